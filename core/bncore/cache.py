@@ -1,0 +1,243 @@
+"""An island's bounded cache of scored parent sets.
+
+Each node has 64 *slots* for candidate parents, so a parent set is one word, a mask over the slots.
+A node's sets are kept best first, and only those that no subset beats. The last is therefore its
+required parents, most often none, and is never evicted.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Bools, Floats, Ints, Unsigned
+from bncore.graph import NONE, add_parent
+from bncore.jit import inlined, routine
+from bncore.lanes import lowest_bit
+from bncore.scores import TOLERANCE
+
+SLOTS = 64
+_MOST_SETS, _FEWEST_SETS = 1024, 16
+_BYTES_PER_SET = 21
+_BYTES_PER_NODE = 12 * SLOTS + 16
+
+
+class Cache(NamedTuple):
+    masks: Ints  # (nodes, capacity)
+    scores: Floats  # (nodes, capacity)
+    expiry: Ints  # (nodes, capacity): the set with the lowest is evicted first
+    size: Ints  # (nodes,)
+    clock: Ints  # (nodes,) sets stored so far
+    candidates: Ints  # (nodes, SLOTS): the variable in each slot
+    # For each variable, a doubly linked list of the slots (node * SLOTS + slot) that hold it.
+    first_link: Ints
+    next_link: Ints
+    previous_link: Ints
+    extended: Unsigned  # (nodes, capacity / 2): fingerprints of sets that have been extended
+
+
+def smallest_cache_bytes(n_nodes: int) -> int:
+    return n_nodes * (_BYTES_PER_NODE + _FEWEST_SETS * _BYTES_PER_SET)
+
+
+def largest_cache_bytes(n_nodes: int) -> int:
+    return n_nodes * (_BYTES_PER_NODE + _MOST_SETS * _BYTES_PER_SET)
+
+
+def new_cache(n_nodes: int, n_bytes: int) -> Cache:
+    affordable = (n_bytes // n_nodes - _BYTES_PER_NODE) // _BYTES_PER_SET
+    shape = (n_nodes, int(np.clip(affordable, _FEWEST_SETS, _MOST_SETS)) // 2 * 2)
+    return Cache(
+        masks=np.zeros(shape, np.int64),
+        scores=np.zeros(shape),
+        expiry=np.zeros(shape, np.int32),
+        size=np.zeros(n_nodes, np.int32),
+        clock=np.zeros(n_nodes, np.int32),
+        candidates=np.full((n_nodes, SLOTS), NONE, np.int32),
+        first_link=np.full(n_nodes, NONE, np.int32),
+        next_link=np.full(n_nodes * SLOTS, NONE, np.int32),
+        previous_link=np.full(n_nodes * SLOTS, NONE, np.int32),
+        extended=np.zeros((n_nodes, shape[1] // 2), np.uint16),
+    )
+
+
+_BY_SET = ("masks", "scores", "expiry")
+
+
+def _in_use(cache: Cache) -> Bools:
+    return np.arange(cache.masks.shape[1]) < cache.size[:, np.newaxis]
+
+
+def pack_cache(cache: Cache) -> dict[str, np.ndarray]:
+    """The cache's arrays, without the room that is not in use."""
+    in_use = _in_use(cache)
+    arrays = cache._asdict()
+    return arrays | {name: arrays[name][in_use] for name in _BY_SET}
+
+
+def unpack_cache(packed: Mapping[str, np.ndarray], cache: Cache) -> None:
+    cache.size[:] = packed["size"]
+    in_use = _in_use(cache)
+    for name, array in cache._asdict().items():
+        array[in_use if name in _BY_SET else ...] = packed[name]
+
+
+@inlined
+def keep_longer(cache: Cache, node: int, index: int) -> None:
+    """A set that has been used outlives several cachefuls that have only been scored."""
+    cache.expiry[node, index] = cache.clock[node] + 4 * cache.masks.shape[1]
+
+
+@routine
+def read_set(cache: Cache, node: int, index: int, row: Ints) -> None:
+    """Write a cached set into a row of parent lists."""
+    row[:] = NONE
+    mask = cache.masks[node, index]
+    while mask:
+        add_parent(row, cache.candidates[node, lowest_bit(mask)])
+        mask &= mask - 1
+
+
+@inlined
+def _slot_of(cache: Cache, node: int, candidate: int) -> int:
+    found = NONE
+    for slot in range(SLOTS):
+        found = max(found, slot if cache.candidates[node, slot] == candidate else NONE)
+    return found
+
+
+@routine
+def known_slots(cache: Cache, node: int, parents: Ints) -> tuple[int, bool]:
+    """The mask of those of `parents` that have a slot, and whether all do."""
+    mask, all_known = 0, True
+    for parent in parents:
+        slot = _slot_of(cache, node, parent)
+        if slot == NONE:
+            all_known = False
+        else:
+            mask |= 1 << slot
+    return mask, all_known
+
+
+@inlined
+def _move_set(cache: Cache, node: int, source: int, target: int) -> None:
+    cache.masks[node, target] = cache.masks[node, source]
+    cache.scores[node, target] = cache.scores[node, source]
+    cache.expiry[node, target] = cache.expiry[node, source]
+
+
+@routine
+def _drop_supersets(cache: Cache, node: int, mask: int, start: int) -> None:
+    """Drop the sets from index `start` on that contain `mask`."""
+    kept = start
+    for index in range(start, cache.size[node]):
+        if cache.masks[node, index] & mask != mask:
+            if kept != index:
+                _move_set(cache, node, index, kept)
+            kept += 1
+    cache.size[node] = kept
+
+
+@inlined
+def _life_left(cache: Cache, node: int, index: int) -> int:
+    return int(np.int32(cache.expiry[node, index] - cache.clock[node]))  # right when either wraps
+
+
+@routine
+def _stalest_slot(cache: Cache, node: int, spared: int) -> int:
+    """The slot, outside the mask `spared`, whose sets will all expire soonest."""
+    masks, size = cache.masks[node], cache.size[node]
+    spared |= masks[size - 1]
+    # Bisect for the age beyond which some slot's sets all lie.
+    oldest, youngest = -(1 << 20), 4 * len(masks) + 1
+    stale = ~spared
+    while oldest + 1 < youngest and stale & (stale - 1):
+        middle = max((oldest + youngest) // 2, youngest - 8 * len(masks))
+        in_use = spared
+        for index in range(size):
+            in_use |= masks[index] if _life_left(cache, node, index) >= middle else 0
+        if ~in_use:
+            stale, youngest = ~in_use, middle
+        else:
+            oldest = middle
+    return int(lowest_bit(stale))
+
+
+@routine
+def _give_slot(cache: Cache, node: int, candidate: int, spared: int) -> int:
+    slot = _slot_of(cache, node, NONE)
+    if slot == NONE:
+        slot = _stalest_slot(cache, node, spared)
+        _drop_supersets(cache, node, 1 << slot, 0)
+        link = node * SLOTS + slot
+        before, after = cache.previous_link[link], cache.next_link[link]
+        if before == NONE:
+            cache.first_link[cache.candidates[node, slot]] = after
+        else:
+            cache.next_link[before] = after
+        if after != NONE:
+            cache.previous_link[after] = before
+    link, after = node * SLOTS + slot, cache.first_link[candidate]
+    cache.previous_link[link], cache.next_link[link] = NONE, after
+    if after != NONE:
+        cache.previous_link[after] = link
+    cache.first_link[candidate], cache.candidates[node, slot] = link, candidate
+    return slot
+
+
+@routine
+def _evict_stalest_set(cache: Cache, node: int) -> None:
+    stalest = 0
+    for index in range(cache.size[node] - 1):
+        if _life_left(cache, node, index) <= _life_left(cache, node, stalest):
+            stalest = index
+    cache.size[node] -= 1
+    for index in range(stalest, cache.size[node]):
+        _move_set(cache, node, index + 1, index)
+
+
+@routine
+def store_set(cache: Cache, node: int, parents: Ints, score: float) -> bool:
+    """Store a scored set unless it, or a subset as good, is there; return whether it was stored."""
+    mask, all_known = known_slots(cache, node, parents)
+    for index in range(cache.size[node]):
+        if cache.scores[node, index] < score - TOLERANCE:
+            break
+        if cache.masks[node, index] & ~mask == 0:
+            return False
+    if not all_known:
+        for parent in parents:
+            if _slot_of(cache, node, parent) == NONE:
+                mask |= 1 << _give_slot(cache, node, parent, mask)
+    if cache.size[node] == cache.masks.shape[1]:
+        _evict_stalest_set(cache, node)
+    place = cache.size[node]
+    while place and cache.scores[node, place - 1] < score:
+        _move_set(cache, node, place - 1, place)
+        place -= 1
+    cache.size[node] += 1
+    cache.clock[node] += 1
+    cache.masks[node, place], cache.scores[node, place] = mask, score
+    cache.expiry[node, place] = cache.clock[node]
+    _drop_supersets(cache, node, mask, place + 1)
+    return True
+
+
+@inlined
+def fingerprint(child: int, parents: Ints) -> int:
+    """A 64-bit hash of a family, whose parents are sorted."""
+    word = (child + 1) * 0x243F6A8885A308D3
+    for parent in parents:
+        word = (word ^ (parent + 1)) * 0x2545F4914F6CDD1D
+        word ^= word >> 29 & 0x7FFFFFFFF
+    return word
+
+
+@inlined
+def mark_extended(cache: Cache, node: int, parents: Ints) -> bool:
+    """Note that a set is being extended; return whether that is news. Old notes get overwritten."""
+    word = fingerprint(node, parents)
+    place, mark = (word >> 32 & 0x7FFFFFFF) % cache.extended.shape[1], word & 0xFFFF
+    is_news = cache.extended[node, place] != mark
+    cache.extended[node, place] = mark
+    return bool(is_news)

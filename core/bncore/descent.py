@@ -1,0 +1,190 @@
+"""The local search: anneal a region of the order, then settle, growing the cache on the way.
+
+A descent can be paused after any step, and all of its state is arrays.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Bools, Floats, Ints
+from bncore.cache import SLOTS, Cache, known_slots, read_set, store_set
+from bncore.graph import NONE, Graph, count_parents, find_cycle, new_walk, random_below, shuffle
+from bncore.growth import Grower, grow
+from bncore.jit import inlined, kernel, routine
+from bncore.lanes import lowest_bit
+from bncore.order import Order, Steps, choose, move_node, new_order
+from bncore.scores import TOLERANCE, WORK, score_family
+
+_GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
+
+PROGRESS = np.dtype(
+    [
+        ("heat", np.float64),
+        ("cooling", np.float64),  # factor on the heat at each move
+        ("moves_left", np.int64),
+        ("credit", np.float64),  # work that growth may still do while annealing
+        ("region_size", np.int64),
+        ("queue_start", np.int64),
+        ("queue_size", np.int64),
+    ]
+)
+
+
+class Descent(NamedTuple):
+    order: Order
+    region: Ints  # the nodes that are annealed
+    queue: Ints  # a ring buffer of the nodes that may not have settled
+    queued: Bools
+    progress: np.ndarray  # one PROGRESS record
+
+
+def new_descent(n_nodes: int) -> Descent:
+    region, queue = np.zeros((2, n_nodes), np.int32)
+    queued = np.zeros(n_nodes, np.bool_)
+    return Descent(new_order(n_nodes), region, queue, queued, np.zeros(1, PROGRESS))
+
+
+def set_schedule(descent: Descent, heat: float, final_heat: float, n_moves: int) -> None:
+    """Cool geometrically over `n_moves` moves of the region's nodes."""
+    descent.progress["heat"], descent.progress["moves_left"] = heat, n_moves
+    descent.progress["cooling"] = (final_heat / heat) ** (1 / n_moves)
+
+
+@inlined
+def _enqueue(descent: Descent, node: int) -> None:
+    if not descent.queued[node]:
+        progress = descent.progress[0]
+        descent.queue[(progress.queue_start + progress.queue_size) % len(descent.queue)] = node
+        descent.queued[node] = True
+        progress.queue_size += 1
+
+
+@inlined
+def _dequeue(descent: Descent) -> int:
+    progress = descent.progress[0]
+    node = descent.queue[progress.queue_start]
+    descent.queued[node] = False
+    progress.queue_start = (progress.queue_start + 1) % len(descent.queue)
+    progress.queue_size -= 1
+    return np.int64(node)  # type: ignore[return-value]
+
+
+@inlined
+def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
+    _enqueue(descent, node)
+    mask = cache.masks[node, descent.order.chosen[node]]
+    while mask:
+        _enqueue(descent, cache.candidates[node, lowest_bit(mask)])
+        mask &= mask - 1
+
+
+@routine
+def _cached_score(cache: Cache, node: int, parents: Ints) -> float:
+    mask, all_known = known_slots(cache, node, parents)
+    if all_known:
+        for index in range(cache.size[node]):
+            if cache.masks[node, index] == mask:
+                return cache.scores[node, index]  # type: ignore[no-any-return]
+    return np.nan
+
+
+@kernel
+def begin(descent: Descent, cache: Cache, grower: Grower, graph: Graph, rng: np.random.Generator) -> None:
+    """Start from a random topological order of `graph`, and queue its unscored nodes."""
+    n_nodes = len(graph.scores)
+    starts, walk = np.arange(n_nodes, dtype=np.int32), new_walk(n_nodes)
+    shuffle(rng, starts)
+    find_cycle(graph.parents, starts, walk)
+    for rank in range(n_nodes):
+        node = np.int64(walk.finished[rank])
+        descent.order.position[node] = (rank + 0.5) / n_nodes
+        if cache.size[node] == 0:
+            required = grower.constraints.required[node]
+            required = required[: count_parents(required)]
+            store_set(cache, node, required, score_family(grower.scorer, node, required))
+        parents, score = graph.parents[node, : count_parents(graph.parents[node])], graph.scores[node]
+        if np.isnan(score):
+            _enqueue(descent, node)
+            score = _cached_score(cache, node, parents)
+        if np.isnan(score):
+            score = score_family(grower.scorer, node, parents)
+        store_set(cache, node, parents, score)
+    for node in range(n_nodes):
+        choose(cache, descent.order, node)
+    grower.scorer.meter[WORK] += 400 * n_nodes
+
+
+@inlined
+def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
+    if is_reached[node]:
+        return n_reached
+    is_reached[node], region[n_reached] = True, node
+    return n_reached + 1
+
+
+@kernel
+def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Generator) -> float:
+    """Spread a region along the arcs from a random node; return its mean gain from parents."""
+    region, chosen = descent.region, descent.order.chosen
+    is_reached = np.zeros(len(region), np.bool_)
+    n_reached, gain = 0, 0.0
+    for n_taken in range(size):
+        while n_taken == n_reached:  # at first, and whenever a component is used up
+            n_reached = _reach(random_below(rng, len(region)), region, is_reached, n_reached)
+        other = n_taken + random_below(rng, n_reached - n_taken)
+        region[n_taken], region[other] = region[other], region[n_taken]
+        node = np.int64(region[n_taken])
+        _enqueue(descent, node)
+        gain += cache.scores[node, chosen[node]] - cache.scores[node, cache.size[node] - 1]
+        mask = cache.masks[node, chosen[node]]
+        while mask:
+            parent = np.int64(cache.candidates[node, lowest_bit(mask)])
+            n_reached = _reach(parent, region, is_reached, n_reached)
+            mask &= mask - 1
+        link = cache.first_link[node]
+        while link != NONE:
+            child, slot = link // SLOTS, link % SLOTS
+            if cache.masks[child, chosen[child]] >> slot & 1:
+                n_reached = _reach(child, region, is_reached, n_reached)
+            link = cache.next_link[link]
+    descent.progress[0].region_size = size
+    return gain / size
+
+
+@kernel
+def advance(descent: Descent, cache: Cache, grower: Grower, steps: Steps, until: float, rng: np.random.Generator) -> bool:
+    """Go on until the work meter reads `until`; return whether the descent has ended."""
+    progress, meter = descent.progress[0], grower.scorer.meter
+    changed = np.empty(len(descent.queue), np.int32)
+    while meter[WORK] < until:
+        is_annealing = progress.moves_left > 0
+        if is_annealing:
+            progress.moves_left -= 1
+            progress.heat *= progress.cooling
+            node = np.int64(descent.region[progress.moves_left % progress.region_size])
+        elif progress.queue_size:
+            progress.heat = progress.credit = 0.0
+            node = _dequeue(descent)
+        else:
+            return True
+        if progress.credit >= 0:
+            started = meter[WORK]
+            if grow(grower, cache, descent.order, node, rng):
+                _enqueue_family(descent, cache, node)
+            progress.credit -= meter[WORK] - started
+        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng, changed)
+        meter[WORK] += work
+        progress.credit += work * _GROWTH_PER_MOVE
+        if is_annealing or gain > TOLERANCE:
+            for child in changed[:n_changed]:
+                _enqueue_family(descent, cache, child)
+    return False
+
+
+@kernel
+def read_graph(descent: Descent, cache: Cache, graph: Graph) -> None:
+    """Overwrite `graph` with the one that the order fixes."""
+    for node in range(len(graph.scores)):
+        read_set(cache, node, np.int64(descent.order.chosen[node]), graph.parents[node])
+        graph.scores[node] = cache.scores[node, descent.order.chosen[node]]

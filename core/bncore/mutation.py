@@ -1,0 +1,116 @@
+"""Operators on single arcs: bit-flip and transpose mutation, masked flow, and cycle repair.
+
+Each works in place on a stack of parent lists, of shape (graphs, nodes, limit on parents), and
+passes over any change that the constraints rule out.
+"""
+
+import math
+
+import numpy as np
+
+from bncore.arrays import Bools, Ints
+from bncore.constraints import Constraints, may_add, may_remove
+from bncore.graph import (
+    NONE, add_parent, find_cycle, has_parent, new_walk, random_below, remove_parent, shuffle,
+)
+from bncore.jit import kernel, routine
+
+
+@routine
+def set_arc(parents: Ints, parent: int, child: int, value: bool, constraints: Constraints) -> None:
+    row = parents[child]
+    if has_parent(row, parent):
+        if not value and may_remove(constraints, parent, child):
+            remove_parent(row, parent)
+    elif value and len(row) and row[-1] == NONE and may_add(constraints, parent, child):
+        add_parent(row, parent)
+
+
+@kernel
+def set_arcs(graphs: Ints, arcs: Ints, bits: Bools, constraints: Constraints, rng: np.random.Generator) -> None:
+    """Give graph g the arc `arcs[a]`, a (parent, child) row, if and only if `bits[g, a]`."""
+    turns = np.arange(len(arcs))
+    shuffle(rng, turns)  # so that no variable is favoured where the limit on parents binds
+    for index in range(len(graphs)):
+        for value in (False, True):
+            for arc in turns:
+                if bits[index, arc] == value:
+                    set_arc(graphs[index], arcs[arc, 0], arcs[arc, 1], value, constraints)
+
+
+@routine
+def _skip(rng: np.random.Generator, rate: float) -> float:
+    """How many trials fail before the next success, so that the cost is that of the successes."""
+    return np.floor(math.log1p(-rng.random()) / math.log1p(-rate))
+
+
+@kernel
+def flip_bits(graphs: Ints, rate: float, each_bit: bool, constraints: Constraints, rng: np.random.Generator) -> None:
+    """With chance `rate`, flip each bit of the adjacency matrix, or else one bit of each graph."""
+    n_nodes = graphs.shape[1]
+    n_bits = n_nodes * (n_nodes - 1)
+    for parents in graphs:
+        if each_bit:
+            bit = _skip(rng, rate)
+        else:
+            bit = float(random_below(rng, n_bits) if rng.random() < rate else n_bits)
+        while bit < n_bits:
+            child, other = divmod(int(bit), n_nodes - 1)
+            parent = other + (other >= child)
+            set_arc(parents, parent, child, not has_parent(parents[child], parent), constraints)
+            bit += 1 + _skip(rng, rate) if each_bit else n_bits
+
+
+@kernel
+def transpose(graphs: Ints, rate: float, each_arc: bool, constraints: Constraints, rng: np.random.Generator) -> None:
+    """With chance `rate`, reverse each arc, or else all the arcs of each graph."""
+    picked = np.empty((graphs.shape[1] * graphs.shape[2], 2), np.int64)
+    for parents in graphs:
+        if not each_arc and rng.random() >= rate:
+            continue
+        n_picked = 0
+        for child in range(len(parents)):
+            for parent in parents[child]:
+                if parent == NONE:
+                    break
+                is_picked = not each_arc or rng.random() < rate
+                if is_picked and may_remove(constraints, parent, child) and may_add(constraints, child, parent):
+                    picked[n_picked, 0], picked[n_picked, 1] = parent, child
+                    n_picked += 1
+        for arc in picked[:n_picked]:
+            set_arc(parents, arc[0], arc[1], False, constraints)
+        for arc in picked[:n_picked]:
+            set_arc(parents, arc[1], arc[0], True, constraints)
+
+
+@kernel
+def flow_bits(graph: Ints, guide: Ints, share: float, constraints: Constraints, rng: np.random.Generator) -> None:
+    """X' = X xor (M and (X xor G)) for one graph X, with each bit of M set with chance `share`.
+
+    One mask bit covers both directions of a pair, so that a reversal is copied whole.
+    """
+    for first in range(len(graph)):
+        for second in range(first):
+            forward, backward = has_parent(guide[second], first), has_parent(guide[first], second)
+            differs = forward != has_parent(graph[second], first) or backward != has_parent(graph[first], second)
+            if differs and rng.random() < share:
+                set_arc(graph, first, second, forward, constraints)
+                set_arc(graph, second, first, backward, constraints)
+
+
+@kernel
+def repair_cycles(graphs: Ints, constraints: Constraints, rng: np.random.Generator) -> int:
+    """Remove a random arc of a cycle until none is left; return the work done."""
+    n_nodes, work = graphs.shape[1], 0
+    starts, walk = np.arange(n_nodes, dtype=np.int32), new_walk(n_nodes)
+    for parents in graphs:
+        shuffle(rng, starts)
+        length = 1
+        while length:
+            length, n_searched = find_cycle(parents, starts, walk)
+            work += n_nodes + 20 * n_searched
+            if length:  # a required arc stays, and is drawn again; they form no cycle alone
+                place = random_below(rng, length)
+                child, parent = np.int64(walk.path[place]), np.int64(walk.path[(place + 1) % length])
+                set_arc(parents, parent, child, False, constraints)
+    return work

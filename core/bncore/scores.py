@@ -1,0 +1,229 @@
+"""Local scores. The search sees only `score_family` and `score_extensions`.
+
+For a child with r states and q configurations of its parents, every score here is
+
+    sum over cells of term(a, N_jk) - sum over configurations of term(r a, N_j) - w q (r - 1)
+
+BIC has a = 0 and w = ln(N) / 2; AIC a = 0 and w = 1; K2 a = 1; BDeu a = ess / (q r).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints, Unsigned
+from bncore.jit import inlined, routine
+from bncore.lanes import BITS
+from bncore.partition import Partition, count_configurations, new_partition, split
+from bncore.table import Table
+from bncore.tally import tally
+from bncore.terms import TermTables, add_terms, lookup_term, new_term_tables
+
+TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
+
+# The entries of `Scorer.meter`. A unit of work is about a nanosecond, but counted, never timed.
+WORK, FAMILIES = 0, 1
+
+
+class Formula(NamedTuple):
+    cell_prior: float
+    sample_size: float
+    penalty: float
+
+
+class Columns(NamedTuple):
+    """Scratch space with one entry for each column of the table."""
+
+    in_cell: Unsigned
+    in_configuration: Unsigned
+    counted: Unsigned
+    cell_terms: Floats
+    configuration_terms: Floats
+    padded_rows: Unsigned
+
+
+class Scorer(NamedTuple):
+    table: Table
+    formula: Formula
+    partition: Partition
+    terms: TermTables
+    columns: Columns
+    meter: Floats
+
+
+def new_scorer(table: Table, score: str, ess: float = 1.0, term_bytes: int = 1 << 25) -> Scorer:
+    n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
+    formula = {
+        "bic": Formula(0.0, 0.0, math.log(n_rows) / 2),
+        "aic": Formula(0.0, 0.0, 1.0),
+        "k2": Formula(1.0, 0.0, 0.0),
+        "bdeu": Formula(0.0, float(ess), 0.0),
+    }[score]
+    counts, sums = np.zeros((3, n_columns), np.uint32), np.zeros((2, n_columns))
+    columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], np.zeros(256, np.uint32))
+    terms = new_term_tables(n_rows, term_bytes)
+    return Scorer(table, formula, new_partition(n_rows), terms, columns, np.zeros(2))
+
+
+@inlined
+def _cell_prior(formula: Formula, n_cells: float) -> float:
+    return formula.cell_prior + formula.sample_size / n_cells
+
+
+@inlined
+def _is_likelihood(formula: Formula) -> bool:
+    return formula.cell_prior + formula.sample_size == 0
+
+
+@routine
+def _fit_family(scorer: Scorer, child: int, parents: Ints) -> tuple[float, int]:
+    """Partition the rows; return the score before its penalty, and the configurations seen."""
+    table, partition = scorer.table, scorer.partition
+    n_seen, work = split(table.codes, table.arity, child, parents, partition)
+    n_states, starts = table.arity[child], partition.cell_start
+    prior = _cell_prior(scorer.formula, n_states * count_configurations(table.arity, parents))
+    fit = 0.0
+    for seen in range(n_seen):
+        first, end = partition.configuration_start[seen], partition.configuration_start[seen + 1]
+        for cell in range(first, end):
+            fit += lookup_term(scorer.terms, prior, starts[cell + 1] - starts[cell])
+        fit -= lookup_term(scorer.terms, prior * n_states, starts[end] - starts[first])
+    scorer.meter[WORK] += work + 20 * n_seen
+    scorer.meter[FAMILIES] += 1
+    return fit, n_seen
+
+
+@inlined
+def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
+    """The local score of `child` given `parents`."""
+    arity = scorer.table.arity
+    n_parameters = count_configurations(arity, parents) * (arity[child] - 1)
+    return _fit_family(scorer, child, parents)[0] - scorer.formula.penalty * n_parameters
+
+
+@inlined
+def _is_settled(scorer: Scorer, configuration: int) -> bool:
+    """Whether no further parent can change what this configuration adds to the score."""
+    first = scorer.partition.configuration_start[configuration]
+    end = scorer.partition.configuration_start[configuration + 1]
+    if _is_likelihood(scorer.formula):
+        return bool(end - first == 1)
+    return bool(scorer.partition.cell_start[end] - scorer.partition.cell_start[first] == 1)
+
+
+@inlined
+def _cell_to_derive(scorer: Scorer, n_seen: int) -> tuple[int, int]:
+    """The (configuration, cell) best got by subtraction from the column totals; cell -1 if none.
+
+    Subtraction spares the largest cell, but then the settled rows must be counted after all.
+    """
+    starts, first_cell = scorer.partition.cell_start, scorer.partition.configuration_start
+    largest, settled_rows, found = 0, 0, (0, -1)
+    for configuration in range(n_seen):
+        for cell in range(first_cell[configuration], first_cell[configuration + 1]):
+            size = starts[cell + 1] - starts[cell]
+            if _is_settled(scorer, configuration):
+                settled_rows += size
+            elif size > largest:
+                largest, found = size, (configuration, cell)
+    return found if largest > settled_rows else (0, -1)
+
+
+@inlined
+def _tally_cell(scorer: Scorer, cell: int, counts: Unsigned) -> None:
+    starts = scorer.partition.cell_start
+    rows = scorer.partition.rows[starts[cell] : starts[cell + 1]]
+    tally(scorer.table.bitsets, rows, scorer.columns.padded_rows, counts)
+    scorer.meter[WORK] += (0.7 * len(rows) + 30) * (len(counts) // BITS)
+
+
+@inlined
+def _add_band_terms(
+    scorer: Scorer, n_bands: int, n_cells: float, scale: int, largest: int, counts: Unsigned, sums: Floats
+) -> None:
+    """Add each count's term to `sums`, under `scale` times the prior of the extended family."""
+    table = scorer.table
+    for band in range(n_bands):
+        start, end = table.band_start[band], table.band_start[band + 1]
+        prior = scale * _cell_prior(scorer.formula, n_cells * table.band_arity[band])
+        add_terms(scorer.terms, prior, largest, counts[start:end], sums[start:end])
+    scorer.meter[WORK] += 0.5 * table.band_start[n_bands] + 10 * n_bands
+
+
+@routine
+def _sum_column_terms(scorer: Scorer, n_seen: int, n_bands: int, n_states: int, n_cells: float) -> int:
+    """Sum the terms of the partition's cells and configurations, split by each column in turn.
+
+    Returns the number of settled configurations, which are left out.
+    """
+    columns, starts = scorer.columns, scorer.partition.cell_start
+    width = -(-scorer.table.band_start[n_bands] // BITS) * BITS
+    in_cell, counted = columns.in_cell[:width], columns.counted[:width]
+    in_configuration = columns.in_configuration[:width]
+    counted[:] = 0
+    columns.cell_terms[:width] = 0.0
+    columns.configuration_terms[:width] = 0.0
+    last_configuration, derived = _cell_to_derive(scorer, n_seen)
+    n_settled = 0
+    # Both loops are rotated so that the derived cell comes last.
+    for turn in range(n_seen):
+        configuration = (last_configuration + 1 + turn) % n_seen
+        first = scorer.partition.configuration_start[configuration]
+        end = scorer.partition.configuration_start[configuration + 1]
+        if _is_settled(scorer, configuration):
+            n_settled += 1
+            if derived >= 0:
+                _tally_cell(scorer, first, counted)
+            continue
+        in_configuration[:] = 0
+        for step in range(end - first):
+            cell = first + (derived + 1 - first + step) % (end - first)
+            if cell == derived:
+                for column in range(width):
+                    in_cell[column] = scorer.table.column_totals[column] - counted[column]
+            else:
+                in_cell[:] = 0
+                _tally_cell(scorer, cell, in_cell)
+            for column in range(width):
+                in_configuration[column] += in_cell[column]
+                counted[column] += in_cell[column]
+            size = starts[cell + 1] - starts[cell]
+            _add_band_terms(scorer, n_bands, n_cells, 1, size, in_cell, columns.cell_terms)
+        size = starts[end] - starts[first]
+        _add_band_terms(
+            scorer, n_bands, n_cells, n_states, size, in_configuration, columns.configuration_terms
+        )
+    return n_settled
+
+
+@routine
+def score_extensions(scorer: Scorer, child: int, parents: Ints, scores: Floats) -> float:
+    """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
+
+    An x whose penalty outweighs even a perfect fit gets minus infinity. The entries of the
+    family's own members mean nothing.
+    """
+    table, columns = scorer.table, scorer.columns
+    fit, n_seen = _fit_family(scorer, child, parents)
+    n_states, n_configurations = table.arity[child], count_configurations(table.arity, parents)
+    penalty = scorer.formula.penalty * n_configurations * (n_states - 1)
+    n_bands = len(table.band_arity)
+    while n_bands and penalty * (table.band_arity[n_bands - 1] - 1) > -fit:
+        n_bands -= 1
+    n_settled = _sum_column_terms(scorer, n_seen, n_bands, n_states, n_states * n_configurations)
+    # Under a Dirichlet prior, a configuration with one row adds ln(1 / r).
+    settled_fit = 0.0 if _is_likelihood(scorer.formula) else -n_settled * math.log(n_states)
+    n_scored = 0
+    for node in range(len(scores)):
+        first, arity = table.first_column[node], table.arity[node]
+        score = -np.inf
+        if first < table.band_start[n_bands]:
+            n_scored += 1
+            score = settled_fit - penalty * arity
+            for column in range(np.uint64(first), np.uint64(first + arity)):
+                score += columns.cell_terms[column] - columns.configuration_terms[column]
+        scores[node] = score
+    scorer.meter[WORK] += 4 * len(scores)
+    scorer.meter[FAMILIES] += n_scored
+    return fit - penalty

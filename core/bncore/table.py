@@ -1,0 +1,66 @@
+"""A complete table of discrete data, laid out for counting."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore import lanes
+from bncore.arrays import Ints, Unsigned
+from bncore.jit import kernel
+
+
+class Table(NamedTuple):
+    """The data twice: by variable as state codes, and by row as bitsets.
+
+    A *column* is one state of one variable. Columns are sorted by their variable's number of
+    states, and a *band* is a run of columns whose variables have equally many.
+    """
+
+    codes: Unsigned  # (nodes, rows) uint16
+    arity: Ints  # (nodes,) number of states
+    first_column: Ints  # (nodes,)
+    band_arity: Ints  # (bands,) ascending
+    band_start: Ints  # (bands + 1,) first column of each band
+    bitsets: Unsigned  # (blocks of 256 columns, rows + 1, 32 bytes); the extra row is all zero
+    column_totals: Unsigned  # (blocks * 256,) rows in each column
+
+
+def bitset_bytes(n_rows: int, n_columns: int) -> int:
+    return -(-n_columns // lanes.BITS) * (n_rows + 1) * lanes.BYTES
+
+
+def build_table(codes: Unsigned, arity: Ints) -> Table:
+    """Lay out `codes`, of shape (nodes, rows), whose row v holds values below `arity[v]`."""
+    codes = np.require(codes, np.uint16, ["C", "W"])
+    arity = np.array(arity, np.int64)
+    if (codes.max(axis=1) >= arity).any():
+        raise ValueError("a state code is not below its variable's number of states")
+    by_arity = np.argsort(arity, kind="stable")
+    first_column = np.empty_like(arity)
+    first_column[by_arity] = np.cumsum(arity[by_arity]) - arity[by_arity]
+    band_arity, members = np.unique(arity, return_counts=True)
+    band_start = np.concatenate(([0], np.cumsum(band_arity * members)))
+    n_blocks = -(-int(arity.sum()) // lanes.BITS)
+    table = Table(
+        codes,
+        arity,
+        first_column,
+        band_arity,
+        band_start,
+        bitsets=np.zeros((n_blocks, codes.shape[1] + 1, lanes.BYTES), np.uint8),
+        column_totals=np.zeros(n_blocks * lanes.BITS, np.uint32),
+    )
+    _fill_bitsets(table)
+    return table
+
+
+@kernel
+def _fill_bitsets(table: Table) -> None:
+    """Column c of a block is bit c // 32 of byte c % 32: the order in which `tally` unpacks."""
+    n_nodes, n_rows = table.codes.shape
+    for node in range(n_nodes):
+        for row in range(n_rows):
+            column = table.first_column[node] + table.codes[node, row]
+            bit = column % lanes.BITS // lanes.BYTES
+            table.bitsets[column // lanes.BITS, row, column % lanes.BYTES] |= 1 << bit
+            table.column_totals[column] += 1

@@ -1,0 +1,87 @@
+"""The one function of a count that every score sums, served from tables.
+
+With prior a > 0 the term is lnΓ(n + a) - lnΓ(a). Prior 0 stands for maximum likelihood: n ln n.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints, Unsigned
+from bncore.jit import inlined, routine
+
+_LONGEST_TABLE = 1 << 15
+_UNUSED = -1.0
+
+
+class TermTables(NamedTuple):
+    """A hash table of tables, one for each prior, filled as far as counts have reached."""
+
+    priors: Floats  # (tables,)
+    filled: Ints  # (tables,)
+    values: Floats  # (tables, length)
+
+
+def new_term_tables(n_rows: int, n_bytes: int) -> TermTables:
+    length = min(n_rows + 1, _LONGEST_TABLE)
+    n_tables = 1 << int(np.clip(n_bytes // (8 * length), 2, 2048)).bit_length() - 1
+    return TermTables(
+        np.full(n_tables, _UNUSED), np.zeros(n_tables, np.int64), np.zeros((n_tables, length))
+    )
+
+
+@inlined
+def term(prior: float, count: int) -> float:
+    if count == 0:
+        return 0.0
+    if prior == 0:
+        return count * math.log(count)
+    return math.lgamma(count + prior) - math.lgamma(prior)
+
+
+@routine
+def _extend_table(values: Floats, prior: float, start: int) -> None:
+    for count in range(max(start, 1), len(values)):
+        if prior == 0:
+            values[count] = count * math.log(count)
+        else:
+            values[count] = values[count - 1] + math.log(count - 1 + prior)
+
+
+@inlined
+def table_for(tables: TermTables, prior: float, largest: int) -> int:
+    """The index of a table of terms for `prior` up to the count `largest`; -1 if none is so long."""
+    if largest >= tables.values.shape[1]:
+        return -1
+    last = len(tables.priors) - 1
+    home = (np.float64(prior).view(np.int64) * 0x2545F4914F6CDD1D >> 44) & last
+    for probe in range(8):
+        index = (home + probe) & last
+        if tables.priors[index] == prior or tables.priors[index] == _UNUSED:
+            break
+    if tables.priors[index] != prior:
+        tables.priors[index], tables.filled[index] = prior, 0
+    if tables.filled[index] <= largest:
+        _extend_table(tables.values[index, : largest + 1], prior, tables.filled[index])
+        tables.filled[index] = largest + 1
+    return index
+
+
+@inlined
+def lookup_term(tables: TermTables, prior: float, count: int) -> float:
+    index = table_for(tables, prior, count)
+    return term(prior, count) if index < 0 else tables.values[index, count]
+
+
+@inlined
+def add_terms(tables: TermTables, prior: float, largest: int, counts: Unsigned, sums: Floats) -> None:
+    """Add the term of each of `counts`, none above `largest`, to its place in `sums`."""
+    index = table_for(tables, prior, largest)
+    if index < 0:
+        for column in range(len(counts)):
+            sums[column] += term(prior, counts[column])
+    else:
+        values = tables.values[index]
+        for column in range(len(counts)):
+            sums[column] += values[counts[column]]

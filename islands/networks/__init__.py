@@ -1,0 +1,1 @@
+"""Learned and given networks: equivalence, comparison, probabilities and file formats."""

@@ -1,0 +1,63 @@
+"""The CPDAG: which arcs point the same way in every graph that the data cannot tell apart."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from itertools import combinations
+from typing import Generic, TypeVar
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+class _Pattern(Generic[Node]):
+    """A DAG's skeleton with only some of its arcs directed."""
+
+    def __init__(self, arcs: list[tuple[Node, Node]]) -> None:
+        self.parents: dict[Node, set[Node]] = defaultdict(set)
+        self.neighbours: dict[Node, set[Node]] = defaultdict(set)  # across undirected edges
+        self.adjacent: dict[Node, set[Node]] = defaultdict(set)
+        for tail, head in arcs:
+            for one, other in ((tail, head), (head, tail)):
+                self.neighbours[one].add(other)
+                self.adjacent[one].add(other)
+
+    def direct(self, tail: Node, head: Node) -> None:
+        self.neighbours[tail].discard(head)
+        self.neighbours[head].discard(tail)
+        self.parents[head].add(tail)
+
+    def is_implied(self, tail: Node, head: Node) -> bool:
+        """Meek's (1995) four rules. The fourth applies only with background knowledge."""
+        into_head, beside_tail = self.parents[head], self.neighbours[tail]
+        return (
+            any(parent not in self.adjacent[head] for parent in self.parents[tail])
+            or any(tail in self.parents[parent] for parent in into_head)
+            or any(a not in self.adjacent[b] for a, b in combinations(into_head & beside_tail, 2))
+            or any(
+                (self.parents[parent] & beside_tail) - self.adjacent[head] - {head}
+                for parent in into_head & self.adjacent[tail]
+            )
+        )
+
+
+def reversible_arcs(
+    arcs: Iterable[tuple[Node, Node]],
+    is_fixed: Callable[[Node, Node], bool] = lambda tail, head: False,
+) -> set[tuple[Node, Node]]:
+    """The arcs of a DAG that are reversed in some equivalent DAG that keeps the fixed ones."""
+    open_arcs = list(arcs)
+    pattern = _Pattern(open_arcs)
+    parents = defaultdict(set)
+    for tail, head in open_arcs:
+        parents[head].add(tail)
+    for tail, head in open_arcs:
+        if is_fixed(tail, head) or parents[head] - pattern.adjacent[tail] - {tail}:
+            pattern.direct(tail, head)
+    # The rules are sound, so each edge need only be tried in the direction that the DAG gives it.
+    while True:
+        n_open = len(open_arcs)
+        for tail, head in open_arcs:
+            if head in pattern.neighbours[tail] and pattern.is_implied(tail, head):
+                pattern.direct(tail, head)
+        open_arcs = [(tail, head) for tail, head in open_arcs if head in pattern.neighbours[tail]]
+        if len(open_arcs) == n_open:
+            return set(open_arcs)

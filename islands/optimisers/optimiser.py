@@ -1,0 +1,57 @@
+"""The contract that every optimiser keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Bools
+from bncore.graph import Graph
+from islands.optimisers.operators import Operators, Population
+
+State = dict[str, np.ndarray]
+
+
+class Brood(NamedTuple):
+    """Acyclic offspring. Nodes with new parents are unscored."""
+
+    offspring: Population
+    is_fresh: Bools  # a new start, which the local search reheats whole rather than in one region
+
+
+class Optimiser(ABC):
+    """Ask for offspring, improve or just score them in place, and tell them back."""
+
+    published_size = 50
+    size_with_local_search = 6
+    merges_offspring = True  # whether the island's best takes gains from each of them
+
+    population: Population
+
+    def __init__(self, operators: Operators) -> None:
+        self.operators = operators
+        options = operators.options
+        usual_size = self.published_size if options.plain else self.size_with_local_search
+        self.size = options.population or usual_size
+
+    def populate(self, population: Population) -> None:
+        """Take the first population, which is scored and has `self.size` members."""
+        self.population = population.take(population.ranking())
+
+    @abstractmethod
+    def ask(self) -> Brood: ...
+
+    @abstractmethod
+    def tell(self, brood: Brood) -> None:
+        """Take back the scored brood. Leaves the best member first."""
+
+    def receive(self, graph: Graph) -> None:
+        """Let the best member take what it can gain from an outside graph."""
+        self.population.put(0, self.operators.merge(self.population.graph(0), graph))
+
+    def state(self) -> State:
+        return {"parents": self.population.parents, "scores": self.population.scores}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.population = Population(state["parents"].copy(), state["scores"].copy())

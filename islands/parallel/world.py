@@ -1,0 +1,86 @@
+"""The ranks of a job. `World` is a job of one rank, which needs no MPI; `MpiWorld` extends it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from bncore.arrays import Floats
+from islands.errors import InputError, StoppedEarly
+
+Value = TypeVar("Value")
+
+
+class Outcome(NamedTuple):
+    """A result or an expected error, as it travels between ranks."""
+
+    value: Any
+    error: BaseException | None
+
+    @classmethod
+    def of(cls, action: Callable[[], Any]) -> "Outcome":
+        try:
+            return cls(action(), None)
+        except (InputError, StoppedEarly) as error:
+            return cls(None, error)
+
+    def unwrap(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.value
+
+
+class Exchange:
+    """One epoch's messages. They travel while the epoch runs, so no rank waits for the slowest."""
+
+    def __init__(self, report: Floats) -> None:
+        self.reports = report[np.newaxis]
+
+    def nudge(self) -> None:
+        """Let the messages move on."""
+
+    def finish(self) -> tuple[Floats, Any]:
+        """Every rank's report, and the parcel from the previous rank of the ring, if any."""
+        return self.reports, None
+
+
+class World:
+    rank = 0
+    size = 1
+
+    def broadcast(self, value: Value) -> Value:
+        """Rank 0's value."""
+        return value
+
+    def collect(self, value: Value) -> Iterator[Value]:
+        """On rank 0, each rank's value in turn, so that only one need be held. Exhaust it."""
+        yield value
+
+    def deal(self, values: Iterable[Value]) -> Value:
+        """Hand each rank its own of the values that rank 0 has."""
+        return next(iter(values))
+
+    def start_exchange(self, report: Floats, parcel: Any) -> Exchange:
+        """Send `report` to all and `parcel` round the ring. All ranks send None, or none does."""
+        return Exchange(report)
+
+    def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
+        """Arrays that rank 0 builds and all ranks only read, held once on each node."""
+        return list(build())
+
+    def on_root(self, action: Callable[[], Value]) -> Value:
+        """Run `action` on rank 0. Every rank gets its result, or raises its expected error."""
+        outcome = Outcome.of(action) if self.rank == 0 else Outcome(None, None)
+        return self.broadcast(outcome).unwrap()
+
+    def together(self, action: Callable[[], Value]) -> Value:
+        """Run `action` on every rank. An expected error on any is raised on all."""
+        outcome = Outcome.of(action)
+        errors = [error for error in self.collect(outcome.error) if error]
+        return Outcome(outcome.value, self.broadcast(errors[0] if errors else None)).unwrap()
+
+    def close(self) -> None:
+        """Wait until all ranks are done, so that none is killed while it is writing."""
+
+    def abort(self) -> None:
+        """End the other ranks, which would otherwise wait for this one for ever."""

@@ -1,0 +1,1 @@
+"""A run from its first epoch to its results, across any number of jobs."""

@@ -1,0 +1,1 @@
+"""One island: an optimiser, its local search and its cache. No MPI, files or clock."""

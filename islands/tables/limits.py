@@ -1,0 +1,20 @@
+"""The largest tables that are taken."""
+
+from islands.errors import InputError
+
+MOST_COLUMNS = 50_000
+MOST_ROWS = 50_000_000
+MOST_CELLS = 1_000_000_000
+MOST_STATES = 10_000
+MOST_TEXT_BYTES = 4 << 30
+MOST_BITSET_BYTES = 16 << 30
+
+
+def check_shape(source: str, n_rows: int, n_columns: int) -> None:
+    for size, most, what in (
+        (n_columns, MOST_COLUMNS, "columns"),
+        (n_rows, MOST_ROWS, "rows"),
+        (n_rows * n_columns, MOST_CELLS, "cells"),
+    ):
+        if size > most:
+            raise InputError(f"{source} has {size:,} {what}; the limit is {most:,}")

@@ -1,0 +1,33 @@
+"""Numbers as they are written with a decimal point or a decimal comma."""
+
+import re
+
+_UNITS = "%$€£¥ \u00a0\u202f"
+_GROUPING = " '’\u00a0\u202f"
+
+
+def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    # A leading zero, as in 007, makes a label.
+    whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+)"
+    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+    return re.compile(rf"[-+−]?(?:[$€£¥] ?)?(?:{digits}|inf)\s?[%$€£¥]?", re.IGNORECASE)
+
+
+_PATTERNS = {".": _pattern(".", "," + _GROUPING), ",": _pattern(",", "." + _GROUPING)}
+_TO_PYTHON = {
+    ".": str.maketrans("−", "-", "," + _GROUPING + _UNITS),
+    ",": str.maketrans("−,", "-.", "." + _GROUPING + _UNITS),
+}
+
+
+def is_number(text: str, mark: str) -> bool:
+    return _PATTERNS[mark].fullmatch(text) is not None
+
+
+def to_number(text: str, mark: str) -> float:
+    return float(text.translate(_TO_PYTHON[mark]))
+
+
+def fitting_marks(texts: list[str]) -> str:
+    """The decimal marks under which all of `texts` are numbers: ".", ",", both or neither."""
+    return "".join(mark for mark, form in _PATTERNS.items() if all(map(form.fullmatch, texts)))
