@@ -17,21 +17,23 @@ _FORMULA = re.compile(r"'*(=.|[-+@].*[(|!])", re.DOTALL)
 
 
 @contextmanager
-def replacing(path: Path, keep_as: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, keep_as: Path | None = None, durable: bool = True) -> Iterator[Path]:
     """Yield a draft's path; once it is written and on the disk, it takes the place of `path`."""
     draft = path.with_name(f".draft.{path.name}")
     with explained(f"write {path}"):
         try:
             yield draft
-            _sync(draft)
+            if durable:
+                _sync(draft)
             if keep_as and path.exists():
                 path.replace(keep_as)
             draft.replace(path)
         finally:
             with suppress(OSError):
                 draft.unlink()
-    with suppress(OSError):  # some file systems cannot sync a folder
-        _sync(path.parent)
+    if durable:
+        with suppress(OSError):  # some file systems cannot sync a folder
+            _sync(path.parent)
 
 
 def _sync(path: Path) -> None:
@@ -42,13 +44,13 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def write_text(path: Path, text: str, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as draft:
         draft.write_bytes(text.encode(errors="backslashreplace"))
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, value: Any, durable: bool = True) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n", durable)
 
 
 def as_text_cell(text: str) -> str:

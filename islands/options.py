@@ -11,6 +11,7 @@ from typing import Any
 from islands.errors import InputError, suggestion
 from islands.units import parse_duration, parse_megabytes
 
+SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 ALGORITHMS = ("wca", "pbil", "mimic", "boa", "restarts")
 DEFAULT_MIX = ("wca", "pbil", "wca", "mimic", "wca", "boa")
 MOST_PARENTS = 48
@@ -113,9 +114,7 @@ class Options:
     encoding: str | None = _option("table", None, str, "NAME", "the table's text encoding")
     sheet: str | None = _option("table", None, str, "NAME", "the workbook's sheet to read")
 
-    score: str = _option(
-        "score", "bic", _one_of("bic", "aic", "k2", "bdeu"), "NAME", "bic, aic, k2 or bdeu"
-    )
+    score: str = _option("score", "bic", _one_of(*SCORE_NAMES), "NAME", "bic, aic, k2 or bdeu")
     ess: float = _option("score", 1.0, _real(1e-6, 1e6), "X", "BDeu's equivalent sample size")
 
     max_parents: int | None = _option(

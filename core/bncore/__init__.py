@@ -1,1 +1,1 @@
-"""The compiled engine: arrays in, arrays out. It knows nothing of MPI, tables' files or the clock."""
+"""The compiled engine: arrays in, arrays out. It knows nothing of MPI, pandas or HDF5."""

@@ -10,7 +10,9 @@ from bncore.jit import kernel
 def arc_bits(graphs: Ints) -> tuple[Ints, Bools]:
     """The sorted keys of the arcs in any of a stack of parent lists, and which graph has which."""
     graph, child, place = np.nonzero(graphs != NONE)
-    keys, arc = np.unique(child * graphs.shape[1] + graphs[graph, child, place], return_inverse=True)
+    keys, arc = np.unique(
+        child * graphs.shape[1] + graphs[graph, child, place], return_inverse=True
+    )
     bits = np.zeros((len(graphs), len(keys)), np.bool_)
     bits[graph, arc] = True
     return keys, bits
@@ -21,8 +23,12 @@ def hamming_distance(graph: Ints, other: Ints) -> int:
     distance = 0
     for child in range(len(graph)):
         for place in range(graph.shape[1]):
-            distance += graph[child, place] != NONE and not has_parent(other[child], graph[child, place])
-            distance += other[child, place] != NONE and not has_parent(graph[child], other[child, place])
+            distance += graph[child, place] != NONE and not has_parent(
+                other[child], graph[child, place]
+            )
+            distance += other[child, place] != NONE and not has_parent(
+                graph[child], other[child, place]
+            )
     return distance
 
 
@@ -39,7 +45,11 @@ def neighbouring_arcs(keys: Ints, n_nodes: int, limit: int, rng: np.random.Gener
             is_touched[children[random_below(rng, len(keys))]] = True
         is_spreading = False
         for arc in range(len(keys)):
-            if (is_touched[children[arc]] or is_touched[parents[arc]]) and n_left and not is_picked[arc]:
+            if (
+                (is_touched[children[arc]] or is_touched[parents[arc]])
+                and n_left
+                and not is_picked[arc]
+            ):
                 is_picked[arc] = is_touched[children[arc]] = is_touched[parents[arc]] = True
                 n_left, is_spreading = n_left - 1, True
     return is_picked

@@ -9,7 +9,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from bncore.graph import NONE, count_parents, find_cycle, new_walk, random_below, shuffle
-from bncore.jit import kernel, routine
+from bncore.jit import kernel, routine, wide
 
 
 @routine
@@ -42,12 +42,12 @@ def learn_chain(bits: Bools, rng: np.random.Generator) -> tuple[Ints, Ints]:
     for rank in range(n_bits):
         least, chosen = np.inf, rank
         for place in range(rank, n_bits):
-            _count(bits, np.int64(order[place]), last, counts)
+            _count(bits, wide(order[place]), last, counts)
             entropy = n_ln_n[counts[0] + counts[1]] + n_ln_n[counts[2] + counts[3]]
             for count in counts:
                 entropy -= n_ln_n[count]
             if entropy < least - 1e-9:
-                least, chosen = entropy, place
+                least, chosen = float(entropy), place
         order[rank], order[chosen] = order[chosen], order[rank]
         parents[order[rank], 0], last[0] = last[0], order[rank]
     return parents, order
@@ -64,7 +64,9 @@ def _k2(bits: Bools, child: int, parents: Ints, counts: Ints, ln_factorial: Floa
 
 
 @routine
-def _price_parents(bits: Bools, child: int, row: Ints, counts: Ints, ln_factorial: Floats, gains: Floats) -> None:
+def _price_parents(
+    bits: Bools, child: int, row: Ints, counts: Ints, ln_factorial: Floats, gains: Floats
+) -> None:
     """Set `gains[p]`, unless it is ruled out, to the gain in score from adding p to `row`."""
     size, before = count_parents(row), _k2(bits, child, row, counts, ln_factorial)
     for parent in range(len(gains)):
@@ -94,7 +96,10 @@ def learn_network(bits: Bools, max_parents: int, rng: np.random.Generator) -> tu
     ln_factorial = np.zeros(n_samples + 2)
     for count in range(2, n_samples + 2):
         ln_factorial[count] = ln_factorial[count - 1] + math.log(count)
-    parents, counts = np.full((n_bits, max_parents), NONE, np.int32), np.zeros(2 << max_parents, np.int64)
+    parents, counts = (
+        np.full((n_bits, max_parents), NONE, np.int32),
+        np.zeros(2 << max_parents, np.int64),
+    )
     gains, best_gain = np.zeros((n_bits, n_bits)), np.zeros(n_bits)
     order, walk = np.arange(n_bits, dtype=np.int32), new_walk(n_bits)
     for child in range(n_bits):
@@ -105,7 +110,10 @@ def learn_network(bits: Bools, max_parents: int, rng: np.random.Generator) -> tu
         child = _argmax(best_gain, random_below(rng, n_bits))
         if best_gain[child] <= 1e-9:
             break
-        parent, place = _argmax(gains[child], random_below(rng, n_bits)), count_parents(parents[child])
+        parent, place = (
+            _argmax(gains[child], random_below(rng, n_bits)),
+            count_parents(parents[child]),
+        )
         parents[child, place], gains[child, parent] = parent, -np.inf
         if find_cycle(parents, order[child : child + 1], walk)[0]:
             parents[child, place] = NONE
@@ -117,12 +125,14 @@ def learn_network(bits: Bools, max_parents: int, rng: np.random.Generator) -> tu
 
 
 @kernel
-def sample_bits(bits: Bools, parents: Ints, order: Ints, n_samples: int, rng: np.random.Generator) -> Bools:
-    """Draw from the model with the frequencies in `bits`; an unseen configuration gives even odds."""
+def sample_bits(
+    bits: Bools, parents: Ints, order: Ints, n_samples: int, rng: np.random.Generator
+) -> Bools:
+    """Draw with the frequencies in `bits`; a configuration never seen gives even odds."""
     samples = np.zeros((n_samples, bits.shape[1]), np.bool_)
     counts = np.zeros(2 << parents.shape[1], np.int64)
     for child in order:
-        _count(bits, np.int64(child), parents[child], counts)
+        _count(bits, wide(child), parents[child], counts)
         for sample in samples:
             key = 2 * _configuration(sample, parents[child])
             zeros, ones = counts[key], counts[key + 1]

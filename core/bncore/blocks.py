@@ -8,9 +8,16 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graph import (
-    NONE, Graph, copy_parents, find_cycle, has_parent, new_walk, same_parents, shuffle,
+    NONE,
+    Graph,
+    copy_parents,
+    find_cycle,
+    has_parent,
+    new_walk,
+    same_parents,
+    shuffle,
 )
-from bncore.jit import inlined, kernel, routine
+from bncore.jit import inlined, kernel, routine, wide
 from bncore.scores import TOLERANCE
 
 
@@ -38,8 +45,8 @@ def _blocker(cycle: Ints, guide: Graph) -> int:
     """A node on the cycle whose arc the guide lacks. The guide is acyclic, so there is one."""
     for place in range(len(cycle) - 1):
         if not has_parent(guide.parents[cycle[place]], cycle[place + 1]):
-            return np.int64(cycle[place])  # type: ignore[return-value]
-    return np.int64(cycle[-1])  # type: ignore[return-value]
+            return wide(cycle[place])
+    return wide(cycle[-1])
 
 
 @kernel
@@ -57,7 +64,7 @@ def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generat
             n_differing += 1
             for parent in guide.parents[node]:
                 if parent != NONE and has_parent(graph.parents[parent], node):
-                    _join(block, ring, np.int64(parent), node)
+                    _join(block, ring, wide(parent), node)
     shuffle(rng, differing[:n_differing])
     original, walk, space = graph.parents.copy(), new_walk(n_nodes), np.empty(n_nodes, np.int32)
     tried, work = np.zeros(n_nodes, np.bool_), 30 * n_nodes + 100 * n_differing
@@ -82,5 +89,5 @@ def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generat
                 break
             for node in members:
                 copy_parents(original[node], graph.parents[node])
-            _join(block, ring, np.int64(first), _blocker(walk.path[:length], guide))
+            _join(block, ring, wide(first), _blocker(walk.path[:length], guide))
     return work

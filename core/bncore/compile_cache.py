@@ -38,7 +38,7 @@ def _fingerprint() -> str:
 @cache
 def folder() -> Path:
     """The user's cache folder or, where that is not writable, a private temporary one."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     roots = (
         Path(os.environ.get("NUMBA_CACHE_DIR") or home, "islands"),
         Path(tempfile.gettempdir(), f"islands-{os.getuid()}"),

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats, Ints
+from bncore.arrays import Bools, Ints
 from bncore.cache import SLOTS, Cache, known_slots, read_set, store_set
 from bncore.graph import NONE, Graph, count_parents, find_cycle, new_walk, random_below, shuffle
 from bncore.growth import Grower, grow
-from bncore.jit import inlined, kernel, routine
+from bncore.jit import inlined, kernel, routine, wide
 from bncore.lanes import lowest_bit
 from bncore.order import Order, Steps, choose, move_node, new_order
 from bncore.scores import TOLERANCE, WORK, score_family
@@ -67,7 +67,7 @@ def _dequeue(descent: Descent) -> int:
     descent.queued[node] = False
     progress.queue_start = (progress.queue_start + 1) % len(descent.queue)
     progress.queue_size -= 1
-    return np.int64(node)  # type: ignore[return-value]
+    return wide(node)
 
 
 @inlined
@@ -85,25 +85,30 @@ def _cached_score(cache: Cache, node: int, parents: Ints) -> float:
     if all_known:
         for index in range(cache.size[node]):
             if cache.masks[node, index] == mask:
-                return cache.scores[node, index]  # type: ignore[no-any-return]
+                return cache.scores[node, index]
     return np.nan
 
 
 @kernel
-def begin(descent: Descent, cache: Cache, grower: Grower, graph: Graph, rng: np.random.Generator) -> None:
+def begin(
+    descent: Descent, cache: Cache, grower: Grower, graph: Graph, rng: np.random.Generator
+) -> None:
     """Start from a random topological order of `graph`, and queue its unscored nodes."""
     n_nodes = len(graph.scores)
     starts, walk = np.arange(n_nodes, dtype=np.int32), new_walk(n_nodes)
     shuffle(rng, starts)
     find_cycle(graph.parents, starts, walk)
     for rank in range(n_nodes):
-        node = np.int64(walk.finished[rank])
+        node = wide(walk.finished[rank])
         descent.order.position[node] = (rank + 0.5) / n_nodes
         if cache.size[node] == 0:
             required = grower.constraints.required[node]
             required = required[: count_parents(required)]
             store_set(cache, node, required, score_family(grower.scorer, node, required))
-        parents, score = graph.parents[node, : count_parents(graph.parents[node])], graph.scores[node]
+        parents, score = (
+            graph.parents[node, : count_parents(graph.parents[node])],
+            graph.scores[node],
+        )
         if np.isnan(score):
             _enqueue(descent, node)
             score = _cached_score(cache, node, parents)
@@ -134,12 +139,12 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
             n_reached = _reach(random_below(rng, len(region)), region, is_reached, n_reached)
         other = n_taken + random_below(rng, n_reached - n_taken)
         region[n_taken], region[other] = region[other], region[n_taken]
-        node = np.int64(region[n_taken])
+        node = wide(region[n_taken])
         _enqueue(descent, node)
         gain += cache.scores[node, chosen[node]] - cache.scores[node, cache.size[node] - 1]
         mask = cache.masks[node, chosen[node]]
         while mask:
-            parent = np.int64(cache.candidates[node, lowest_bit(mask)])
+            parent = wide(cache.candidates[node, lowest_bit(mask)])
             n_reached = _reach(parent, region, is_reached, n_reached)
             mask &= mask - 1
         link = cache.first_link[node]
@@ -153,7 +158,14 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
 
 
 @kernel
-def advance(descent: Descent, cache: Cache, grower: Grower, steps: Steps, until: float, rng: np.random.Generator) -> bool:
+def advance(
+    descent: Descent,
+    cache: Cache,
+    grower: Grower,
+    steps: Steps,
+    until: float,
+    rng: np.random.Generator,
+) -> bool:
     """Go on until the work meter reads `until`; return whether the descent has ended."""
     progress, meter = descent.progress[0], grower.scorer.meter
     changed = np.empty(len(descent.queue), np.int32)
@@ -162,7 +174,7 @@ def advance(descent: Descent, cache: Cache, grower: Grower, steps: Steps, until:
         if is_annealing:
             progress.moves_left -= 1
             progress.heat *= progress.cooling
-            node = np.int64(descent.region[progress.moves_left % progress.region_size])
+            node = wide(descent.region[progress.moves_left % progress.region_size])
         elif progress.queue_size:
             progress.heat = progress.credit = 0.0
             node = _dequeue(descent)
@@ -173,7 +185,9 @@ def advance(descent: Descent, cache: Cache, grower: Grower, steps: Steps, until:
             if grow(grower, cache, descent.order, node, rng):
                 _enqueue_family(descent, cache, node)
             progress.credit -= meter[WORK] - started
-        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng, changed)
+        gain, n_changed, work = move_node(
+            cache, descent.order, steps, node, progress.heat, rng, changed
+        )
         meter[WORK] += work
         progress.credit += work * _GROWTH_PER_MOVE
         if is_annealing or gain > TOLERANCE:
@@ -186,5 +200,5 @@ def advance(descent: Descent, cache: Cache, grower: Grower, steps: Steps, until:
 def read_graph(descent: Descent, cache: Cache, graph: Graph) -> None:
     """Overwrite `graph` with the one that the order fixes."""
     for node in range(len(graph.scores)):
-        read_set(cache, node, np.int64(descent.order.chosen[node]), graph.parents[node])
+        read_set(cache, node, wide(descent.order.chosen[node]), graph.parents[node])
         graph.scores[node] = cache.scores[node, descent.order.chosen[node]]

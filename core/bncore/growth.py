@@ -8,9 +8,15 @@ from bncore.arrays import Floats, Ints
 from bncore.cache import SLOTS, Cache, mark_extended, read_set, store_set
 from bncore.constraints import Constraints, may_add, may_remove
 from bncore.graph import (
-    NONE, add_parent, copy_parents, count_parents, has_parent, random_below, remove_parent,
+    NONE,
+    add_parent,
+    copy_parents,
+    count_parents,
+    has_parent,
+    random_below,
+    remove_parent,
 )
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, wide
 from bncore.order import Order, choose
 from bncore.scores import TOLERANCE, WORK, Scorer, score_extensions
 
@@ -54,7 +60,9 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> floa
 
 
 @routine
-def _extend(grower: Grower, cache: Cache, order: Order, node: int, base: Ints, rng: np.random.Generator) -> bool:
+def _extend(
+    grower: Grower, cache: Cache, order: Order, node: int, base: Ints, rng: np.random.Generator
+) -> bool:
     """Score the set `base` and its extensions by one variable, and store the best of them."""
     scores, size = grower.scores, count_parents(base)
     base_score = score_extensions(grower.scorer, node, base[:size], scores)
@@ -91,9 +99,9 @@ def _extend(grower: Grower, cache: Cache, order: Order, node: int, base: Ints, r
 @inlined
 def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.Generator) -> None:
     """Most often the node's present set; else a better one, or one with a further candidate."""
-    index = np.int64(order.chosen[node])
+    index = wide(order.chosen[node])
     if rng.random() < _STRAY_CHANCE:
-        index = np.int64(random_below(rng, order.chosen[node] + 1))
+        index = wide(random_below(rng, order.chosen[node] + 1))
     read_set(cache, node, index, row)
     if rng.random() < _STRAY_CHANCE and count_parents(row) < len(row) - 1:
         candidate = cache.candidates[node, random_below(rng, SLOTS)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from bncore.arrays import Ints, Unsigned
 from bncore.graph import NONE
-from bncore.jit import inlined, kernel
+from bncore.jit import inlined, kernel, wide
 
 _LARGEST_FAMILY_TABLE = 1 << 18
 _PRIOR = 1.0  # for each configuration, spread over the child's states
@@ -16,7 +16,14 @@ def _trim_families(parents: Ints, arity: Ints) -> Ints:
     return np.where(sizes > _LARGEST_FAMILY_TABLE, NONE, parents).astype(np.int32)
 
 
-def redraw_cells(codes: Unsigned, arity: Ints, parents: Ints, cells: Ints, n_sweeps: int, rng: np.random.Generator) -> None:
+def redraw_cells(
+    codes: Unsigned,
+    arity: Ints,
+    parents: Ints,
+    cells: Ints,
+    n_sweeps: int,
+    rng: np.random.Generator,
+) -> None:
     """Redraw `codes[node, row]` for each (row, node) in `cells`, given the rest of its row.
 
     The probabilities are the smoothed frequencies in all the other rows, as they stand.
@@ -30,7 +37,10 @@ def redraw_cells(codes: Unsigned, arity: Ints, parents: Ints, cells: Ints, n_swe
     nodes = np.arange(len(arity))
     members = np.concatenate((nodes, parents[child, place]))
     roles = np.column_stack(
-        (np.concatenate((nodes, child)), np.concatenate((np.ones_like(nodes), strides[child, place])))
+        (
+            np.concatenate((nodes, child)),
+            np.concatenate((np.ones_like(nodes), strides[child, place])),
+        )
     )
     by_member = np.argsort(members, kind="stable")
     first_role = np.searchsorted(members[by_member], np.arange(len(arity) + 1))
@@ -50,7 +60,15 @@ def _configuration(codes: Unsigned, arity: Ints, parents: Ints, child: int, row:
 
 @kernel
 def _sweep(
-    codes: Unsigned, arity: Ints, parents: Ints, offsets: Ints, roles: Ints, first_role: Ints, cells: Ints, n_sweeps: int, rng: np.random.Generator
+    codes: Unsigned,
+    arity: Ints,
+    parents: Ints,
+    offsets: Ints,
+    roles: Ints,
+    first_role: Ints,
+    cells: Ints,
+    n_sweeps: int,
+    rng: np.random.Generator,
 ) -> None:
     """Node v is in the families `roles[first_role[v] : first_role[v + 1]]`: (child, v's stride)."""
     counts = np.zeros(offsets[-1], np.int32)
@@ -63,11 +81,13 @@ def _sweep(
     for turn in range(n_sweeps * len(cells)):
         row, node = cells[turn % len(cells), 0], cells[turn % len(cells), 1]
         families = roles[first_role[node] : first_role[node + 1]]
-        old, n_states = np.int64(codes[node, row]), arity[node]
+        old, n_states = wide(codes[node, row]), arity[node]
         weights[:n_states] = 1.0
         for role in range(len(families)):
             child, stride = families[role, 0], families[role, 1]
-            place = places[role] = offsets[child] + _configuration(codes, arity, parents, child, row)
+            place = places[role] = offsets[child] + _configuration(
+                codes, arity, parents, child, row
+            )
             cell, total = place + codes[child, row], place + arity[child]
             counts[cell] -= 1
             counts[total] -= 1

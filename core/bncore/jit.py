@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from bncore import compile_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Widens an array element, so that a routine is not compiled again for each size of integer.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:

@@ -11,9 +11,16 @@ import numpy as np
 from bncore.arrays import Bools, Ints
 from bncore.constraints import Constraints, may_add, may_remove
 from bncore.graph import (
-    NONE, add_parent, find_cycle, has_parent, new_walk, random_below, remove_parent, shuffle,
+    NONE,
+    add_parent,
+    find_cycle,
+    has_parent,
+    new_walk,
+    random_below,
+    remove_parent,
+    shuffle,
 )
-from bncore.jit import kernel, routine
+from bncore.jit import kernel, routine, wide
 
 
 @routine
@@ -27,7 +34,9 @@ def set_arc(parents: Ints, parent: int, child: int, value: bool, constraints: Co
 
 
 @kernel
-def set_arcs(graphs: Ints, arcs: Ints, bits: Bools, constraints: Constraints, rng: np.random.Generator) -> None:
+def set_arcs(
+    graphs: Ints, arcs: Ints, bits: Bools, constraints: Constraints, rng: np.random.Generator
+) -> None:
     """Give graph g the arc `arcs[a]`, a (parent, child) row, if and only if `bits[g, a]`."""
     turns = np.arange(len(arcs))
     shuffle(rng, turns)  # so that no variable is favoured where the limit on parents binds
@@ -45,7 +54,9 @@ def _skip(rng: np.random.Generator, rate: float) -> float:
 
 
 @kernel
-def flip_bits(graphs: Ints, rate: float, each_bit: bool, constraints: Constraints, rng: np.random.Generator) -> None:
+def flip_bits(
+    graphs: Ints, rate: float, each_bit: bool, constraints: Constraints, rng: np.random.Generator
+) -> None:
     """With chance `rate`, flip each bit of the adjacency matrix, or else one bit of each graph."""
     n_nodes = graphs.shape[1]
     n_bits = n_nodes * (n_nodes - 1)
@@ -62,7 +73,9 @@ def flip_bits(graphs: Ints, rate: float, each_bit: bool, constraints: Constraint
 
 
 @kernel
-def transpose(graphs: Ints, rate: float, each_arc: bool, constraints: Constraints, rng: np.random.Generator) -> None:
+def transpose(
+    graphs: Ints, rate: float, each_arc: bool, constraints: Constraints, rng: np.random.Generator
+) -> None:
     """With chance `rate`, reverse each arc, or else all the arcs of each graph."""
     picked = np.empty((graphs.shape[1] * graphs.shape[2], 2), np.int64)
     for parents in graphs:
@@ -74,7 +87,11 @@ def transpose(graphs: Ints, rate: float, each_arc: bool, constraints: Constraint
                 if parent == NONE:
                     break
                 is_picked = not each_arc or rng.random() < rate
-                if is_picked and may_remove(constraints, parent, child) and may_add(constraints, child, parent):
+                if (
+                    is_picked
+                    and may_remove(constraints, parent, child)
+                    and may_add(constraints, child, parent)
+                ):
                     picked[n_picked, 0], picked[n_picked, 1] = parent, child
                     n_picked += 1
         for arc in picked[:n_picked]:
@@ -84,7 +101,9 @@ def transpose(graphs: Ints, rate: float, each_arc: bool, constraints: Constraint
 
 
 @kernel
-def flow_bits(graph: Ints, guide: Ints, share: float, constraints: Constraints, rng: np.random.Generator) -> None:
+def flow_bits(
+    graph: Ints, guide: Ints, share: float, constraints: Constraints, rng: np.random.Generator
+) -> None:
     """X' = X xor (M and (X xor G)) for one graph X, with each bit of M set with chance `share`.
 
     One mask bit covers both directions of a pair, so that a reversal is copied whole.
@@ -92,7 +111,9 @@ def flow_bits(graph: Ints, guide: Ints, share: float, constraints: Constraints, 
     for first in range(len(graph)):
         for second in range(first):
             forward, backward = has_parent(guide[second], first), has_parent(guide[first], second)
-            differs = forward != has_parent(graph[second], first) or backward != has_parent(graph[first], second)
+            differs = forward != has_parent(graph[second], first) or backward != has_parent(
+                graph[first], second
+            )
             if differs and rng.random() < share:
                 set_arc(graph, first, second, forward, constraints)
                 set_arc(graph, second, first, backward, constraints)
@@ -111,6 +132,9 @@ def repair_cycles(graphs: Ints, constraints: Constraints, rng: np.random.Generat
             work += n_nodes + 20 * n_searched
             if length:  # a required arc stays, and is drawn again; they form no cycle alone
                 place = random_below(rng, length)
-                child, parent = np.int64(walk.path[place]), np.int64(walk.path[(place + 1) % length])
+                child, parent = (
+                    wide(walk.path[place]),
+                    wide(walk.path[(place + 1) % length]),
+                )
                 set_arc(parents, parent, child, False, constraints)
     return work

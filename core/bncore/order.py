@@ -11,7 +11,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.cache import SLOTS, Cache, keep_longer
 from bncore.graph import NONE
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, wide
 from bncore.lanes import lowest_bit
 from bncore.scores import TOLERANCE
 
@@ -43,7 +43,7 @@ def _first_avoiding(cache: Cache, node: int, avoided: int, start: int) -> int:
     masks = cache.masks[node]
     for index in range(np.uint64(start), np.uint64(cache.size[node])):
         if masks[index] & avoided == 0:
-            return np.int64(index)  # type: ignore[return-value]
+            return wide(index)
     return NONE
 
 
@@ -52,7 +52,7 @@ def choose(cache: Cache, order: Order, node: int) -> None:
     """Bring a node's choice up to date after it has moved or its sets have changed."""
     later, position = 0, order.position[node]
     for slot in range(SLOTS):
-        later |= np.int64(order.position[cache.candidates[node, slot]] >= position) << slot
+        later |= wide(order.position[cache.candidates[node, slot]] >= position) << slot
     order.later[node] = later
     order.chosen[node] = _first_avoiding(cache, node, later, 0)
     keep_longer(cache, node, order.chosen[node])
@@ -85,7 +85,7 @@ def _own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int
         while mask:
             slot = lowest_bit(mask)
             position = order.position[cache.candidates[node, slot]]
-            passed |= np.int64(position >= bound) << slot
+            passed |= wide(position >= bound) << slot
             last_parent = max(last_parent, position)
             mask &= mask - 1
         if last_parent < bound:
@@ -127,7 +127,12 @@ def _child_steps(
 
 @inlined
 def _draw_position(
-    steps: Steps, n_steps: int, now: float, limits: tuple[float, float], heat: float, rng: np.random.Generator
+    steps: Steps,
+    n_steps: int,
+    now: float,
+    limits: tuple[float, float],
+    heat: float,
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     """Heat bath over the gaps between steps; return the new position and the gain.
 
@@ -158,7 +163,13 @@ def _draw_position(
 
 @inlined
 def move_node(
-    cache: Cache, order: Order, steps: Steps, node: int, heat: float, rng: np.random.Generator, changed: Ints
+    cache: Cache,
+    order: Order,
+    steps: Steps,
+    node: int,
+    heat: float,
+    rng: np.random.Generator,
+    changed: Ints,
 ) -> tuple[float, int, int]:
     """Move a node to a position drawn at temperature `heat`.
 

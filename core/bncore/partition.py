@@ -141,7 +141,9 @@ def _split_in_turn(codes: Unsigned, arity: Ints, child: int, parents: Ints, into
 
 
 @inlined
-def split(codes: Unsigned, arity: Ints, child: int, parents: Ints, into: Partition) -> tuple[int, float]:
+def split(
+    codes: Unsigned, arity: Ints, child: int, parents: Ints, into: Partition
+) -> tuple[int, float]:
     """Partition the rows by the family; return the configurations seen, and the work done."""
     n_keys = _WAYS * arity[child] * count_configurations(arity, parents)
     n_rows = codes.shape[1]

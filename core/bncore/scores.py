@@ -140,7 +140,13 @@ def _tally_cell(scorer: Scorer, cell: int, counts: Unsigned) -> None:
 
 @inlined
 def _add_band_terms(
-    scorer: Scorer, n_bands: int, n_cells: float, scale: int, largest: int, counts: Unsigned, sums: Floats
+    scorer: Scorer,
+    n_bands: int,
+    n_cells: float,
+    scale: int,
+    largest: int,
+    counts: Unsigned,
+    sums: Floats,
 ) -> None:
     """Add each count's term to `sums`, under `scale` times the prior of the extended family."""
     table = scorer.table
@@ -152,7 +158,9 @@ def _add_band_terms(
 
 
 @routine
-def _sum_column_terms(scorer: Scorer, n_seen: int, n_bands: int, n_states: int, n_cells: float) -> int:
+def _sum_column_terms(
+    scorer: Scorer, n_seen: int, n_bands: int, n_states: int, n_cells: float
+) -> int:
     """Sum the terms of the partition's cells and configurations, split by each column in turn.
 
     Returns the number of settled configurations, which are left out.

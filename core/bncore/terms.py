@@ -51,11 +51,11 @@ def _extend_table(values: Floats, prior: float, start: int) -> None:
 
 @inlined
 def table_for(tables: TermTables, prior: float, largest: int) -> int:
-    """The index of a table of terms for `prior` up to the count `largest`; -1 if none is so long."""
+    """The index of a table for `prior` that reaches the count `largest`; -1 if none can."""
     if largest >= tables.values.shape[1]:
         return -1
     last = len(tables.priors) - 1
-    home = (np.float64(prior).view(np.int64) * 0x2545F4914F6CDD1D >> 44) & last
+    home = (int(np.float64(prior).view(np.int64)) * 0x2545F4914F6CDD1D >> 44) & last
     for probe in range(8):
         index = (home + probe) & last
         if tables.priors[index] == prior or tables.priors[index] == _UNUSED:
@@ -75,7 +75,9 @@ def lookup_term(tables: TermTables, prior: float, count: int) -> float:
 
 
 @inlined
-def add_terms(tables: TermTables, prior: float, largest: int, counts: Unsigned, sums: Floats) -> None:
+def add_terms(
+    tables: TermTables, prior: float, largest: int, counts: Unsigned, sums: Floats
+) -> None:
     """Add the term of each of `counts`, none above `largest`, to its place in `sums`."""
     index = table_for(tables, prior, largest)
     if index < 0:

@@ -1,7 +1,7 @@
 """A Bayesian network with its probabilities: fitted to a table, drawn at random, or sampled."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -11,6 +11,13 @@ from islands.errors import InputError
 from islands.tables.arcs import Arc
 
 MOST_PROBABILITIES = 1_000_000  # in one node's table
+
+
+@dataclass
+class Structure:
+    names: list[str]
+    arcs: list[Arc]
+    undirected: set[Arc] = field(default_factory=set)  # those of `arcs` that could be reversed
 
 
 @dataclass
@@ -28,6 +35,18 @@ class Network:
             for parent in parents
         ]
 
+    def with_two_states(self) -> "Network":
+        """Other tools refuse a single state, so a constant gets a second that never occurs."""
+        states, tables = list(self.states), list(self.tables)
+        for node, labels in enumerate(states):
+            if len(labels) == 1:
+                states[node] = [labels[0], f"not {labels[0]}"]
+                tables[node] = np.concatenate((tables[node], 0 * tables[node]), axis=-1)
+        for node, parents in enumerate(self.parents):
+            shape = [len(states[member]) for member in (*parents, node)]
+            tables[node] = np.broadcast_to(tables[node], shape)
+        return Network(self.names, states, self.parents, tables)
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> Unsigned:
         """State codes, of shape (nodes, rows)."""
         codes = np.zeros((len(self.names), n_rows), np.uint16)
@@ -40,7 +59,9 @@ class Network:
         return codes
 
 
-def fit_network(names: list[str], states: list[list[str]], arcs: Ints, codes: Unsigned, ess: float) -> Network:
+def fit_network(
+    names: list[str], states: list[list[str]], arcs: Ints, codes: Unsigned, ess: float
+) -> Network:
     """Posterior means under a BDeu prior, so that no query meets a probability of zero."""
     parents: list[list[int]] = [[] for _ in names]
     for parent, child in arcs.tolist():

@@ -45,7 +45,7 @@ class Eda(Optimiser):
 
     def tell(self, brood: Brood) -> None:
         """The best of offspring and elders survive. Offspring win ties, so plateaus are crossed."""
-        everyone = Population(*map(np.concatenate, zip(brood.offspring, self.population, strict=True)))
+        everyone = brood.offspring.joined(self.population)
         self.population = everyone.take(everyone.ranking()[: self.size])
 
     def state(self) -> State:

@@ -43,6 +43,11 @@ class Population(NamedTuple):
     def take(self, members: Ints | list[int]) -> "Population":
         return Population(self.parents[members], self.scores[members])
 
+    def joined(self, other: "Population") -> "Population":
+        return Population(
+            np.vstack((self.parents, other.parents)), np.vstack((self.scores, other.scores))
+        )
+
     def put(self, member: int, graph: Graph) -> None:
         self.parents[member], self.scores[member] = graph
 

@@ -12,6 +12,8 @@ from islands.optimisers.operators import Operators, Population
 
 State = dict[str, np.ndarray]
 
+PUBLISHED_SIZE = 50
+
 
 class Brood(NamedTuple):
     """Acyclic offspring. Nodes with new parents are unscored."""
@@ -23,7 +25,6 @@ class Brood(NamedTuple):
 class Optimiser(ABC):
     """Ask for offspring, improve or just score them in place, and tell them back."""
 
-    published_size = 50
     size_with_local_search = 6
     merges_offspring = True  # whether the island's best takes gains from each of them
 
@@ -32,7 +33,7 @@ class Optimiser(ABC):
     def __init__(self, operators: Operators) -> None:
         self.operators = operators
         options = operators.options
-        usual_size = self.published_size if options.plain else self.size_with_local_search
+        usual_size = PUBLISHED_SIZE if options.plain else self.size_with_local_search
         self.size = options.population or usual_size
 
     def populate(self, population: Population) -> None:

@@ -63,7 +63,9 @@ class WaterCycle(Optimiser):
             graph = offspring.graph(member)
             operators.flow(graph, population.graph(others[member]), _RANDOM_SHARE)
             operators.flow(graph, population.graph(self.guides[member + 1]), _GUIDE_SHARE)
-        before = population.parents[sources] if operators.options.plain else offspring.parents.copy()
+        before = (
+            population.parents[sources] if operators.options.plain else offspring.parents.copy()
+        )
         if is_rained.any():
             rain = offspring.parents[is_rained]
             for _ in range(_PLAIN_RAIN_MUTATIONS if operators.options.plain else 1):

@@ -20,19 +20,12 @@ from islands.optimisers.operators import Operators, Population
 from islands.optimisers.optimiser import Brood, State
 from islands.options import Options
 from islands.search.local_search import LocalSearch
+from islands.search.memory import split_memory
 from islands.search.state import as_bytes, from_bytes, part, under
 
 _EPOCH_WORK = 4e7
 _NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
-_MOST_TERM_BYTES = 32 << 20
 _MEMO_ENTRIES = 1 << 16
-
-
-def split_memory(megabytes: float) -> tuple[int, int]:
-    """The bytes for the tables of terms, and for the cache of parent sets."""
-    total = int(megabytes * 2**20)
-    for_terms = min(total // 4, _MOST_TERM_BYTES)
-    return for_terms, total - for_terms
 
 
 @dataclass
@@ -46,7 +39,14 @@ class Tally:
 
 class Island:
     def __init__(
-        self, table: Table, constraints: Constraints, start: Ints, options: Options, algorithm: str, rng: np.random.Generator
+        self,
+        table: Table,
+        constraints: Constraints,
+        start: Ints,
+        options: Options,
+        algorithm: str,
+        rng: np.random.Generator,
+        epoch_work: float = _EPOCH_WORK,
     ) -> None:
         term_bytes, cache_bytes = split_memory(options.memory)
         self.algorithm, self.tally = algorithm, Tally()
@@ -59,7 +59,7 @@ class Island:
         self._local_search = LocalSearch(self.scorer, constraints, cache_bytes, rng)
         self._memo = new_memo(_MEMO_ENTRIES if options.plain else 1)
         self._brood: Brood | None = None
-        self._epoch_work = _EPOCH_WORK * max(1.0, len(start) / _NODES_PER_EPOCH_WORK)
+        self._epoch_work = epoch_work * max(1.0, len(start) / _NODES_PER_EPOCH_WORK)
 
     @property
     def score(self) -> float:
@@ -127,7 +127,9 @@ class Island:
         if not np.isnan(before.score) and not brood.is_fresh[turn]:
             graph = self._operators.merge(graph, before)
         brood.offspring.put(turn, graph)
-        self._keep_if_best(self._operators.merge(graph, self.best) if optimiser.merges_offspring else graph)
+        self._keep_if_best(
+            self._operators.merge(graph, self.best) if optimiser.merges_offspring else graph
+        )
         self.tally.turn += 1
         if self.tally.turn == brood.offspring.size:
             optimiser.tell(brood)
@@ -137,8 +139,10 @@ class Island:
         """The best graph and the population's next best, up to `number` in all."""
         if self.score == -np.inf:
             return []
-        runners_up = self._optimiser.population.ranking()[1:number] if self.tally.descents else []
-        return [self.best, *map(lambda member: self._optimiser.population.graph(member), runners_up)]
+        if not self.tally.descents:
+            return [self.best]
+        population = self._optimiser.population
+        return [self.best, *map(population.graph, population.ranking()[1:number].tolist())]
 
     def receive(self, migrants: list[Graph]) -> None:
         """Merge migrants by blocks, so that the islands' gains add up."""
@@ -166,7 +170,10 @@ class Island:
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         counters = from_bytes(state["counters"])
-        self.tally, self._rng.bit_generator.state = Tally(**counters["tally"]), counters["generator"]
+        self.tally, self._rng.bit_generator.state = (
+            Tally(**counters["tally"]),
+            counters["generator"],
+        )
         self.scorer.meter[:] = state["meter"]
         self.best = Graph(**part("best", state))
         if not self._is_plain and not self._local_search.restore(state):

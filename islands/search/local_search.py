@@ -48,14 +48,18 @@ class LocalSearch:
             size = min(n_nodes, int(self._draw(smallest, 2 * n_nodes)))
         gain = descent.select_region(self._descent, self._cache, size, self._rng)
         heat = max(gain, 1.0) * self._draw(*_HEAT)
-        descent.set_schedule(self._descent, heat, heat * _COOLED_TO, int(size * self._draw(*_SWEEPS)))
+        descent.set_schedule(
+            self._descent, heat, heat * _COOLED_TO, int(size * self._draw(*_SWEEPS))
+        )
 
     def _draw(self, low: float, high: float) -> float:
         return low * math.pow(high / low, self._rng.random())
 
     def advance(self, until: float) -> bool:
         """Go on until the work meter reads `until`; return whether the descent has ended."""
-        return descent.advance(self._descent, self._cache, self._grower, self._steps, until, self._rng)
+        return descent.advance(
+            self._descent, self._cache, self._grower, self._steps, until, self._rng
+        )
 
     def graph(self) -> Graph:
         """Where the descent stands."""

@@ -30,7 +30,10 @@ def read_pairs(
             columns = sheet.column(folded.index(first)), sheet.column(folded.index(second))
             return list(zip(*columns, strict=True))
     if len(sheet.names) == 2 and sheet.names[0] in known:
-        return [(sheet.names[0], sheet.names[1]), *zip(sheet.column(0), sheet.column(1), strict=True)]
+        return [
+            (sheet.names[0], sheet.names[1]),
+            *zip(sheet.column(0), sheet.column(1), strict=True),
+        ]
     raise InputError(
         f"{source} must have the header {','.join(headers[0])}, "
         f"but begins with {','.join(sheet.names[:5])!r}"

@@ -107,7 +107,9 @@ def as_category(column: Column, numbers: Floats | None) -> tuple[Variable, Unsig
             (number, "" if number.is_integer() and abs(number) < 1e15 else text)
             for number, text in zip(numbers.tolist(), column.present, strict=True)
         ]
-    spellings = sorted(zip(keys, column.present, strict=True), key=lambda pair: (-len(pair[1]), pair))
+    spellings = sorted(
+        zip(keys, column.present, strict=True), key=lambda pair: (-len(pair[1]), pair)
+    )
     shortest = dict(spellings)
     state_of = {key: state for state, key in enumerate(sorted(shortest))}
     variable = Variable(column.name, "category", [shortest[key] for key in state_of])

@@ -1,11 +1,14 @@
 """What the user knows about the arcs, checked against the table and against itself."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from bncore.constraints import Constraints
+from bncore.graph import parent_lists
 from islands.errors import InputError
 from islands.options import MOST_PARENTS, Options
 from islands.tables.arcs import TIER_HEADERS, node_numbers, numbered_arcs, read_pairs, refuse_cycle
@@ -19,13 +22,28 @@ _BAYESIAN_MAX_PARENTS = 8
 class Knowledge:
     """Arcs are (parent, child) rows of variable numbers."""
 
+    n_nodes: int
     max_parents: int
     required: Ints
     forbidden: Unsigned  # bit p of row c forbids p -> c, tiers included; no rows if none is
     start: Ints  # includes the required arcs
 
+    def parent_lists(self, arcs: Ints) -> Ints:
+        return parent_lists(arcs, self.n_nodes, self.max_parents)
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(self.parent_lists(self.required), self.forbidden)
+
     def forbids(self, parent: int, child: int) -> bool:
-        return len(self.forbidden) > 0 and bool(self.forbidden[child, parent >> 3] >> parent % 8 & 1)
+        return len(self.forbidden) > 0 and bool(
+            self.forbidden[child, parent >> 3] >> parent % 8 & 1
+        )
+
+    def fixer(self) -> Callable[[int, int], bool]:
+        """A test of whether an arc may not be reversed."""
+        required = set(map(tuple, self.required.tolist()))
+        return lambda parent, child: (parent, child) in required or self.forbids(child, parent)
 
 
 def _default_max_parents(dataset: Dataset, options: Options) -> int:
@@ -68,7 +86,9 @@ def _refuse_contradictions(
     for parent, child in arcs.tolist():
         if knowledge.forbids(parent, child):
             rule = "--tiers" if tiers[parent] > tiers[child] else "--forbid"
-            raise InputError(f"{option} has {names[parent]} -> {names[child]}, which {rule} forbids")
+            raise InputError(
+                f"{option} has {names[parent]} -> {names[child]}, which {rule} forbids"
+            )
     n_parents = np.bincount(arcs[:, 1], minlength=1)
     if n_parents.max() > knowledge.max_parents:
         raise InputError(
@@ -90,7 +110,9 @@ def read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
         most_given = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(_default_max_parents(dataset, options), most_given)
     max_parents = min(max_parents, MOST_PARENTS, len(names) - 1)
-    knowledge = Knowledge(max_parents, required, _forbidden_bits(forbidden, tiers), start)
+    knowledge = Knowledge(
+        len(names), max_parents, required, _forbidden_bits(forbidden, tiers), start
+    )
     _refuse_contradictions(required, "--require", knowledge, tiers, names)
     with_required = "--start with --require" if len(required) else "--start"
     _refuse_contradictions(start, with_required, knowledge, tiers, names)

@@ -116,11 +116,10 @@ def _interpret(
     column: Column, sheet: Sheet, options: Options, mark: str | None
 ) -> tuple[Variable, Unsigned] | str:
     """The column as a variable and its codes, or the reason to leave it out."""
-    if column.name in options.categorical or "*" in options.categorical:
-        if column.name and column.name not in options.numeric:
-            return as_category(column, _numbers(column, sheet, mark or "."))
-    numbers = _numbers(column, sheet, mark)
     is_numeric = column.name in options.numeric
+    if {column.name, "*"} & set(options.categorical) and not is_numeric:
+        return as_category(column, _numbers(column, sheet, mark or "."))
+    numbers = _numbers(column, sheet, mark)
     if numbers is None and column.present:
         _refuse_strays(column, sheet, is_numeric)
     if not (is_numeric or options.columns) and (reason := reason_to_leave_out(column, numbers)):
@@ -191,7 +190,9 @@ def read_dataset(table: Any, options: Options) -> Dataset:
         )
     kept.sort(key=lambda reading: reading[0].name)
     codes = np.stack([codes for _, codes in kept])
-    dataset = Dataset(sheet.source, [variable for variable, _ in kept], codes, left_out, sheet.notes)
+    dataset = Dataset(
+        sheet.source, [variable for variable, _ in kept], codes, left_out, sheet.notes
+    )
     _settle_missing(dataset, options.missing)
     if dataset.arity.sum() * dataset.n_rows > 8 * MOST_BITSET_BYTES:
         raise InputError(

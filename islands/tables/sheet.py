@@ -146,6 +146,8 @@ def _from_parquet(content: bytes, path: Path) -> Sheet:
 
 def read_sheet(table: Any, encoding: str | None = None, page: str | None = None) -> Sheet:
     """Read a pandas data frame, or a file, whose first bytes tell its format."""
+    if isinstance(table, Sheet):
+        return table
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return _from_frame("the data frame", table)
     if not isinstance(table, str | os.PathLike):

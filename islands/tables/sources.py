@@ -43,7 +43,7 @@ def read_bytes(path: Path) -> bytes:
     return content.getvalue()
 
 
-def _decode(content: bytes, path: Path, encoding: str | None) -> str:
+def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
     try:
         if encoding:
             return content.decode(encoding)
@@ -79,7 +79,7 @@ def _split(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:
 
 
 def text_rows(content: bytes, path: Path, encoding: str | None) -> Rows:
-    text = _decode(content, path, encoding).lstrip("\ufeff").rstrip("\x1a")
+    text = decode(content, path, encoding).lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
         raise InputError(f"{path} is not a table: save it as CSV, TSV, Parquet or xlsx")
     csv.field_size_limit(2**31 - 1)

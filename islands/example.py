@@ -1,0 +1,36 @@
+"""The built-in example: rows drawn from a known random network."""
+
+import numpy as np
+
+from islands.networks.comparison import compare
+from islands.networks.network import Network, random_network
+from islands.runs.problem import score_arcs
+from islands.runs.record import Record
+from islands.tables.arcs import numbered_arcs
+from islands.tables.sheet import Sheet
+
+SOURCE = "the built-in example"
+_NODES, _ROWS = 40, 5000
+
+
+def _network() -> Network:
+    return random_network(_NODES, np.random.default_rng(0))
+
+
+def sheet() -> Sheet:
+    network = _network()
+    cells = network.sample(_ROWS, np.random.default_rng(1)).astype(np.int32)
+    return Sheet(SOURCE, network.names, max(network.states, key=len), cells, np.arange(_ROWS))
+
+
+def verdict(record: Record) -> str:
+    """How close the run came to the network that the rows were drawn from."""
+    dataset, names = record.problem.dataset, record.problem.dataset.names
+    true_arcs = [arc for arc in _network().arcs if set(arc) <= set(names)]
+    numbered = numbered_arcs(true_arcs, dataset, SOURCE)
+    true_score = score_arcs(record.codes, dataset.arity, numbered, record.problem.options)
+    found = compare([(names[parent], names[child]) for parent, child in record.arcs], true_arcs)
+    return (
+        f"The true network scores {true_score:.2f}. The result joins {found.skeleton.recall:.0%} "
+        f"of its {len(true_arcs)} pairs, and is at a distance of {found.shd} from its CPDAG."
+    )

@@ -1,0 +1,94 @@
+"""Read a network from a run's folder, a table of arcs or a network file."""
+
+import re
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from islands.errors import InputError, import_extra
+from islands.networks.bif import parse_bif
+from islands.networks.conversion import from_pyagrum
+from islands.networks.exporting import MAP_HEADER
+from islands.networks.network import Network, Structure
+from islands.networks.renaming import map_file
+from islands.runs.folder import RunFolder
+from islands.runs.result import Result
+from islands.tables.arcs import Arc, read_pairs, refuse_cycle
+from islands.tables.sources import decode, read_bytes
+
+_PYAGRUM_SUFFIXES = {".xmlbif": ".bifxml", ".xml": ".bifxml"} | {
+    suffix: suffix for suffix in (".bifxml", ".net", ".dsl", ".xdsl")
+}
+_MODEL_STRING = re.compile(r"\[([^][|]+)\|?([^][]*)\]")
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
+        raise InputError(f"{path} is not a valid {_suffix(path)} file: {error}") from error
+
+
+def read_network(path: Path) -> Network:
+    """A network with its probabilities."""
+    if path.is_dir():
+        return Result(RunFolder(path).load()).fit()
+    content, suffix = read_bytes(path), _suffix(path)
+    if suffix != ".bif" and suffix not in _PYAGRUM_SUFFIXES:
+        raise InputError(f"{path} must be a run, or end in .bif, {', '.join(_PYAGRUM_SUFFIXES)}")
+    with _parsing(path):
+        if suffix == ".bif":
+            network = parse_bif(decode(content, path))
+        else:
+            with tempfile.NamedTemporaryFile(suffix=_PYAGRUM_SUFFIXES[suffix], buffering=0) as copy:
+                copy.write(content)
+                network = from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
+    refuse_cycle(network.arcs, str(path))
+    return network
+
+
+def _read_graph(path: Path, known: Collection[str]) -> tuple[list[str], list[Arc]]:
+    suffix = _suffix(path)
+    if suffix == ".bif" or suffix in _PYAGRUM_SUFFIXES:
+        network = read_network(path)
+        return network.names, network.arcs
+    if suffix in (".graphml", ".dot", ".gv"):
+        text = decode(read_bytes(path), path)
+        with _parsing(path):
+            if suffix == ".graphml":
+                graph = import_extra("networkx", "networks").parse_graphml(text)
+            else:
+                graph = import_extra("pygraphviz", "report").AGraph(string=text)
+        if not graph.is_directed():
+            raise InputError(f"{path} holds an undirected graph")
+        return list(map(str, graph.nodes())), [(str(a), str(b)) for a, b in graph.edges()]
+    if suffix in (".txt", ".modelstring"):
+        text = decode(read_bytes(path), path).strip()
+        if text and not _MODEL_STRING.sub("", text).strip('" \r\n'):
+            families = _MODEL_STRING.findall(text)
+            arcs = [(parent, name) for name, of in families for parent in of.split(":") if parent]
+            return [name for name, _ in families], arcs
+    return [], read_pairs(str(path), known)
+
+
+def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
+    """An acyclic graph. A table of arcs names no variables but those in its arcs: it gives none."""
+    if path.is_dir():
+        return Result(RunFolder(path).load()).structure
+    names, arcs = _read_graph(path, known)
+    if map_file(path).exists():
+        old = dict(read_pairs(str(map_file(path)), headers=((MAP_HEADER[1], MAP_HEADER[0]),)))
+        names = [old.get(name, name) for name in names]
+        arcs = [(old.get(parent, parent), old.get(child, child)) for parent, child in arcs]
+    if any("" in arc for arc in arcs):
+        raise InputError(f"{path}: an arc lacks one of its ends")
+    refuse_cycle(arcs, str(path))
+    return Structure(names, arcs)

@@ -1,0 +1,13 @@
+"""The main job: `mpirun -n 64 python -m islands.run TABLE --out DIR`."""
+
+import sys
+
+from islands.commands.launch import run_job
+
+
+def main() -> int:
+    return run_job("run", sys.argv[1:])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

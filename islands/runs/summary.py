@@ -1,0 +1,57 @@
+"""A record as `summary.json`."""
+
+import platform
+from dataclasses import asdict
+from typing import Any
+
+import h5py
+import numba
+import numpy as np
+
+from islands import __version__
+from islands.runs.record import Record
+from islands.units import counted
+
+
+def scored_data(record: Record) -> str:
+    dataset, options = record.problem.dataset, record.problem.options
+    rows = counted(dataset.n_rows, "row")
+    if dataset.n_blank:
+        return f"{rows}, with {counted(dataset.n_blank, 'missing cell')} imputed by structural EM"
+    if not any(v.n_missing and v.kind != "empty" for v in dataset.variables):
+        return f"{rows}, as read"
+    how = {"drop": "those that are complete", "state": "with missing as a state"}
+    return f"{rows}, {how.get(options.missing, 'as read')}"
+
+
+def summary(record: Record) -> dict[str, Any]:
+    problem, progress = record.problem, record.progress
+    variables = problem.dataset.in_file_order
+    settings = asdict(problem.options) | {"max_parents": problem.knowledge.max_parents}
+    counts = {"replicates": len(record.replicates.done)} if record.replicates else {}
+    return {
+        "score": record.score,
+        "status": progress.status,
+        "reason": progress.reason,
+        "epochs": progress.epoch,
+        **counts,
+        "ranks": progress.ranks,
+        "search_seconds": round(progress.seconds, 3),
+        "arcs": len(record.arcs),
+        "seed": problem.options.seed,
+        "table": problem.dataset.source,
+        "rows": problem.dataset.n_rows,
+        "data_hash": problem.dataset.digest,
+        "score_refers_to": scored_data(record),
+        "settings": settings,
+        "islands": list(map(asdict, record.islands)),
+        "variables": [variable.name for variable in variables],
+        "states": {variable.name: variable.states for variable in variables},
+        "cut_points": {v.name: v.cut_points for v in variables if v.kind == "measurement"},
+        "left_out": problem.dataset.left_out,
+        "versions": {
+            "islands": __version__,
+            "python": platform.python_version(),
+            **{library.__name__: library.__version__ for library in (np, numba, h5py)},
+        },
+    }
