@@ -38,14 +38,15 @@ def learn_chain(bits: Bools, rng: np.random.Generator) -> tuple[Ints, Ints]:
         n_ln_n[count] = count * math.log(count)
     parents, order = np.full((n_bits, 1), NONE, np.int32), np.arange(n_bits, dtype=np.int32)
     shuffle(rng, order)  # few samples give many ties
-    counts, last = np.zeros(4, np.int64), np.full(1, NONE, np.int32)
+    counts: Ints = np.zeros(4, np.int64)
+    last = np.full(1, NONE, np.int32)
     for rank in range(n_bits):
         least, chosen = np.inf, rank
         for place in range(rank, n_bits):
             _count(bits, wide(order[place]), last, counts)
             entropy = n_ln_n[counts[0] + counts[1]] + n_ln_n[counts[2] + counts[3]]
-            for count in counts:
-                entropy -= n_ln_n[count]
+            for cell in counts:
+                entropy -= n_ln_n[cell]
             if entropy < least - 1e-9:
                 least, chosen = float(entropy), place
         order[rank], order[chosen] = order[chosen], order[rank]

@@ -8,6 +8,8 @@ from bncore import lanes
 from bncore.arrays import Ints, Unsigned
 from bncore.jit import kernel
 
+_ROWS_IN_CACHE = 256
+
 
 class Table(NamedTuple):
     """The data twice: by variable as state codes, and by row as bitsets.
@@ -21,7 +23,7 @@ class Table(NamedTuple):
     first_column: Ints  # (nodes,)
     band_arity: Ints  # (bands,) ascending
     band_start: Ints  # (bands + 1,) first column of each band
-    bitsets: Unsigned  # (blocks of 256 columns, rows + 1, 32 bytes); the extra row is all zero
+    bitsets: Unsigned  # (rows + 1, blocks of 256 columns, 32 bytes); the extra row is all zero
     column_totals: Unsigned  # (blocks * 256,) rows in each column
 
 
@@ -47,7 +49,7 @@ def build_table(codes: Unsigned, arity: Ints) -> Table:
         first_column,
         band_arity,
         band_start,
-        bitsets=np.zeros((n_blocks, codes.shape[1] + 1, lanes.BYTES), np.uint8),
+        bitsets=np.zeros((codes.shape[1] + 1, n_blocks, lanes.BYTES), np.uint8),
         column_totals=np.zeros(n_blocks * lanes.BITS, np.uint32),
     )
     _fill_bitsets(table)
@@ -58,9 +60,10 @@ def build_table(codes: Unsigned, arity: Ints) -> Table:
 def _fill_bitsets(table: Table) -> None:
     """Column c of a block is bit c // 32 of byte c % 32: the order in which `tally` unpacks."""
     n_nodes, n_rows = table.codes.shape
-    for node in range(n_nodes):
-        for row in range(n_rows):
-            column = table.first_column[node] + table.codes[node, row]
-            bit = column % lanes.BITS // lanes.BYTES
-            table.bitsets[column // lanes.BITS, row, column % lanes.BYTES] |= 1 << bit
-            table.column_totals[column] += 1
+    for start in range(0, n_rows, _ROWS_IN_CACHE):
+        for node in range(n_nodes):
+            for row in range(start, min(start + _ROWS_IN_CACHE, n_rows)):
+                column = table.first_column[node] + table.codes[node, row]
+                block, bit = column // lanes.BITS, column % lanes.BITS // lanes.BYTES
+                table.bitsets[row, block, column % lanes.BYTES] |= 1 << bit
+                table.column_totals[column] += 1

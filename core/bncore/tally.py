@@ -50,11 +50,12 @@ def _add_planes(planes: tuple[Lanes, ...], counts: Unsigned, offset: int) -> Non
 
 @inlined
 def _add_four_rows(
-    block: Unsigned, rows: Unsigned, at: int, ones: Lanes, twos: Lanes
+    bitsets: Unsigned, block: int, rows: Unsigned, at: int, ones: Lanes, twos: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Add `rows[at : at + 4]` to the two lowest planes; also return the carry into the third."""
-    a, b = load(block, rows[at] * BYTES), load(block, rows[at + 1] * BYTES)
-    c, d = load(block, rows[at + 2] * BYTES), load(block, rows[at + 3] * BYTES)
+    width, start = bitsets.shape[1] * BYTES, block * BYTES
+    a, b = load(bitsets, start + rows[at] * width), load(bitsets, start + rows[at + 1] * width)
+    c, d = load(bitsets, start + rows[at + 2] * width), load(bitsets, start + rows[at + 3] * width)
     ones, first_carry = _add_three(a, b, ones)
     ones, second_carry = _add_three(c, d, ones)
     twos, carry = _add_three(first_carry, second_carry, twos)
@@ -62,12 +63,12 @@ def _add_four_rows(
 
 
 @inlined
-def _sum_batch(block: Unsigned, rows: Unsigned) -> tuple[Lanes, ...]:
+def _sum_batch(bitsets: Unsigned, block: int, rows: Unsigned) -> tuple[Lanes, ...]:
     """The bit planes of the sum of `rows`, which number a multiple of 8 up to 248."""
     p1 = p2 = p4 = p8 = p16 = p32 = p64 = p128 = broadcast(0)
     for stride in range(len(rows) // _STRIDE):
-        p1, p2, first_carry = _add_four_rows(block, rows, stride * _STRIDE, p1, p2)
-        p1, p2, second_carry = _add_four_rows(block, rows, stride * _STRIDE + 4, p1, p2)
+        p1, p2, first_carry = _add_four_rows(bitsets, block, rows, stride * _STRIDE, p1, p2)
+        p1, p2, second_carry = _add_four_rows(bitsets, block, rows, stride * _STRIDE + 4, p1, p2)
         p4, carry = _add_three(first_carry, second_carry, p4)
         p8, carry = p8 ^ carry, p8 & carry
         p16, carry = p16 ^ carry, p16 & carry
@@ -83,7 +84,7 @@ def tally(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Unsigned)
 
     `counts` spans whole blocks of columns. `padded` is scratch space for 248 rows.
     """
-    zero_row = bitsets.shape[1] - 1
+    zero_row = len(bitsets) - 1
     for start in range(0, len(rows), _BATCH):
         batch = rows[start : start + _BATCH]
         size = len(batch)
@@ -94,4 +95,4 @@ def tally(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Unsigned)
                 padded[index] = zero_row
             batch = padded[: size + -size % _STRIDE]
         for block in range(len(counts) // BITS):
-            _add_planes(_sum_batch(bitsets[block], batch), counts, block * BITS)
+            _add_planes(_sum_batch(bitsets, block, batch), counts, block * BITS)

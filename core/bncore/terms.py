@@ -21,14 +21,15 @@ class TermTables(NamedTuple):
     priors: Floats  # (tables,)
     filled: Ints  # (tables,)
     values: Floats  # (tables, length)
+    logarithms: Floats  # (length,)
 
 
 def new_term_tables(n_rows: int, n_bytes: int) -> TermTables:
     length = min(n_rows + 1, _LONGEST_TABLE)
-    n_tables = 1 << int(np.clip(n_bytes // (8 * length), 2, 2048)).bit_length() - 1
-    return TermTables(
-        np.full(n_tables, _UNUSED), np.zeros(n_tables, np.int64), np.zeros((n_tables, length))
-    )
+    n_tables = int(np.clip(n_bytes // (8 * length), 2, 4096))
+    priors, filled = np.full(n_tables, _UNUSED), np.zeros(n_tables, np.int64)
+    logarithms = np.log(np.arange(length).clip(1))
+    return TermTables(priors, filled, np.zeros((n_tables, length)), logarithms)
 
 
 @inlined
@@ -41,12 +42,23 @@ def term(prior: float, count: int) -> float:
 
 
 @routine
-def _extend_table(values: Floats, prior: float, start: int) -> None:
-    for count in range(max(start, 1), len(values)):
-        if prior == 0:
-            values[count] = count * math.log(count)
-        else:
-            values[count] = values[count - 1] + math.log(count - 1 + prior)
+def _extend_table(values: Floats, logarithms: Floats, prior: float, start: int) -> None:
+    """BDeu needs a table for each size of family, so most of a table is made without a logarithm."""
+    start = max(start, 1)
+    if prior == 0:
+        for count in range(start, len(values)):
+            values[count] = count * logarithms[count]
+        return
+    total = values[start - 1]
+    series_start = min(max(start, 2 + int(1000 * prior)), len(values))
+    for count in range(start, series_start):
+        values[count] = total = total + math.log(count - 1 + prior)
+    for count in range(np.uint64(series_start), np.uint64(len(values))):
+        before = count - np.uint64(1)
+        ratio = prior / before  # below 0.001, where three terms of ln(1 + x) are exact enough
+        values[count] = total = total + (
+            logarithms[before] + ratio * (1 - ratio * (0.5 - ratio * (1 / 3)))
+        )
 
 
 @inlined
@@ -54,16 +66,18 @@ def table_for(tables: TermTables, prior: float, largest: int) -> int:
     """The index of a table for `prior` that reaches the count `largest`; -1 if none can."""
     if largest >= tables.values.shape[1]:
         return -1
-    last = len(tables.priors) - 1
-    home = (int(np.float64(prior).view(np.int64)) * 0x2545F4914F6CDD1D >> 44) & last
+    n_tables = len(tables.priors)
+    home = (int(np.float64(prior).view(np.int64)) * 0x2545F4914F6CDD1D >> 40) & 0xFFFFFF
     for probe in range(8):
-        index = (home + probe) & last
+        index = ((home * n_tables >> 24) + probe) % n_tables
         if tables.priors[index] == prior or tables.priors[index] == _UNUSED:
             break
     if tables.priors[index] != prior:
         tables.priors[index], tables.filled[index] = prior, 0
     if tables.filled[index] <= largest:
-        _extend_table(tables.values[index, : largest + 1], prior, tables.filled[index])
+        _extend_table(
+            tables.values[index, : largest + 1], tables.logarithms, prior, tables.filled[index]
+        )
         tables.filled[index] = largest + 1
     return index
 

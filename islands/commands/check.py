@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> None:
     n_nodes, n_rows = dataset.codes.shape
     say("\n".join(long_form(dataset, options.missing)))
     say(
-        f"\nMemory: up to {rank_megabytes(n_nodes, n_rows, options.memory):,} MB for each rank, "
+        f"\nMemory: up to {rank_megabytes(n_nodes, n_rows, options):,} MB for each rank, "
         f"and {table_megabytes(n_nodes, n_rows, int(dataset.arity.sum())):,} MB on each node for "
         f"the table. Reading takes {reading_megabytes(n_nodes, n_rows):,} MB more on rank 0."
     )

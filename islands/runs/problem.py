@@ -35,7 +35,7 @@ def score_arcs(codes: Unsigned, arity: Ints, arcs: Ints, options: Options) -> fl
 
 
 def check_options(options: Options, n_variables: int) -> None:
-    check_memory(options.memory, n_variables)
+    check_memory(options, n_variables)
     if options.plain and n_variables > MOST_PLAIN_VARIABLES:
         raise InputError(
             f"--plain takes up to {MOST_PLAIN_VARIABLES} variables, and the table has "

@@ -48,7 +48,7 @@ class Island:
         rng: np.random.Generator,
         epoch_work: float = _EPOCH_WORK,
     ) -> None:
-        term_bytes, cache_bytes = split_memory(options.memory)
+        term_bytes, cache_bytes = split_memory(options)
         self.algorithm, self.tally = algorithm, Tally()
         self.scorer = new_scorer(table, options.score, options.ess, term_bytes)
         self.best = unscored(start)

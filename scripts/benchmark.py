@@ -1,0 +1,145 @@
+"""islands beside bnlearn, pyAgrum and pgmpy, on the same tables, with one core each."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from scripts.measuring import markdown
+from scripts.solvers import PEERS, Trial, has_bnlearn, trial
+from scripts.tables import FOLDER, BenchTable, sampled, tables_in
+
+NETWORKS = "insurance,alarm,hailfinder,hepar2,win95pts,andes,pigs,link,munin"
+_MOST_PGMPY_VARIABLES = 100  # it needs hours for more
+_MARKERS = {"bnlearn": ("o", "#d9822b"), "pyagrum": ("s", "#2f9e6e"), "pgmpy": ("^", "#9b59b6")}
+
+Trials = dict[str, dict[str, list[Trial]]]  # by table, then by solver; one for each seed
+
+
+def typical(trials: list[Trial]) -> Trial:
+    """The seed with the median score."""
+    return sorted(trials, key=lambda found: found.score or 0)[(len(trials) - 1) // 2]
+
+
+def _finished_peers(solvers: dict[str, list[Trial]]) -> dict[str, Trial]:
+    return {peer: solvers[peer][0] for peer in PEERS if peer in solvers and solvers[peer][0].score}
+
+
+def _score_row(solvers: dict[str, list[Trial]], peers: list[str]) -> list[Any]:
+    ours = typical(solvers["islands"]).score
+    assert ours
+    leads: list[Any] = []
+    for peer in peers:
+        score = solvers[peer][0].score if peer in solvers else None
+        unfinished = "unfinished" if peer in solvers else None
+        leads.append(f"{ours - score:+,.0f}" if score else unfinished)
+    finished = _finished_peers(solvers).values()
+    if not finished:
+        return [ours, *leads, None, None, None]
+    best = max(finished, key=lambda found: found.score or 0)
+    times = [found.seconds_to(best.score or 0) or float("inf") for found in solvers["islands"]]
+    soon = median_low(times)
+    return [ours, *leads, f"{best.seconds:.2f}", f"{soon:.3f}", f"{best.seconds / soon:,.0f}×"]
+
+
+def score_table(trials: Trials, sizes: dict[str, int], peers: list[str]) -> str:
+    header = ["table", "variables", "islands", *(f"lead over {peer}" for peer in peers)]
+    rows = ([name, sizes[name], *_score_row(solvers, peers)] for name, solvers in trials.items())
+    return markdown([*header, "best peer, s", "islands to its score, s", "sooner"], rows)
+
+
+def detail_table(trials: Trials, peers: list[str]) -> str:
+    solvers, facts = ["islands", *peers], {"distance": "distance", "megabytes": "MB"}
+    rows = (
+        [name]
+        + [getattr(typical(found[s]), f) if s in found else None for f in facts for s in solvers]
+        for name, found in trials.items()
+    )
+    return markdown(["table", *(f"{fact}: {s}" for fact in facts.values() for s in solvers)], rows)
+
+
+def draw(trials: Trials, path: Path) -> None:
+    """The six widest tables."""
+    figure = Figure((10, 5.2), layout="constrained")
+    for place, (name, solvers) in enumerate(list(trials.items())[-6:], 1):
+        axes, peers = figure.add_subplot(2, 3, place), _finished_peers(solvers)
+        best = max(found.score or -float("inf") for seeds in solvers.values() for found in seeds)
+        for seed, found in enumerate(solvers["islands"]):
+            points = [(time, best - score) for time, _, score in found.history]
+            times, gaps = zip(*points, (found.seconds, points[-1][1]), strict=True)
+            axes.step(times, gaps, where="post", color="#2a6fbb", label=None if seed else "islands")
+        for peer, found in peers.items():
+            marker, colour = _MARKERS[peer]
+            axes.plot(found.seconds, best - (found.score or 0), marker, color=colour, label=peer)
+        axes.set(title=name, xscale="log")
+        axes.set_yscale("symlog", linthresh=10)
+        axes.set_ylim(3 * axes.dataLim.y1 + 1, -3)
+        axes.spines[["top", "right"]].set_visible(False)
+    labelled = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    shown = [str(label) for label in labelled if not str(label).startswith("_")]
+    figure.legend(
+        [labelled[label] for label in shown], shown, loc="outside right upper", frameon=False
+    )
+    figure.supxlabel("seconds of search on one core")
+    figure.supylabel("BIC below the best found")
+    figure.savefig(path, dpi=100)
+
+
+def run_all(
+    tables: list[BenchTable], peers: list[str], score: str, given: argparse.Namespace
+) -> Trials:
+    wanted = [
+        (solver, table, score, seconds, seed)
+        for table in reversed(tables)  # the longest first, to keep all cores busy
+        for solver, seconds, seed in (
+            *((peer, given.patience, 0) for peer in peers),
+            *(
+                ("islands", given.seconds, seed)
+                for seed in range(given.seeds if score == "bic" else 1)
+            ),
+        )
+        if solver != "pgmpy" or table.n_variables < _MOST_PGMPY_VARIABLES
+    ]
+    trials: Trials = {table.name: {} for table in tables}
+    with ThreadPoolExecutor(given.jobs) as pool:
+        for (solver, table, *_), found in zip(
+            wanted, pool.map(lambda w: trial(*w), wanted), strict=True
+        ):
+            trials[table.name].setdefault(solver, []).append(found)
+    return trials
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--networks", default=NETWORKS, help="standard networks to sample")
+    parser.add_argument("--tables", type=Path, help="a folder of further tables")
+    parser.add_argument("--scores", default="bic", help="any of bic,k2,bdeu")
+    parser.add_argument("--seconds", type=float, default=20, help="for each run of islands")
+    parser.add_argument("--seeds", type=int, default=3, help="under BIC; the other scores get one")
+    parser.add_argument("--patience", type=float, default=900, help="seconds allowed to a peer")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time, each on one core")
+    given = parser.parse_args()
+    own = tables_in(given.tables)
+    networks = [name for name in given.networks.split(",") if name and name not in dict(own)]
+    tables = sorted([*map(sampled, networks), *own], key=lambda table: table.n_variables)
+    sizes, peers = {table.name: table.n_variables for table in tables}, list(PEERS)
+    if not has_bnlearn():
+        print("Skipping bnlearn: no Rscript with it is on the PATH (conda-forge has r-bnlearn).")
+        peers.remove("bnlearn")
+    sections = []
+    for score in given.scores.split(","):
+        rivals = [peer for peer in peers if score == "bic" or peer == "bnlearn"]
+        trials = run_all(tables, rivals, score, given)
+        sections += [f"## {score}\n", score_table(trials, sizes, rivals)]
+        if score == "bic":
+            sections.append(detail_table(trials, rivals))
+            draw(trials, FOLDER / "score-against-time.png")
+    (FOLDER / "results.md").write_text("\n".join(sections))
+    print("\n".join(sections))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+"""peak.py SECONDS COMMAND...: run a command for up to so long, then print its peak memory in MB.
+
+A child's peak starts at its parent's size, so the parent has to be a process as small as this.
+"""
+
+import resource
+import subprocess
+import sys
+
+TIMED_OUT = 124
+
+if __name__ == "__main__":
+    try:
+        status = subprocess.run(sys.argv[2:], timeout=float(sys.argv[1])).returncode
+    except subprocess.TimeoutExpired:
+        status = TIMED_OUT
+    print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+    sys.exit(status)

@@ -1,0 +1,76 @@
+"""One run of one solver on one table. Results are kept, so a benchmark can be stopped and resumed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from islands.networks.comparison import compare
+from islands.tables.arcs import Arc, read_pairs
+from scripts.measuring import AS_CODES, measure, run_islands, score_of
+from scripts.tables import FOLDER, BenchTable
+
+PEERS = ("bnlearn", "pyagrum", "pgmpy")
+PEER_FOLDER = Path(__file__).parent / "peers"
+MAX_PARENTS = 8  # under K2 and BDeu, for all solvers
+
+
+@dataclass
+class Trial:
+    """A solver that did not finish has no score."""
+
+    seconds: float
+    score: float | None = None
+    megabytes: float | None = None
+    distance: int | None = None
+    history: list[tuple[float, int, float]] = field(default_factory=list)
+
+    def seconds_to(self, score: float) -> float | None:
+        return next((time for time, _, reached in self.history if reached >= score - 1e-3), None)
+
+
+def has_bnlearn() -> bool:
+    command = ["Rscript", "-e", "library(bnlearn)"]
+    return (
+        bool(shutil.which("Rscript"))
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+
+
+def _distance(arcs: list[Arc], table: BenchTable) -> int | None:
+    return None if table.true_arcs is None else compare(arcs, table.true_arcs).shd
+
+
+def _run_peer(peer: str, table: BenchTable, score: str, patience: float, arcs: Path) -> Trial:
+    command: list[object] = [sys.executable, PEER_FOLDER / "climb.py", peer, table.path, arcs]
+    if peer == "bnlearn":
+        command = ["Rscript", PEER_FOLDER / "tabu.R", table.path, arcs, score, MAX_PARENTS]
+    measured = measure(command, patience)
+    if measured is None:
+        return Trial(patience)
+    seconds, rescored = float(measured.output.split()[-1]), score_of(table.path, arcs, score)
+    return Trial(seconds, rescored, measured.megabytes, _distance(read_pairs(str(arcs)), table))
+
+
+def _run_ours(algorithm: str, table: BenchTable, score: str, seconds: float, seed: int) -> Trial:
+    options = ["--score", score, "--seed", seed, "--time-limit", seconds, *AS_CODES]
+    choice = [] if algorithm == "islands" else ["--algorithms", algorithm]
+    result, measured = run_islands(table.path, *options, *choice)
+    distance = _distance(result.arcs, table)
+    return Trial(seconds, result.score, measured.megabytes, distance, result.history)
+
+
+def trial(solver: str, table: BenchTable, score: str, seconds: float, seed: int = 0) -> Trial:
+    """`solver` is a peer, which gets up to `seconds`, or `islands`, or one of its algorithms."""
+    kept = FOLDER / "trials" / f"{table.name}-{solver}-{score}-{seconds:g}s-{seed}.json"
+    if not kept.exists():
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        if solver in PEERS:
+            found = _run_peer(solver, table, score, seconds, kept.with_suffix(".csv"))
+        else:
+            found = _run_ours(solver, table, score, seconds, seed)
+        kept.write_text(json.dumps(asdict(found)))
+        print(f"{kept.stem}: {found.score} in {found.seconds:.2f} s", flush=True)
+    return Trial(**json.loads(kept.read_text()))
