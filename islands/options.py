@@ -13,7 +13,7 @@ from islands.units import parse_duration, parse_megabytes
 
 SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 ALGORITHMS = ("wca", "pbil", "mimic", "boa", "restarts")
-DEFAULT_MIX = ("wca", "pbil", "wca", "mimic", "wca", "boa")
+DEFAULT_MIX = ("wca", "mimic", "boa", "pbil")
 MOST_PARENTS = 48
 
 # A parser takes what the shell or Python gave, and raises ValueError with what it expected.
@@ -150,14 +150,10 @@ class Options:
         "population", "both", _one_of("none", "bit-flip", "transpose", "both"), "KIND",
         "none, bit-flip, transpose or both",
     )  # fmt: skip
-    mutation_rate: float | None = _option("population", None, _real(0, 1), "X", "the papers' γ")
-    bit_flip: str = _option(
-        "population", "offspring", _one_of("offspring", "bit"), "HOW",
-        "γ is the chance of one flip in each offspring, or of a flip of each bit",
-    )  # fmt: skip
+    mutation_rate: float = _option("population", 0.1, _real(0, 1), "X", "γ, under --plain")
     transpose: str = _option(
         "population", "arc", _one_of("arc", "matrix"), "HOW",
-        "γ is the chance of reversing each arc, or the whole matrix",
+        "under --plain, γ is the chance of reversing each arc, or the whole matrix",
     )  # fmt: skip
     learning_rate: float = _option("population", 0.5, _real(1e-6, 1), "X", "PBIL's step")
 

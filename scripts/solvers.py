@@ -1,4 +1,4 @@
-"""One run of one solver on one table. Results are kept, so a benchmark can be stopped and resumed."""
+"""One run of one solver on one table. Results are kept, so that a benchmark can be resumed."""
 
 import json
 import shutil

@@ -55,21 +55,17 @@ def _skip(rng: np.random.Generator, rate: float) -> float:
 
 @kernel
 def flip_bits(
-    graphs: Ints, rate: float, each_bit: bool, constraints: Constraints, rng: np.random.Generator
+    graphs: Ints, rate: float, constraints: Constraints, rng: np.random.Generator
 ) -> None:
-    """With chance `rate`, flip each bit of the adjacency matrix, or else one bit of each graph."""
+    """Flip each bit of each adjacency matrix with chance `rate`."""
     n_nodes = graphs.shape[1]
-    n_bits = n_nodes * (n_nodes - 1)
     for parents in graphs:
-        if each_bit:
-            bit = _skip(rng, rate)
-        else:
-            bit = float(random_below(rng, n_bits) if rng.random() < rate else n_bits)
-        while bit < n_bits:
+        bit = _skip(rng, rate)
+        while bit < n_nodes * (n_nodes - 1):
             child, other = divmod(int(bit), n_nodes - 1)
             parent = other + (other >= child)
             set_arc(parents, parent, child, not has_parent(parents[child], parent), constraints)
-            bit += 1 + _skip(rng, rate) if each_bit else n_bits
+            bit += 1 + _skip(rng, rate)
 
 
 @kernel

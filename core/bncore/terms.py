@@ -43,7 +43,7 @@ def term(prior: float, count: int) -> float:
 
 @routine
 def _extend_table(values: Floats, logarithms: Floats, prior: float, start: int) -> None:
-    """BDeu needs a table for each size of family, so most of a table is made without a logarithm."""
+    """BDeu needs a table for each size of family, so most of one is made without logarithms."""
     start = max(start, 1)
     if prior == 0:
         for count in range(start, len(values)):

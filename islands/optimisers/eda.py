@@ -18,8 +18,6 @@ _MOST_OPEN_ARCS = 64
 
 
 class Eda(Optimiser):
-    size_with_local_search = 6
-
     def __init__(self, operators: Operators, model: ArcModel) -> None:
         super().__init__(operators)
         self.model = model

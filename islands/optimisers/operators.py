@@ -13,8 +13,6 @@ from bncore.graph import NONE, Graph
 from bncore.scores import TOLERANCE, WORK
 from islands.options import Options
 
-_PUBLISHED_RATE = 0.1
-_REVERSALS_PER_OFFSPRING = 1.0
 _RANDOM_PARENTS = 4.0
 
 
@@ -83,17 +81,13 @@ class Operators:
     def mutate(self, graphs: Ints) -> None:
         """Bit-flip and transpose mutation. Under the local search, about one of each to a graph."""
         options = self.options
-        flip_rate = transpose_rate = options.mutation_rate
-        if flip_rate is None or transpose_rate is None:
-            flip_rate = transpose_rate = _PUBLISHED_RATE
-            if not options.plain:
-                n_arcs = max(int(np.count_nonzero(graphs[0] != NONE)), 2)
-                flip_rate, transpose_rate = 1.0, _REVERSALS_PER_OFFSPRING / n_arcs
-                if options.bit_flip == "bit":
-                    flip_rate /= graphs.shape[1] ** 2
+        if options.plain:
+            flip_rate = transpose_rate = options.mutation_rate
+        else:
+            flip_rate = 1 / graphs.shape[1] ** 2
+            transpose_rate = 1 / max(int(np.count_nonzero(graphs[0] != NONE)), 2)
         if options.mutation in ("bit-flip", "both") and flip_rate:
-            each_bit = options.bit_flip == "bit"
-            mutation.flip_bits(graphs, flip_rate, each_bit, self.constraints, self.rng)
+            mutation.flip_bits(graphs, flip_rate, self.constraints, self.rng)
         if options.mutation in ("transpose", "both") and transpose_rate:
             each_arc = options.transpose == "arc"
             mutation.transpose(graphs, transpose_rate, each_arc, self.constraints, self.rng)

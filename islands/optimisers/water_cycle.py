@@ -19,11 +19,10 @@ from islands.optimisers.optimiser import Brood, Optimiser, State
 _GUIDE_SHARE, _RANDOM_SHARE = 0.5, 0.2
 _EVAPORATION_CHANCE = 0.1
 _SHRINKING = 1 - 1 / 400  # of d_max in each generation
-_PLAIN_RAIN_MUTATIONS = 5
 
 
 class WaterCycle(Optimiser):
-    size_with_local_search = 5
+    size_with_local_search = 8
 
     def populate(self, population: Population) -> None:
         super().populate(population)
@@ -68,8 +67,7 @@ class WaterCycle(Optimiser):
         )
         if is_rained.any():
             rain = offspring.parents[is_rained]
-            for _ in range(_PLAIN_RAIN_MUTATIONS if operators.options.plain else 1):
-                operators.mutate(rain)
+            operators.mutate(rain)
             offspring.parents[is_rained] = rain
         operators.repair(offspring.parents)
         operators.forget_changed(offspring, before)

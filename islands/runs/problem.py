@@ -42,8 +42,9 @@ def check_options(options: Options, n_variables: int) -> None:
             f"{n_variables:,}. It searches all {n_variables * (n_variables - 1):,} arc bits with "
             "no local search, and at that size ends far below a hill climber. Leave --plain out"
         )
-    if options.generations and not options.plain:
-        raise InputError("--generations goes with --plain; otherwise give --epochs")
+    for name in ("generations", "mutation_rate", "transpose"):
+        if not options.plain and getattr(options, name) != getattr(Options, name):
+            raise InputError(f"{flag(name)} is a setting of the published algorithms: add --plain")
     size = options.population or (PUBLISHED_SIZE if options.plain else None)
     if options.selected and (size is None or options.selected > size):
         raise InputError(f"--selected {options.selected} needs a --population at least as large")
