@@ -15,6 +15,8 @@ SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 ALGORITHMS = ("wca", "pbil", "mimic", "boa", "restarts")
 DEFAULT_MIX = ("wca", "mimic", "boa", "pbil")
 MOST_PARENTS = 48
+ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
+TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
 
 # A parser takes what the shell or Python gave, and raises ValueError with what it expected.
 Parser = Callable[[Any], Any]
@@ -56,10 +58,12 @@ def _one_of(*choices: str) -> Parser:
     return parse
 
 
-def _names(value: str | Iterable[Any]) -> tuple[str, ...]:
+def _names(value: Any) -> tuple[str, ...]:
     """A comma-separated list, in which a name with a comma is quoted as in a CSV file."""
     if isinstance(value, str):
         value = [name for row in csv.reader(value.splitlines()) for name in row]
+    if not isinstance(value, Iterable):
+        raise ValueError("a list of names")
     return tuple(str(name).strip() for name in value if str(name).strip())
 
 
@@ -72,7 +76,11 @@ def _source(value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
     if hasattr(value, "itertuples"):
-        value = value.iloc[:, :2].itertuples(index=False)
+        by_name = {str(name).lower(): name for name in value.columns}
+        ends = next(
+            (pair for pair in (*ARC_HEADERS, *TIER_HEADERS) if by_name.keys() >= {*pair}), ()
+        )
+        value = (value[[by_name[end] for end in ends]] if ends else value).itertuples(index=False)
     try:
         pairs = value.items() if isinstance(value, Mapping) else value
         return tuple((str(first), str(second)) for first, second in pairs)

@@ -2,14 +2,15 @@
 
 import re
 
-_SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 
 
 def parse_duration(value: str | float) -> float:
     """Seconds from `20`, `20s`, `90m`, `1h30m`, or Slurm's `MM:SS`, `HH:MM:SS`, `D-HH:MM:SS`."""
     text = format(value, "f") if isinstance(value, float) else str(value).strip().lower()
-    part = rf"({_NUMBER}) ?(sec|min|[smhd]|$) ?"
+    text += "s" * bool(re.fullmatch(_NUMBER, text))
+    part = rf"({_NUMBER}) ?(sec|min|[smhd]) ?"
     seconds = 0.0
     if clock := re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):([0-5]\d)", text):
         days, hours, minutes, rest = (int(field or 0) for field in clock.groups())

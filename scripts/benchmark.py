@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 
 from scripts.measuring import markdown
 from scripts.solvers import PEERS, Trial, has_bnlearn, trial
-from scripts.tables import FOLDER, BenchTable, sampled, tables_in
+from scripts.tables import FOLDER, BenchTable, chosen, table_parser
 
-NETWORKS = "insurance,alarm,hailfinder,hepar2,win95pts,andes,pigs,link,munin"
 _MOST_PGMPY_VARIABLES = 100  # it needs hours for more
 _MARKERS = {"bnlearn": ("o", "#d9822b"), "pyagrum": ("s", "#2f9e6e"), "pgmpy": ("^", "#9b59b6")}
 
@@ -113,18 +112,13 @@ def run_all(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--networks", default=NETWORKS, help="standard networks to sample")
-    parser.add_argument("--tables", type=Path, help="a folder of further tables")
+    parser = table_parser(__doc__)
     parser.add_argument("--scores", default="bic", help="any of bic,k2,bdeu")
     parser.add_argument("--seconds", type=float, default=20, help="for each run of islands")
     parser.add_argument("--seeds", type=int, default=3, help="under BIC; the other scores get one")
     parser.add_argument("--patience", type=float, default=900, help="seconds allowed to a peer")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time, each on one core")
     given = parser.parse_args()
-    own = tables_in(given.tables)
-    networks = [name for name in given.networks.split(",") if name and name not in dict(own)]
-    tables = sorted([*map(sampled, networks), *own], key=lambda table: table.n_variables)
+    tables = chosen(given)
     sizes, peers = {table.name: table.n_variables for table in tables}, list(PEERS)
     if not has_bnlearn():
         print("Skipping bnlearn: no Rscript with it is on the PATH (conda-forge has r-bnlearn).")

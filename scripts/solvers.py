@@ -39,7 +39,7 @@ def has_bnlearn() -> bool:
     )
 
 
-def _distance(arcs: list[Arc], table: BenchTable) -> int | None:
+def distance(arcs: list[Arc], table: BenchTable) -> int | None:
     return None if table.true_arcs is None else compare(arcs, table.true_arcs).shd
 
 
@@ -51,15 +51,16 @@ def _run_peer(peer: str, table: BenchTable, score: str, patience: float, arcs: P
     if measured is None:
         return Trial(patience)
     seconds, rescored = float(measured.output.split()[-1]), score_of(table.path, arcs, score)
-    return Trial(seconds, rescored, measured.megabytes, _distance(read_pairs(str(arcs)), table))
+    return Trial(seconds, rescored, measured.megabytes, distance(read_pairs(str(arcs)), table))
 
 
 def _run_ours(algorithm: str, table: BenchTable, score: str, seconds: float, seed: int) -> Trial:
     options = ["--score", score, "--seed", seed, "--time-limit", seconds, *AS_CODES]
     choice = [] if algorithm == "islands" else ["--algorithms", algorithm]
     result, measured = run_islands(table.path, *options, *choice)
-    distance = _distance(result.arcs, table)
-    return Trial(seconds, result.score, measured.megabytes, distance, result.history)
+    return Trial(
+        seconds, result.score, measured.megabytes, distance(result.arcs, table), result.history
+    )
 
 
 def trial(solver: str, table: BenchTable, score: str, seconds: float, seed: int = 0) -> Trial:

@@ -1,5 +1,6 @@
 """The benchmarks' tables: samples of the standard networks that pgmpy ships, and users' own."""
 
+import argparse
 import importlib.util
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from islands.tables.arcs import Arc, read_pairs
 
 FOLDER = Path("bench")
 ROWS = 5000
+NETWORKS = "insurance,alarm,hailfinder,hepar2,win95pts,andes,pigs,link,munin"
 
 
 class BenchTable(NamedTuple):
@@ -73,6 +75,19 @@ def tables_in(folder: Path | None) -> list[BenchTable]:
     return [BenchTable(p.name.partition(".csv")[0], p) for p in paths if ".true." not in p.name]
 
 
-def named(name: str, folder: Path | None) -> BenchTable:
-    """The user's table of that name, or else a sample of the standard network."""
-    return next((table for table in tables_in(folder) if table.name == name), None) or sampled(name)
+def chosen(given: argparse.Namespace, usual: str = NETWORKS) -> list[BenchTable]:
+    """The tables that `--names` lists, or else the `usual` networks and all in `--tables`.
+
+    A name that is not in `--tables` is that of a standard network, which is sampled.
+    """
+    own = {table.name: table for table in tables_in(given.tables)}
+    names = given.names.split(",") if given.names else dict.fromkeys([*usual.split(","), *own])
+    return sorted((own.get(name) or sampled(name) for name in names), key=lambda t: t.n_variables)
+
+
+def table_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--tables", type=Path, help="a folder of further tables")
+    parser.add_argument("--names", help="use only these tables or standard networks")
+    parser.add_argument("--jobs", type=int, default=1, help="one-core runs at a time")
+    return parser

@@ -17,6 +17,8 @@ import numba
 from filelock import FileLock
 from llvmlite import binding
 
+_ROOM_NEEDED = 8 << 20
+
 
 def _fingerprint() -> str:
     """Numba misses changes to a callee in another module, so any change names a new folder."""
@@ -50,7 +52,9 @@ def folder() -> Path:
             if root.stat().st_uid == os.getuid():
                 chosen = root / _fingerprint()
                 chosen.mkdir(exist_ok=True)
-                tempfile.TemporaryFile(dir=chosen).close()
+                with tempfile.TemporaryFile(dir=chosen) as probe:
+                    if not (chosen / "manifest.json").exists():
+                        probe.write(bytes(_ROOM_NEEDED))
                 return chosen
     private = tempfile.mkdtemp(prefix="islands-")
     atexit.register(shutil.rmtree, private, ignore_errors=True)
@@ -82,6 +86,8 @@ def ensure_compiled(exercise: Callable[[], None], announce: Callable[[], None]) 
         groups = _intact_groups(manifest)
         if exercise.__name__ not in groups:
             announce()
-            exercise()
-            groups.append(exercise.__name__)
-            manifest.write_text(json.dumps({"groups": groups, "checksums": _checksums()}))
+            try:
+                exercise()
+                groups.append(exercise.__name__)
+            finally:  # what an interrupted job has compiled serves the next
+                manifest.write_text(json.dumps({"groups": groups, "checksums": _checksums()}))

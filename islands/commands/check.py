@@ -1,11 +1,19 @@
 """Show how a table will be read, and check the constraints on it, without running anything."""
 
+import resource
+import sys
+
 from islands.commands.parsing import ALL_GROUPS, Parser
 from islands.console import say
 from islands.options import Options
 from islands.runs.problem import read_problem
-from islands.search.memory import rank_megabytes, reading_megabytes, table_megabytes
+from islands.search.memory import rank_megabytes, table_megabytes
 from islands.tables.description import long_form
+
+
+def _peak_megabytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)
 
 
 def main(arguments: list[str]) -> None:
@@ -19,5 +27,5 @@ def main(arguments: list[str]) -> None:
     say(
         f"\nMemory: up to {rank_megabytes(n_nodes, n_rows, options):,} MB for each rank, "
         f"and {table_megabytes(n_nodes, n_rows, int(dataset.arity.sum())):,} MB on each node for "
-        f"the table. Reading takes {reading_megabytes(n_nodes, n_rows):,} MB more on rank 0."
+        f"the table. Rank 0 needs {_peak_megabytes():,} MB to read it."
     )

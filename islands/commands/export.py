@@ -5,7 +5,6 @@ from pathlib import Path
 from islands.api import load
 from islands.commands.parsing import Parser
 from islands.console import say
-from islands.errors import InputError
 
 
 def main(arguments: list[str]) -> None:
@@ -18,11 +17,7 @@ def main(arguments: list[str]) -> None:
         help=".bif or .xmlbif, with probabilities; .graphml; .dot; .txt for bnlearn's model string",
     )
     parsed, _ = parser.read(arguments)
-    result = load(parsed.folder)
-    inputs = (result.record.problem.dataset.source, parsed.folder / "columns.txt")
-    if parsed.file.resolve() in (Path(name).resolve() for name in inputs):
-        raise InputError(f"{parsed.file} belongs to the run; export to another file")
-    written, *maps = result.export(parsed.file)
+    written, *maps = load(parsed.folder).export(parsed.file)
     say(f"Wrote {written}.")
     for path in maps:
         say(f"The format cannot hold some names or labels; {path} maps them.")

@@ -50,7 +50,7 @@ def _parse(command: str, arguments: list[str]) -> Request | None:
         if not given.get("quiet"):
             say("No table was given, so this is the built-in example.")
     if request.out is None:
-        name = Path(parsed.table or "example").name.removesuffix(".gz")
+        name = Path(parsed.table or "built-in-example").name.removesuffix(".gz")
         request.out = Path("runs", Path(name).stem + ("-bootstrap" if is_bootstrap else ""))
     return request
 

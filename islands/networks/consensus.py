@@ -90,7 +90,8 @@ def _elimination_order(
         loose[second].add(first)
 
     def harm(node: int) -> tuple[int, int]:
-        new_colliders = sum(len(adjacent[node] - adjacent[other]) - 1 for other in loose[node])
+        near = adjacent[node]
+        new_colliders = sum(len(near) - len(near & adjacent[other]) - 1 for other in loose[node])
         return len(children[node]), new_colliders
 
     queue, ranks = [(harm(node), node) for node in range(n_nodes)], [NONE] * n_nodes

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from graphlib import TopologicalSorter
 from itertools import combinations
 from typing import Generic, TypeVar
 
@@ -49,6 +50,9 @@ def reversible_arcs(
     parents = defaultdict(set)
     for tail, head in open_arcs:
         parents[head].add(tail)
+    # Directions spread downward, so in this order a long chain takes one pass.
+    order = TopologicalSorter(parents).static_order()
+    open_arcs = [(tail, head) for head in order for tail in parents[head]]
     for tail, head in open_arcs:
         if is_fixed(tail, head) or parents[head] - pattern.adjacent[tail] - {tail}:
             pattern.direct(tail, head)

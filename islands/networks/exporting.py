@@ -1,5 +1,6 @@
 """Write a network in the format that a file's suffix names."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -55,9 +56,20 @@ def _renamed(structure: Structure, names: list[str]) -> Structure:
     return Structure(names, arcs, {(new[a], new[b]) for a, b in structure.undirected})
 
 
+def _refuse_other_content(path: Path, suffix: str) -> None:
+    """Tables end in .txt and .xml too, so of such files only an earlier export is replaced."""
+    opening = {".txt": rb"\[", ".xml": rb"<\?xml[^>]*>\s*<BIF"}.get(suffix)
+    with explained(f"write {path}"):
+        if opening and path.exists() and path.stat().st_size:
+            with path.open("rb") as file:
+                if not re.match(opening, file.read(200)):
+                    raise InputError(f"{path} exists and is not a network; export to another file")
+
+
 def export(path: Path, structure: Structure, fit: Callable[[], Network]) -> list[Path]:
     """Return the files written: the network and, if any name had to change, the map of names."""
     suffix = path.suffix.lower()
+    _refuse_other_content(path, suffix)
     if suffix in _WITH_PROBABILITIES:
         write_network, name_rule, label_rule = _WITH_PROBABILITIES[suffix]
         network = fit().with_two_states()

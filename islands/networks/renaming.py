@@ -39,8 +39,8 @@ def as_model_string_name(text: str) -> str:
 
 
 def as_dot_name(text: str) -> str:
-    """DOT cannot quote every backslash, and its readers take a colon for a port."""
-    return re.sub(r"[\\:]", "_", as_one_line(text))
+    """DOT cannot quote every backslash, and takes `:` for a port and `%` for no name."""
+    return re.sub(r"[\\:]|^%", "_", as_one_line(text))
 
 
 def stand_ins(texts: list[str], rule: Rule) -> list[str]:

@@ -1,35 +1,34 @@
-"""The bootstrap: in each round, every rank learns a network from one resample of the rows.
+"""The bootstrap's main loop: in each round, every rank learns from one resample of the rows.
 
 A replicate depends on the seed and its own number alone, so neither the ranks nor a break can
 change the result.
 """
 
 import time
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Ints
-from bncore.graph import arc_list
-from islands.errors import StoppedEarly
+from islands.errors import InputError, StoppedEarly
 from islands.networks.consensus import add_votes, consensus, strengths, votes_of
 from islands.options import Options
 from islands.runs.job import Job
-from islands.runs.pacing import CheckpointTimer
+from islands.runs.pacing import CheckpointTimer, guess_checkpoint_seconds
 from islands.runs.problem import Problem, score_arcs
 from islands.runs.record import FINISHED, RUNNING, STOPPED, Replicates
-from islands.runs.stopping import describe_cause
-from islands.search.completion import ROUNDS, first_draw, next_round, quick_search
-from islands.search.streams import REPLICATE, random_stream
-from islands.tables.dataset import MISSING
-from islands.units import format_duration
+from islands.runs.stopping import WALLTIME, describe_cause
+from islands.search.replicate import learn_replicate
+from islands.units import counted, format_duration
 
 if TYPE_CHECKING:
     from islands.runs.steward import Steward
 
-Ballot = list[tuple[int, int, int]]
+
+class _Return(NamedTuple):
+    replicate: int
+    votes: list[tuple[int, int, int]] | None  # None if the rank had no replicate, or gave it up
+    stop_cause: int
 
 
 def _tally(steward: "Steward") -> Replicates:
@@ -42,94 +41,71 @@ def _table(problem: Problem) -> list[np.ndarray]:
 
 
 class Bootstrap:
-    def __init__(self, job: Job, options: Options) -> None:
+    def __init__(self, job: Job, options: Options, seconds: float) -> None:
         self.job, self.options = job, options
         self.codes, self.arity = job.world.share(lambda: _table(job.root.record.problem))
         self.knowledge = job.on_root(lambda steward: steward.record.problem.knowledge)
-        self._timer = CheckpointTimer(options.checkpoint_every, 1.0)
-        self._stop_cause = 0
+        cost = job.on_root(lambda steward: guess_checkpoint_seconds(steward.record, 1))
+        self._timer = CheckpointTimer(options.checkpoint_every, cost)
+        self._started, self._stop_cause, self._n_done_here = time.monotonic() - seconds, 0, 0
 
-    def _check(self) -> None:
-        self._stop_cause = self.job.stopper.cause(1 + 2 * self._timer.cost)
-        if self._stop_cause:
-            raise StoppedEarly
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
 
-    def _learn(self, replicate: int) -> Ints:
-        rng, n_rows = random_stream(self.options.seed, REPLICATE, replicate), self.codes.shape[1]
-        codes, start = (
-            self.codes.take(np.sort(rng.integers(n_rows, size=n_rows)), axis=1),
-            self.knowledge.parent_lists(self.knowledge.start),
-        )
-        if (codes == MISSING).any():  # imputed anew, so that strengths show that doubt too
-            stage = first_draw(codes, start, rng)
-            while stage.rounds < ROUNDS:
-                stage = next_round(
-                    stage,
-                    codes,
-                    self.arity,
-                    self.knowledge.constraints,
-                    self.options,
-                    rng,
-                    self._check,
-                )
-            codes, start = stage.fill(codes), stage.parents
-        algorithms = self.options.algorithms
-        options = replace(
-            self.options, algorithms=(algorithms[replicate % len(algorithms)],), time_limit=None
-        )
-        return arc_list(
-            quick_search(
-                codes, self.arity, self.knowledge.constraints, start, options, rng, self._check
-            )
-        )
-
-    def _vote(self, replicate: int | None) -> Ballot | None:
-        try:
-            return (
-                None
-                if replicate is None
-                else votes_of(self._learn(replicate), self.knowledge.fixer())
-            )
-        except StoppedEarly:
-            return None
+    @property
+    def _is_out_of_time(self) -> bool:
+        return self._seconds >= (self.options.time_limit or np.inf)
 
     def run(self) -> None:
-        job = self.job
-        started = time.monotonic() - job.on_root(lambda steward: steward.record.progress.seconds)
-        status = RUNNING
+        job, status = self.job, RUNNING
         while status == RUNNING:
-            pending = job.on_root(self._pending)
-            replicate = pending[job.world.rank] if job.world.rank < len(pending) else None
-            results = list(job.world.collect((replicate, self._vote(replicate), self._stop_cause)))
-            seconds = time.monotonic() - started
-            status = job.on_root(partial(self._take_round, results, seconds))
+            pending = job.on_root(self._pending)[job.world.rank :]
+            own = self._learn(pending[0]) if pending else _Return(-1, None, 0)
+            status = job.on_root(partial(self._take_round, list(job.world.collect(own))))
 
     def _pending(self, steward: "Steward") -> list[int]:
         tally = _tally(steward)
         return np.setdiff1d(np.arange(tally.wanted), tally.done)[: self.job.world.size].tolist()
 
-    def _take_round(
-        self,
-        results: list[tuple[int | None, Ballot | None, int]],
-        seconds: float,
-        steward: "Steward",
-    ) -> str:
+    def _learn(self, replicate: int) -> _Return:
+        try:
+            arcs = learn_replicate(
+                replicate, self.codes, self.arity, self.knowledge, self.options, self._check
+            )
+        except StoppedEarly:
+            return _Return(replicate, None, self._stop_cause)
+        return _Return(replicate, votes_of(arcs, self.knowledge.fixer()), 0)
+
+    def _check(self) -> None:
+        if steward := self.job.steward:
+            n_done, wanted = len(_tally(steward).done), _tally(steward).wanted
+            text = f"{format_duration(self._seconds)}, {n_done:,} of {counted(wanted, 'replicate')}"
+            steward.display.update(text, n_done / wanted)
+            steward.publish([], seconds=self._seconds, replicates=n_done)
+        self._stop_cause = self.job.stopper.cause(1 + 2 * self._timer.cost)
+        if self._stop_cause or self._is_out_of_time:
+            raise StoppedEarly
+
+    def _take_round(self, returns: list[_Return], steward: "Steward") -> str:
         tally, progress = _tally(steward), steward.record.progress
-        ballots = {replicate: ballot for replicate, ballot, _ in results if ballot is not None}
+        ballots = {found.replicate: found.votes for found in returns if found.votes is not None}
         tally.votes = add_votes(tally.votes.tolist(), *ballots.values())
         tally.done = np.union1d(tally.done, np.array(list(ballots), np.int64))
-        progress.seconds, progress.ranks = seconds, len(results)
+        self._n_done_here += len(ballots)
+        progress.seconds, progress.ranks = self._seconds, len(returns)
+        cause = max(found.stop_cause for found in returns)
+        # Exit status 75 would have a scheduler try the same again for ever.
+        if cause == WALLTIME and not self._n_done_here:
+            raise InputError("--walltime is too short for one replicate")
+        if self._is_out_of_time and not len(tally.done):
+            raise InputError("--time-limit is too short for one replicate")
         if len(tally.done) == tally.wanted:
             progress.status, progress.reason = FINISHED, "all replicates are done"
-        elif seconds >= (self.options.time_limit or np.inf):
+        elif self._is_out_of_time:
             progress.status, progress.reason = FINISHED, "the time limit is reached"
-        elif cause := max(cause for _, _, cause in results):
+        elif cause:
             progress.status, progress.reason = STOPPED, describe_cause(cause)
-        done = f"{len(tally.done):,} of {tally.wanted:,} replicates"
-        steward.display.update(
-            f"{format_duration(seconds)}, {done}", len(tally.done) / tally.wanted
-        )
-        steward.publish([], seconds=seconds, replicates=len(tally.done))
         if progress.status != RUNNING or self._timer.is_due:
             with self._timer.timing():
                 self._save(steward)

@@ -64,10 +64,13 @@ def _work(job: Job, is_bootstrap: bool) -> None:
     options, progress = job.on_root(lambda s: (s.record.problem.options, s.record.progress))
     if progress.status != RUNNING:
         return
-    if is_bootstrap:
-        Bootstrap(job, options).run()
-        return
     if job.steward:
         algorithms = ", ".join(dict.fromkeys(options.algorithms[: job.world.size]))
-        job.steward.display.say(f"Searching on {counted(job.world.size, 'island')} ({algorithms}).")
-    Search(job, options, progress).run()
+        opening = f"Searching on {counted(job.world.size, 'island')} ({algorithms})."
+        job.steward.display.say(
+            f"Resampling on {counted(job.world.size, 'rank')}." if is_bootstrap else opening
+        )
+    if is_bootstrap:
+        Bootstrap(job, options, progress.seconds).run()
+    else:
+        Search(job, options, progress).run()

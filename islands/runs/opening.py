@@ -18,6 +18,7 @@ from islands.runs.request import Request
 from islands.tables.knowledge import read_knowledge
 
 _DEFAULT_REPLICATES = 100
+_EFFORT = ["epochs", "generations"]  # in a bootstrap, of each replicate, and so the same for all
 
 
 def _new_record(request: Request) -> Record:
@@ -36,7 +37,7 @@ def _requested_problem(request: Request, saved: Problem) -> tuple[Problem, list[
     if request.table is not None:
         problem = read_problem(request.table, options)
         return problem, differences(saved, problem)
-    check_options(options, len(saved.dataset.variables))
+    check_options(options, saved.dataset)
     problem = replace(saved, options=options)
     if request.given.keys() & {option.name for option in option_fields("knowledge")}:
         problem.knowledge = read_knowledge(saved.dataset, options)
@@ -58,12 +59,12 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     if request.is_bootstrap != (record.replicates is not None):
         held = "a bootstrap" if record.replicates else "a run, not a bootstrap"
         raise InputError(f"{folder.path} holds {held}; choose another --out")
+    if record.replicates and request.resume and not request.given.keys() & set(_EFFORT):
+        effort = {name: getattr(record.problem.options, name) for name in _EFFORT}
+        request = replace(request, given={k: v for k, v in effort.items() if v} | request.given)
     problem, found = _requested_problem(request, record.problem)
     if record.replicates:
-        # Epochs are each replicate's effort, which must be the same for all.
-        found += option_differences(
-            record.problem.options, problem.options, ["epochs", "generations"]
-        )
+        found += option_differences(record.problem.options, problem.options, _EFFORT)
     if found:
         raise InputError(
             f"{folder.path} holds another run: {'; '.join(found)}. "
@@ -72,7 +73,10 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     goes_on = record.progress.status != FINISHED or _has_larger_budget(record, problem.options)
     if tally := record.replicates:
         tally.wanted = max(request.replicates or tally.wanted, int(tally.done.max(initial=0)) + 1)
-        goes_on = record.progress.status != FINISHED or tally.wanted > len(tally.done)
+        has_time = record.progress.seconds < (problem.options.time_limit or float("inf"))
+        goes_on = record.progress.status != FINISHED or (
+            has_time and tally.wanted > len(tally.done)
+        )
     if goes_on:
         record.progress.status, record.progress.reason = RUNNING, ""
         record.problem = replace(record.problem, options=problem.options)
@@ -88,8 +92,11 @@ def open_record(request: Request, folder: RunFolder | None) -> Record:
     # Bad input should leave no folder behind.
     record = None if folder.has_checkpoint else _new_record(request)
     folder.claim()
-    if request.afresh:
-        folder.clear()
+    if request.afresh and folder.has_checkpoint:
+        last = folder.load()
+        if last.problem.dataset.source == request.table.source and last.progress.status == FINISHED:
+            record = _new_record(request)
+            folder.clear()
     if folder.has_checkpoint:
         return _continued_record(request, folder)
     folder.refuse_stray_results()

@@ -4,13 +4,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from islands.runs.record import Progress
+from islands.runs.record import Progress, Record
 
 _USUAL_INTERVAL_SECONDS = 60.0
 _SHARE_OF_RUN = 0.01
+_BYTES_PER_NODE, _SLOW_DISK_BYTES_PER_SECOND = 5000, 1e8
 
 _SMALLEST_GAIN = 1e-5  # as a share of the score
 _PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 15, 50
+
+
+def guess_checkpoint_seconds(record: Record, n_islands: int) -> float:
+    """A cautious guess, for use until a checkpoint has been timed."""
+    codes = record.problem.dataset.codes
+    return (codes.size + _BYTES_PER_NODE * len(codes) * n_islands) / _SLOW_DISK_BYTES_PER_SECOND
 
 
 class CheckpointTimer:

@@ -19,6 +19,7 @@ from islands.tables.knowledge import Knowledge, read_knowledge
 from islands.tables.reading import read_dataset
 
 MOST_PLAIN_VARIABLES = 64
+_MOST_PLAIN_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds
 _FIXED = ["score", "ess", "seed", "algorithms", *(o.name for o in option_fields("population"))]
 
 
@@ -34,7 +35,8 @@ def score_arcs(codes: Unsigned, arity: Ints, arcs: Ints, options: Options) -> fl
     return float(local_scores(scorer, parent_lists(arcs, len(arity))).sum())
 
 
-def check_options(options: Options, n_variables: int) -> None:
+def check_options(options: Options, dataset: Dataset) -> None:
+    n_variables = len(dataset.variables)
     check_memory(options, n_variables)
     if options.plain and n_variables > MOST_PLAIN_VARIABLES:
         raise InputError(
@@ -46,13 +48,18 @@ def check_options(options: Options, n_variables: int) -> None:
         if not options.plain and getattr(options, name) != getattr(Options, name):
             raise InputError(f"{flag(name)} is a setting of the published algorithms: add --plain")
     size = options.population or (PUBLISHED_SIZE if options.plain else None)
+    if options.plain and size and size * dataset.codes.size > _MOST_PLAIN_CELLS:
+        raise InputError(
+            f"--plain may read the whole table for each of {size} offspring, and takes up to "
+            f"{_MOST_PLAIN_CELLS // size:,} cells, not {dataset.codes.size:,}. Leave --plain out"
+        )
     if options.selected and (size is None or options.selected > size):
         raise InputError(f"--selected {options.selected} needs a --population at least as large")
 
 
 def read_problem(table: Any, options: Options) -> Problem:
     dataset = read_dataset(table, options)
-    check_options(options, len(dataset.variables))
+    check_options(options, dataset)
     return Problem(options, dataset, read_knowledge(dataset, options))
 
 

@@ -13,4 +13,4 @@ class Request:
     resume: bool = False  # whether other options are the saved ones, rather than the defaults
     is_bootstrap: bool = False
     replicates: int | None = None
-    afresh: bool = False  # whether the folder's run is a demonstration, which may be replaced
+    afresh: bool = False  # for the built-in example, which replaces a finished run of itself

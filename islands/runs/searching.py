@@ -12,16 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.graph import arc_list
+from bncore.scores import TOLERANCE
 from islands.options import Options
 from islands.parallel.world import Exchange
 from islands.runs.job import Job
-from islands.runs.pacing import CheckpointTimer, has_stalled, note_score
+from islands.runs.pacing import CheckpointTimer, guess_checkpoint_seconds, has_stalled, note_score
 from islands.runs.record import FINISHED, RUNNING, STOPPED, IslandStatus, Progress
 from islands.runs.settling import settle_island
 from islands.runs.stopping import describe_cause
 from islands.units import format_duration
-
-_CHECKPOINT_SECONDS_PER_NODE = 2e-5  # on each island; a cautious guess until one has been timed
 
 
 class _Report(NamedTuple):
@@ -38,11 +37,12 @@ class Search:
     def __init__(self, job: Job, options: Options, progress: Progress) -> None:
         self.job, self.options = job, options
         self.progress = replace(progress, ranks=job.world.size)
-        self.island = settle_island(job, options, progress.epoch)
-        size = job.world.size * len(self.island.best.scores)
-        self._timer = CheckpointTimer(options.checkpoint_every, size * _CHECKPOINT_SECONDS_PER_NODE)
+        self.island, orphans = settle_island(job, options, progress.epoch)
+        cost = job.on_root(lambda steward: guess_checkpoint_seconds(steward.record, job.world.size))
+        self._timer = CheckpointTimer(options.checkpoint_every, cost)
         self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
         self._noted_score = self.island.score
+        self.island.receive(orphans)
         self._epoch_seconds = 0.0
         self._shown_score, self._improved_at = -np.inf, progress.seconds
         if job.steward and (history := job.steward.record.history):
@@ -56,6 +56,7 @@ class Search:
 
     def run(self) -> None:
         progress = self.progress
+        self._note_improvement()
         if progress.epoch >= (self.options.epoch_budget or np.inf):
             self._end(FINISHED, "the epoch budget is spent")
             self._checkpoint()
@@ -88,13 +89,16 @@ class Search:
         island.run_epoch(lambda: self._after_step(exchange))
         reports, migrants = exchange.finish()
         island.receive(migrants or [])
-        self._after_step(exchange)
+        self._note_improvement()
         self.progress.seconds = self._seconds
         self._epoch_seconds = self.progress.seconds - started
         return [_Report(*report) for report in reports.tolist()]
 
     def _after_step(self, exchange: Exchange) -> None:
         exchange.nudge()
+        self._note_improvement()
+
+    def _note_improvement(self) -> None:
         if (score := self.island.score) > self._noted_score:
             self._noted_score = score
             row = (self._seconds, self.progress.epoch, score, self.job.world.rank)
@@ -133,7 +137,7 @@ class Search:
         if not steward:
             return
         reports = [self._report(), *reports[1:]]
-        if (score := max(report.score for report in reports)) > self._shown_score + 1e-6:
+        if (score := max(report.score for report in reports)) > self._shown_score + TOLERANCE:
             self._shown_score, self._improved_at = score, progress.seconds
         budgets = ((progress.epoch, options.epoch_budget), (progress.seconds, options.time_limit))
         steward.display.update(

@@ -38,8 +38,11 @@ def _rules(steward: "Steward") -> tuple[Constraints, Ints]:
     return problem.knowledge.constraints, problem.knowledge.parent_lists(steward.record.arcs)
 
 
-def settle_island(job: Job, options: Options, epoch: int) -> Island:
-    """An island that is new to a resumed run starts from its best graph, on a stream of its own."""
+def settle_island(job: Job, options: Options, epoch: int) -> tuple[Island, list[Graph]]:
+    """This rank's island, and the orphans that it is to take in.
+
+    An island that is new to a resumed run starts from the best graph, on a stream of its own.
+    """
     world = job.world
     table = Table(
         *world.share(
@@ -53,5 +56,4 @@ def settle_island(job: Job, options: Options, epoch: int) -> Island:
     state, orphans = world.deal(_inheritances(job.steward, world.size) if job.steward else [])
     if state:
         island.restore(state)
-    island.receive(orphans)
-    return island
+    return island, orphans

@@ -14,9 +14,8 @@ from bncore.arrays import Ints, Unsigned
 from bncore.constraints import Constraints
 from bncore.graph import parent_lists
 from bncore.imputation import redraw_cells
-from bncore.table import build_table
 from islands.options import Options
-from islands.search.island import Island
+from islands.search.quick_search import quick_search
 from islands.search.streams import IMPUTATION, random_stream
 from islands.tables.dataset import MISSING
 
@@ -57,28 +56,6 @@ def complete_from(codes: Unsigned, arity: Ints, arcs: Ints, seed: int) -> Unsign
     filled = first_draw(codes, parents, rng).fill(codes)
     redraw_cells(filled, arity, parents, _missing_cells(codes), ROUNDS * _SWEEPS, rng)
     return filled
-
-
-def quick_search(
-    codes: Unsigned,
-    arity: Ints,
-    constraints: Constraints,
-    start: Ints,
-    options: Options,
-    rng: np.random.Generator,
-    check: Callable[[], None],
-) -> Ints:
-    """A good graph soon: the first descent, and then three times as long again."""
-    table = build_table(codes, arity)
-    island = Island(table, constraints, start, options, options.algorithms[0], rng)
-    epochs, budget = 0, options.epoch_budget
-    while budget is None or epochs < budget:
-        check()
-        island.run_epoch()
-        epochs += 1
-        if budget is None and island.tally.descents:
-            budget = 4 * epochs
-    return island.best.parents
 
 
 def next_round(

@@ -10,7 +10,6 @@ from islands.options import Options
 _MEGABYTE = 1 << 20
 _PYTHON_BYTES = 150 * _MEGABYTE  # the interpreter, numba and MPI, as measured
 _SCRATCH_BYTES_PER_ROW = 18
-_READING_BYTES_PER_CELL = 12
 _GRAPH_BYTES_PER_NODE = 2000  # a few dozen graphs
 
 
@@ -41,7 +40,3 @@ def rank_megabytes(n_nodes: int, n_rows: int, options: Options) -> int:
 
 def table_megabytes(n_nodes: int, n_rows: int, n_states: int) -> int:
     return math.ceil((2 * n_nodes * n_rows + bitset_bytes(n_rows, n_states)) / _MEGABYTE)
-
-
-def reading_megabytes(n_nodes: int, n_rows: int) -> int:
-    return math.ceil(_READING_BYTES_PER_CELL * n_nodes * n_rows / _MEGABYTE)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arc_sets import neighbouring_arcs
-from bncore.compile_cache import ensure_compiled
+from bncore.compile_cache import ensure_compiled, folder
 from bncore.constraints import Constraints
 from bncore.evaluation import local_scores
 from bncore.graph import NONE
@@ -14,6 +14,7 @@ from bncore.imputation import redraw_cells
 from bncore.scores import new_scorer
 from bncore.table import Table, build_table
 from islands.console import heartbeat, say
+from islands.errors import explained
 from islands.options import ALGORITHMS, Options
 from islands.search.island import Island
 
@@ -46,6 +47,7 @@ def prepare(kernels: Callable[[], None], quiet: bool) -> None:
         if not quiet:
             say("Compiling for this processor. It takes under a minute, and happens once.")
 
-    with heartbeat("compiling", quiet):
+    action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
+    with heartbeat("compiling", quiet), explained(action):
         ensure_compiled(kernels, announce)
     kernels()

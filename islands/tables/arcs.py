@@ -7,18 +7,15 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.errors import InputError, suggestion
-from islands.options import Source
+from islands.options import ARC_HEADERS, Source
 from islands.tables.dataset import Dataset
 from islands.tables.sheet import read_sheet
 
 Arc = tuple[str, str]
 
-_ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
-TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
-
 
 def read_pairs(
-    source: Source, known: Collection[str] = (), headers: tuple[Arc, ...] = _ARC_HEADERS
+    source: Source, known: Collection[str] = (), headers: tuple[Arc, ...] = ARC_HEADERS
 ) -> list[Arc]:
     """The two columns that `headers` name. A file that begins with a `known` name has no header."""
     if not isinstance(source, str):

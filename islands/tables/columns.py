@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -39,6 +39,14 @@ class Column:
         self.present = [text for text in self.texts if text not in self.tokens]
         self.marks = fitting_marks(self.present)
 
+    def set_missing_as_told(self, tokens: tuple[str, ...]) -> None:
+        """A token that is a number stands for every spelling of it: -99 for -99.0 too."""
+        self.set_missing(set(tokens))
+        values = {to_number(token, ".") for token in tokens if is_number(token, ".")}
+        if values and self.marks:
+            is_token = np.isin(self.numbers(self.marks[0]), list(values))
+            self.set_missing(set(compress(self.present, is_token)))
+
     def find_missing_among_numbers(self) -> None:
         tokens = {text for text in self.present if text.lower() in MISSING_AMONG_NUMBERS}
         others = [text for text in self.present if text not in tokens]
@@ -48,11 +56,11 @@ class Column:
     def numbers(self, mark: str) -> Floats:
         return np.array([to_number(text, mark) for text in self.present])
 
-    def strays(self) -> list[str]:
-        """The texts that are not numbers, under the decimal mark that leaves the fewest."""
-        return min(
-            ([text for text in self.present if not is_number(text, mark)] for mark in ".,"), key=len
-        )
+    def strays(self) -> tuple[list[str], Floats]:
+        """The texts that are not numbers, and the values of those that are."""
+        mark = max(".,", key=lambda mark: sum(is_number(text, mark) for text in self.present))
+        words = [text for text in self.present if not is_number(text, mark)]
+        return words, np.array([to_number(t, mark) for t in self.present if is_number(t, mark)])
 
     def encode(self, variable: Variable, states: Ints) -> tuple[Variable, Unsigned]:
         """Finish a variable, given the state of each text that is present."""

@@ -10,8 +10,8 @@ from bncore.arrays import Floats, Ints, Unsigned
 from bncore.constraints import Constraints
 from bncore.graph import parent_lists
 from islands.errors import InputError
-from islands.options import MOST_PARENTS, Options
-from islands.tables.arcs import TIER_HEADERS, node_numbers, numbered_arcs, read_pairs, refuse_cycle
+from islands.options import MOST_PARENTS, TIER_HEADERS, Options
+from islands.tables.arcs import node_numbers, numbered_arcs, read_pairs, refuse_cycle
 from islands.tables.dataset import Dataset
 from islands.tables.numbers import is_number, to_number
 
@@ -105,6 +105,10 @@ def read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
     )
     start = np.unique(np.concatenate((start, required)), axis=0)
     tiers = _read_tiers(dataset, options)
+    if options.plain:  # with no local search to prune them, arcs that cost nothing would stay
+        is_idle = (dataset.arity[:, None] == 1) | (dataset.arity == 1)
+        is_idle[tuple(start.T)] = False
+        forbidden = np.concatenate((forbidden, np.argwhere(is_idle)))
     max_parents = options.max_parents
     if max_parents is None:
         most_given = int(np.bincount(start[:, 1], minlength=1).max())

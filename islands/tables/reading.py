@@ -17,7 +17,7 @@ from islands.tables.columns import (
 )
 from islands.tables.dataset import MISSING, Dataset, Variable
 from islands.tables.limits import MOST_BITSET_BYTES
-from islands.tables.numbers import fitting_marks, to_number
+from islands.tables.numbers import fitting_marks, is_number, to_number
 from islands.tables.sheet import Sheet, read_sheet
 from islands.units import counted
 
@@ -61,8 +61,17 @@ def _columns(sheet: Sheet, options: Options) -> Iterator[tuple[int, Column]]:
             if options.missing_values is None:
                 column.find_missing_among_numbers()
             else:
-                column.set_missing(set(options.missing_values))
+                column.set_missing_as_told(options.missing_values)
             yield place, column
+
+
+def _note_doubts(sheet: Sheet, columns: list[Column], options: Options) -> None:
+    like_data = [c.name in c.texts or ("." in c.name and is_number(c.name, ".")) for c in columns]
+    if sum(like_data) > len(columns) / 2:
+        sheet.notes.append("The columns' names look like data: is the header row missing?")
+    for token in options.missing_values or ():
+        if not is_number(token, ".") and not any(token in column.tokens for column in columns):
+            sheet.notes.append(f"No cell is {token!r}, which --missing-values lists.")
 
 
 def _place_of(text: str, column: Column, sheet: Sheet) -> str:
@@ -103,9 +112,9 @@ def _refuse_strays(column: Column, sheet: Sheet, must_be_numeric: bool) -> None:
     """A measurement with a few words in it is neither labels nor numbers."""
     if not must_be_numeric and len(column.present) <= 4 * _MOST_STRAYS:
         return
-    strays = column.strays()
+    strays, numbers = column.strays()
     are_few = len(strays) <= _MOST_STRAYS and not any(text.isdigit() for text in strays)
-    if must_be_numeric or are_few:
+    if must_be_numeric or (are_few and not are_codes(numbers, len(column.rows))):
         raise InputError(
             f"{_place_of(strays[0], column, sheet)} is not a number. List it in --missing-values, "
             "or name the column in --categorical or --exclude"
@@ -168,6 +177,7 @@ def read_dataset(table: Any, options: Options) -> Dataset:
         raise InputError(f"{sheet.source} has a header but no rows")
     _check_names(sheet, options)
     columns = dict(_columns(sheet, options))
+    _note_doubts(sheet, list(columns.values()), options)
     shown_missing = _NEVER_LABELS & {token for c in columns.values() for token in c.tokens}
     mark = options.decimal or _decimal_mark(list(columns.values()), sheet)
     left_out = {name: "as asked" for place, name in enumerate(sheet.names) if place not in columns}

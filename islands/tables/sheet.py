@@ -49,23 +49,33 @@ def _has_words(cells: list[str]) -> bool:
     return not all(re.fullmatch(r"[-+\d.,\s]*", cell) for cell in cells)
 
 
+def _usual_length(head: list[Row]) -> int:
+    return Counter(len(cells) for _, cells in head[len(head) // 2 :]).most_common(1)[0][0]
+
+
 def _count_title_rows(head: list[Row]) -> int:
     """Rows above the header are comments, or fill no more than half of the table's width."""
-    usual_length = Counter(len(cells) for _, cells in head[len(head) // 2 :]).most_common(1)[0][0]
-    widths = [_filled_width(cells) for _, cells in head]
-    width = min(max(widths), usual_length)
+    usual_length = _usual_length(head)
+    n_filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
+    width = min(max(n_filled), usual_length)
     for index, (_, cells) in enumerate(head):
         is_comment = cells[0].startswith("#") and len(cells) != usual_length
-        if widths[index] > width // 2 and not is_comment:
+        is_over_row_names = len(cells) == 2 and not cells[0]
+        if (n_filled[index] > width // 2 or is_over_row_names) and not is_comment:
             # Numbers under a short line with several cells are overlong rows, not a header.
-            return index if _has_words(cells) or max(widths[:index], default=0) < 2 else 0
+            return index if _has_words(cells) or max(n_filled[:index], default=0) < 2 else 0
     return 0
 
 
-def _body(rows: Iterable[Row], width: int, sheet: Sheet, lines: list[int]) -> Iterator[list[str]]:
-    """The rows below the header, each as wide as it is. Fills `lines` with their places."""
+def _body(
+    rows: Iterable[Row], lengths: set[int], sheet: Sheet, lines: list[int]
+) -> Iterator[list[str]]:
+    """The rows below the header, each as wide as it is. Fills `lines` with their places.
+
+    Rows of the `lengths` that are usual in the file may end in surplus empty cells.
+    """
     footer: list[Row] = []
-    previous = 0
+    width, previous = len(sheet.names), 0
     for line, cells in rows:
         follows_gap, previous = 0 < previous < line - 1, line
         if len(cells) != width or footer or follows_gap:
@@ -75,7 +85,7 @@ def _body(rows: Iterable[Row], width: int, sheet: Sheet, lines: list[int]) -> It
                 continue
             # What looked like a footer was not one, since rows go on below it.
             for held_line, held in (*footer, (line, cells)):
-                if len(held) < width or _filled_width(held) > width:
+                if len(held) not in lengths or not _filled_width(held) <= width <= len(held):
                     raise InputError(
                         f"{sheet.source}, line {held_line}: the header has {width} cells, "
                         f"but this row has {len(held)}"
@@ -101,17 +111,20 @@ def _from_rows(source: str, found: Rows) -> Sheet:
         raise InputError(f"{source} is empty")
     n_titles = _count_title_rows(head)
     header_line, header = head[n_titles]
+    lengths = {len(header), _usual_length(head)}
     del head[: n_titles + 1]
     if all(not cells[-1].strip() or len(cells) < len(header) for _, cells in head):
         header = header[: max(_filled_width(cells) for _, cells in [(0, header), *head])]
     check_shape(source, found.n_lines, len(header))
     nothing = np.zeros(0, np.int32)
     sheet = Sheet(source, list(map(_clean, header)), [], nothing, nothing, found.delimiter)
+    if found.encoding not in (None, "ascii", "utf_8", "utf_16", "utf_32"):
+        sheet.notes.append(f"Read the text as {found.encoding}; --encoding names another.")
     if n_titles:
         sheet.notes.append(f"Took line {header_line} for the header.")
     lines: list[int] = []
     numbering: dict[str, int] = defaultdict(count().__next__)
-    body = _body(chain(head, rows), len(header), sheet, lines)
+    body = _body(chain(head, rows), lengths | {len(header)}, sheet, lines)
     cells = np.fromiter(map(numbering.__getitem__, chain.from_iterable(body)), np.int32)
     sheet.texts, sheet.lines = list(map(_clean, numbering)), np.array(lines, np.int64)
     sheet.cells = cells.reshape(-1, len(header)).T

@@ -19,13 +19,14 @@ from islands.tables.limits import MOST_TEXT_BYTES
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
 _DELIMITERS = "\t;,|"  # a tie goes to the first: commas also occur inside numbers and names
-_SAMPLED_ROWS = 50
+_SAMPLED_ROWS = 300
 
 
 class Rows(NamedTuple):
     rows: Iterator[Row]
     n_lines: int  # known before the rows are read, so that too many are refused at once
-    delimiter: str | None
+    delimiter: str | None = None
+    encoding: str | None = None
 
 
 def read_bytes(path: Path) -> bytes:
@@ -43,10 +44,11 @@ def read_bytes(path: Path) -> bytes:
     return content.getvalue()
 
 
-def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
+def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and its encoding."""
     try:
         if encoding:
-            return content.decode(encoding)
+            return content.decode(encoding), encoding
         match = charset_normalizer.from_bytes(
             content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=1.0
         ).best()
@@ -54,7 +56,7 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> str:
         raise InputError(f"cannot read {path} with --encoding {encoding}: {error}") from error
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; give --encoding")
-    return str(match)
+    return str(match), match.encoding
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -79,12 +81,13 @@ def _split(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:
 
 
 def text_rows(content: bytes, path: Path, encoding: str | None) -> Rows:
-    text = decode(content, path, encoding).lstrip("\ufeff").rstrip("\x1a")
+    text, encoding = decode(content, path, encoding)
+    text = text.lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
         raise InputError(f"{path} is not a table: save it as CSV, TSV, Parquet or xlsx")
     csv.field_size_limit(2**31 - 1)
     delimiter = max(_DELIMITERS, key=lambda candidate: _evenness(text[: 1 << 22], candidate))
-    return Rows(_split(_lines(text), delimiter, path), text.count("\n") - 1, delimiter)
+    return Rows(_split(_lines(text), delimiter, path), text.count("\n") - 1, delimiter, encoding)
 
 
 def cell_text(value: Any) -> str:
@@ -120,4 +123,4 @@ def workbook_rows(content: bytes, path: Path, sheet: str | None) -> Rows:
     rows = next(iter(filled.values()), [])
     width = max(map(len, rows), default=0)
     padded = (cells + [""] * (width - len(cells)) for cells in rows)
-    return Rows(enumerate(padded, 1), len(rows) - 1, None)
+    return Rows(enumerate(padded, 1), len(rows) - 1)

@@ -1,0 +1,33 @@
+"""A short search on one island, for the stages that need many networks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bncore.arrays import Ints, Unsigned
+from bncore.constraints import Constraints
+from bncore.table import build_table
+from islands.options import Options
+from islands.search.island import Island
+
+
+def quick_search(
+    codes: Unsigned,
+    arity: Ints,
+    constraints: Constraints,
+    start: Ints,
+    options: Options,
+    rng: np.random.Generator,
+    check: Callable[[], None],
+) -> Ints:
+    """Run the epochs that `options` give, or else the first descent and three times as long."""
+    table = build_table(codes, arity)
+    island = Island(table, constraints, start, options, options.algorithms[0], rng)
+    epochs, budget = 0, options.epoch_budget
+    while budget is None or epochs < budget:
+        check()
+        island.run_epoch()
+        epochs += 1
+        if budget is None and island.tally.descents:
+            budget = 4 * epochs
+    return island.best.parents

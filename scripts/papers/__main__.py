@@ -1,0 +1,42 @@
+"""Repeat the papers' experiments, with the runs dealt out over the MPI ranks."""
+
+import argparse
+from pathlib import Path
+
+from islands.parallel.launcher import connect
+from islands.parallel.world import World
+from islands.search.warm_up import prepare, search_kernels
+from scripts.papers import eda_mutation, water_cycle
+from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial
+
+
+def run_cells(world: World, cells: list[Cell], seeds: range) -> Outcomes:
+    """On rank 0, each cell's outcome for each seed."""
+    trials = [(cell, seed) for seed in seeds for cell in cells]
+    own = {trial: run_trial(*trial) for trial in trials[world.rank :: world.size]}
+    found: dict[tuple[Cell, int], Outcome] = {}
+    for share in world.collect(own):
+        found |= share
+    return {cell: [found[cell, seed] for seed in seeds] for cell in cells if world.rank == 0}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few short runs, as a check")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path("papers"))
+    given, world = parser.parse_args(), connect()
+    prepare(search_kernels, quiet=world.rank > 0)
+    for paper in (eda_mutation, water_cycle):
+        seeds = range(given.first_seed, given.first_seed + (2 if given.quick else paper.RUNS))
+        outcomes = run_cells(world, paper.cells(given.quick), seeds)
+        if world.rank == 0:
+            given.out.mkdir(parents=True, exist_ok=True)
+            tables = paper.tables(outcomes)
+            (given.out / f"{paper.__name__.rpartition('.')[2]}.md").write_text(tables)
+            print(tables, flush=True)
+    world.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""One run of one cell of an experiment, on the same island that `islands run` uses."""
+
+import time
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.graph import arc_list
+from bncore.table import Table, build_table
+from islands.networks.comparison import Comparison, compare
+from islands.networks.network import Network
+from islands.options import Options
+from islands.runs.problem import score_arcs
+from islands.search.island import Island
+from islands.search.streams import ISLAND, random_stream
+from islands.tables.dataset import Dataset, Variable
+from islands.tables.knowledge import read_knowledge
+from scripts.tables import standard_network
+
+STAND_IN = "stand-in"
+
+
+class Cell(NamedTuple):
+    network: str
+    n_rows: int
+    options: Options
+
+
+class Outcome(NamedTuple):
+    lead: float  # the score less the true graph's
+    comparison: Comparison
+    correct: int  # arcs, as are the next three
+    reversed: int
+    additional: int
+    missing: int
+    seconds: float
+
+
+Outcomes = dict[Cell, list[Outcome]]
+
+
+def _stand_in() -> Network:
+    """Nine binary nodes and eleven arcs, like the paper's unpublished Diabetes network. Invented.
+
+    Each parent adds 2 to its child's log odds, or takes 2 away, so every arc shows in the data.
+    """
+    parents = [[], [], [0], [0, 1], [1], [2, 3], [3, 4], [5], [6, 7]]
+    tables = []
+    for node, row in enumerate(parents):
+        signs = np.where(np.arange(len(row)) == node % 3, -1, 1)
+        log_odds = 2 * np.moveaxis(np.indices([2] * len(row)) - 0.5, 0, -1) @ signs - 0.3
+        chance = 1 / (1 + np.exp(-log_odds))
+        tables.append(np.stack((1 - chance, chance), axis=-1))
+    return Network([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
+
+
+@cache
+def true_network(name: str) -> Network:
+    return _stand_in() if name == STAND_IN else standard_network(name)
+
+
+@lru_cache(maxsize=2)
+def _sample(name: str, n_rows: int, seed: int) -> tuple[Dataset, Table]:
+    network = true_network(name)
+    codes = network.sample(n_rows, np.random.default_rng(seed))
+    labelled = zip(network.names, network.states, strict=True)
+    dataset = Dataset(
+        name, [Variable(node, "category", states) for node, states in labelled], codes
+    )
+    return dataset, build_table(codes, dataset.arity)
+
+
+def run_trial(cell: Cell, seed: int) -> Outcome:
+    """Each seed has a sample of its own, which all cells share."""
+    network, options = true_network(cell.network), cell.options
+    dataset, table = _sample(cell.network, cell.n_rows, seed)
+    knowledge, rng = read_knowledge(dataset, options), random_stream(seed, ISLAND)
+    started = time.perf_counter()
+    empty = knowledge.constraints.required
+    island = Island(table, knowledge.constraints, empty, options, options.algorithms[0], rng)
+    for _ in range(options.epoch_budget or 0):
+        island.run_epoch()
+    seconds = time.perf_counter() - started
+    numbered = np.array([(p, child) for child, row in enumerate(network.parents) for p in row])
+    lead = island.score - score_arcs(dataset.codes, dataset.arity, numbered, options)
+    found = {(network.names[a], network.names[b]) for a, b in arc_list(island.best.parents)}
+    true = set(network.arcs)
+    correct, flipped = len(found & true), len({arc[::-1] for arc in found} & true)
+    extra, missing = len(found) - correct - flipped, len(true) - correct - flipped
+    return Outcome(lead, compare(found, true), correct, flipped, extra, missing, seconds)

@@ -1,0 +1,1 @@
+"""Measurements of the search, of its scale and of its kernels."""

@@ -1,0 +1,91 @@
+"""The speed of counting and scoring, apart from the search."""
+
+import re
+import timeit
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from bncore.arrays import Floats, Ints, Unsigned
+from bncore.graph import count_parents, parent_lists
+from bncore.lanes import BITS
+from bncore.scores import FAMILIES, Scorer, new_scorer, score_extensions
+from bncore.table import build_table
+from bncore.tally import tally
+from islands.api import learn
+from islands.options import Options
+from islands.search.memory import split_memory
+from scripts.measuring import markdown
+from scripts.tables import chosen
+
+_ROWS, _WORDS = 4960, 1024  # both fit the processor's caches
+
+
+def _seconds(action: Callable[[], object], number: int) -> float:
+    action()
+    return min(timeit.repeat(action, number=number, repeat=5)) / number
+
+
+def _extend_all(scorer: Scorer, parents: Ints, scores: Floats) -> None:
+    for child in range(len(parents)):
+        score_extensions(scorer, child, parents[child, : count_parents(parents[child])], scores)
+
+
+def scoring(given: Namespace) -> str:
+    """Millions of local scores a second, extending the families of a good graph."""
+    extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "k2", "bdeu")
+    for source in chosen(given):
+        record = learn(source.path, epochs=5).record
+        table = build_table(record.codes, record.problem.dataset.arity)
+        parents, rates = parent_lists(record.arcs, len(table.arity)), []
+        for kind in kinds:
+            scorer = new_scorer(table, kind, 1.0, split_memory(Options(score=kind))[0])
+            once = partial(extend_all, scorer, parents, np.zeros(len(parents)))
+            once()
+            rates.append(scorer.meter[FAMILIES] / _seconds(once, 3) / 1e6)
+        rows.append([source.name, *(f"{rate:.1f}" for rate in rates)])
+    return markdown(["table", *kinds], rows)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _popcount(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+def _and_popcount(first: Unsigned, others: Unsigned) -> int:
+    total = np.uint64(0)
+    for other in range(len(others)):
+        for word in range(len(first)):
+            total += _popcount(first[word] & others[other, word])
+    return int(total)
+
+
+def _tally_often(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Unsigned) -> None:
+    for _ in range(16):
+        tally(bitsets, rows, padded, counts)
+
+
+def counting(_: Namespace) -> str:
+    """Bits counted a nanosecond by `tally` and by a plain loop, and their main instructions."""
+    rng = np.random.default_rng(0)
+    words = rng.integers(2**63, size=(17, _WORDS), dtype=np.uint64)
+    bitsets = rng.integers(256, size=(_ROWS + 1, 1, BITS // 8), dtype=np.uint8)
+    scratch = (np.arange(_ROWS, dtype=np.uint32), *np.zeros((2, BITS), np.uint32))
+    rows = []
+    for name, function, arguments, n_bits in (
+        ("tally", _tally_often, (bitsets, *scratch), 16 * _ROWS * BITS),
+        ("AND and popcount", _and_popcount, (words[0], words[1:]), 16 * _WORDS * 64),
+    ):
+        compiled = numba.njit(function)
+        rate = n_bits / _seconds(partial(compiled, *arguments), 200) / 1e9
+        assembly = compiled.inspect_asm(compiled.signatures[0])
+        used = Counter(re.findall(r"^\t(vp\w+|popcnt\w*)\t.*%([yz]mm|r)", assembly, re.MULTILINE))
+        listed = ", ".join(f"{n} {op} ({kind})" for (op, kind), n in used.most_common(5))
+        rows.append([name, rate, listed])
+    return markdown(["kernel", "bits a nanosecond", "instructions"], rows)

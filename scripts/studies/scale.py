@@ -1,0 +1,122 @@
+"""Time and memory on large tables, in long runs and on many ranks. Linux only."""
+
+import os
+import pickle
+import re
+import subprocess
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from islands.networks.network import random_network
+from islands.runs.folder import RunFolder
+from scripts.kill_and_resume import descendants
+from scripts.measuring import islands_command, markdown, run_islands, score_of
+from scripts.tables import FOLDER, BenchTable, copies, sampled, standard_network
+
+
+def _random_table(n_variables: int, n_rows: int) -> BenchTable:
+    network = random_network(n_variables, np.random.default_rng(0))
+    return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
+
+
+def scale(_: Namespace) -> str:
+    cases = [
+        (sampled("andes-x20", copies(standard_network("andes"), 20)), 2, 20),
+        (_random_table(1000, 5000), 1, 10),
+        (_random_table(10_000, 5000), 1, 90),
+        (_random_table(100, 100_000), 1, 5),
+        (_random_table(100, 1_000_000), 1, 15),
+    ]
+    no_arcs, rows = FOLDER / "no-arcs.csv", []
+    no_arcs.write_text("from,to\n")
+    for table, ranks, limit in cases:
+        result, measured = run_islands(table.path, "--time-limit", limit, ranks=ranks)
+        true, empty = score_of(table.path, table.true_file), score_of(table.path, no_arcs)
+        times = [
+            next((f"{time:.2f}" for time, _, score in result.history if score >= goal), None)
+            for goal in (true - 0.05 * (true - empty), true - 1e-3)
+        ]
+        searched = result.summary["search_seconds"]
+        facts = [f"{searched:.1f} of {limit}", f"{measured.seconds - searched:.1f}"]
+        rows.append(
+            [table.name, ranks, *facts, *times, f"{result.score - true:+,.0f}", measured.megabytes]
+        )
+    header = ["table", "ranks", "searched, s", "the rest, s", "to 95% of the true graph's gain, s"]
+    return markdown([*header, "to its score, s", "final lead", "peak MB, rank 0"], rows)
+
+
+def _megabytes(process: int, kind: str) -> float:
+    found = re.search(rf"{kind}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1024 if found else 0.0
+
+
+def _ranks(launcher: int) -> list[int]:
+    return [
+        p for p in descendants(launcher) if Path(f"/proc/{p}/comm").read_text().startswith("py")
+    ]
+
+
+def _start(table: BenchTable, out: str, ranks: int, *options: object) -> subprocess.Popen[bytes]:
+    """Return once the search is under way."""
+    job = subprocess.Popen(
+        islands_command("run", table.path, "--out", out, "--quiet", *options, ranks=ranks)
+    )
+    while job.poll() is None and not RunFolder(Path(out)).status_file.exists():
+        time.sleep(0.2)
+    return job
+
+
+def memory(_: Namespace) -> str:
+    """Resident memory in a long run, and the private part of it on a large table."""
+    rows = []
+    for table, moments in (
+        (_random_table(1000, 5000), (5, 30, 60, 120)),
+        (_random_table(100, 1_000_000), (3,)),
+    ):
+        with tempfile.TemporaryDirectory() as out:
+            job = _start(table, out, 2, "--time-limit", moments[-1] + 2)
+            started = time.monotonic()
+            for moment in moments:
+                time.sleep(max(started + moment - time.monotonic(), 0))
+                sizes = [
+                    _megabytes(p, kind) for p in _ranks(job.pid) for kind in ("VmRSS", "RssAnon")
+                ]
+                rows.append([table.name, moment, *sizes])
+            job.wait()
+    return markdown(["table", "second", "rank 0, MB", "private", "rank 1, MB", "private"], rows)
+
+
+def checkpoint(_: Namespace) -> str:
+    """1,000 variables on 64 ranks. The pause is from the draft's first byte to its renaming."""
+    with tempfile.TemporaryDirectory() as out:
+        job, folder = (
+            _start(_random_table(1000, 5000), out, 64, "--epochs", 30),
+            RunFolder(Path(out)),
+        )
+        root, draft = _ranks(job.pid)[0], folder.path / f".draft.{folder.checkpoint.name}"
+        before = during = pause = 0.0
+        while not folder.has_checkpoint:
+            time.sleep(0.01)
+            if draft.exists():
+                pause, during = pause or time.monotonic(), max(during, _megabytes(root, "VmRSS"))
+            elif not pause:
+                before = _megabytes(root, "VmRSS")
+        pause = time.monotonic() - pause
+        job.wait()
+        epochs, size = folder.load().progress.epoch, folder.checkpoint.stat().st_size / 2**20
+        parcel = len(pickle.dumps(list(folder.island(0, "best").values()))) / 1024
+    header = ["epochs", "MB", "pause, s", "rank 0 before, MB", "during, MB", "one migrant, kB"]
+    return markdown(header, [[epochs, size, f"{pause:.2f}", before, during, parcel]])
+
+
+def start_up(_: Namespace) -> str:
+    """The whole command on alarm with no budget, before and after the kernels are compiled."""
+    table = sampled("alarm")
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        seconds = [f"{run_islands(table.path)[1].seconds:.1f}" for _ in range(4)]
+    return markdown(["first run, s", "second", "third", "fourth"], [seconds])

@@ -1,0 +1,116 @@
+"""One contract for every optimiser, as published and with the local search."""
+
+import numpy as np
+import pytest
+
+from bncore.graph import arc_list
+from islands.networks.network import random_network
+from reference import graph_score, is_acyclic, optimum
+from support import frame_of, island_on
+
+ALGORITHMS = ["wca", "pbil", "mimic", "boa"]
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+both_forms = pytest.mark.parametrize("plain", [False, True])
+
+
+def sample(n_nodes, n_rows, seed=0):
+    return frame_of(random_network(n_nodes, np.random.default_rng(seed)), n_rows, seed)
+
+
+def advance(island, n_epochs):
+    scores = []
+    for _ in range(n_epochs):
+        island.run_epoch()
+        scores.append(island.score)
+    return scores
+
+
+@every_algorithm
+@both_forms
+def test_the_best_graph_is_acyclic_rightly_scored_and_improves(algorithm, plain):
+    island, problem = island_on(sample(40, 200), algorithm, plain=plain, max_parents=4)
+    scores = advance(island, 15)
+    arcs, dataset = arc_list(island.best.parents).tolist(), problem.dataset
+    assert scores == sorted(scores)
+    assert scores[-1] > scores[0]
+    assert is_acyclic(arcs)
+    assert scores[-1] == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))
+
+
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "restarts"])
+@both_forms
+def test_a_restored_island_goes_on_exactly_as_the_original(algorithm, plain):
+    frame = sample(25, 200)
+    unbroken, broken = (island_on(frame, algorithm, plain=plain, score="bdeu")[0] for _ in "ab")
+    for _ in range(12):
+        unbroken.run_epoch()
+        broken.run_epoch()
+        saved = {name: array.copy() for name, array in broken.state().items()}
+        broken, _ = island_on(frame, algorithm, seed=99, plain=plain, score="bdeu")
+        broken.restore(saved)
+    np.testing.assert_equal(broken.state(), unbroken.state())
+
+
+@every_algorithm
+@both_forms
+def test_a_migrant_is_merged_and_counted(algorithm, plain):
+    frame = sample(40, 200)
+    expert, novice = (
+        island_on(frame, plain=False, max_parents=4)[0],
+        island_on(frame, algorithm, 1, plain=plain, max_parents=4)[0],
+    )
+    advance(expert, 40)
+    advance(novice, 1)
+    novice.receive(expert.elites(1) * 2)
+    assert novice.score >= expert.score - 1e-6
+    assert (novice.tally.migrants, novice.tally.useful_migrants) == (2, 1)
+
+
+@every_algorithm
+@pytest.mark.parametrize("score", ["bic", "aic", "k2", "bdeu"])
+def test_finds_the_exhaustive_optimum(algorithm, score):
+    island, problem = island_on(sample(7, 300, ALGORITHMS.index(algorithm)), algorithm, score=score)
+    best = optimum(problem.dataset.codes, problem.dataset.arity, score)
+    assert advance(island, 40)[-1] == pytest.approx(best, abs=1e-6)
+
+
+@every_algorithm
+def test_the_published_form_finds_the_optimum_of_a_tiny_network(algorithm):
+    island, problem = island_on(sample(4, 300), algorithm, plain=True)
+    best = optimum(problem.dataset.codes, problem.dataset.arity, "bic")
+    assert advance(island, 100)[-1] == pytest.approx(best, abs=1e-6)
+
+
+@every_algorithm
+@both_forms
+@pytest.mark.parametrize(("n_nodes", "n_rows", "max_parents"), [(2, 1, 1), (2, 50, 1), (5, 50, 0)])
+def test_degenerate_problems(algorithm, plain, n_nodes, n_rows, max_parents):
+    island, problem = island_on(
+        sample(n_nodes, n_rows), algorithm, plain=plain, max_parents=max_parents
+    )
+    best = optimum(
+        problem.dataset.codes,
+        problem.dataset.arity,
+        "bic",
+        lambda _, parents: len(parents) <= max_parents,
+    )
+    assert advance(island, 3)[-1] == pytest.approx(best, abs=1e-6)
+
+
+@both_forms
+def test_a_constant_gets_no_arc(plain):
+    island, problem = island_on(sample(4, 100).assign(constant="k"), plain=plain)
+    advance(island, 3)
+    assert problem.dataset.names.index("constant") not in arc_list(island.best.parents)
+
+
+def test_a_cache_that_must_evict_sets_and_slots_stays_right():
+    frame = sample(150, 60)
+    for memory in (0.25, 128):
+        island, problem = island_on(frame, score="aic", memory=memory)
+        score, arcs = advance(island, 150)[-1], arc_list(island.best.parents).tolist()
+        assert is_acyclic(arcs)
+        assert score == pytest.approx(
+            graph_score(problem.dataset.codes, problem.dataset.arity, arcs, "aic")
+        )
+        assert (island.state()["cache/candidates"] >= 0).all(axis=1).any()

@@ -1,0 +1,78 @@
+import numba
+import numpy as np
+import pytest
+
+from bncore.evaluation import local_scores
+from bncore.graph import parent_lists
+from bncore.scores import new_scorer, score_extensions
+from bncore.table import build_table
+from reference import local_score
+
+SCORES = ["bic", "aic", "k2", "bdeu"]
+
+
+@numba.njit
+def extensions(scorer, child, parents):
+    scores = np.zeros(len(scorer.table.arity))
+    return score_extensions(scorer, child, parents, scores), scores
+
+
+def family_score(codes, arity, child, parents, score, ess=1.0):
+    scorer = new_scorer(build_table(codes, arity), score, ess)
+    arcs = np.array([(parent, child) for parent in parents], np.int64)
+    return local_scores(scorer, parent_lists(arcs, len(arity)))[child]
+
+
+def skewed_table(rng, n_rows, arity):
+    """Rare states, unseen states and copied columns, which are what the short cuts act on."""
+    codes = np.array([rng.choice(r, n_rows, p=rng.dirichlet([0.4] * r)) for r in arity])
+    codes[1] = np.where(rng.random(n_rows) < 0.9, codes[0] % arity[1], codes[1])
+    return codes
+
+
+@pytest.mark.parametrize(
+    ("parents", "expected"),
+    [
+        ([], {"k2": -7.832014, "bdeu": -9.012042, "bic": -8.383433}),
+        ([0], {"k2": -6.802395, "bdeu": -8.115954, "bic": -7.402604}),
+        ([0, 1], {"k2": -6.802395, "bdeu": -9.075100, "bic": -10.986123}),
+    ],
+)
+def test_worked_example(parents, expected):
+    codes = np.array([[0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]])
+    for score, value in expected.items():
+        assert family_score(codes, [2, 2, 3], 2, parents, score) == pytest.approx(value, abs=1e-6)
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("n_rows", [1, 7, 249, 1500, 70_001])
+def test_families_and_their_extensions_match_the_reference(score, n_rows):
+    rng = np.random.default_rng(n_rows)
+    for _ in range(8 if n_rows < 10_000 else 1):
+        arity = rng.choice([1, 2, 2, 3, 5, 40, 300] if n_rows < 10_000 else [2, 3], 8)
+        codes, ess = skewed_table(rng, n_rows, arity), rng.choice([0.1, 1, 50])
+        child, *parents = rng.permutation(8)[: rng.integers(1, 5)].tolist()
+        scorer = new_scorer(build_table(codes, arity), score, ess, term_bytes=0)
+        base, extended = extensions(scorer, child, np.array(parents, np.int32))
+        expected = local_score(codes, arity, child, parents, score, ess)
+        assert base == pytest.approx(expected, rel=1e-10, abs=1e-7)
+        assert family_score(codes, arity, child, parents, score, ess) == base
+        for other in set(range(8)) - {child, *parents}:
+            wanted = local_score(codes, arity, child, [*parents, other], score, ess)
+            if extended[other] == -np.inf:
+                assert wanted <= base + 1e-7
+            else:
+                assert extended[other] == pytest.approx(wanted, rel=1e-10, abs=1e-7)
+
+
+@pytest.mark.parametrize("score", SCORES)
+def test_more_configurations_than_an_integer_holds(score):
+    arity, parents = np.full(71, 2), list(range(1, 71))
+    codes = np.random.default_rng(0).integers(2, size=(71, 20)).repeat(3, axis=1)
+    expected = local_score(codes, arity, 0, parents, score)
+    assert family_score(codes, arity, 0, parents, score) == pytest.approx(expected)
+
+
+def test_a_code_past_the_states_is_refused_at_the_edge():
+    with pytest.raises(ValueError, match="state code"):
+        build_table(np.array([[0, 2]]), np.array([2]))

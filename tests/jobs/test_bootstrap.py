@@ -1,0 +1,93 @@
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from islands.networks.comparison import compare
+from islands.networks.consensus import add_votes, consensus, strengths, votes_of
+from islands.networks.network import random_network
+from islands.tables.knowledge import Knowledge
+from reference import is_acyclic
+from support import TIMEOUT, contents, noisy_copy, run, searching, summary, write
+
+NO_ARCS = np.zeros((0, 2), np.int64)
+
+
+def test_strength_and_direction():
+    rng = np.random.default_rng(0)
+    a, b, d, loner = rng.integers(2, size=(4, 3000))
+    columns = {
+        "A": a,
+        "B": b,
+        "C": noisy_copy(a | b, rng),
+        "D": d,
+        "E": noisy_copy(d, rng),
+        "F": loner,
+    }
+    pd.DataFrame(columns).to_csv("table.csv", index=False)
+    forbid = write("forbid.csv", "from,to\nE,D\n")
+    for out, constraints, direction in (("free", [], 0.5), ("told", ["--forbid", forbid], 1)):
+        run(
+            "bootstrap",
+            "table.csv",
+            "--replicates",
+            5,
+            "--epochs",
+            1,
+            "--out",
+            out,
+            *constraints,
+            ranks=2,
+            module="islands",
+        )
+        rows = pd.read_csv(f"{out}/strength.csv", index_col=["from", "to"])
+        assert rows.loc["A", "C"].tolist() == [1, 1]
+        assert rows.loc["C", "A"].tolist() == [1, 0]
+        assert rows.loc["D", "E"].tolist() == [1, direction]
+        assert (
+            compare(
+                map(tuple, pd.read_csv(f"{out}/arcs.csv").values),
+                [("A", "C"), ("B", "C"), ("D", "E")],
+            ).shd
+            == 0
+        )
+
+
+def test_neither_a_stop_nor_the_ranks_change_the_result(table):
+    arguments = ("bootstrap", table, "--epochs", 1, "--replicates", 20, "--out")
+    run(*arguments, "whole", ranks=3, module="islands")
+    with searching(*arguments, "broken", module="islands", cue="Resampling") as job:
+        job.send_signal(signal.SIGUSR1)
+        assert job.wait(TIMEOUT) == 75
+    assert summary("broken")["replicates"] < 20
+    run(*arguments, "broken", ranks=2, module="islands")
+    for name in ("strength.csv", "arcs.csv"):
+        assert contents("broken")[name] == contents("whole")[name]
+    assert "holds a bootstrap" in run(table, "--out", "whole", status=2).stderr
+
+
+def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table):
+    arguments = ("bootstrap", table, "--epochs", 1, "--replicates", 10_000, "--out", "run")
+    run(*arguments, "--time-limit", "1s", module="islands")
+    first = summary()["replicates"]
+    assert "already finished" in run(*arguments, "--time-limit", "1s", module="islands").stdout
+    run("bootstrap", "--resume", "run", "--time-limit", "2s", module="islands")
+    assert summary()["replicates"] > first
+
+
+def numbered(network):
+    return np.array(
+        [(parent, child) for child, row in enumerate(network.parents) for parent in row]
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_consensus_is_acyclic_and_unanimous_votes_keep_their_class(seed):
+    rng = np.random.default_rng(seed)
+    knowledge = Knowledge(8, 7, NO_ARCS, np.zeros((0, 0), np.uint8), NO_ARCS)
+    graphs = [numbered(random_network(8, rng)) for _ in range(3)]
+    ballots = [votes_of(arcs, knowledge.fixer()) for arcs in graphs]
+    assert is_acyclic(consensus(strengths(add_votes(*ballots), 3), knowledge))
+    agreed = consensus(strengths(add_votes(ballots[0]), 1), knowledge)
+    assert compare(map(tuple, agreed), map(tuple, graphs[0])).shd == 0

@@ -1,0 +1,71 @@
+"""Slow and plain answers that share no code with the product."""
+
+import math
+from collections import Counter
+from functools import cache
+from itertools import combinations, product
+
+import networkx as nx
+
+
+def local_score(codes, arity, child, parents, score, ess=1.0):
+    rows = list(zip(*(codes[node].tolist() for node in (*parents, child)), strict=True))
+    cells, totals = Counter(rows), Counter(row[:-1] for row in rows)
+    r, q = int(arity[child]), math.prod(int(arity[parent]) for parent in parents)
+    if score in ("bic", "aic"):
+        likelihood = sum(n * math.log(n / totals[cell[:-1]]) for cell, n in cells.items())
+        return likelihood - q * (r - 1) * (math.log(len(rows)) / 2 if score == "bic" else 1)
+    prior = 1 if score == "k2" else ess / (q * r)
+    return sum(math.lgamma(r * prior) - math.lgamma(n + r * prior) for n in totals.values()) + sum(
+        math.lgamma(n + prior) - math.lgamma(prior) for n in cells.values()
+    )
+
+
+def graph_score(codes, arity, arcs, score):
+    return sum(
+        local_score(codes, arity, node, [parent for parent, child in arcs if child == node], score)
+        for node in range(len(arity))
+    )
+
+
+def optimum(codes, arity, score, is_allowed=lambda child, parents: True):
+    """The best score of any DAG: every DAG has a last node."""
+
+    @cache
+    def best_family(child, among):
+        own = (
+            local_score(codes, arity, child, among, score)
+            if is_allowed(child, among)
+            else -math.inf
+        )
+        return max([own, *(best_family(child, among - {node}) for node in among)])
+
+    @cache
+    def best_graph(nodes):
+        return max(
+            (best_graph(nodes - {n}) + best_family(n, nodes - {n}) for n in nodes), default=0
+        )
+
+    return best_graph(frozenset(range(len(arity))))
+
+
+def is_acyclic(arcs):
+    return nx.is_directed_acyclic_graph(nx.DiGraph(list(map(tuple, arcs))))
+
+
+def colliders(arcs):
+    joined = set(map(frozenset, arcs))
+    return {
+        (frozenset((a, b)), child)
+        for (a, child), (b, other) in combinations(arcs, 2)
+        if child == other and frozenset((a, b)) not in joined
+    }
+
+
+def reversible_by_enumeration(arcs, fixed):
+    """Try every orientation of the skeleton (Verma and Pearl's criterion)."""
+    wanted, reversible = colliders(arcs), set()
+    for other in product(*([arc] if arc in fixed else [arc, arc[::-1]] for arc in arcs)):
+        if colliders(other) == wanted and is_acyclic(other):
+            reversible |= set(arcs) - set(other)
+    return reversible

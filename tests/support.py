@@ -1,0 +1,114 @@
+"""Tables, islands and real jobs for the tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from bncore.table import build_table
+from islands.__main__ import main
+from islands.options import Options, parse_options
+from islands.runs.problem import read_problem
+from islands.search.island import Island
+
+ROOT = Path(__file__).parent.parent
+TIMEOUT = 120
+BIN = Path(sys.executable).parent
+ENVIRONMENT = {
+    "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+    # Open MPI refuses root, and more ranks than cores, without these.
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
+os.environ.update(ENVIRONMENT)
+MPIRUN = shutil.which("mpirun")
+
+
+def frame_of(network, n_rows, seed=0):
+    codes = network.sample(n_rows, np.random.default_rng(seed))
+    columns = zip(network.names, network.states, codes, strict=True)
+    return pd.DataFrame({name: np.array(states)[column] for name, states, column in columns})
+
+
+def noisy_copy(values, rng, noise=0.1):
+    return np.where(rng.random(len(values)) < noise, 1 - values, values)
+
+
+def island_on(frame, algorithm="wca", seed=0, **options):
+    """An island with short epochs, and its problem."""
+    problem = read_problem(frame, Options(**parse_options(options)))
+    dataset, knowledge = problem.dataset, problem.knowledge
+    table, start = (
+        build_table(dataset.codes, dataset.arity),
+        knowledge.parent_lists(knowledge.start),
+    )
+    rng = np.random.default_rng(seed)
+    return Island(
+        table, knowledge.constraints, start, problem.options, algorithm, rng, 2e6
+    ), problem
+
+
+def python_command(*arguments, ranks=None):
+    launcher = [MPIRUN, "-n", ranks] if ranks else []
+    return list(map(str, [*launcher, sys.executable, *arguments]))
+
+
+def execute(command, **keywords):
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT, **keywords
+    )
+
+
+def run(*arguments, ranks=None, status=0, module="islands.run", **keywords):
+    """A real job, which must end with `status` and no traceback."""
+    done = execute(python_command("-m", module, *arguments, ranks=ranks), **keywords)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@contextmanager
+def searching(*arguments, ranks=None, module="islands.run", cue="Searching"):
+    """A real job that has printed its `cue`."""
+    command = python_command("-m", module, *arguments, ranks=ranks)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as job:
+        watchdog = threading.Timer(TIMEOUT, job.kill)
+        watchdog.start()
+        try:
+            assert any(cue in line for line in job.stdout)
+            yield job
+        finally:
+            watchdog.cancel()
+            job.kill()
+
+
+def command(capsys, *arguments, status=0):
+    """One of the commands that need no job, in this process. Returns what it printed."""
+    with patch.object(sys, "argv", ["islands", *map(str, arguments)]):
+        assert main() == status
+    printed = capsys.readouterr()
+    return printed.err if status else printed.out
+
+
+def summary(folder="run"):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def contents(folder="run"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def write(name, text):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name

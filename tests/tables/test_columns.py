@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from islands import InputError
+from islands.options import Options, parse_options
+from islands.tables.dataset import MISSING
+from islands.tables.reading import read_dataset
+from support import command, write
+
+N = 300
+SHUFFLED = np.random.default_rng(0).permutation(N)
+
+
+def read(values, name="x", **options):
+    frame = pd.DataFrame(
+        {name: np.resize(np.array(values, object), N), "y": np.arange(N) % 2, "z": np.arange(N) % 3}
+    )
+    frame.to_csv("table.csv", index=False, sep=";")
+    return read_dataset("table.csv", Options(**parse_options(options)))
+
+
+@pytest.mark.parametrize(
+    ("values", "states", "tokens"),
+    [
+        (["None", "Mild", "Severe"], ["Mild", "None", "Severe"], []),
+        (["NA", "EU"], ["EU", "NA"], []),
+        (["TRUE", "FALSE", ""], ["FALSE", "TRUE"], [""]),
+        (["007", "7", "010"], ["007", "010", "7"], []),
+        (["10", "9", "NA", "?", "*"], ["9", "10"], ["*", "?", "NA"]),
+        (["1", "1.0", "2.00"], ["1", "2.00"], []),
+        ([*range(1, 23), "X"], sorted([*map(str, range(1, 23)), "X"]), []),
+        (["+", "-"], ["+", "-"], []),
+        (range(40), list(map(str, range(40))), []),
+    ],
+)
+def test_labels_and_missing_tokens(values, states, tokens):
+    variable = read(list(values)).variables[0]
+    assert (variable.kind, variable.states, variable.missing_tokens) == ("category", states, tokens)
+
+
+def test_missing_values_can_be_set():
+    variable = read(["1", "-99", "NA", "2"], missing_values="-99").variables[0]
+    assert read(["1", "-99.0", "2"], missing_values="-99").variables[0].states == ["1", "2"]
+    assert (variable.states, variable.n_missing) == (["1", "2", "NA"], N / 4)
+
+
+def test_a_star_among_labels_is_missing_where_the_numbers_use_it_too():
+    dataset = read_dataset(write("t.csv", "a,b,c\nu,1,NA\n*,*,EU\nv,NA,EU\nu,2,NA\n"), Options())
+    assert [variable.states for variable in dataset.variables] == [
+        ["u", "v"],
+        ["1", "2"],
+        ["EU", "NA"],
+    ]
+
+
+@pytest.mark.parametrize("form", ["{}.5", "{},5", "${}.50", "{}.5%"])
+def test_measurements_are_binned_by_quantiles(form):
+    dataset = read([form.format(value) for value in SHUFFLED], bins=4)
+    assert dataset.variables[0].cut_points == [74.5, 149.5, 224.5]
+    assert dataset.variables[0].states[:2] == ["(-inf, 74.5]", "(74.5, 149.5]"]
+    assert (dataset.codes[0] == SHUFFLED // 75).all()
+
+
+def test_a_common_value_gets_a_bin_and_the_rest_share_the_others():
+    dataset = read([0] * 200 + [value + 0.5 for value in range(100)])
+    assert np.bincount(dataset.codes[0]).tolist() == [200, 50, 50]
+
+
+def test_a_columns_type_can_be_set():
+    ages = list(range(18, 90))
+    assert read(ages).variables[0].kind == "measurement"
+    assert len(read(ages, categorical="x").variables[0].states) == len(ages)
+    assert read([1, 2, 3, 4, 5, 6], numeric="x").variables[0].cut_points == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("x", range(1, N + 1)),
+        ("x", SHUFFLED),
+        ("patient_id", SHUFFLED * 37),
+        ("x", [f"P{value}" for value in SHUFFLED]),
+        ("x", [f"seen on day {value % 200}" for value in SHUFFLED]),
+    ],
+)
+def test_ids_and_free_text_are_left_out_unless_asked_for(name, values):
+    assert list(read(list(values), name).left_out) == [name]
+    assert read(list(values), name, columns=[name, "y"]).names == [name, "y"]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"), [(["k"], "constant"), (["k", ""], "constant"), ([""], "empty")]
+)
+def test_constant_and_empty_columns_stay_as_nodes(values, kind):
+    dataset = read(values)
+    assert (dataset.variables[0].kind, dataset.n_blank) == (kind, 0)
+
+
+def test_the_three_ways_with_missing_cells():
+    values = ["a", "b", "a", "", "b"]
+    assert (read(values).codes[0] == MISSING).sum() == N / 5
+    assert read(values, missing="state").variables[0].states == ["a", "b", "(missing)"]
+    assert read(values, missing="drop").n_rows == N * 4 / 5
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        ([*np.arange(50) / 4, "<0.1"], {}, "line 52: '<0.1' in column 'x' is not a number"),
+        (["1,250", "999"], {}, "may be 1250 or 1.25; give --decimal"),
+        (["a", "b"], {"numeric": "x"}, "is not a number"),
+        (["a", "b"], {"exclude": "X"}, "did you mean 'x'"),
+    ],
+)
+def test_what_is_ambiguous_is_named(values, options, message):
+    with pytest.raises(InputError, match=message):
+        read(values, **options)
+
+
+def test_too_many_states():
+    frame = pd.DataFrame({"x": [f"s{row // 3}" for row in range(30_003)], "y": 0})
+    with pytest.raises(InputError, match="10,001 states; the limit is 10,000"):
+        read_dataset(frame, Options())
+
+
+def test_check_tells_how_each_column_is_read(capsys):
+    rows = "".join(
+        f"{row},{row * 7 % 50}.5,{'NA' if row % 5 else row % 2},k\n" for row in range(50)
+    )
+    printed = command(capsys, "check", write("t.csv", "id,weight,smokes,site\n" + rows))
+    for phrase in (
+        "id      left out: an ID",
+        "weight  measurement",
+        "40 missing ('NA')",
+        "isolated: site",
+        "Few rows",
+        "MB for each rank",
+    ):
+        assert phrase in printed

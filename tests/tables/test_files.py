@@ -1,0 +1,112 @@
+"""A file as people save it gives the same variables as a clean one."""
+
+import gzip
+
+import pandas as pd
+import pytest
+
+from islands import InputError
+from islands.options import Options
+from islands.tables import limits
+from islands.tables.reading import read_dataset
+from support import write
+
+ROWS = [["größe", "dose", "note"]] + [
+    [["None", "Mild", "Sévère"][row % 3], f"{row * 7 % 40}.5", ["007", "TRUE", ""][row % 3]]
+    for row in range(40)
+]
+
+
+def text(delimiter=",", ending="\n", cell="{}", rows=ROWS):
+    return "".join(delimiter.join(map(cell.format, row)) + ending for row in rows)
+
+
+def read(content, **options):
+    return read_dataset(write("table.csv", content), Options(**options))
+
+
+SAVED_FORMS = {
+    "tabs": text("\t"),
+    "windows": text(ending="\r\n").encode("cp1252"),
+    "old mac": text(ending="\r"),
+    "byte order mark": text().encode("utf-8-sig"),
+    "unicode text": text("\t").encode("utf-16"),
+    "decimal commas": text(";").replace(".", ","),
+    "quoted": text(cell='"{}"'),
+    "padded": text(cell=" {} "),
+    "gzip": gzip.compress(text().encode()),
+    "title": "Trial of 2019\n\n" + text(),
+    "padded title": "Trial of 2019,,\n,,\n" + text(),
+    "long preamble": "# a; b\n" * 60 + text(),
+    "dated title": "Trial,,,2019,\n" + text(ending=",x,y\n").replace("note,x,y", "note,,"),
+    "side note": text(ending=",,,,,\n").replace("Sévère,14.5,,,,,,", "Sévère,14.5,,,,,,check"),
+    "separator hint": "sep=;\n" + text(";"),
+    "comment": "# made by a, b, c and d\n" + text(),
+    "empty rows": text(ending="\n\n,,\n"),
+    "empty columns": text(ending=",,\n"),
+    "footer": text() + "\nSource: the clinic\n",
+    "row names": text(rows=[["", *ROWS[0]]] + [[n, *row] for n, row in enumerate(ROWS[1:])]),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_saved_forms(form):
+    dataset = read(SAVED_FORMS[form])
+    assert dataset.names == ["dose", "größe", "note"]
+    assert [v.states for v in dataset.variables[1:]] == [
+        ["Mild", "None", "Sévère"],
+        ["007", "TRUE"],
+    ]
+    assert dataset.digest == read(text()).digest
+
+
+@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
+def test_typed_files(name):
+    frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype({"dose": float}).replace("", None)
+    (frame.to_excel if name.endswith("xlsx") else frame.to_parquet)(name, index=False)
+    assert read_dataset(name, Options()).digest == read(text()).digest
+
+
+def test_a_workbook_with_two_sheets_needs_a_choice():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name in ("old", "new"):
+            pd.DataFrame({name: [0, 1], "b": [1, 0]}).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(InputError, match="choose one with --sheet"):
+        read_dataset("book.xlsx", Options())
+    assert read_dataset("book.xlsx", Options(sheet="new")).names == ["b", "new"]
+
+
+def test_another_encoding_can_be_named():
+    assert read("да,нет\n1,0\n0,1\n".encode("cp1251"), encoding="cp1251").names == ["да", "нет"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,a\n1,2,3\n", "columns 1 and 3 are both named 'a'"),
+        ("0,1,1\n1,0,1\n", "is the header row missing"),
+        ("a,b\n1,2\n\n1,2,3\n1,2\n", "line 4: the header has 2 cells, but this row has 3"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2: the header has 2 cells, but this row has 4"),
+        ("a,b,c\n1,2,3\n1,2\n", "line 3: the header has 3 cells, but this row has 2"),
+        ("a,b,c\n1,2,3\n1", "line 3"),
+        ("a,b,c\nx,2,\nSmith, J,4,\ny,3,\nz,3,\n", "line 3: the header has 3 cells"),
+        ('a,b\n1,"2\n3,4\n', "line 2: misplaced quote"),
+        ("a,b\n", "a header but no rows"),
+        (" \n\n", "is empty"),
+        ("a b\n1 2\n", "split by commas"),
+        (gzip.compress(text().encode())[:-20], "damaged or unfinished gzip"),
+        (b"PK\x03\x04 not a workbook", "not a readable xlsx"),
+        (bytes(range(256)), "not"),
+        (",".join(map(str, range(50_001))) + "\n", "50,001 columns; the limit is 50,000"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_errors_give_the_cause_and_the_place(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_too_many_rows(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_ROWS", 30)
+    with pytest.raises(InputError, match="40 rows; the limit is 30"):
+        read(text())

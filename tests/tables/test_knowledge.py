@@ -1,0 +1,93 @@
+import pandas as pd
+import pytest
+
+from islands import InputError
+from islands.options import Options, parse_options
+from islands.runs.problem import read_problem
+from islands.units import parse_duration
+from support import write
+
+FRAME = pd.DataFrame({"age": [0, 1] * 6, "smoking": [0, 1] * 6, "tar": [0, 1] * 6, "id": range(12)})
+
+
+def knowledge(max_parents=None, **files):
+    paths = {option: write(f"{option}.csv", text) for option, text in files.items()}
+    return read_problem(FRAME, Options(max_parents=max_parents, **paths)).knowledge
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from,to\nage,tar\n",
+        "To;From\r\ntar; age\r\n",
+        "age,tar\n",
+        ',"from","to"\n1,age,tar\n2,age,tar\n',
+    ],
+)
+def test_forms_of_an_arc_table(text):
+    assert knowledge(require=text).required.tolist() == [[0, 2]]
+
+
+def test_a_data_frame_of_arcs_is_read_by_its_header():
+    given = parse_options({"require": pd.DataFrame({"to": ["tar"], "from": ["age"]})})
+    assert given["require"] == (("age", "tar"),)
+
+
+def test_a_duration_with_a_unit_left_off_is_refused():
+    with pytest.raises(ValueError, match="duration"):
+        parse_duration("1h30")
+
+
+def test_tiers_forbid_only_arcs_to_an_earlier_tier():
+    found = knowledge(tiers="variable,tier\nage,2\ntar,10\n")
+    assert [(a, b) for a in range(3) for b in range(3) if found.forbids(a, b)] == [(2, 0)]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"forbid": "from,to\nage,smokng\n"}, "no variable 'smokng'; did you mean 'smoking'"),
+        ({"start": "from,to\nid,age\n"}, "'id' is left out"),
+        (
+            {"require": "from,to\nage,tar\ntar,age\n"},
+            "cycle, (age -> tar -> age|tar -> age -> tar)",
+        ),
+        ({"require": "from,to\nage,age\n"}, "cycle"),
+        (
+            {"require": "from,to\nage,tar\n", "forbid": "from,to\nage,tar\n"},
+            "which --forbid forbids",
+        ),
+        (
+            {"start": "from,to\ntar,age\n", "tiers": "variable,tier\nage,1\ntar,2\n"},
+            "which --tiers",
+        ),
+        ({"require": "from,to\nage,tar\nsmoking,tar\n", "max_parents": 1}, "gives 'tar' 2 parents"),
+        (
+            {"require": "from,to\nage,tar\n", "start": "from,to\ntar,age\n"},
+            "--start with --require",
+        ),
+        ({"tiers": "variable,tier\nage,1\nage,2\n"}, "in both tier 1 and tier 2"),
+        ({"tiers": "variable,tier\nage,first\n"}, "must be a number"),
+        ({"require": "a,b\nage,tar\n"}, "must have the header from,to"),
+    ],
+)
+def test_contradictions_are_reported(given, message):
+    with pytest.raises(InputError, match=message):
+        knowledge(**given)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("20s", 20),
+        ("90m", 5400),
+        ("12h", 43200),
+        ("01:30:00", 5400),
+        ("1h30m", 5400),
+        ("2-00:00:01", 172801),
+        (0.5, 0.5),
+        ("7", 7),
+    ],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds

@@ -1,0 +1,76 @@
+"""The project as it is handed over: its wheel, its tutorial and its scripts."""
+
+import os
+import re
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from islands.options import Options, flag
+from support import ROOT, execute, python_command
+
+
+def test_the_wheel_has_every_file_and_runs_beside_a_users_core_module(table):
+    for name in ("islands", "core"):
+        shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "source")
+    sources = [p for name in ("islands", "core") for p in Path("source", name).rglob("*.*")]
+    built = execute(
+        [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "./source"]
+    )
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info" not in name}
+        wheel.extractall("installed")
+    assert packed == {str(path.relative_to("source")).removeprefix("core/") for path in sources}
+    Path("core.py").write_text("raise SystemExit('the wrong core')")
+    done = execute(
+        python_command("-m", "islands", "check", table),
+        env=os.environ | {"PYTHONPATH": "installed"},
+    )
+    assert "10 variables" in done.stdout
+
+
+def test_the_tutorial_runs_as_written():
+    blocks = re.findall(
+        r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
+    )
+    shutil.copytree(ROOT / "docs", "docs")
+    for language, code in blocks:
+        done = execute(["bash", "-ec", code] if language == "sh" else python_command("-c", code))
+        assert done.returncode == 0, code + done.stderr
+    assert next(Path().glob("*/report.html"))
+    assert float(done.stdout.split()[-1]) == pytest.approx(0.298, abs=0.03)
+
+
+def test_every_option_is_in_the_docs():
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in vars(Options()) if f"`{flag(name)}" not in docs] == []
+
+
+def script(name, *arguments, ranks=None):
+    command = python_command("-m", f"scripts.{name}", *arguments, ranks=ranks)
+    done = execute(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_papers_experiments_in_their_quick_form():
+    script("papers", "--quick", ranks=2)
+    assert Path("papers/eda_mutation.md").read_text().count("±") == 9 * (8 + 7 + 3)
+    rows = Path("papers/water_cycle.md").read_text().splitlines()
+    assert len(rows) == 2 + 8
+    assert all("2 of 2" in row for row in rows if "asia" in row and "local search" in row)
+
+
+def test_the_benchmark_on_one_small_network():
+    script("benchmark", "--names", "asia", "--seconds", 0.3, "--seeds", 1, "--jobs", 2)
+    row = next(line for line in Path("bench/results.md").read_text().splitlines() if "asia" in line)
+    leads = re.findall(r"\| ([-+][\d,]+) (?=\|)", row)[1:]
+    assert len(leads) >= 2
+    assert all(float(lead.replace(",", "")) >= 0 for lead in leads)
+    assert Path("bench/score-against-time.png").read_bytes().startswith(b"\x89PNG")
