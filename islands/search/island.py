@@ -157,10 +157,9 @@ class Island:
     def state(self) -> State:
         """Everything that steers the search. The arrays are live: save them before going on."""
         counters = {"tally": asdict(self.tally), "generator": self._rng.bit_generator.state}
-        state = {"counters": as_bytes(counters), "meter": self.scorer.meter}
-        state |= under("best", self.best._asdict())
+        state = {"counters": as_bytes(counters)} | under("best", self.best._asdict())
         if not self._is_plain:
-            state |= self._local_search.state()
+            state |= {"meter": self.scorer.meter} | self._local_search.state()
         if self.tally.descents:
             state |= under("optimiser", self._optimiser.state())
         if self._brood:
@@ -174,10 +173,10 @@ class Island:
             Tally(**counters["tally"]),
             counters["generator"],
         )
-        self.scorer.meter[:] = state["meter"]
         self.best = Graph(**part("best", state))
-        if not self._is_plain and not self._local_search.restore(state):
-            self.tally.is_descending = False
+        if not self._is_plain:
+            self.scorer.meter[:] = state["meter"]
+            self.tally.is_descending &= self._local_search.restore(state)
         if self.tally.descents:
             self._optimiser.restore(part("optimiser", state))
         if brood := part("brood", state):

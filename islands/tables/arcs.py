@@ -44,7 +44,7 @@ def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
     except KeyError as error:
         name = error.args[0]
         if name in dataset.left_out:
-            problem = f"{name!r} is left out of the table: {dataset.left_out[name]}"
+            problem = f"{name!r} is left out of the table {dataset.left_out[name]}"
         else:
             problem = f"the table has no variable {name!r}{suggestion(name, number_of)}"
         raise InputError(f"{where}: {problem}") from None

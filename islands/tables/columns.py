@@ -94,16 +94,16 @@ def reason_to_leave_out(column: Column, numbers: Floats | None) -> str | None:
         return None
     if numbers is None:
         if n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_WHOLE_NUMBERS):
-            return f"an ID or free text ({n_distinct:,} values in {n_filled:,} rows)"
+            return "as an ID or free text"
         return None
     if not (numbers == numbers.round()).all():
         return None
     if _ID_NAME.match(column.name) and n_distinct > max(n_filled / 2, _FEW_NUMBERS - 1):
-        return "an ID"
+        return "as an ID"
     if n_distinct == len(column.rows):
         steps = np.diff(numbers[column.rows])
         if np.ptp(numbers) < 1.1 * n_distinct or ((steps > 0).all() and n_distinct > _MOST_CODES):
-            return "an ID or row number"
+            return "as an ID or row number"
     return None
 
 

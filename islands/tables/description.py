@@ -1,6 +1,6 @@
 """How a table was read, in words."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from islands.tables.columns import MISSING_AMONG_NUMBERS
 from islands.tables.dataset import Dataset, Variable
@@ -34,9 +34,10 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     ):
         if names := [variable.name for variable in variables if variable.kind == kind]:
             lines.append(f"{heading}: {_some(names, 8)}.")
-    if dataset.left_out:
-        reasons = [f"{name}, {reason}" for name, reason in dataset.left_out.items()]
-        lines.append(f"Left out: {_some([f'[{reason}]' for reason in reasons], 8)}.")
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for name, reason in dataset.left_out.items():
+        left_out[reason].append(name)
+    lines += [f"Left out {reason}: {_some(names, 8)}." for reason, names in left_out.items()]
     if holed := [v for v in variables if v.n_missing and v.kind != "empty"]:
         tokens = sorted({token for variable in holed for token in variable.missing_tokens})
         lines.append(
@@ -65,7 +66,7 @@ def describe_variable(variable: Variable) -> str:
 
 def column_readings(dataset: Dataset) -> list[tuple[str, str]]:
     kept = [(variable.name, describe_variable(variable)) for variable in dataset.in_file_order]
-    return kept + [(name, f"left out: {reason}") for name, reason in dataset.left_out.items()]
+    return kept + [(name, f"left out {reason}") for name, reason in dataset.left_out.items()]
 
 
 def long_form(dataset: Dataset, missing: str) -> list[str]:

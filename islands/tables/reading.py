@@ -185,7 +185,7 @@ def read_dataset(table: Any, options: Options) -> Dataset:
     for place, column in columns.items():
         if shown_missing - column.tokens:
             column.set_missing(shown_missing)
-        reading = _interpret(column, sheet, options, mark) if column.name else "it has no name"
+        reading = _interpret(column, sheet, options, mark) if column.name else "for having no name"
         if isinstance(reading, str):
             if column.name or column.present:
                 left_out[column.name or f"column {place + 1}"] = reading
@@ -193,7 +193,7 @@ def read_dataset(table: Any, options: Options) -> Dataset:
             reading[0].place = place
             kept.append(reading)
     if len(kept) < 2:
-        reasons = "".join(f"; left out {name!r}: {why}" for name, why in list(left_out.items())[:5])
+        reasons = "".join(f"; {name!r} is left out {why}" for name, why in list(left_out.items())[:5])
         raise InputError(
             f"{sheet.source} has {counted(len(kept), 'usable column')}, and a network needs two"
             + (reasons or "; are its cells split by commas, semicolons or tabs?")

@@ -50,7 +50,8 @@ def _has_words(cells: list[str]) -> bool:
 
 
 def _usual_length(head: list[Row]) -> int:
-    return Counter(len(cells) for _, cells in head[len(head) // 2 :]).most_common(1)[0][0]
+    rows = [cells for _, cells in head if not cells[0].startswith("# ")] or [head[0][1]]
+    return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
 
 
 def _count_title_rows(head: list[Row]) -> int:
@@ -59,7 +60,11 @@ def _count_title_rows(head: list[Row]) -> int:
     n_filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     width = min(max(n_filled), usual_length)
     for index, (_, cells) in enumerate(head):
-        is_comment = cells[0].startswith("#") and len(cells) != usual_length
+        below = head[min(index + 1, len(head) - 1)][1]
+        is_comment = cells[0].startswith("#") and (
+            len(cells) != usual_length
+            or (cells[0].startswith("# ") and all(_has_words([cell]) for cell in below))
+        )
         is_over_row_names = len(cells) == 2 and not cells[0]
         if (n_filled[index] > width // 2 or is_over_row_names) and not is_comment:
             # Numbers under a short line with several cells are overlong rows, not a header.

@@ -65,7 +65,8 @@ def _lines(text: str) -> Iterator[str]:
 
 def _evenness(sample: str, delimiter: str) -> int:
     """How many of the first rows split into the most common number of cells, of two or more."""
-    rows = islice(filter(None, csv.reader(_lines(sample), delimiter=delimiter)), _SAMPLED_ROWS)
+    lines = (line for line in _lines(sample) if line.strip() and not line.startswith("# "))
+    rows = islice(csv.reader(lines, delimiter=delimiter), _SAMPLED_ROWS)
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 

@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     reversed: int
     additional: int
     missing: int
-    seconds: float
+    seconds: float  # of the processor
 
 
 Outcomes = dict[Cell, list[Outcome]]
@@ -76,12 +76,12 @@ def run_trial(cell: Cell, seed: int) -> Outcome:
     network, options = true_network(cell.network), cell.options
     dataset, table = _sample(cell.network, cell.n_rows, seed)
     knowledge, rng = read_knowledge(dataset, options), random_stream(seed, ISLAND)
-    started = time.perf_counter()
+    started = time.process_time()
     empty = knowledge.constraints.required
     island = Island(table, knowledge.constraints, empty, options, options.algorithms[0], rng)
     for _ in range(options.epoch_budget or 0):
         island.run_epoch()
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     numbered = np.array([(p, child) for child, row in enumerate(network.parents) for p in row])
     lead = island.score - score_arcs(dataset.codes, dataset.arity, numbered, options)
     found = {(network.names[a], network.names[b]) for a, b in arc_list(island.best.parents)}

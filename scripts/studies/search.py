@@ -12,8 +12,8 @@ from scripts.measuring import markdown, measure, run_islands
 from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled
 
-_ALGORITHM_SECONDS, _ALGORITHM_SEEDS = 3, 2
-_EPOCHS = (5, 10, 20, 40)
+_ALGORITHM_SECONDS, _ALGORITHM_SEEDS = 2, 2
+_EPOCHS = (5, 10, 15, 25)
 
 
 def algorithms(given: Namespace) -> str:

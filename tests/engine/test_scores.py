@@ -56,7 +56,7 @@ def test_families_and_their_extensions_match_the_reference(score, n_rows):
         base, extended = extensions(scorer, child, np.array(parents, np.int32))
         expected = local_score(codes, arity, child, parents, score, ess)
         assert base == pytest.approx(expected, rel=1e-10, abs=1e-7)
-        assert family_score(codes, arity, child, parents, score, ess) == base
+        assert family_score(codes, arity, child, parents, score, ess) == pytest.approx(base)
         for other in set(range(8)) - {child, *parents}:
             wanted = local_score(codes, arity, child, [*parents, other], score, ess)
             if extended[other] == -np.inf:

@@ -165,7 +165,7 @@ def test_format_1_still_opens_whole():
     saved = islands.load("run")
     assert ("rain", "wet") in saved.arcs
     assert saved.record.completion.rounds == 12
-    assert saved.score == pytest.approx(FORMAT_1_SCORE)
+    assert saved.score == pytest.approx(-2098.2938)
     run("--resume", "run", "--epochs", 4, ranks=4)
     assert summary()["score"] >= saved.score
     assert all(island["migrants"] == 3 for island in summary()["islands"])

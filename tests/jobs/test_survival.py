@@ -13,9 +13,9 @@ from support import ROOT, TIMEOUT, command, execute, run, searching, summary, wr
 ENDLESS = ("--out", "run", "--time-limit", "1h")
 
 
-def wait_for(path):
+def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT
-    while not Path(path).exists():
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
 
@@ -46,13 +46,12 @@ def test_the_walltime_ends_the_job_but_not_the_run(table):
 
 def test_a_folder_in_use_is_refused_and_a_killed_job_leaves_it_free(table, capsys):
     with searching(table, *ENDLESS, "--checkpoint-every", "0.1s", ranks=2) as job:
-        wait_for("run/summary.json")
+        wait_until(Path("run/summary.json").exists)
         assert "in use by another job" in run(table, *ENDLESS, status=2).stderr
         live = command(capsys, "status", "run")
         assert all(word in live for word in ("running", "best score", "s old", "mimic", "useful"))
         job.kill()
-        job.stdout.read()
-    assert "running" not in command(capsys, "status", "run")
+        wait_until(lambda: "running" not in command(capsys, "status", "run"))
     run(table, "--out", "run", "--epochs", 1)
     assert "finished" in command(capsys, "status", "run")
 
