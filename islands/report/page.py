@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import numpy as np
@@ -43,7 +44,7 @@ def render(result: Result, strength: list[tuple[str, str, float, float]]) -> str
     centres, paths = lay_out(widths, arcs)
     undirected, shares = set(result.undirected), {(row[0], row[1]): row[2:] for row in strength}
     content = {
-        "title": dataset.source,
+        "title": Path(dataset.source).name,
         "outcome": closing_lines(record, None),
         "scoreName": SCORE_NAMES[record.problem.options.score],
         "nodeHeight": NODE_HEIGHT,

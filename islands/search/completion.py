@@ -21,6 +21,7 @@ from islands.tables.dataset import MISSING
 
 ROUNDS = 12
 _SWEEPS = 5
+_EPOCH_WORK = 1e7  # short, since each round goes on from the graph of the last
 
 
 @dataclass
@@ -70,7 +71,9 @@ def next_round(
     """`check` is called every so often, and may raise to abandon the round."""
     filled, is_missing = stage.fill(codes), codes == MISSING
     searching = Options(score=options.score, ess=options.ess, memory=options.memory)
-    parents = quick_search(filled, arity, constraints, stage.parents, searching, rng, check)
+    parents = quick_search(
+        filled, arity, constraints, stage.parents, searching, rng, check, _EPOCH_WORK
+    )
     cells = _missing_cells(codes)
     for _ in range(_SWEEPS):
         check()

@@ -23,7 +23,7 @@ from islands.search.local_search import LocalSearch
 from islands.search.memory import split_memory
 from islands.search.state import as_bytes, from_bytes, part, under
 
-_EPOCH_WORK = 4e7
+EPOCH_WORK = 4e7
 _NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
 _MEMO_ENTRIES = 1 << 16
 
@@ -46,7 +46,7 @@ class Island:
         options: Options,
         algorithm: str,
         rng: np.random.Generator,
-        epoch_work: float = _EPOCH_WORK,
+        epoch_work: float = EPOCH_WORK,
     ) -> None:
         term_bytes, cache_bytes = split_memory(options)
         self.algorithm, self.tally = algorithm, Tally()

@@ -8,7 +8,7 @@ from bncore.arrays import Ints, Unsigned
 from bncore.constraints import Constraints
 from bncore.table import build_table
 from islands.options import Options
-from islands.search.island import Island
+from islands.search.island import EPOCH_WORK, Island
 
 
 def quick_search(
@@ -19,10 +19,11 @@ def quick_search(
     options: Options,
     rng: np.random.Generator,
     check: Callable[[], None],
+    epoch_work: float = EPOCH_WORK,
 ) -> Ints:
     """Run the epochs that `options` give, or else the first descent and three times as long."""
     table = build_table(codes, arity)
-    island = Island(table, constraints, start, options, options.algorithms[0], rng)
+    island = Island(table, constraints, start, options, options.algorithms[0], rng, epoch_work)
     epochs, budget = 0, options.epoch_budget
     while budget is None or epochs < budget:
         check()

@@ -15,7 +15,8 @@ from islands.tables.numbers import fitting_marks, is_number, to_number
 MISSING_AMONG_NUMBERS = frozenset(
     ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
 )
-_FEW_NUMBERS, _FEW_WHOLE_NUMBERS, _MOST_CODES = 10, 20, 64
+_FEW_NUMBERS, _FEW_WHOLE_NUMBERS, _MOST_CODES = 10, 12, 64
+_FEW_LABELS = 20
 _FEWEST_ROWS_FOR_AN_ID = 10
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number))$|.*[a-z](ID|Id)$")
 
@@ -84,7 +85,8 @@ def are_codes(numbers: Floats, n_rows: int) -> bool:
     span = distinct[-1] - distinct[0] + 1
     counts_from_one = distinct[0] in (0, 1) and span == len(distinct) <= _MOST_CODES
     is_few = len(distinct) <= min(_FEW_WHOLE_NUMBERS, max(n_rows // 2, _FEW_NUMBERS))
-    is_small = distinct[0] >= 0 and distinct[-1] < _MOST_CODES // 2
+    # Surveys add a code or two such as 99 or -1.
+    is_small = np.count_nonzero((distinct < 0) | (distinct >= _MOST_CODES // 2)) <= 2
     return bool(is_few or is_small or counts_from_one)
 
 
@@ -93,15 +95,17 @@ def reason_to_leave_out(column: Column, numbers: Floats | None) -> str | None:
     if n_filled < _FEWEST_ROWS_FOR_AN_ID:
         return None
     if numbers is None:
-        if n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_WHOLE_NUMBERS):
+        if n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_LABELS):
             return "as an ID or free text"
         return None
     if not (numbers == numbers.round()).all():
         return None
     if _ID_NAME.match(column.name) and n_distinct > max(n_filled / 2, _FEW_NUMBERS - 1):
         return "as an ID"
-    if n_distinct == len(column.rows):
-        steps = np.diff(numbers[column.rows])
+    if n_distinct == n_filled:
+        number_of_text = np.zeros(len(column.texts))
+        number_of_text[column.is_present] = numbers
+        steps = np.diff(number_of_text[column.rows[column.is_present[column.rows]]])
         if np.ptp(numbers) < 1.1 * n_distinct or ((steps > 0).all() and n_distinct > _MOST_CODES):
             return "as an ID or row number"
     return None

@@ -44,7 +44,9 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
             f"Missing: {counted(sum(variable.n_missing for variable in holed), 'cell')} in "
             f"{counted(len(holed), 'column')} ({_tokens(tokens)}); {_MISSING_METHODS[missing]}."
         )
-    labels = Counter(s for v in variables for s in v.states if s.lower() in MISSING_AMONG_NUMBERS)
+    labels = Counter(
+        s for v in variables for s in v.states if s.lower() in MISSING_AMONG_NUMBERS - {"-"}
+    )
     lines += [
         f"{label!r} is a state in {counted(n_columns, 'column')}; "
         "list it in --missing-values if it means missing."

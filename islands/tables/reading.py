@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bncore.arrays import Floats, Unsigned
+from bncore.arrays import Bools, Floats, Unsigned
 from islands.errors import InputError, suggestion
 from islands.options import Options, flag
 from islands.tables.columns import (
@@ -69,6 +69,15 @@ def _note_doubts(sheet: Sheet, columns: list[Column], options: Options) -> None:
     like_data = [c.name in c.texts or ("." in c.name and is_number(c.name, ".")) for c in columns]
     if sum(like_data) > len(columns) / 2:
         sheet.notes.append("The columns' names look like data: is the header row missing?")
+    if mixed := [
+        c.name
+        for c in columns
+        if not c.marks and len({*map(str.casefold, c.present)}) < len({*c.present})
+    ]:
+        sheet.notes.append(
+            f"Labels that differ only in case are kept apart in {counted(len(mixed), 'column')}, "
+            f"such as {mixed[0]!r}."
+        )
     for token in options.missing_values or ():
         if not is_number(token, ".") and not any(token in column.tokens for column in columns):
             sheet.notes.append(f"No cell is {token!r}, which --missing-values lists.")
@@ -138,14 +147,18 @@ def _interpret(
     return as_measurement(column, numbers, options.bins)
 
 
+def _keep_rows(dataset: Dataset, is_kept: Bools, others: str) -> None:
+    if is_kept.all():
+        return
+    dataset.notes.append(f"Dropped {counted(int((~is_kept).sum()), others)}.")
+    dataset.codes = np.ascontiguousarray(dataset.codes[:, is_kept])
+
+
 def _drop_incomplete_rows(dataset: Dataset) -> None:
-    holed = [variable.kind != "empty" and variable.n_missing > 0 for variable in dataset.variables]
-    complete = ~(dataset.codes[np.array(holed)] == MISSING).any(axis=0)
+    complete = ~(dataset.codes == MISSING).any(axis=0)
     if not complete.any():
         raise InputError(f"no row of {dataset.source} is complete, so --missing drop leaves none")
-    if not complete.all():
-        dataset.notes.append(f"Dropped {counted(int((~complete).sum()), 'incomplete row')}.")
-    dataset.codes = np.ascontiguousarray(dataset.codes[:, complete])
+    _keep_rows(dataset, complete, "incomplete row")
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if variable.kind == "category":
             kept, codes[:] = np.unique(codes, return_inverse=True)
@@ -154,6 +167,12 @@ def _drop_incomplete_rows(dataset: Dataset) -> None:
 
 def _settle_missing(dataset: Dataset, method: str) -> None:
     """Leave MISSING only in the cells that are to be imputed."""
+    if method == "impute" and all(variable.n_missing for variable in dataset.variables):
+        n_rows, has_value = dataset.n_rows, (dataset.codes != MISSING).any(axis=0)
+        if has_value.any():
+            _keep_rows(dataset, has_value, "wholly missing row")
+        for variable in dataset.variables:
+            variable.n_missing -= n_rows - dataset.n_rows
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if not variable.states:
             variable.kind, variable.states, codes[:] = "empty", [_MISSING_STATE], 0
@@ -193,7 +212,9 @@ def read_dataset(table: Any, options: Options) -> Dataset:
             reading[0].place = place
             kept.append(reading)
     if len(kept) < 2:
-        reasons = "".join(f"; {name!r} is left out {why}" for name, why in list(left_out.items())[:5])
+        reasons = "".join(
+            f"; {name!r} is left out {why}" for name, why in list(left_out.items())[:5]
+        )
         raise InputError(
             f"{sheet.source} has {counted(len(kept), 'usable column')}, and a network needs two"
             + (reasons or "; are its cells split by commas, semicolons or tabs?")

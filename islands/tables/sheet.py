@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from islands.tables.limits import check_shape
 from islands.tables.sources import Row, Rows, cell_text, read_bytes, text_rows, workbook_rows
 
 _MOST_TITLE_ROWS = 100
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass
@@ -37,8 +39,13 @@ class Sheet:
         return [self.texts[cell] for cell in self.cells[index]]
 
 
+def normalised(text: str) -> str:
+    """The one spelling of texts that look alike."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def _clean(text: str) -> str:
-    return from_text_cell(text.strip())
+    return from_text_cell(normalised(text))
 
 
 def _filled_width(cells: list[str]) -> int:
@@ -109,6 +116,14 @@ def _body(
         sheet.notes.append(f"Took line {footer[0][0]} onwards for a note below the table.")
 
 
+def _drop_row_of_totals(sheet: Sheet) -> None:
+    first_column = sheet.cells[0]
+    is_total = len(first_column) > 1 and _TOTAL.fullmatch(sheet.texts[first_column[-1]])
+    if is_total and first_column[-1] not in first_column[:-1]:
+        sheet.notes.append(f"Left out line {sheet.lines[-1]}, a row of totals.")
+        sheet.cells, sheet.lines = sheet.cells[:, :-1], sheet.lines[:-1]
+
+
 def _from_rows(source: str, found: Rows) -> Sheet:
     rows = (row for row in found.rows if any(map(str.strip, row[1])))
     head = list(islice(rows, _MOST_TITLE_ROWS))
@@ -133,6 +148,7 @@ def _from_rows(source: str, found: Rows) -> Sheet:
     cells = np.fromiter(map(numbering.__getitem__, chain.from_iterable(body)), np.int32)
     sheet.texts, sheet.lines = list(map(_clean, numbering)), np.array(lines, np.int64)
     sheet.cells = cells.reshape(-1, len(header)).T
+    _drop_row_of_totals(sheet)
     return sheet
 
 
@@ -145,8 +161,8 @@ def _from_frame(source: str, frame: Any) -> Sheet:
         except (TypeError, NotImplementedError) as error:
             raise InputError(f"column {name!r} of {source} holds lists or records") from error
         cells[index] = np.where(codes < 0, 0, codes + len(texts))
-        texts += [cell_text(value).strip() for value in values.tolist()]
-    names = [str(name).strip() for name in frame.columns]
+        texts += [normalised(cell_text(value)) for value in values.tolist()]
+    names = [normalised(str(name)) for name in frame.columns]
     return Sheet(source, names, texts, cells, np.arange(1, len(frame) + 1))
 
 

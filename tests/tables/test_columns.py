@@ -30,6 +30,7 @@ def read(values, name="x", **options):
         (["10", "9", "NA", "?", "*"], ["9", "10"], ["*", "?", "NA"]),
         (["1", "1.0", "2.00"], ["1", "2.00"], []),
         ([*range(1, 23), "X"], sorted([*map(str, range(1, 23)), "X"]), []),
+        ([*range(1, 16), 99], list(map(str, [*range(1, 16), 99])), []),
         (["+", "-"], ["+", "-"], []),
         (range(40), list(map(str, range(40))), []),
     ],
@@ -95,6 +96,10 @@ def test_ids_and_free_text_are_left_out_unless_asked_for(name, values):
 def test_constant_and_empty_columns_stay_as_nodes(values, kind):
     dataset = read(values)
     assert (dataset.variables[0].kind, dataset.n_blank) == (kind, 0)
+
+
+def test_a_row_with_no_value_is_as_an_empty_row():
+    assert read_dataset(write("t.csv", "a,b\n-,-\n1,2\n2,1\n"), Options()).n_rows == 2
 
 
 def test_the_three_ways_with_missing_cells():

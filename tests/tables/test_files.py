@@ -44,6 +44,8 @@ SAVED_FORMS = {
     "comment": "# made by a, b, c and d\n" + text(),
     "empty rows": text(ending="\n\n,,\n"),
     "empty columns": text(ending=",,\n"),
+    "totals": text() + "Total,800,\n",
+    "decomposed accent": text().replace("Sévère", "Se\u0301vère", 1),
     "footer": text() + "\nSource: the clinic\n",
     "row names": text(rows=[["", *ROWS[0]]] + [[n, *row] for n, row in enumerate(ROWS[1:])]),
 }
