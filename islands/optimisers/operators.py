@@ -108,6 +108,7 @@ class Operators:
         """
         if self.options.plain:
             mutation.flow_bits(graph.parents, guide.parents, share, self.constraints, self.rng)
+            graph.scores[:] = np.nan
         else:
             self.charge(flow_blocks(graph, guide, share, self.rng))
 

@@ -62,9 +62,7 @@ class WaterCycle(Optimiser):
             graph = offspring.graph(member)
             operators.flow(graph, population.graph(others[member]), _RANDOM_SHARE)
             operators.flow(graph, population.graph(self.guides[member + 1]), _GUIDE_SHARE)
-        before = (
-            population.parents[sources] if operators.options.plain else offspring.parents.copy()
-        )
+        before = offspring.parents.copy()
         if is_rained.any():
             rain = offspring.parents[is_rained]
             operators.mutate(rain)

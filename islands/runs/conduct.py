@@ -55,21 +55,24 @@ def _impute(steward: "Steward", stopper: Stopper) -> None:
     impute(steward, stopper)
 
 
+def _announce(steward: "Steward", n_ranks: int) -> None:
+    if steward.record.replicates:
+        steward.display.say(f"Resampling on {counted(n_ranks, 'rank')}.")
+    else:
+        algorithms = dict.fromkeys(steward.record.problem.options.algorithms[:n_ranks])
+        steward.display.say(f"Searching on {counted(n_ranks, 'island')} ({', '.join(algorithms)}).")
+
+
 def _work(job: Job, is_bootstrap: bool) -> None:
-    job.on_root(
-        lambda _: _compile(job)
-    )  # first, so that the rank that speaks is the one to compile
+    # Rank 0 goes first, so that the rank that compiles is the one that can say so.
+    job.on_root(lambda _: _compile(job))
     job.world.together(lambda: None if job.steward else _compile(job))
     job.on_root(lambda steward: _impute(steward, job.stopper))
     options, progress = job.on_root(lambda s: (s.record.problem.options, s.record.progress))
     if progress.status != RUNNING:
         return
     if job.steward:
-        algorithms = ", ".join(dict.fromkeys(options.algorithms[: job.world.size]))
-        opening = f"Searching on {counted(job.world.size, 'island')} ({algorithms})."
-        job.steward.display.say(
-            f"Resampling on {counted(job.world.size, 'rank')}." if is_bootstrap else opening
-        )
+        _announce(job.steward, job.world.size)
     if is_bootstrap:
         Bootstrap(job, options, progress.seconds).run()
     else:

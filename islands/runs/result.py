@@ -63,7 +63,9 @@ class Result:
         """A bootstrap's (from, to, strength, direction) rows; none for a run."""
         tally = self.record.replicates
         rows = strengths(tally.votes, len(tally.done)) if tally else []
-        return [(self._names[a], self._names[b], *shares) for a, b, *shares in rows]  # type: ignore[misc]
+        return [
+            (self._names[r.parent], self._names[r.child], r.strength, r.direction) for r in rows
+        ]
 
     @property
     def summary(self) -> dict[str, Any]:
