@@ -13,7 +13,7 @@ from islands.units import parse_duration, parse_megabytes
 
 SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 ALGORITHMS = ("wca", "pbil", "mimic", "boa", "restarts")
-DEFAULT_MIX = ("wca", "mimic", "boa", "pbil")
+DEFAULT_MIX = ("wca", "pbil", "boa", "mimic")
 MOST_PARENTS = 48
 ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))

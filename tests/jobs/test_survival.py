@@ -49,7 +49,7 @@ def test_a_folder_in_use_is_refused_and_a_killed_job_leaves_it_free(table, capsy
         wait_until(Path("run/summary.json").exists)
         assert "in use by another job" in run(table, *ENDLESS, status=2).stderr
         live = command(capsys, "status", "run")
-        assert all(word in live for word in ("running", "best score", "s old", "mimic", "useful"))
+        assert all(word in live for word in ("running", "best score", "s old", "pbil", "useful"))
         job.kill()
         wait_until(lambda: "running" not in command(capsys, "status", "run"))
     run(table, "--out", "run", "--epochs", 1)
