@@ -75,7 +75,7 @@ def memory(_: Namespace) -> str:
     """Resident memory in a long run, and the private part of it on a large table."""
     rows = []
     for table, moments in (
-        (_random_table(1000, 5000), (5, 30, 60, 120)),
+        (_random_table(1000, 5000), (5, 20, 40, 60)),
         (_random_table(100, 1_000_000), (3,)),
     ):
         with tempfile.TemporaryDirectory() as out:
@@ -95,7 +95,7 @@ def checkpoint(_: Namespace) -> str:
     """1,000 variables on 64 ranks. The pause is from the draft's first byte to its renaming."""
     with tempfile.TemporaryDirectory() as out:
         job, folder = (
-            _start(_random_table(1000, 5000), out, 64, "--epochs", 30),
+            _start(_random_table(1000, 5000), out, 64, "--epochs", 20),
             RunFolder(Path(out)),
         )
         root, draft = _ranks(job.pid)[0], folder.path / f".draft.{folder.checkpoint.name}"

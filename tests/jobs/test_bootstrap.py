@@ -68,12 +68,12 @@ def test_neither_a_stop_nor_the_ranks_change_the_result(table):
 
 
 def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table):
-    arguments = ("bootstrap", table, "--epochs", 1, "--replicates", 10_000, "--out", "run")
-    run(*arguments, "--time-limit", "1s", module="islands")
-    first = summary()["replicates"]
-    assert "already finished" in run(*arguments, "--time-limit", "1s", module="islands").stdout
-    run("bootstrap", "--resume", "run", "--time-limit", "2s", module="islands")
-    assert summary()["replicates"] > first
+    run("bootstrap", table, "--epochs", 1, "--replicates", 1, "--out", "run", module="islands")
+    limit = summary()["search_seconds"] + 0.3
+    more = ("bootstrap", "--resume", "run", "--replicates", 10_000, "--time-limit", limit)
+    run(*more, module="islands")
+    assert summary()["reason"] == "the time limit is reached"
+    assert "already finished" in run(*more, module="islands").stdout
 
 
 def numbered(network):
