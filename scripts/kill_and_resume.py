@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import re
 import signal
 import subprocess
 import tempfile
@@ -58,7 +59,7 @@ def kill_and_resume(workspace: Path, n_kills: int, seed: int) -> list[float]:
     for kill in range(1, n_kills + 1):
         ranks = rng.randint(1, 4)
         output = _kill_one(islands_command(*arguments, "--time-limit", "1h", ranks=ranks), rng)
-        if "islands: error" in output or "islands: warning" in output:
+        if re.search(r"islands: (error|warning): (?!rank \d+ lost contact)", output):
             raise AssertionError(f"kill {kill}:\n{output}")
         if folder.has_checkpoint or epoch:
             record = folder.load(check_islands=True)

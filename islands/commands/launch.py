@@ -37,11 +37,14 @@ def run_job(command: str, arguments: list[str]) -> int:
     try:
         status = _run(command, arguments, world, stopper)
         world.close()
-    except BaseException:
+    except BaseException as fault:
         # A fault that strikes all ranks is told by the first, whose abort silences the rest.
         time.sleep(math.log2(1 + world.rank) / 2)
-        traceback.print_exc()
-        complain(f"rank {world.rank} failed; the same command goes on from the last checkpoint")
+        what = "lost contact with another rank"
+        if not world.is_lost_contact(fault):
+            what = "failed"
+            traceback.print_exc()
+        complain(f"rank {world.rank} {what}; the same command goes on from the last checkpoint")
         world.abort()
         return 1
     return status

@@ -126,5 +126,8 @@ class MpiWorld(World):
         _wait(*self._sends, self._comm.Ibarrier())
         self._comm.Free()
 
+    def is_lost_contact(self, fault: BaseException) -> bool:
+        return isinstance(fault, MPI.Exception)
+
     def abort(self) -> None:
         self._comm.Abort(1)

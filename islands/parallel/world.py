@@ -82,5 +82,9 @@ class World:
     def close(self) -> None:
         """Wait until all ranks are done, so that none is killed while it is writing."""
 
+    def is_lost_contact(self, fault: BaseException) -> bool:
+        """Whether a fault lies in the messages, as when another rank has been killed."""
+        return False
+
     def abort(self) -> None:
         """End the other ranks, which would otherwise wait for this one for ever."""
