@@ -50,4 +50,5 @@ def prepare(kernels: Callable[[], None], quiet: bool) -> None:
     action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
     with heartbeat("compiling", quiet), explained(action):
         ensure_compiled(kernels, announce)
+        ensure_compiled(scoring_kernels, lambda: None)  # a part of the search, so done by now
     kernels()
