@@ -27,10 +27,9 @@ def impute(steward: Steward, stopper: Stopper) -> None:
     options, codes, arity = problem.options, problem.dataset.codes, problem.dataset.arity
     if not problem.dataset.n_blank or record.islands or (record.replicates and progress.ranks):
         return
-    started, timer = (
-        time.monotonic() - progress.seconds,
-        CheckpointTimer(options.checkpoint_every, 0),
-    )
+    started = time.monotonic() - progress.seconds
+    timer = CheckpointTimer(options.checkpoint_every, 0)
+    constraints = problem.knowledge.constraints
     start = problem.knowledge.parent_lists(problem.knowledge.start)
     stage = record.completion or first_draw(codes, start, random_stream(options.seed, IMPUTATION))
     record.completion = stage
@@ -46,9 +45,7 @@ def impute(steward: Steward, stopper: Stopper) -> None:
     try:
         while stage.rounds < ROUNDS:
             rng = random_stream(options.seed, IMPUTATION, stage.rounds + 1)
-            stage = next_round(
-                stage, codes, arity, problem.knowledge.constraints, options, rng, check
-            )
+            stage = next_round(stage, codes, arity, constraints, options, rng, check)
             record.completion, record.arcs = stage, arc_list(stage.parents)
             if timer.is_due:
                 with timer.timing():
