@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from bncore.table import build_table
+from bncore.scores.table import build_table
 from islands.__main__ import main
 from islands.options import Options, parse_options
 from islands.runs.problem import read_problem

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.graph import NONE
+from bncore.graphs.dag import NONE
 from bncore.jit import inlined, kernel, wide
 
 _LARGEST_FAMILY_TABLE = 1 << 18

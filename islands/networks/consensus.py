@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graph import NONE
+from bncore.graphs.dag import NONE
 from islands.networks.equivalence import reversible_arcs
 from islands.tables.knowledge import Knowledge
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from bncore.bit_networks import learn_chain, learn_network, sample_bits
+from bncore.variation.bit_networks import learn_chain, learn_network, sample_bits
 from islands.optimisers.optimiser import State
 
 _CERTAIN = 1e-4  # how near to 0 or 1 a probability is rounded

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.arc_sets import arc_bits, neighbouring_arcs
+from bncore.graphs.arc_sets import arc_bits, neighbouring_arcs
 from islands.optimisers.arc_models import ArcModel
 from islands.optimisers.operators import Operators, Population
 from islands.optimisers.optimiser import Brood, Optimiser, State

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore import mutation
 from bncore.arrays import Bools, Floats, Ints
-from bncore.blocks import flow_blocks
-from bncore.constraints import Constraints
-from bncore.graph import NONE, Graph
-from bncore.scores import TOLERANCE, WORK
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import NONE, Graph
+from bncore.scores.discrete import TOLERANCE, WORK
+from bncore.variation import mutation
+from bncore.variation.blocks import flow_blocks
 from islands.options import Options
 
 _RANDOM_PARENTS = 4.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools
-from bncore.graph import Graph
+from bncore.graphs.dag import Graph
 from islands.optimisers.operators import Operators, Population
 
 State = dict[str, np.ndarray]

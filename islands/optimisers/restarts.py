@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bncore.graph import unscored
+from bncore.graphs.dag import unscored
 from islands.optimisers.operators import Population
 from islands.optimisers.optimiser import Brood, Optimiser
 

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.arc_sets import hamming_distance
 from bncore.arrays import Bools, Ints
-from bncore.scores import TOLERANCE
+from bncore.graphs.arc_sets import hamming_distance
+from bncore.scores.discrete import TOLERANCE
 from islands.optimisers.operators import Population
 from islands.optimisers.optimiser import Brood, Optimiser, State
 

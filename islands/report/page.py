@@ -7,10 +7,10 @@ from string import Template
 
 import numpy as np
 
-from bncore.evaluation import local_scores
-from bncore.graph import NONE, parent_lists
-from bncore.scores import new_scorer
-from bncore.table import build_table
+from bncore.graphs.dag import NONE, parent_lists
+from bncore.scores.discrete import new_scorer
+from bncore.scores.evaluation import local_scores
+from bncore.scores.table import build_table
 from islands.options import SCORE_NAMES
 from islands.report.chart import progress_chart
 from islands.report.layout import NODE_HEIGHT, lay_out

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from bncore.graph import arc_list
+from bncore.graphs.dag import arc_list
 from islands.console import warn
 from islands.errors import StoppedEarly
 from islands.runs.pacing import CheckpointTimer

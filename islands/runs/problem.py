@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.evaluation import local_scores
-from bncore.graph import parent_lists
-from bncore.scores import new_scorer
-from bncore.table import build_table
+from bncore.graphs.dag import parent_lists
+from bncore.scores.discrete import new_scorer
+from bncore.scores.evaluation import local_scores
+from bncore.scores.table import build_table
 from islands.errors import InputError
 from islands.optimisers.optimiser import PUBLISHED_SIZE
 from islands.options import Options, flag, option_fields

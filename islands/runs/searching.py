@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.graph import arc_list
-from bncore.scores import TOLERANCE
+from bncore.graphs.dag import arc_list
+from bncore.scores.discrete import TOLERANCE
 from islands.options import Options
 from islands.parallel.world import Exchange
 from islands.runs.job import Job

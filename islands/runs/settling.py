@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from bncore.arrays import Ints
-from bncore.constraints import Constraints
-from bncore.graph import Graph
-from bncore.table import Table, build_table
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import Graph
+from bncore.scores.table import Table, build_table
 from islands.optimisers.optimiser import State
 from islands.options import Options
 from islands.runs.job import Job

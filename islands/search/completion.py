@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.constraints import Constraints
-from bncore.graph import parent_lists
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
 from islands.options import Options
 from islands.search.quick_search import quick_search

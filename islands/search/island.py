@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.constraints import Constraints
-from bncore.evaluation import new_memo, score_graphs
-from bncore.graph import Graph, unscored
-from bncore.scores import TOLERANCE, WORK, new_scorer
-from bncore.table import Table
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import Graph, unscored
+from bncore.scores.discrete import TOLERANCE, WORK, new_scorer
+from bncore.scores.evaluation import new_memo, score_graphs
+from bncore.scores.table import Table
 from islands.optimisers import new_optimiser
 from islands.optimisers.operators import Operators, Population
 from islands.optimisers.optimiser import Brood, State

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bncore import descent
-from bncore.cache import new_cache, pack_cache, unpack_cache
-from bncore.constraints import Constraints
-from bncore.graph import Graph
-from bncore.growth import new_grower
-from bncore.order import new_steps
-from bncore.scores import WORK, Scorer
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import Graph
+from bncore.scores.discrete import WORK, Scorer
+from bncore.search import descent
+from bncore.search.cache import new_cache, pack_cache, unpack_cache
+from bncore.search.growth import new_grower
+from bncore.search.order import new_steps
 from islands.optimisers.optimiser import State
 from islands.search.state import part, under
 

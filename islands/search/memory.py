@@ -2,8 +2,8 @@
 
 import math
 
-from bncore.cache import largest_cache_bytes, smallest_cache_bytes
-from bncore.table import bitset_bytes
+from bncore.scores.table import bitset_bytes
+from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.errors import InputError
 from islands.options import Options
 

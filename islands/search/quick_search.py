@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.constraints import Constraints
-from bncore.table import build_table
+from bncore.graphs.constraints import Constraints
+from bncore.scores.table import build_table
 from islands.options import Options
 from islands.search.island import EPOCH_WORK, Island
 

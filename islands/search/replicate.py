@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.graph import arc_list
+from bncore.graphs.dag import arc_list
 from islands.options import Options
 from islands.search.completion import ROUNDS, first_draw, next_round
 from islands.search.quick_search import quick_search

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bncore.arc_sets import neighbouring_arcs
 from bncore.compile_cache import ensure_compiled, folder
-from bncore.constraints import Constraints
-from bncore.evaluation import local_scores
-from bncore.graph import NONE
+from bncore.graphs.arc_sets import neighbouring_arcs
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
-from bncore.scores import new_scorer
-from bncore.table import Table, build_table
+from bncore.scores.discrete import new_scorer
+from bncore.scores.evaluation import local_scores
+from bncore.scores.table import Table, build_table
 from islands.console import heartbeat, say
 from islands.errors import explained
 from islands.options import ALGORITHMS, Options

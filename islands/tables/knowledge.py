@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.constraints import Constraints
-from bncore.graph import parent_lists
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import parent_lists
 from islands.errors import InputError
 from islands.options import MOST_PARENTS, TIER_HEADERS, Options
 from islands.tables.arcs import node_numbers, numbered_arcs, read_pairs, refuse_cycle

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.graph import arc_list
-from bncore.table import Table, build_table
+from bncore.graphs.dag import arc_list
+from bncore.scores.table import Table, build_table
 from islands.networks.comparison import Comparison, compare
 from islands.networks.network import Network
 from islands.options import Options

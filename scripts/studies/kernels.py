@@ -13,11 +13,11 @@ import numpy as np
 from numba.extending import intrinsic
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.graph import count_parents, parent_lists
+from bncore.graphs.dag import count_parents, parent_lists
 from bncore.lanes import BITS
-from bncore.scores import FAMILIES, Scorer, new_scorer, score_extensions
-from bncore.table import build_table
-from bncore.tally import tally
+from bncore.scores.discrete import FAMILIES, Scorer, new_scorer, score_extensions
+from bncore.scores.table import build_table
+from bncore.scores.tally import tally
 from islands.api import learn
 from islands.options import Options
 from islands.search.memory import split_memory

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import islands
-from bncore.graph import parent_lists
+from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
 from islands.networks.comparison import compare
 from islands.networks.network import random_network

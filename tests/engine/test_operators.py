@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from bncore import mutation
-from bncore.arc_sets import hamming_distance
-from bncore.blocks import flow_blocks
-from bncore.constraints import Constraints
-from bncore.graph import Graph, arc_list, parent_lists
+from bncore.graphs.arc_sets import hamming_distance
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import Graph, arc_list, parent_lists
+from bncore.variation import mutation
+from bncore.variation.blocks import flow_blocks
 from islands.optimisers.arc_models import Boa, Mimic, Pbil
 from reference import is_acyclic
 

@@ -2,10 +2,10 @@ import numba
 import numpy as np
 import pytest
 
-from bncore.evaluation import local_scores
-from bncore.graph import parent_lists
-from bncore.scores import new_scorer, score_extensions
-from bncore.table import build_table
+from bncore.graphs.dag import parent_lists
+from bncore.scores.discrete import new_scorer, score_extensions
+from bncore.scores.evaluation import local_scores
+from bncore.scores.table import build_table
 from reference import local_score
 
 SCORES = ["bic", "aic", "k2", "bdeu"]

@@ -8,13 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from bncore.cache import SLOTS, Cache, known_slots, read_set, store_set
-from bncore.graph import NONE, Graph, count_parents, find_cycle, new_walk, random_below, shuffle
-from bncore.growth import Grower, grow
+from bncore.graphs.dag import (
+    NONE,
+    Graph,
+    count_parents,
+    find_cycle,
+    new_walk,
+    random_below,
+    shuffle,
+)
 from bncore.jit import inlined, kernel, routine, wide
 from bncore.lanes import lowest_bit
-from bncore.order import Order, Steps, choose, move_node, new_order
-from bncore.scores import TOLERANCE, WORK, score_family
+from bncore.scores.discrete import TOLERANCE, WORK, score_family
+from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
+from bncore.search.growth import Grower, grow
+from bncore.search.order import Order, Steps, choose, move_node, new_order
 
 _GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
 

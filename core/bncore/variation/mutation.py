@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from bncore.constraints import Constraints, may_add, may_remove
-from bncore.graph import (
+from bncore.graphs.constraints import Constraints, may_add, may_remove
+from bncore.graphs.dag import (
     NONE,
     add_parent,
     find_cycle,

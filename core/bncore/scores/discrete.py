@@ -15,10 +15,10 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import inlined, routine
 from bncore.lanes import BITS
-from bncore.partition import Partition, count_configurations, new_partition, split
-from bncore.table import Table
-from bncore.tally import tally
-from bncore.terms import TermTables, add_terms, lookup_term, new_term_tables
+from bncore.scores.partition import Partition, count_configurations, new_partition, split
+from bncore.scores.table import Table
+from bncore.scores.tally import tally
+from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables
 
 TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
 

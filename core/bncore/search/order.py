@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.cache import SLOTS, Cache, keep_longer
-from bncore.graph import NONE
+from bncore.graphs.dag import NONE
 from bncore.jit import inlined, wide
 from bncore.lanes import lowest_bit
-from bncore.scores import TOLERANCE
+from bncore.scores.discrete import TOLERANCE
+from bncore.search.cache import SLOTS, Cache, keep_longer
 
 
 class Order(NamedTuple):

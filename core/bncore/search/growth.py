@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.cache import SLOTS, Cache, mark_extended, read_set, store_set
-from bncore.constraints import Constraints, may_add, may_remove
-from bncore.graph import (
+from bncore.graphs.constraints import Constraints, may_add, may_remove
+from bncore.graphs.dag import (
     NONE,
     add_parent,
     copy_parents,
@@ -17,8 +16,9 @@ from bncore.graph import (
     remove_parent,
 )
 from bncore.jit import inlined, routine, wide
-from bncore.order import Order, choose
-from bncore.scores import TOLERANCE, WORK, Scorer, score_extensions
+from bncore.scores.discrete import TOLERANCE, WORK, Scorer, score_extensions
+from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set
+from bncore.search.order import Order, choose
 
 _SHORTLIST, _FITTING_SHORTLIST = 12, 4
 # Parents that tell only together, as in an exclusive or, are found by straying from the best set.

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints, Unsigned
-from bncore.graph import NONE, add_parent
+from bncore.graphs.dag import NONE, add_parent
 from bncore.jit import inlined, routine
 from bncore.lanes import lowest_bit
-from bncore.scores import TOLERANCE
+from bncore.scores.discrete import TOLERANCE
 
 SLOTS = 64
 _MOST_SETS, _FEWEST_SETS = 1024, 16

@@ -7,7 +7,7 @@ share a block if the arc between them is reversed, or if taking one alone would 
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graph import (
+from bncore.graphs.dag import (
     NONE,
     Graph,
     copy_parents,
@@ -18,7 +18,7 @@ from bncore.graph import (
     shuffle,
 )
 from bncore.jit import inlined, kernel, routine, wide
-from bncore.scores import TOLERANCE
+from bncore.scores.discrete import TOLERANCE
 
 
 @routine

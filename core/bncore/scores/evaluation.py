@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.cache import fingerprint
-from bncore.graph import count_parents
+from bncore.graphs.dag import count_parents
 from bncore.jit import kernel
-from bncore.scores import Scorer, score_family
+from bncore.scores.discrete import Scorer, score_family
+from bncore.search.cache import fingerprint
 
 
 class Memo(NamedTuple):

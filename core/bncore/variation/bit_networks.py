@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from bncore.graph import NONE, count_parents, find_cycle, new_walk, random_below, shuffle
+from bncore.graphs.dag import NONE, count_parents, find_cycle, new_walk, random_below, shuffle
 from bncore.jit import kernel, routine, wide
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from bncore.graph import NONE, has_parent, random_below
+from bncore.graphs.dag import NONE, has_parent, random_below
 from bncore.jit import kernel
 
 

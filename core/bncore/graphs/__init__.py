@@ -1,0 +1,1 @@
+"""Graphs as arrays, and the rules that they must keep."""

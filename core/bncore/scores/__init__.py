@@ -1,0 +1,1 @@
+"""Local scores: one module for each kind, behind one interface."""

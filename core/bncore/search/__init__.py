@@ -1,0 +1,1 @@
+"""The local search over node orders, and its cache of parent sets."""

@@ -1,0 +1,1 @@
+"""How the optimisers make new graphs from old ones."""
