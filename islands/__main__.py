@@ -4,7 +4,7 @@ import importlib
 import sys
 
 from islands import __version__
-from islands.commands.launch import run_job
+from islands.cli.launch import run_job
 from islands.console import complain, say
 from islands.errors import EXIT_BAD_INPUT, InputError, suggestion
 
@@ -38,7 +38,7 @@ def main() -> int:
         if command not in _COMMANDS:
             hint = suggestion(command, _COMMANDS) or " (see `islands --help`)"
             raise InputError(f"there is no command {command!r}{hint}")
-        importlib.import_module(f"islands.commands.{command}").main(arguments)
+        importlib.import_module(f"islands.cli.{command}").main(arguments)
     except InputError as error:
         complain(str(error))
         return EXIT_BAD_INPUT

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from islands.errors import InputError, StoppedEarly
 from islands.options import parse_options
-from islands.parallel.world import World
 from islands.runs.conduct import conduct
 from islands.runs.folder import RunFolder
 from islands.runs.request import Request
 from islands.runs.result import Result
-from islands.runs.stopping import Stopper
+from islands.runtime.stopping import Stopper
+from islands.runtime.world import World
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -25,7 +25,7 @@ __all__ = ["Result", "learn", "load"]
 def _world(comm: "MPI.Intracomm | None") -> World:
     if comm is None:
         return World()
-    from islands.parallel.mpi_world import MpiWorld
+    from islands.runtime.mpi_world import MpiWorld
 
     return MpiWorld(comm)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from islands.networks.comparison import compare
-from islands.networks.network import Network, random_network
+from islands.data.arcs import numbered_arcs
+from islands.data.sheet import Sheet
+from islands.graphs.comparison import compare
+from islands.models.network import Network, random_network
 from islands.runs.problem import score_arcs
 from islands.runs.record import Record
-from islands.tables.arcs import numbered_arcs
-from islands.tables.sheet import Sheet
 
 SOURCE = "the built-in example"
 _NODES, _ROWS = 40, 5000

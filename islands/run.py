@@ -2,7 +2,7 @@
 
 import sys
 
-from islands.commands.launch import run_job
+from islands.cli.launch import run_job
 
 
 def main() -> int:

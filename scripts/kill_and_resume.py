@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from islands.commands.sample import write_sample
-from islands.networks.network import random_network
+from islands.cli.sample import write_sample
+from islands.models.network import random_network
 from islands.runs.folder import RunFolder
 from scripts.measuring import islands_command
 

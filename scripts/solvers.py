@@ -7,8 +7,8 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from islands.networks.comparison import compare
-from islands.tables.arcs import Arc, read_pairs
+from islands.data.arcs import Arc, read_pairs
+from islands.graphs.comparison import compare
 from scripts.measuring import AS_CODES, measure, run_islands, score_of
 from scripts.tables import FOLDER, BenchTable
 

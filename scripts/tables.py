@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from islands.data.arcs import Arc, read_pairs
 from islands.files import write_csv
-from islands.networks.importing import read_network
-from islands.networks.network import Network
-from islands.tables.arcs import Arc, read_pairs
+from islands.models.importing import read_network
+from islands.models.network import Network
 
 FOLDER = Path("bench")
 ROWS = 5000

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from islands.networks.network import random_network
+from islands.models.network import random_network
 from islands.search.warm_up import prepare, scoring_kernels, search_kernels
 from support import frame_of
 

@@ -11,13 +11,13 @@ from bncore.graphs.dag import NONE, parent_lists
 from bncore.scores.discrete import new_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
+from islands.data.description import column_readings, short_form
 from islands.options import SCORE_NAMES
 from islands.report.chart import progress_chart
 from islands.report.layout import NODE_HEIGHT, lay_out
 from islands.runs.outputs import closing_lines
 from islands.runs.record import Record
 from islands.runs.result import Result
-from islands.tables.description import column_readings, short_form
 
 _LONGEST_LABEL = 24
 _POINTS_PER_LETTER, _PADDING = 7.4, 16

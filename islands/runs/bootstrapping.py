@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from islands.errors import InputError, StoppedEarly
-from islands.networks.consensus import add_votes, consensus, strengths, votes_of
+from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
 from islands.options import Options
 from islands.runs.job import Job
 from islands.runs.pacing import CheckpointTimer, guess_checkpoint_seconds
 from islands.runs.problem import Problem, score_arcs
 from islands.runs.record import FINISHED, RUNNING, STOPPED, Replicates
-from islands.runs.stopping import WALLTIME, describe_cause
+from islands.runtime.stopping import WALLTIME, describe_cause
 from islands.search.replicate import learn_replicate
 from islands.units import counted, format_duration
 

@@ -11,6 +11,8 @@ import h5py
 import numpy as np
 
 from islands import __version__
+from islands.data.dataset import MISSING, Dataset, Variable
+from islands.data.knowledge import Knowledge
 from islands.errors import InputError
 from islands.optimisers.optimiser import State
 from islands.options import Options
@@ -18,8 +20,6 @@ from islands.runs.problem import Problem
 from islands.runs.record import IslandStatus, Progress, Record, Replicates
 from islands.search.completion import Completion
 from islands.search.state import as_bytes, from_bytes, part, under
-from islands.tables.dataset import MISSING, Dataset, Variable
-from islands.tables.knowledge import Knowledge
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 1 << 26

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from islands.parallel.world import World
 from islands.runs.bootstrapping import Bootstrap
 from islands.runs.job import Job
 from islands.runs.record import RUNNING, Record
 from islands.runs.request import Request
 from islands.runs.searching import Search
-from islands.runs.stopping import Stopper
+from islands.runtime.stopping import Stopper
+from islands.runtime.world import World
 from islands.search.warm_up import prepare, search_kernels
 from islands.units import counted
 

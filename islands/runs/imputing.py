@@ -10,7 +10,7 @@ from islands.errors import StoppedEarly
 from islands.runs.pacing import CheckpointTimer
 from islands.runs.record import STOPPED
 from islands.runs.steward import Steward
-from islands.runs.stopping import Stopper, describe_cause
+from islands.runtime.stopping import Stopper, describe_cause
 from islands.search.completion import ROUNDS, first_draw, next_round
 from islands.search.streams import IMPUTATION, random_stream
 

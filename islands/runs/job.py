@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from islands.optimisers.optimiser import State
-from islands.parallel.world import World
-from islands.runs.stopping import Stopper
+from islands.runtime.stopping import Stopper
+from islands.runtime.world import World
 
 if TYPE_CHECKING:  # only rank 0 imports it, and with it h5py
     from islands.runs.steward import Steward

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from islands.data.knowledge import read_knowledge
 from islands.errors import InputError
 from islands.options import Options, option_fields
 from islands.runs.folder import RunFolder
@@ -15,7 +16,6 @@ from islands.runs.problem import (
 )
 from islands.runs.record import FINISHED, RUNNING, Record, Replicates
 from islands.runs.request import Request
-from islands.tables.knowledge import read_knowledge
 
 _DEFAULT_REPLICATES = 100
 _EFFORT = ["epochs", "generations"]  # in a bootstrap, of each replicate, and so the same for all

@@ -10,13 +10,13 @@ from bncore.graphs.dag import parent_lists
 from bncore.scores.discrete import new_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
+from islands.data.dataset import Dataset
+from islands.data.knowledge import Knowledge, read_knowledge
+from islands.data.reading import read_dataset
 from islands.errors import InputError
 from islands.optimisers.optimiser import PUBLISHED_SIZE
 from islands.options import Options, flag, option_fields
 from islands.search.memory import check_memory
-from islands.tables.dataset import Dataset
-from islands.tables.knowledge import Knowledge, read_knowledge
-from islands.tables.reading import read_dataset
 
 MOST_PLAIN_VARIABLES = 64
 _MOST_PLAIN_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds

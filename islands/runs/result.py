@@ -5,15 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from islands.data.arcs import Arc
 from islands.errors import InputError
-from islands.networks import conversion
-from islands.networks.consensus import strengths
-from islands.networks.equivalence import reversible_arcs
-from islands.networks.exporting import export
-from islands.networks.network import Network, Structure, fit_network
+from islands.graphs.consensus import strengths
+from islands.graphs.equivalence import reversible_arcs
+from islands.models import conversion
+from islands.models.exporting import export
+from islands.models.network import Network, Structure, fit_network
 from islands.runs.record import Record
 from islands.runs.summary import summary
-from islands.tables.arcs import Arc
 
 
 class Result:

@@ -14,12 +14,12 @@ import numpy as np
 from bncore.graphs.dag import arc_list
 from bncore.scores.discrete import TOLERANCE
 from islands.options import Options
-from islands.parallel.world import Exchange
 from islands.runs.job import Job
 from islands.runs.pacing import CheckpointTimer, guess_checkpoint_seconds, has_stalled, note_score
 from islands.runs.record import FINISHED, RUNNING, STOPPED, IslandStatus, Progress
 from islands.runs.settling import settle_island
-from islands.runs.stopping import describe_cause
+from islands.runtime.stopping import describe_cause
+from islands.runtime.world import Exchange
 from islands.units import format_duration
 
 

@@ -7,16 +7,16 @@ from dataclasses import asdict
 from typing import Any
 
 from islands.console import heartbeat
+from islands.data.description import long_form, short_form
 from islands.errors import InputError
 from islands.files import write_json, write_text
 from islands.optimisers.optimiser import State
-from islands.runs.display import Display
 from islands.runs.folder import RunFolder
 from islands.runs.opening import open_record
 from islands.runs.outputs import closing_lines, write_outputs
 from islands.runs.record import FINISHED, IslandStatus, Record
 from islands.runs.request import Request
-from islands.tables.description import long_form, short_form
+from islands.runtime.display import Display
 from islands.units import counted, format_duration
 
 _STATUS_SECONDS = 2.0

@@ -14,10 +14,10 @@ from bncore.arrays import Ints, Unsigned
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
+from islands.data.dataset import MISSING
 from islands.options import Options
 from islands.search.quick_search import quick_search
 from islands.search.streams import IMPUTATION, random_stream
-from islands.tables.dataset import MISSING
 
 ROUNDS = 12
 _SWEEPS = 5

@@ -7,12 +7,12 @@ import numpy as np
 
 from bncore.arrays import Ints, Unsigned
 from bncore.graphs.dag import arc_list
+from islands.data.dataset import MISSING
+from islands.data.knowledge import Knowledge
 from islands.options import Options
 from islands.search.completion import ROUNDS, first_draw, next_round
 from islands.search.quick_search import quick_search
 from islands.search.streams import REPLICATE, random_stream
-from islands.tables.dataset import MISSING
-from islands.tables.knowledge import Knowledge
 
 
 def learn_replicate(

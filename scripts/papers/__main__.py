@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from islands.parallel.launcher import connect
-from islands.parallel.world import World
+from islands.runtime.launcher import connect
+from islands.runtime.world import World
 from islands.search.warm_up import prepare, search_kernels
 from scripts.papers import eda_mutation, water_cycle
 from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial

@@ -8,14 +8,14 @@ import numpy as np
 
 from bncore.graphs.dag import arc_list
 from bncore.scores.table import Table, build_table
-from islands.networks.comparison import Comparison, compare
-from islands.networks.network import Network
+from islands.data.dataset import Dataset, Variable
+from islands.data.knowledge import read_knowledge
+from islands.graphs.comparison import Comparison, compare
+from islands.models.network import Network
 from islands.options import Options
 from islands.runs.problem import score_arcs
 from islands.search.island import Island
 from islands.search.streams import ISLAND, random_stream
-from islands.tables.dataset import Dataset, Variable
-from islands.tables.knowledge import read_knowledge
 from scripts.tables import standard_network
 
 STAND_IN = "stand-in"

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from islands.networks.network import random_network
+from islands.models.network import random_network
 from islands.runs.folder import RunFolder
 from scripts.kill_and_resume import descendants
 from scripts.measuring import islands_command, markdown, run_islands, score_of

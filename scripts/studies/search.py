@@ -5,9 +5,9 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean
 
-from islands.networks.comparison import compare
+from islands.data.arcs import Arc, read_pairs
+from islands.graphs.comparison import compare
 from islands.options import ALGORITHMS
-from islands.tables.arcs import Arc, read_pairs
 from scripts.measuring import markdown, measure, run_islands
 from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bncore.graphs.dag import arc_list
-from islands.networks.network import random_network
+from islands.models.network import random_network
 from reference import is_acyclic, optimum
 from support import frame_of, island_on
 

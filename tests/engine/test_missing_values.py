@@ -5,8 +5,8 @@ import pytest
 import islands
 from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
-from islands.networks.comparison import compare
-from islands.networks.network import random_network
+from islands.graphs.comparison import compare
+from islands.models.network import random_network
 from support import frame_of, noisy_copy
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bncore.graphs.dag import arc_list
-from islands.networks.network import random_network
+from islands.models.network import random_network
 from reference import graph_score, is_acyclic, optimum
 from support import frame_of, island_on
 

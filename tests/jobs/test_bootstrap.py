@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from islands.networks.comparison import compare
-from islands.networks.consensus import add_votes, consensus, strengths, votes_of
-from islands.networks.network import random_network
-from islands.tables.knowledge import Knowledge
+from islands.data.knowledge import Knowledge
+from islands.graphs.comparison import compare
+from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
+from islands.models.network import random_network
 from reference import is_acyclic
 from support import TIMEOUT, contents, noisy_copy, run, searching, summary, write
 

@@ -4,9 +4,9 @@ import numpy as np
 import pyagrum
 import pytest
 
-from islands.networks.conversion import to_pyagrum
-from islands.networks.equivalence import reversible_arcs
-from islands.networks.network import random_network
+from islands.graphs.equivalence import reversible_arcs
+from islands.models.conversion import to_pyagrum
+from islands.models.network import random_network
 from reference import reversible_by_enumeration
 from support import command, write
 

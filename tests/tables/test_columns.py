@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
+from islands.data.dataset import MISSING
+from islands.data.reading import read_dataset
 from islands.options import Options, parse_options
-from islands.tables.dataset import MISSING
-from islands.tables.reading import read_dataset
 from support import command, write
 
 N = 300

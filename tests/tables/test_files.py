@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
+from islands.data import limits
+from islands.data.reading import read_dataset
 from islands.options import Options
-from islands.tables import limits
-from islands.tables.reading import read_dataset
 from support import write
 
 ROWS = [["größe", "dose", "note"]] + [

@@ -1,0 +1,23 @@
+"""Write a run's network for other tools, in the format that the file's suffix names."""
+
+from pathlib import Path
+
+from islands.api import load
+from islands.cli.parsing import Parser
+from islands.console import say
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("export", __doc__)
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        type=Path,
+        help=".bif or .xmlbif, with probabilities; .graphml; .dot; .txt for bnlearn's model string",
+    )
+    parsed, _ = parser.read(arguments)
+    written, *maps = load(parsed.folder).export(parsed.file)
+    say(f"Wrote {written}.")
+    for path in maps:
+        say(f"The format cannot hold some names or labels; {path} maps them.")

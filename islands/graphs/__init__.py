@@ -1,0 +1,1 @@
+"""Graphs in their own right: equivalence classes, distances and consensus."""

@@ -1,0 +1,126 @@
+"""Arc strengths over bootstrap replicates, and the graph that most of them agree on."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Ints
+from bncore.graphs.dag import NONE
+from islands.data.knowledge import Knowledge
+from islands.graphs.equivalence import reversible_arcs
+
+THRESHOLD = 0.5
+
+
+class Strength(NamedTuple):
+    parent: int
+    child: int
+    strength: float  # the share of replicates that join the pair
+    direction: float  # the share of those that point this way; an undirected edge counts half
+
+
+def votes_of(arcs: Ints, is_fixed: Callable[[int, int], bool]) -> list[tuple[int, int, int]]:
+    """One replicate's CPDAG as votes: two for a directed arc, or one for each direction."""
+    pairs = [(parent, child) for parent, child in arcs.tolist()]
+    undirected = reversible_arcs(pairs, is_fixed)
+    return [(*arc, 1 if arc in undirected else 2) for arc in pairs] + [
+        (child, parent, 1) for parent, child in undirected
+    ]
+
+
+def add_votes(*ballots: Iterable[Iterable[int]]) -> Ints:
+    totals: Counter[tuple[int, int]] = Counter()
+    for ballot in ballots:
+        for parent, child, votes in ballot:
+            totals[parent, child] += votes
+    return np.array([(*arc, totals[arc]) for arc in sorted(totals)], np.int64).reshape(-1, 3)
+
+
+def strengths(votes: Ints, n_replicates: int) -> list[Strength]:
+    """Both directions of each pair that some replicate joins, strongest first."""
+    totals = Counter({(parent, child): count for parent, child, count in votes.tolist()})
+    rows = []
+    for arc in {*totals, *((child, parent) for parent, child in totals)}:
+        either_way = totals[arc] + totals[arc[::-1]]
+        rows.append(Strength(*arc, either_way / (2 * n_replicates), totals[arc] / either_way))
+    return sorted(rows, key=lambda row: (-row.strength, sorted(row[:2]), -row.direction, row))
+
+
+class _GrowingDag:
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self.parents: list[set[int]] = [set() for _ in range(knowledge.n_nodes)]
+
+    def _is_ancestor(self, node: int, of: int) -> bool:
+        reached, frontier = {of}, {of}
+        while frontier and node not in reached:
+            frontier = {parent for child in frontier for parent in self.parents[child]} - reached
+            reached |= frontier
+        return node in reached
+
+    def try_add(self, parent: int, child: int) -> bool:
+        """Add the arc, unless that would break a constraint or close a cycle."""
+        is_full = len(self.parents[child] - {parent}) >= self._knowledge.max_parents
+        if is_full or self._knowledge.forbids(parent, child) or self._is_ancestor(child, parent):
+            return False
+        self.parents[child].add(parent)
+        return True
+
+
+def _elimination_order(
+    directed: list[tuple[int, int]], open_pairs: list[tuple[int, int]], n_nodes: int
+) -> list[int]:
+    """Each node's rank in an order that orients the open pairs with few new colliders or none.
+
+    Dor and Tarsi (1992): take off a node with no children whose open neighbours are joined to all
+    of its other neighbours. Where votes conflict there is none, and the least bad one goes.
+    """
+    adjacent: list[set[int]] = [set() for _ in range(n_nodes)]
+    children: list[set[int]] = [set() for _ in range(n_nodes)]
+    loose: list[set[int]] = [set() for _ in range(n_nodes)]
+    for pairs, links in ((directed, children), (open_pairs, loose)):
+        for first, second in pairs:
+            adjacent[first].add(second)
+            adjacent[second].add(first)
+            links[first].add(second)
+    for first, second in open_pairs:
+        loose[second].add(first)
+
+    def harm(node: int) -> tuple[int, int]:
+        near = adjacent[node]
+        new_colliders = sum(len(near) - len(near & adjacent[other]) - 1 for other in loose[node])
+        return len(children[node]), new_colliders
+
+    queue, ranks = [(harm(node), node) for node in range(n_nodes)], [NONE] * n_nodes
+    heapq.heapify(queue)
+    rank = n_nodes
+    while queue:
+        _, node = heapq.heappop(queue)
+        if ranks[node] == NONE:
+            rank -= 1
+            ranks[node] = rank
+            for other in adjacent[node]:
+                for links in (adjacent, children, loose):
+                    links[other].discard(node)
+            for other in adjacent[node]:
+                heapq.heappush(queue, (harm(other), other))
+    return ranks
+
+
+def consensus(rows: list[Strength], knowledge: Knowledge) -> Ints:
+    """A DAG on the pairs that more than half of the replicates join."""
+    dag = _GrowingDag(knowledge)
+    held = [row for row in rows if row.strength > THRESHOLD]
+    # A direction is firm when most of the replicates' CPDAGs could be pointing that way.
+    firm = [row[:2] for row in held if row.direction >= 0.75]
+    open_pairs = [row[:2] for row in held if 0.25 < row.direction < 0.75 and row.parent < row.child]
+    ranks = _elimination_order(firm, open_pairs, knowledge.n_nodes)
+    oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in open_pairs]
+    for parent, child in (*knowledge.required.tolist(), *firm, *oriented):
+        if not dag.try_add(parent, child):
+            dag.try_add(child, parent)
+    arcs = [(parent, child) for child, found in enumerate(dag.parents) for parent in sorted(found)]
+    return np.array(arcs, np.int64).reshape(-1, 2)

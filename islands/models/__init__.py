@@ -1,0 +1,1 @@
+"""Graphs with fitted families: fitting, sampling and network files."""

@@ -1,0 +1,63 @@
+"""Networks as the objects of other libraries."""
+
+from typing import Any
+
+import numpy as np
+
+from islands.errors import import_extra
+from islands.models.network import Network, Structure
+
+
+def to_networkx(structure: Structure) -> Any:
+    graph = import_extra("networkx", "networks").DiGraph()
+    graph.add_nodes_from(structure.names)
+    for arc in structure.arcs:
+        graph.add_edge(*arc, compelled=arc not in structure.undirected)
+    return graph
+
+
+def to_pgmpy(network: Network) -> Any:
+    import_extra("pgmpy", "pgmpy")
+    from pgmpy.factors.discrete import TabularCPD
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    model = DiscreteBayesianNetwork()
+    model.add_nodes_from(network.names)
+    model.add_edges_from(network.arcs)
+    for node, (parents, table) in enumerate(zip(network.parents, network.tables, strict=True)):
+        model.add_cpds(
+            TabularCPD(
+                network.names[node],
+                table.shape[-1],
+                table.reshape(-1, table.shape[-1]).T,
+                [network.names[parent] for parent in parents],
+                table.shape[:-1],
+                {network.names[member]: network.states[member] for member in (node, *parents)},
+            )
+        )
+    return model
+
+
+def to_pyagrum(network: Network) -> Any:
+    pyagrum, network = import_extra("pyagrum", "networks"), network.with_two_states()
+    model = pyagrum.BayesNet()
+    for name, states in zip(network.names, network.states, strict=True):
+        model.add(pyagrum.LabelizedVariable(name, name, states))
+    for node, parents in enumerate(network.parents):
+        for parent in reversed(parents):  # pyAgrum's first parent varies fastest
+            model.addArc(parent, node)
+        model.cpt(node).fillWith(network.tables[node].ravel().tolist())
+    return model
+
+
+def from_pyagrum(model: Any) -> Network:
+    nodes = sorted(model.nodes())
+    names = [model.variable(node).name() for node in nodes]
+    number_of = {name: number for number, name in enumerate(names)}
+    tables = [model.cpt(node) for node in nodes]
+    return Network(
+        names,
+        [list(model.variable(node).labels()) for node in nodes],
+        [[number_of[name] for name in table.names[:0:-1]] for table in tables],
+        [np.array(table.toarray()) for table in tables],
+    )

@@ -1,0 +1,98 @@
+"""Write a network in the format that a file's suffix names."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from islands.errors import InputError, explained, import_extra
+from islands.files import write_csv, write_text
+from islands.models import renaming
+from islands.models.bif import bif_lines, xmlbif_lines
+from islands.models.conversion import to_networkx
+from islands.models.network import Network, Structure
+from islands.models.renaming import stand_ins
+
+MAP_HEADER = ("variable", "written_variable", "state", "written_state")
+
+
+def _dot_lines(structure: Structure) -> Iterator[str]:
+    quoted = {name: '"' + name.replace('"', '\\"') + '"' for name in structure.names}
+    yield "digraph islands {"
+    yield from (f"  {name};" for name in quoted.values())
+    for parent, child in structure.arcs:
+        style = " [style=dashed]" if (parent, child) in structure.undirected else ""
+        yield f"  {quoted[parent]} -> {quoted[child]}{style};"
+    yield "}"
+
+
+def _graphml_lines(structure: Structure) -> Iterator[str]:
+    return import_extra("networkx", "networks").generate_graphml(to_networkx(structure))
+
+
+def _model_string_lines(structure: Structure) -> Iterator[str]:
+    parents: dict[str, list[str]] = {name: [] for name in structure.names}
+    for parent, child in structure.arcs:
+        parents[child].append(parent)
+    yield "".join(f"[{name}{'|' * bool(of)}{':'.join(of)}]" for name, of in parents.items())
+
+
+_XMLBIF = (xmlbif_lines, renaming.as_one_line, renaming.as_one_line)
+_WITH_PROBABILITIES = {
+    ".bif": (bif_lines, renaming.as_identifier, renaming.as_label),
+    **dict.fromkeys((".xmlbif", ".bifxml", ".xml"), _XMLBIF),
+}
+_GRAPH_ALONE = {
+    ".graphml": (_graphml_lines, renaming.as_one_line),
+    **dict.fromkeys((".dot", ".gv"), (_dot_lines, renaming.as_dot_name)),
+    **dict.fromkeys((".txt", ".modelstring"), (_model_string_lines, renaming.as_model_string_name)),
+}
+SUFFIXES = (*_WITH_PROBABILITIES, *_GRAPH_ALONE)
+
+
+def _renamed(structure: Structure, names: list[str]) -> Structure:
+    new = dict(zip(structure.names, names, strict=True))
+    arcs = [(new[parent], new[child]) for parent, child in structure.arcs]
+    return Structure(names, arcs, {(new[a], new[b]) for a, b in structure.undirected})
+
+
+def _refuse_other_content(path: Path, suffix: str) -> None:
+    """Tables end in .txt and .xml too, so of such files only an earlier export is replaced."""
+    opening = {".txt": rb"\[", ".xml": rb"<\?xml[^>]*>\s*<BIF"}.get(suffix)
+    with explained(f"write {path}"):
+        if opening and path.exists() and path.stat().st_size:
+            with path.open("rb") as file:
+                if not re.match(opening, file.read(200)):
+                    raise InputError(f"{path} exists and is not a network; export to another file")
+
+
+def export(path: Path, structure: Structure, fit: Callable[[], Network]) -> list[Path]:
+    """Return the files written: the network and, if any name had to change, the map of names."""
+    suffix = path.suffix.lower()
+    _refuse_other_content(path, suffix)
+    if suffix in _WITH_PROBABILITIES:
+        write_network, name_rule, label_rule = _WITH_PROBABILITIES[suffix]
+        network = fit().with_two_states()
+        names = stand_ins(network.names, name_rule)
+        states = [stand_ins(labels, label_rule) for labels in network.states]
+        lines = write_network(replace(network, names=names, states=states))
+        rows = [
+            (network.names[node], name, *labels)
+            for node, name in enumerate(names)
+            for labels in zip(network.states[node], states[node], strict=True)
+        ]
+    elif suffix in _GRAPH_ALONE:
+        write_graph, name_rule = _GRAPH_ALONE[suffix]
+        names = stand_ins(structure.names, name_rule)
+        lines = write_graph(_renamed(structure, names))
+        rows = [(old, new, "", "") for old, new in zip(structure.names, names, strict=True)]
+    else:
+        raise InputError(f"{path} must end in one of {', '.join(SUFFIXES)}")
+    write_text(path, "\n".join(lines) + "\n")
+    changes, map_file = [row for row in rows if row[::2] != row[1::2]], renaming.map_file(path)
+    if changes:
+        write_csv(map_file, MAP_HEADER, changes)
+        return [path, map_file]
+    with explained(f"remove {map_file}, which is out of date"):
+        map_file.unlink(missing_ok=True)
+    return [path]

@@ -1,1 +1,0 @@
-"""Learned and given networks: equivalence, comparison, probabilities and file formats."""

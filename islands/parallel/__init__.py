@@ -1,1 +1,0 @@
-"""The ranks of a job, and what passes between them."""

@@ -1,0 +1,1 @@
+"""What carries a task: the ranks, the clock, signals and progress."""

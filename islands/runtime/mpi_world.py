@@ -1,0 +1,133 @@
+"""A job of several ranks. Blocking MPI calls spin, so every wait here polls and sleeps."""
+
+import pickle
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from bncore.arrays import Floats
+from islands.runtime import shared_arrays
+from islands.runtime.world import Exchange, Value, World
+
+_LARGEST_MESSAGE = 1 << 30
+_RING_TAG, _ROOT_TAG = 1, 2
+_POLLS_PER_NAP = 8  # each poll moves a large message on by one fragment
+
+
+def _wait_until(is_done: Callable[[], Any]) -> None:
+    started = time.monotonic()
+    while not any(is_done() for _ in range(_POLLS_PER_NAP)):
+        time.sleep(min(5e-5 + (time.monotonic() - started) / 16, 0.05))
+
+
+def _wait(*requests: MPI.Request) -> None:
+    _wait_until(lambda: MPI.Request.Testall(requests))
+
+
+def _fragments(payload: bytes | bytearray) -> list[memoryview]:
+    """A count must fit a C int. The last fragment is short, which tells that it is the last."""
+    view = memoryview(payload)
+    return [view[at : at + _LARGEST_MESSAGE] for at in range(0, len(view) + 1, _LARGEST_MESSAGE)]
+
+
+def _start_send(comm: MPI.Intracomm, value: Any, rank: int, tag: int) -> list[MPI.Request]:
+    return [comm.Isend(fragment, rank, tag) for fragment in _fragments(pickle.dumps(value))]
+
+
+def _receive(comm: MPI.Intracomm, rank: int, tag: int) -> Any:
+    fragments: list[bytearray] = []
+    while not fragments or len(fragments[-1]) == _LARGEST_MESSAGE:
+        status = MPI.Status()
+        _wait_until(partial(comm.Iprobe, rank, tag, status))
+        fragments.append(bytearray(status.Get_count()))
+        _wait(comm.Irecv(fragments[-1], rank, tag))
+    return pickle.loads(b"".join(fragments))
+
+
+class _RingExchange(Exchange):
+    def __init__(self, comm: MPI.Intracomm, report: Floats, has_parcel: bool) -> None:
+        self._comm, self._report, self._has_parcel = comm, report, has_parcel
+        self.reports = np.empty((comm.size, len(report)))
+        self._gathering = comm.Iallgather(report, self.reports)
+
+    def nudge(self) -> None:
+        self._gathering.Test()
+
+    def finish(self) -> tuple[Floats, Any]:
+        previous = (self._comm.rank - 1) % self._comm.size
+        parcel = _receive(self._comm, previous, _RING_TAG) if self._has_parcel else None
+        _wait(self._gathering)
+        return self.reports, parcel
+
+
+class MpiWorld(World):
+    def __init__(self, comm: MPI.Intracomm) -> None:
+        # A communicator of its own keeps these messages apart from the caller's.
+        self._comm, duplicated = comm.Idup()
+        _wait(duplicated)
+        self.rank, self.size = comm.rank, comm.size
+        self._sends: list[MPI.Request] = []
+
+    def broadcast(self, value: Value) -> Value:
+        payload: bytes | bytearray = pickle.dumps(value) if self.rank == 0 else b""
+        length = np.array([len(payload)])
+        _wait(self._comm.Ibcast(length))
+        if self.rank:
+            payload = bytearray(length[0])
+        _wait(*(self._comm.Ibcast(fragment) for fragment in _fragments(payload)))
+        return pickle.loads(payload) if self.rank else value
+
+    def collect(self, value: Value) -> Iterator[Value]:
+        if self.rank:
+            _wait(*_start_send(self._comm, value, 0, _ROOT_TAG))
+            return
+        yield value
+        for rank in range(1, self.size):
+            yield _receive(self._comm, rank, _ROOT_TAG)
+
+    def deal(self, values: Iterable[Value]) -> Value:
+        if self.rank:
+            return _receive(self._comm, 0, _ROOT_TAG)
+        remaining = iter(values)
+        own = next(remaining)
+        for rank in range(1, self.size):
+            _wait(*_start_send(self._comm, next(remaining), rank, _ROOT_TAG))
+        return own
+
+    def start_exchange(self, report: Floats, parcel: Any) -> Exchange:
+        # A send ends only once the next rank has finished its epoch, which is not worth awaiting.
+        self._sends = [request for request in self._sends if not request.Test()]
+        if parcel is not None:
+            self._sends += _start_send(self._comm, parcel, (self.rank + 1) % self.size, _RING_TAG)
+        return _RingExchange(self._comm, report, parcel is not None)
+
+    def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
+        hosts = self.broadcast(list(self.collect(socket.gethostname())))
+        leader = hosts.index(hosts[self.rank])
+        leaders = {hosts.index(host) for host in set(hosts)}
+        arrays = self.together(lambda: None if self.rank else list(build()))
+        arrays = self.deal(arrays if rank in leaders else None for rank in range(self.size))
+        with ExitStack() as stack:
+            layout = stack.enter_context(shared_arrays.published(arrays)) if arrays else None
+            mapped = shared_arrays.attach(self.broadcast(list(self.collect(layout)))[leader])
+            # Where the temporary folder is full or private, a rank gets a copy of its own.
+            lacking = list(self.collect(mapped is None))
+            copy = self.deal(arrays if lacks else None for lacks in lacking)
+            self.broadcast(None)  # no file goes before all have opened it
+        return mapped or copy or []
+
+    def close(self) -> None:
+        _wait(*self._sends, self._comm.Ibarrier())
+        self._comm.Free()
+
+    def is_lost_contact(self, fault: BaseException) -> bool:
+        return isinstance(fault, MPI.Exception)
+
+    def abort(self) -> None:
+        self._comm.Abort(1)
