@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from islands.options import Options, flag
+from islands.options import Options
+from islands.settings import flag
 from support import ROOT, execute, python_command
 
 

@@ -6,12 +6,12 @@ from islands import example
 from islands.cli.parsing import ALL_GROUPS, Parser
 from islands.console import say
 from islands.errors import EXIT_UNFINISHED, InputError
-from islands.options import parse_value, whole
 from islands.runs.conduct import conduct
 from islands.runs.record import FINISHED
 from islands.runs.request import Request
 from islands.runtime.stopping import Stopper
 from islands.runtime.world import World
+from islands.settings import parse_value, whole
 
 _DESCRIPTIONS = {
     "run": "Learn a Bayesian network's structure from a table, with one island on each MPI rank.",

@@ -4,7 +4,8 @@ import argparse
 from typing import Any, NoReturn
 
 from islands.errors import InputError, suggestion
-from islands.options import flag, option_fields, parse_options
+from islands.options import option_fields, parse_options
+from islands.settings import flag
 
 _TITLES = {
     "table": "reading the table",

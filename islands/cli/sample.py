@@ -13,7 +13,7 @@ from islands.errors import InputError
 from islands.files import as_text_cell, replacing, write_csv
 from islands.models.importing import read_network
 from islands.models.network import Network, random_network
-from islands.options import parse_value, whole
+from islands.settings import parse_value, whole
 
 _CELLS_AT_ONCE = 10_000_000
 

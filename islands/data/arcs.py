@@ -7,9 +7,9 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.data.dataset import Dataset
+from islands.data.settings import ARC_HEADERS, Source
 from islands.data.sheet import read_sheet
 from islands.errors import InputError, suggestion
-from islands.options import ARC_HEADERS, Source
 
 Arc = tuple[str, str]
 

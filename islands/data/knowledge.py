@@ -12,8 +12,9 @@ from bncore.graphs.dag import parent_lists
 from islands.data.arcs import node_numbers, numbered_arcs, read_pairs, refuse_cycle
 from islands.data.dataset import Dataset
 from islands.data.numbers import is_number, to_number
+from islands.data.settings import TIER_HEADERS
 from islands.errors import InputError
-from islands.options import MOST_PARENTS, TIER_HEADERS, Options
+from islands.options import MOST_PARENTS, Options
 
 _BAYESIAN_MAX_PARENTS = 8
 

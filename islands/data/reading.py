@@ -16,9 +16,10 @@ from islands.data.columns import (
 from islands.data.dataset import MISSING, Dataset, Variable
 from islands.data.limits import MOST_BITSET_BYTES
 from islands.data.numbers import fitting_marks, is_number, to_number
+from islands.data.settings import Reading
 from islands.data.sheet import Sheet, read_sheet
 from islands.errors import InputError, suggestion
-from islands.options import Options, flag
+from islands.settings import flag
 from islands.units import counted
 
 _MISSING_STATE = "(missing)"
@@ -26,7 +27,7 @@ _NEVER_LABELS = {"?", "*"}  # unlike NA, which may be North America
 _MOST_STRAYS = 5
 
 
-def _check_names(sheet: Sheet, options: Options) -> None:
+def _check_names(sheet: Sheet, options: Reading) -> None:
     places: dict[str, int] = {}
     for place, name in enumerate(sheet.names, 1):
         if name and places.setdefault(name, place) != place:
@@ -45,7 +46,7 @@ def _check_names(sheet: Sheet, options: Options) -> None:
         raise InputError(f"{name!r} is in both --categorical and --numeric")
 
 
-def _columns(sheet: Sheet, options: Options) -> Iterator[tuple[int, Column]]:
+def _columns(sheet: Sheet, options: Reading) -> Iterator[tuple[int, Column]]:
     """The wanted columns and their places, each with its missing values found."""
     wanted = set(options.columns or sheet.names) - set(options.exclude)
     for place, name in enumerate(sheet.names):
@@ -65,7 +66,7 @@ def _columns(sheet: Sheet, options: Options) -> Iterator[tuple[int, Column]]:
             yield place, column
 
 
-def _note_doubts(sheet: Sheet, columns: list[Column], options: Options) -> None:
+def _note_doubts(sheet: Sheet, columns: list[Column], options: Reading) -> None:
     like_data = [c.name in c.texts or ("." in c.name and is_number(c.name, ".")) for c in columns]
     if sum(like_data) > len(columns) / 2:
         sheet.notes.append("The columns' names look like data: is the header row missing?")
@@ -131,7 +132,7 @@ def _refuse_strays(column: Column, sheet: Sheet, must_be_numeric: bool) -> None:
 
 
 def _interpret(
-    column: Column, sheet: Sheet, options: Options, mark: str | None
+    column: Column, sheet: Sheet, options: Reading, mark: str | None
 ) -> tuple[Variable, Unsigned] | str:
     """The column as a variable and its codes, or the reason to leave it out."""
     is_numeric = column.name in options.numeric
@@ -189,7 +190,7 @@ def _settle_missing(dataset: Dataset, method: str) -> None:
             variable.kind, codes[:] = "constant", 0
 
 
-def read_dataset(table: Any, options: Options) -> Dataset:
+def read_dataset(table: Any, options: Reading) -> Dataset:
     """Read a file or a data frame as `options` say."""
     sheet = read_sheet(table, options.encoding, options.sheet)
     if not len(sheet.lines):

@@ -15,8 +15,9 @@ from islands.data.knowledge import Knowledge, read_knowledge
 from islands.data.reading import read_dataset
 from islands.errors import InputError
 from islands.optimisers.optimiser import PUBLISHED_SIZE
-from islands.options import Options, flag, option_fields
+from islands.options import Options, option_fields
 from islands.search.memory import check_memory
+from islands.settings import flag
 
 MOST_PLAIN_VARIABLES = 64
 _MOST_PLAIN_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds

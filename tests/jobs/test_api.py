@@ -33,6 +33,8 @@ def test_a_start_graph_is_never_lost(hard_table):
     ("options", "message"),
     [
         ({"timelimit": 3}, "did you mean 'time_limit'"),
+        ({"plain": "false"}, "--plain takes True or False"),
+        ({"seed": True}, "--seed takes a whole number"),
         ({"epochs": 1.5}, "--epochs takes a whole number"),
         ({"ess": float("nan")}, "--ess takes a number"),
         ({"algorithms": "wca,ga"}, "--algorithms takes one of"),

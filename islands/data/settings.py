@@ -1,0 +1,72 @@
+"""The settings for reading a table, and for what the user knows of its arcs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from islands.settings import name_list, one_of, option, text, whole
+
+ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
+TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
+
+Source = str | tuple[tuple[str, str], ...] | None
+
+
+def _source(value: Any) -> Any:
+    """A file's name or, from Python, its rows: pairs, a mapping or a data frame."""
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "itertuples"):
+        by_name = {str(name).lower(): name for name in value.columns}
+        ends = next(
+            (pair for pair in (*ARC_HEADERS, *TIER_HEADERS) if by_name.keys() >= {*pair}), ()
+        )
+        value = (value[[by_name[end] for end in ends]] if ends else value).itertuples(index=False)
+    try:
+        pairs = value.items() if isinstance(value, Mapping) else value
+        return tuple((str(first), str(second)) for first, second in pairs)
+    except (TypeError, ValueError):
+        raise ValueError("a file's name or a list of pairs") from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """reading the table"""
+
+    columns: tuple[str, ...] = option(
+        (), name_list, "A,B", "use only these columns, even those that look like IDs"
+    )
+    exclude: tuple[str, ...] = option((), name_list, "A,B", "leave these columns out")
+    categorical: tuple[str, ...] = option(
+        (), name_list, "A,B", "take each value of these columns as a state; * for all"
+    )
+    numeric: tuple[str, ...] = option((), name_list, "A,B", "bin these columns")
+    bins: int = option(3, whole(2, 1000), "N", "quantile bins for a measurement")
+    missing_values: tuple[str, ...] | None = option(
+        None, name_list, "A,B", "what stands for a missing value, besides an empty cell"
+    )
+    missing: str = option(
+        "impute", one_of("impute", "state", "drop"), "HOW",
+        "impute missing cells, make them a state, or drop their rows",
+    )  # fmt: skip
+    decimal: str | None = option(
+        None, one_of(".", ","), "MARK", "the decimal mark, where the table leaves it open"
+    )
+    encoding: str | None = option(None, text, "NAME", "the table's text encoding")
+    sheet: str | None = option(None, text, "NAME", "the workbook's sheet to read")
+
+
+@dataclass(frozen=True)
+class Priors:
+    """prior knowledge"""
+
+    max_parents: int | None = option(
+        None, whole(0), "N", "default: log2(rows) for BIC and AIC, 8 for K2 and BDeu"
+    )
+    require: Source = option(None, _source, "FILE", "from,to arcs that must be there")
+    forbid: Source = option(None, _source, "FILE", "from,to arcs that must not")
+    tiers: Source = option(
+        None, _source, "FILE", "variable,tier rows; no arc goes to an earlier tier"
+    )
+    start: Source = option(None, _source, "FILE", "from,to arcs to begin from")
