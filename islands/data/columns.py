@@ -146,5 +146,5 @@ def as_measurement(column: Column, numbers: Floats, n_bins: int) -> tuple[Variab
     cuts = _quantile_cuts(numbers, column.counts[column.is_present], n_bins)
     edges = ["-inf", *(repr(cut).removesuffix(".0") for cut in cuts.tolist()), "inf"]
     states = [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(edges)]
-    variable = Variable(column.name, "measurement", states, cuts.tolist())
+    variable = Variable(column.name, "binned", states, cuts.tolist())
     return column.encode(variable, np.searchsorted(cuts, numbers))

@@ -1,13 +1,14 @@
-"""A table as the search sees it: named variables with states, and a code for each cell."""
+"""A table as the search sees it: a schema of named variables, and their codes and values."""
 
 import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Ints, Unsigned
+from bncore.arrays import Floats, Ints, Unsigned
 
 MISSING = 65535
 
@@ -15,12 +16,32 @@ MISSING = 65535
 @dataclass
 class Variable:
     name: str
-    kind: str  # category, measurement, constant or empty
-    states: list[str]
+    kind: str  # category, measurement, binned, constant or empty
+    states: list[str]  # none for a measurement
     cut_points: list[float] = field(default_factory=list)  # a bin includes its upper cut point
     n_missing: int = 0
     missing_tokens: list[str] = field(default_factory=list)
     place: int = 0  # among the file's columns
+
+
+class Cells(NamedTuple):
+    """A table's contents, without its names."""
+
+    codes: Unsigned  # (variables, rows) uint16; a measurement's are 0 wherever it has a value
+    values: Floats  # (measurements, rows), in the variables' order; NaN where the code is MISSING
+    arity: Ints  # (variables,) number of states; 0 for a measurement
+
+    @property
+    def measured(self) -> Ints:
+        """The variable that each row of `values` belongs to."""
+        return np.flatnonzero(self.arity == 0)
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.shape[1]
+
+    def take_rows(self, rows: Ints) -> "Cells":
+        return Cells(self.codes.take(rows, axis=1), self.values.take(rows, axis=1), self.arity)
 
 
 @dataclass
@@ -29,7 +50,8 @@ class Dataset:
 
     source: str
     variables: list[Variable]
-    codes: Unsigned  # (variables, rows) uint16
+    codes: Unsigned  # these two are as in Cells
+    values: Floats
     left_out: dict[str, str] = field(default_factory=dict)  # column: reason
     notes: list[str] = field(default_factory=list)
 
@@ -46,6 +68,10 @@ class Dataset:
         return np.array([len(variable.states) for variable in self.variables])
 
     @property
+    def cells(self) -> Cells:
+        return Cells(self.codes, self.values, self.arity)
+
+    @property
     def n_rows(self) -> int:
         return self.codes.shape[1]
 
@@ -59,4 +85,5 @@ class Dataset:
         labels = [(variable.name, variable.states) for variable in self.variables]
         digest = hashlib.sha256(json.dumps(labels).encode())
         digest.update(np.ascontiguousarray(self.codes, "<u2").data)
+        digest.update(np.ascontiguousarray(self.values, "<f8").data)
         return digest.hexdigest()

@@ -28,7 +28,7 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
     lines += dataset.notes
     for kind, heading in (
-        ("measurement", "Binned by quantiles"),
+        ("binned", "Binned by quantiles"),
         ("constant", "Constant, so isolated"),
         ("empty", "Empty, so isolated"),
     ):
@@ -63,7 +63,8 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
 def describe_variable(variable: Variable) -> str:
     missing = f"; {variable.n_missing:,} missing ({_tokens(variable.missing_tokens)})"
     states = f"{counted(len(variable.states), 'state')}: {_some(variable.states, 12)}"
-    return f"{variable.kind}; {states}{missing if variable.n_missing else ''}"
+    kind = "measurement, binned" if variable.kind == "binned" else variable.kind
+    return f"{kind}; {states}{missing if variable.n_missing else ''}"
 
 
 def column_readings(dataset: Dataset) -> list[tuple[str, str]]:

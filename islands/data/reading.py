@@ -152,7 +152,7 @@ def _keep_rows(dataset: Dataset, is_kept: Bools, others: str) -> None:
     if is_kept.all():
         return
     dataset.notes.append(f"Dropped {counted(int((~is_kept).sum()), others)}.")
-    dataset.codes = np.ascontiguousarray(dataset.codes[:, is_kept])
+    dataset.codes, dataset.values, _ = dataset.cells.take_rows(np.flatnonzero(is_kept))
 
 
 def _drop_incomplete_rows(dataset: Dataset) -> None:
@@ -222,9 +222,8 @@ def read_dataset(table: Any, options: Reading) -> Dataset:
         )
     kept.sort(key=lambda reading: reading[0].name)
     codes = np.stack([codes for _, codes in kept])
-    dataset = Dataset(
-        sheet.source, [variable for variable, _ in kept], codes, left_out, sheet.notes
-    )
+    variables, values = [variable for variable, _ in kept], np.zeros((0, codes.shape[1]))
+    dataset = Dataset(sheet.source, variables, codes, values, left_out, sheet.notes)
     _settle_missing(dataset, options.missing)
     if dataset.arity.sum() * dataset.n_rows > 8 * MOST_BITSET_BYTES:
         raise InputError(

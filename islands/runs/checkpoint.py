@@ -114,9 +114,19 @@ def _record_from(arrays: State) -> Record:
     if arrays["codes"].dtype == np.uint8:
         codes[codes == _SMALL_MISSING] = MISSING
     variables = [Variable(**variable) for variable in metadata["variables"]]
+    for variable in variables:
+        if variable.kind == "measurement":
+            variable.kind = "binned"
     problem = Problem(
         Options(**{name: _as_tuples(value) for name, value in metadata["options"].items()}),
-        Dataset(metadata["source"], variables, codes, metadata["left_out"], metadata["notes"]),
+        Dataset(
+            metadata["source"],
+            variables,
+            codes,
+            np.zeros((0, codes.shape[1])),
+            metadata["left_out"],
+            metadata["notes"],
+        ),
         Knowledge(
             len(variables),
             metadata["max_parents"],

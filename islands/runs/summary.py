@@ -47,7 +47,7 @@ def summary(record: Record) -> dict[str, Any]:
         "islands": list(map(asdict, record.islands)),
         "variables": [variable.name for variable in variables],
         "states": {variable.name: variable.states for variable in variables},
-        "cut_points": {v.name: v.cut_points for v in variables if v.kind == "measurement"},
+        "cut_points": {v.name: v.cut_points for v in variables if v.kind == "binned"},
         "left_out": problem.dataset.left_out,
         "versions": {
             "islands": __version__,

@@ -66,7 +66,10 @@ def _sample(name: str, n_rows: int, seed: int) -> tuple[Dataset, Table]:
     codes = network.sample(n_rows, np.random.default_rng(seed))
     labelled = zip(network.names, network.states, strict=True)
     dataset = Dataset(
-        name, [Variable(node, "category", states) for node, states in labelled], codes
+        name,
+        [Variable(node, "category", states) for node, states in labelled],
+        codes,
+        np.zeros((0, n_rows)),
     )
     return dataset, build_table(codes, dataset.arity)
 

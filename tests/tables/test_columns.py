@@ -70,7 +70,7 @@ def test_a_common_value_gets_a_bin_and_the_rest_share_the_others():
 
 def test_a_columns_type_can_be_set():
     ages = list(range(18, 90))
-    assert read(ages).variables[0].kind == "measurement"
+    assert read(ages).variables[0].kind == "binned"
     assert len(read(ages, categorical="x").variables[0].states) == len(ages)
     assert read([1, 2, 3, 4, 5, 6], numeric="x").variables[0].cut_points == [2, 4]
 
