@@ -6,6 +6,7 @@ from functools import cache
 from itertools import combinations, product
 
 import networkx as nx
+import numpy as np
 
 
 def local_score(codes, arity, child, parents, score, ess=1.0):
@@ -28,17 +29,29 @@ def graph_score(codes, arity, arcs, score):
     )
 
 
+def least_squares_bic(values, child, parents):
+    n_rows = values.shape[1]
+    design = np.column_stack((np.ones(n_rows), *values[list(parents)]))
+    residuals = values[child] - design @ np.linalg.lstsq(design, values[child])[0]
+    likelihood = -n_rows / 2 * (math.log(2 * math.pi * np.mean(residuals**2)) + 1)
+    return likelihood - math.log(n_rows) / 2 * (len(parents) + 2)
+
+
 def optimum(codes, arity, score, is_allowed=lambda child, parents: True):
+    def family_score(child, parents):
+        allowed = is_allowed(child, parents)
+        return local_score(codes, arity, child, parents, score) if allowed else -math.inf
+
+    return best_graph_score(len(arity), family_score)
+
+
+def best_graph_score(n_nodes, family_score):
     """The best score of any DAG: every DAG has a last node."""
 
     @cache
     def best_family(child, among):
-        own = (
-            local_score(codes, arity, child, among, score)
-            if is_allowed(child, among)
-            else -math.inf
-        )
-        return max([own, *(best_family(child, among - {node}) for node in among)])
+        smaller = (best_family(child, among - {node}) for node in among)
+        return max([family_score(child, among), *smaller])
 
     @cache
     def best_graph(nodes):
@@ -46,7 +59,7 @@ def optimum(codes, arity, score, is_allowed=lambda child, parents: True):
             (best_graph(nodes - {n}) + best_family(n, nodes - {n}) for n in nodes), default=0
         )
 
-    return best_graph(frozenset(range(len(arity))))
+    return best_graph(frozenset(range(n_nodes)))
 
 
 def is_acyclic(arcs):

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+import numba
 import numpy as np
 import pandas as pd
 
+from bncore.scores.interface import score_extensions
 from bncore.scores.table import build_table
 from islands.__main__ import main
 from islands.options import Options, parse_options
@@ -37,6 +39,22 @@ def frame_of(network, n_rows, seed=0):
     codes = network.sample(n_rows, np.random.default_rng(seed))
     columns = zip(network.names, network.states, codes, strict=True)
     return pd.DataFrame({name: np.array(states)[column] for name, states, column in columns})
+
+
+def linear_values(n_nodes, n_rows, seed=0, density=0.5):
+    """A row for each variable, which is a noisy sum of some of those before it."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(n_nodes, n_rows))
+    for node in range(n_nodes):
+        weights = rng.uniform(0.4, 1, node) * rng.choice([-1, 1], node)
+        values[node] += weights * (rng.random(node) < density) @ values[:node]
+    return values
+
+
+@numba.njit
+def extensions(scorer, child, parents, n_nodes):
+    scores = np.zeros(n_nodes)
+    return score_extensions(scorer, child, parents, scores), scores
 
 
 def noisy_copy(values, rng, noise=0.1):

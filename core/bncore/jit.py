@@ -1,15 +1,18 @@
-"""The three ways in which a function is compiled."""
+"""The ways in which a function is compiled."""
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from bncore import compile_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROUTINE = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 # Widens an array element, so that a routine is not compiled again for each size of integer.
 wide = cast(Callable[[Any], int], np.int64)
@@ -28,13 +31,28 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Called by kernels. It cannot allocate, which spares it all reference counting."""
-    compiled = register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
-    return cast(Function, compiled(function))
+    return cast(Function, register_jitable(**_ROUTINE)(function))
 
 
 def inlined(function: Function) -> Function:
     """A routine so small or so hot that passing its arrays would cost more than its work."""
-    compiled = register_jitable(
-        error_model="numpy", no_cfunc_wrapper=True, _nrt=False, forceinline=True
-    )
-    return cast(Function, compiled(function))
+    return cast(Function, register_jitable(**_ROUTINE, forceinline=True)(function))
+
+
+def dispatched(default: Function) -> Function:
+    """A routine whose body is chosen, while compiling, by the class of its first argument.
+
+    Passing a compiled function instead would defeat the disk cache.
+    """
+    generic = singledispatch(default)
+
+    @overload(generic, jit_options=_ROUTINE, strict=False)  # type: ignore[untyped-decorator]
+    def choose(named_tuple: Any, *_: Any) -> Any:
+        return generic.dispatch(named_tuple.instance_class)
+
+    return cast(Function, generic)
+
+
+def implements(generic: Any) -> Callable[[Function], Function]:
+    """The body of a dispatched routine, for the class that annotates the first argument."""
+    return cast(Callable[[Function], Function], generic.register)

@@ -8,7 +8,7 @@ import numpy as np
 from bncore.arrays import Bools, Floats, Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import NONE, Graph
-from bncore.scores.discrete import TOLERANCE, WORK
+from bncore.scores.interface import TOLERANCE, WORK
 from bncore.variation import mutation
 from bncore.variation.blocks import flow_blocks
 from islands.options import Options

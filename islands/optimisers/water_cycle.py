@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.graphs.arc_sets import hamming_distance
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 from islands.optimisers.operators import Population
 from islands.optimisers.optimiser import Brood, Optimiser, State
 

@@ -8,7 +8,7 @@ from string import Template
 import numpy as np
 
 from bncore.graphs.dag import NONE, parent_lists
-from bncore.scores.discrete import new_scorer
+from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
 from islands.data.description import column_readings, short_form
@@ -26,7 +26,9 @@ _POINTS_PER_LETTER, _PADDING = 7.4, 16
 def arc_losses(record: Record) -> list[float]:
     """The score that the graph would lose without each arc."""
     dataset, options = record.problem.dataset, record.problem.options
-    scorer = new_scorer(build_table(record.codes, dataset.arity), options.score, options.ess)
+    scorer = new_discrete_scorer(
+        build_table(record.codes, dataset.arity), options.score, options.ess
+    )
     parents = parent_lists(record.arcs, len(dataset.variables))
     whole, losses = local_scores(scorer, parents), {}
     for place in range(parents.shape[1]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from bncore.arrays import Ints, Unsigned
 from bncore.graphs.dag import parent_lists
-from bncore.scores.discrete import new_scorer
+from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
 from islands.data.dataset import Dataset
@@ -32,7 +32,7 @@ class Problem:
 
 
 def score_arcs(codes: Unsigned, arity: Ints, arcs: Ints, options: Options) -> float:
-    scorer = new_scorer(build_table(codes, arity), options.score, options.ess)
+    scorer = new_discrete_scorer(build_table(codes, arity), options.score, options.ess)
     return float(local_scores(scorer, parent_lists(arcs, len(arity))).sum())
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 from islands.runs.problem import Problem
 from islands.search.completion import Completion
 

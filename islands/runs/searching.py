@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.graphs.dag import arc_list
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 from islands.options import Options
 from islands.runs.job import Job
 from islands.runs.pacing import CheckpointTimer, guess_checkpoint_seconds, has_stalled, note_score

@@ -12,8 +12,9 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import Graph, unscored
-from bncore.scores.discrete import TOLERANCE, WORK, new_scorer
+from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import new_memo, score_graphs
+from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.table import Table
 from islands.optimisers import new_optimiser
 from islands.optimisers.operators import Operators, Population
@@ -50,7 +51,7 @@ class Island:
     ) -> None:
         term_bytes, cache_bytes = split_memory(options)
         self.algorithm, self.tally = algorithm, Tally()
-        self.scorer = new_scorer(table, options.score, options.ess, term_bytes)
+        self.scorer = new_discrete_scorer(table, options.score, options.ess, term_bytes)
         self.best = unscored(start)
         self._rng, self._is_plain = rng, options.plain
         self._has_start = options.start is not None

@@ -7,7 +7,7 @@ import numpy as np
 
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import Graph
-from bncore.scores.discrete import WORK, Scorer
+from bncore.scores.interface import WORK, Scorer
 from bncore.search import descent
 from bncore.search.cache import new_cache, pack_cache, unpack_cache
 from bncore.search.growth import new_grower

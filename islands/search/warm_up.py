@@ -10,7 +10,7 @@ from bncore.graphs.arc_sets import neighbouring_arcs
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
-from bncore.scores.discrete import new_scorer
+from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import Table, build_table
 from islands.console import heartbeat, say
@@ -26,7 +26,7 @@ def _toy_table() -> Table:
 
 
 def scoring_kernels() -> None:
-    local_scores(new_scorer(_toy_table(), "bic"), _NO_ARCS)
+    local_scores(new_discrete_scorer(_toy_table(), "bic"), _NO_ARCS)
 
 
 def search_kernels() -> None:

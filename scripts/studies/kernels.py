@@ -15,7 +15,8 @@ from numba.extending import intrinsic
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.graphs.dag import count_parents, parent_lists
 from bncore.lanes import BITS
-from bncore.scores.discrete import FAMILIES, Scorer, new_scorer, score_extensions
+from bncore.scores.discrete import new_discrete_scorer
+from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.table import build_table
 from bncore.scores.tally import tally
 from islands.api import learn
@@ -45,7 +46,7 @@ def scoring(given: Namespace) -> str:
         table = build_table(record.codes, record.problem.dataset.arity)
         parents, rates = parent_lists(record.arcs, len(table.arity)), []
         for kind in kinds:
-            scorer = new_scorer(table, kind, 1.0, split_memory(Options(score=kind))[0])
+            scorer = new_discrete_scorer(table, kind, 1.0, split_memory(Options(score=kind))[0])
             once = partial(extend_all, scorer, parents, np.zeros(len(parents)))
             once()
             rates.append(scorer.meter[FAMILIES] / _seconds(once, 3) / 1e6)

@@ -1,24 +1,18 @@
-import numba
 import numpy as np
 import pytest
 
 from bncore.graphs.dag import parent_lists
-from bncore.scores.discrete import new_scorer, score_extensions
+from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
 from reference import local_score
+from support import extensions
 
 SCORES = ["bic", "aic", "k2", "bdeu"]
 
 
-@numba.njit
-def extensions(scorer, child, parents):
-    scores = np.zeros(len(scorer.table.arity))
-    return score_extensions(scorer, child, parents, scores), scores
-
-
 def family_score(codes, arity, child, parents, score, ess=1.0):
-    scorer = new_scorer(build_table(codes, arity), score, ess)
+    scorer = new_discrete_scorer(build_table(codes, arity), score, ess)
     arcs = np.array([(parent, child) for parent in parents], np.int64)
     return local_scores(scorer, parent_lists(arcs, len(arity)))[child]
 
@@ -52,8 +46,8 @@ def test_families_and_their_extensions_match_the_reference(score, n_rows):
         arity = rng.choice([1, 2, 2, 3, 5, 40, 300] if n_rows < 10_000 else [2, 3], 8)
         codes, ess = skewed_table(rng, n_rows, arity), rng.choice([0.1, 1, 50])
         child, *parents = rng.permutation(8)[: rng.integers(1, 5)].tolist()
-        scorer = new_scorer(build_table(codes, arity), score, ess, term_bytes=0)
-        base, extended = extensions(scorer, child, np.array(parents, np.int32))
+        scorer = new_discrete_scorer(build_table(codes, arity), score, ess, term_bytes=0)
+        base, extended = extensions(scorer, child, np.array(parents, np.int32), 8)
         expected = local_score(codes, arity, child, parents, score, ess)
         assert base == pytest.approx(expected, rel=1e-10, abs=1e-7)
         assert family_score(codes, arity, child, parents, score, ess) == pytest.approx(base)

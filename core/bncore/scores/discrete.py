@@ -1,4 +1,4 @@
-"""Local scores. The search sees only `score_family` and `score_extensions`.
+"""The scores of states given states, from counts.
 
 For a child with r states and q configurations of its parents, every score here is
 
@@ -13,17 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.jit import inlined, routine
+from bncore.jit import implements, inlined, routine
 from bncore.lanes import BITS
+from bncore.scores.interface import FAMILIES, WORK, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
 from bncore.scores.table import Table
 from bncore.scores.tally import tally
 from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables
-
-TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
-
-# The entries of `Scorer.meter`. A unit of work is about a nanosecond, but counted, never timed.
-WORK, FAMILIES = 0, 1
 
 
 class Formula(NamedTuple):
@@ -43,7 +39,7 @@ class Columns(NamedTuple):
     padded_rows: Unsigned
 
 
-class Scorer(NamedTuple):
+class DiscreteScorer(NamedTuple):
     table: Table
     formula: Formula
     partition: Partition
@@ -52,7 +48,9 @@ class Scorer(NamedTuple):
     meter: Floats
 
 
-def new_scorer(table: Table, score: str, ess: float = 1.0, term_bytes: int = 1 << 25) -> Scorer:
+def new_discrete_scorer(
+    table: Table, score: str, ess: float = 1.0, term_bytes: int = 1 << 25
+) -> DiscreteScorer:
     n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
     formula = {
         "bic": Formula(0.0, 0.0, math.log(n_rows) / 2),
@@ -63,7 +61,7 @@ def new_scorer(table: Table, score: str, ess: float = 1.0, term_bytes: int = 1 <
     counts, sums = np.zeros((3, n_columns), np.uint32), np.zeros((2, n_columns))
     columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], np.zeros(256, np.uint32))
     terms = new_term_tables(n_rows, term_bytes)
-    return Scorer(table, formula, new_partition(n_rows), terms, columns, np.zeros(2))
+    return DiscreteScorer(table, formula, new_partition(n_rows), terms, columns, np.zeros(2))
 
 
 @inlined
@@ -77,7 +75,7 @@ def _is_likelihood(formula: Formula) -> bool:
 
 
 @routine
-def _fit_family(scorer: Scorer, child: int, parents: Ints) -> tuple[float, int]:
+def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[float, int]:
     """Partition the rows; return the score before its penalty, and the configurations seen."""
     table, partition = scorer.table, scorer.partition
     n_seen, work = split(table.codes, table.arity, child, parents, partition)
@@ -94,16 +92,15 @@ def _fit_family(scorer: Scorer, child: int, parents: Ints) -> tuple[float, int]:
     return fit, n_seen
 
 
-@inlined
-def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
-    """The local score of `child` given `parents`."""
+@implements(score_family)
+def _score_family(scorer: DiscreteScorer, child: int, parents: Ints) -> float:
     arity = scorer.table.arity
     n_parameters = count_configurations(arity, parents) * (arity[child] - 1)
     return _fit_family(scorer, child, parents)[0] - scorer.formula.penalty * n_parameters
 
 
 @inlined
-def _is_settled(scorer: Scorer, configuration: int) -> bool:
+def _is_settled(scorer: DiscreteScorer, configuration: int) -> bool:
     """Whether no further parent can change what this configuration adds to the score."""
     first = scorer.partition.configuration_start[configuration]
     end = scorer.partition.configuration_start[configuration + 1]
@@ -113,7 +110,7 @@ def _is_settled(scorer: Scorer, configuration: int) -> bool:
 
 
 @inlined
-def _cell_to_derive(scorer: Scorer, n_seen: int) -> tuple[int, int]:
+def _cell_to_derive(scorer: DiscreteScorer, n_seen: int) -> tuple[int, int]:
     """The (configuration, cell) best got by subtraction from the column totals; cell -1 if none.
 
     Subtraction spares the largest cell, but then the settled rows must be counted after all.
@@ -131,7 +128,7 @@ def _cell_to_derive(scorer: Scorer, n_seen: int) -> tuple[int, int]:
 
 
 @inlined
-def _tally_cell(scorer: Scorer, cell: int, counts: Unsigned) -> None:
+def _tally_cell(scorer: DiscreteScorer, cell: int, counts: Unsigned) -> None:
     starts = scorer.partition.cell_start
     rows = scorer.partition.rows[starts[cell] : starts[cell + 1]]
     tally(scorer.table.bitsets, rows, scorer.columns.padded_rows, counts)
@@ -140,7 +137,7 @@ def _tally_cell(scorer: Scorer, cell: int, counts: Unsigned) -> None:
 
 @inlined
 def _add_band_terms(
-    scorer: Scorer,
+    scorer: DiscreteScorer,
     n_bands: int,
     n_cells: float,
     scale: int,
@@ -159,7 +156,7 @@ def _add_band_terms(
 
 @routine
 def _sum_column_terms(
-    scorer: Scorer, n_seen: int, n_bands: int, n_states: int, n_cells: float
+    scorer: DiscreteScorer, n_seen: int, n_bands: int, n_states: int, n_cells: float
 ) -> int:
     """Sum the terms of the partition's cells and configurations, split by each column in turn.
 
@@ -205,13 +202,9 @@ def _sum_column_terms(
     return n_settled
 
 
-@routine
-def score_extensions(scorer: Scorer, child: int, parents: Ints, scores: Floats) -> float:
-    """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
-
-    An x whose penalty outweighs even a perfect fit gets minus infinity. The entries of the
-    family's own members mean nothing.
-    """
+@implements(score_extensions)
+def _score_extensions(scorer: DiscreteScorer, child: int, parents: Ints, scores: Floats) -> float:
+    """An extension whose penalty outweighs even a perfect fit is not counted at all."""
     table, columns = scorer.table, scorer.columns
     fit, n_seen = _fit_family(scorer, child, parents)
     n_states, n_configurations = table.arity[child], count_configurations(table.arity, parents)

@@ -7,7 +7,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import count_parents
 from bncore.jit import kernel
-from bncore.scores.discrete import Scorer, score_family
+from bncore.scores.interface import Scorer, score_family
 from bncore.search.cache import fingerprint
 
 

@@ -14,7 +14,7 @@ from bncore.arrays import Bools, Floats, Ints, Unsigned
 from bncore.graphs.dag import NONE, add_parent
 from bncore.jit import inlined, routine
 from bncore.lanes import lowest_bit
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 
 SLOTS = 64
 _MOST_SETS, _FEWEST_SETS = 1024, 16

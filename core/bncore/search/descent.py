@@ -19,7 +19,7 @@ from bncore.graphs.dag import (
 )
 from bncore.jit import inlined, kernel, routine, wide
 from bncore.lanes import lowest_bit
-from bncore.scores.discrete import TOLERANCE, WORK, score_family
+from bncore.scores.interface import TOLERANCE, WORK, score_family
 from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
 from bncore.search.growth import Grower, grow
 from bncore.search.order import Order, Steps, choose, move_node, new_order

@@ -16,7 +16,7 @@ from bncore.graphs.dag import (
     remove_parent,
 )
 from bncore.jit import inlined, routine, wide
-from bncore.scores.discrete import TOLERANCE, WORK, Scorer, score_extensions
+from bncore.scores.interface import TOLERANCE, WORK, Scorer, confirm_extension, score_extensions
 from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set
 from bncore.search.order import Order, choose
 
@@ -85,13 +85,14 @@ def _extend(
                     fitting_floor = _shortlist(best_fitting, scores, candidate, fitting_floor)
             elif score > floor:
                 floor = _shortlist(best, scores, candidate, floor)
-    extended = grower.rows[2]
+    extended = grower.rows[2, : size + 1]
     for shortlist in (best, best_fitting):
         for candidate in shortlist:
             if candidate != NONE:
-                copy_parents(base, extended)
+                copy_parents(base[: size + 1], extended)
                 add_parent(extended, candidate)
-                stored |= store_set(cache, node, extended[: size + 1], scores[candidate])
+                score = confirm_extension(grower.scorer, node, extended, scores[candidate])
+                stored |= store_set(cache, node, extended, score)
                 grower.scorer.meter[WORK] += 300
     return stored
 

@@ -12,7 +12,7 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, wide
 from bncore.lanes import lowest_bit
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 from bncore.search.cache import SLOTS, Cache, keep_longer
 
 

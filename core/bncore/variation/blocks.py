@@ -18,7 +18,7 @@ from bncore.graphs.dag import (
     shuffle,
 )
 from bncore.jit import inlined, kernel, routine, wide
-from bncore.scores.discrete import TOLERANCE
+from bncore.scores.interface import TOLERANCE
 
 
 @routine

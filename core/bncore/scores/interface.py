@@ -1,0 +1,39 @@
+"""All that the search knows of a score.
+
+A *scorer* is a named tuple of arrays with a field `meter`. Its module registers what the functions
+here do for it, and a kernel that calls them is compiled once for each kind of scorer that it meets.
+"""
+
+from typing import Any
+
+from bncore.arrays import Floats, Ints
+from bncore.jit import dispatched
+
+TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
+
+# The entries of a scorer's `meter`. A unit of work is about a nanosecond, but counted, never timed.
+WORK, FAMILIES = 0, 1
+
+Scorer = Any
+
+
+@dispatched
+def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
+    """The local score of `child` given `parents`, which ascend."""
+    raise NotImplementedError
+
+
+@dispatched
+def score_extensions(scorer: Scorer, child: int, parents: Ints, scores: Floats) -> float:
+    """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
+
+    An x that cannot gain may get minus infinity, and the entries of the family's own members mean
+    nothing. A scorer that registers `confirm_extension` may give estimates.
+    """
+    raise NotImplementedError
+
+
+@dispatched
+def confirm_extension(scorer: Scorer, child: int, parents: Ints, estimate: float) -> float:
+    """The exact score of a family for which `score_extensions` gave `estimate`."""
+    return estimate
