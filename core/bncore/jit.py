@@ -18,25 +18,39 @@ _ROUTINE = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 wide = cast(Callable[[Any], int], np.int64)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, allocates: bool = True) -> Function:
     """An entry point from Python. It may allocate, and its machine code is cached on disk."""
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
-        compiled = numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=True)
+        compiled = numba.njit(cache=True, **_ROUTINE | {"_nrt": allocates})
         return cast(Function, compiled(function))
     finally:
         numba.config.CACHE_DIR = users_folder
 
 
+def frugal_kernel(function: Function) -> Function:
+    """An entry point that cannot allocate, as a routine cannot."""
+    return kernel(function, allocates=False)
+
+
 def routine(function: Function) -> Function:
     """Called by kernels. It cannot allocate, which spares it all reference counting."""
-    return cast(Function, register_jitable(**_ROUTINE)(function))
+    return cast(Function, numba.njit(**_ROUTINE, no_cpython_wrapper=True)(function))
 
 
 def inlined(function: Function) -> Function:
     """A routine so small or so hot that passing its arrays would cost more than its work."""
     return cast(Function, register_jitable(**_ROUTINE, forceinline=True)(function))
+
+
+def spliced(function: Function) -> Function:
+    """A routine with one caller and much beneath it.
+
+    Numba optimises and assembles all that a routine calls once more for that routine, so each
+    level of calls that is spliced into its caller's source saves seconds of compiling.
+    """
+    return cast(Function, numba.njit(**_ROUTINE, inline="always")(function))
 
 
 def dispatched(default: Function) -> Function:

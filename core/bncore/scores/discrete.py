@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.jit import implements, inlined, routine
+from bncore.jit import implements, inlined, routine, spliced, wide
 from bncore.lanes import BITS
 from bncore.scores.interface import FAMILIES, WORK, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
@@ -154,7 +154,7 @@ def _add_band_terms(
     scorer.meter[WORK] += 0.5 * table.band_start[n_bands] + 10 * n_bands
 
 
-@routine
+@spliced
 def _sum_column_terms(
     scorer: DiscreteScorer, n_seen: int, n_bands: int, n_states: int, n_cells: float
 ) -> int:
@@ -179,7 +179,7 @@ def _sum_column_terms(
         if _is_settled(scorer, configuration):
             n_settled += 1
             if derived >= 0:
-                _tally_cell(scorer, first, counted)
+                _tally_cell(scorer, wide(first), counted)
             continue
         in_configuration[:] = 0
         for step in range(end - first):

@@ -17,7 +17,7 @@ from bncore.graphs.dag import (
     random_below,
     shuffle,
 )
-from bncore.jit import inlined, kernel, routine, wide
+from bncore.jit import frugal_kernel, inlined, kernel, routine, wide
 from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE, WORK, score_family
 from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
@@ -113,10 +113,8 @@ def begin(
             required = grower.constraints.required[node]
             required = required[: count_parents(required)]
             store_set(cache, node, required, score_family(grower.scorer, node, required))
-        parents, score = (
-            graph.parents[node, : count_parents(graph.parents[node])],
-            graph.scores[node],
-        )
+        parents = graph.parents[node, : count_parents(graph.parents[node])]
+        score = graph.scores[node]
         if np.isnan(score):
             _enqueue(descent, node)
             score = _cached_score(cache, node, parents)
@@ -165,7 +163,7 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
     return gain / size
 
 
-@kernel
+@frugal_kernel
 def advance(
     descent: Descent,
     cache: Cache,
@@ -176,7 +174,6 @@ def advance(
 ) -> bool:
     """Go on until the work meter reads `until`; return whether the descent has ended."""
     progress, meter = descent.progress[0], grower.scorer.meter
-    changed = np.empty(len(descent.queue), np.int32)
     while meter[WORK] < until:
         is_annealing = progress.moves_left > 0
         if is_annealing:
@@ -193,13 +190,11 @@ def advance(
             if grow(grower, cache, descent.order, node, rng):
                 _enqueue_family(descent, cache, node)
             progress.credit -= meter[WORK] - started
-        gain, n_changed, work = move_node(
-            cache, descent.order, steps, node, progress.heat, rng, changed
-        )
+        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng)
         meter[WORK] += work
         progress.credit += work * _GROWTH_PER_MOVE
         if is_annealing or gain > TOLERANCE:
-            for child in changed[:n_changed]:
+            for child in steps.changed[:n_changed]:
                 _enqueue_family(descent, cache, child)
     return False
 

@@ -15,7 +15,7 @@ from bncore.graphs.dag import (
     random_below,
     remove_parent,
 )
-from bncore.jit import inlined, routine, wide
+from bncore.jit import inlined, spliced, wide
 from bncore.scores.interface import TOLERANCE, WORK, Scorer, confirm_extension, score_extensions
 from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set
 from bncore.search.order import Order, choose
@@ -59,7 +59,7 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> floa
     return floor if best[-1] == NONE else scores[best[-1]]
 
 
-@routine
+@spliced
 def _extend(
     grower: Grower, cache: Cache, order: Order, node: int, base: Ints, rng: np.random.Generator
 ) -> bool:
@@ -110,7 +110,7 @@ def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.G
             add_parent(row, candidate)
 
 
-@routine
+@spliced
 def grow(grower: Grower, cache: Cache, order: Order, node: int, rng: np.random.Generator) -> bool:
     """Extend a set of the node's, and that set less each parent; return whether the node gained."""
     picked, base = grower.rows[0], grower.rows[1]

@@ -27,6 +27,7 @@ class Steps(NamedTuple):
 
     position: Floats
     gain: Floats
+    changed: Ints  # the nodes to which the move gave new parents
 
 
 def new_order(n_nodes: int) -> Order:
@@ -34,7 +35,8 @@ def new_order(n_nodes: int) -> Order:
 
 
 def new_steps(n_nodes: int) -> Steps:
-    return Steps(np.zeros(n_nodes + SLOTS + 2), np.zeros(n_nodes + SLOTS + 2))
+    position, gain = np.zeros((2, n_nodes + SLOTS + 2))
+    return Steps(position, gain, np.zeros(n_nodes, np.int32))
 
 
 @inlined
@@ -169,11 +171,10 @@ def move_node(
     node: int,
     heat: float,
     rng: np.random.Generator,
-    changed: Ints,
 ) -> tuple[float, int, int]:
     """Move a node to a position drawn at temperature `heat`.
 
-    Returns the gain, the number of nodes written to `changed` as having new parents, and the work.
+    Returns the gain, the number of nodes in `steps.changed`, and the work.
     """
     n_steps, front, own_work = _own_steps(cache, order, node, steps)
     n_steps, back, work = _child_steps(cache, order, node, steps, n_steps)
@@ -184,7 +185,7 @@ def move_node(
 
     before = order.chosen[node]
     choose(cache, order, node)
-    changed[0], n_changed = node, int(order.chosen[node] != before)
+    steps.changed[0], n_changed = node, int(order.chosen[node] != before)
     link = cache.first_link[node]
     while link != NONE:
         child, bit = link >> 6, 1 << (link & 63)
@@ -195,7 +196,7 @@ def move_node(
             before = order.chosen[child]
             index = _first_avoiding(cache, child, order.later[child], before if is_later else 0)
             if index != before:
-                order.chosen[child], changed[n_changed] = index, child
+                order.chosen[child], steps.changed[n_changed] = index, child
                 keep_longer(cache, child, index)
                 n_changed += 1
     return gain, n_changed, 300 + 30 * n_steps + own_work + work
