@@ -18,9 +18,12 @@ def _network() -> Network:
 
 
 def sheet() -> Sheet:
+    import pandas as pd  # only the rank that reads the table loads it
+
     network = _network()
-    cells = network.sample(_ROWS, np.random.default_rng(1)).astype(np.int32)
-    return Sheet(SOURCE, network.names, max(network.states, key=len), cells, np.arange(_ROWS))
+    codes = network.sample(_ROWS, np.random.default_rng(1))
+    labels = np.array(max(network.states, key=len))
+    return Sheet(SOURCE, pd.DataFrame(labels[codes.T], columns=network.names))
 
 
 def verdict(record: Record) -> str:

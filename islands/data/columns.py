@@ -1,150 +1,117 @@
-"""What one column holds: labels, codes, measurements, or nothing to learn from."""
+"""One column's cells: which are missing, how the rest are spelled, and their numbers."""
 
-import re
-from dataclasses import dataclass
-from itertools import compress, pairwise
+from collections.abc import Collection
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints, Unsigned
-from islands.data.dataset import MISSING, Variable
-from islands.data.limits import MOST_STATES
-from islands.data.numbers import fitting_marks, is_number, to_number
+from bncore.arrays import Floats
+from islands.data.numbers import MISSING_AMONG_NUMBERS, fitting_marks, numbers_among, to_numbers
+from islands.data.sheet import Sheet
 from islands.errors import InputError
 
-MISSING_AMONG_NUMBERS = frozenset(
-    ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
-)
-_FEW_NUMBERS, _FEW_WHOLE_NUMBERS, _MOST_CODES = 10, 12, 64
-_FEW_LABELS = 20
-_FEWEST_ROWS_FOR_AN_ID = 10
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number))$|.*[a-z](ID|Id)$")
+if TYPE_CHECKING:
+    from pandas import Series
 
 
-@dataclass
-class Column:
+class TextColumn:
     """A column's distinct texts, and each row's place among them."""
 
-    name: str
-    texts: list[str]
-    rows: Ints
+    def __init__(self, name: str, cells: "Series", sheet: Sheet, told: Collection[str] | None):
+        """`told` are the texts that mean "missing", if the user has listed them."""
+        import pandas as pd
 
-    def __post_init__(self) -> None:
-        self.counts = np.bincount(self.rows, minlength=len(self.texts))
+        is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM"
+        try:
+            rows, distinct = pd.factorize(cells.to_numpy() if is_plain else cells.array)
+        except (TypeError, NotImplementedError) as error:
+            raise InputError(f"column {name!r} of {sheet.source} holds lists or records") from error
+        self.name, self.sheet = name, sheet
+        self.texts = [*map(sheet.text, distinct.tolist())] + [""] * int(rows.min() < 0)
+        self.rows = rows.astype(np.min_scalar_type(-len(self.texts)))
         self.tokens: set[str] = set()  # the texts that mean "missing"
-        self.set_missing({""})
+        self.set_missing({"", *(told or ())})
+        if told and self.marks:  # a number stands for every spelling of it: -99 for -99.0 too
+            is_told = np.isin(to_numbers(self.present, self.marks[0]), numbers_among(told, "."))
+            self.set_missing(set(compress(self.present, is_told)))
+        elif told is None and not self.marks:
+            tokens = {text for text in self.present if text.lower() in MISSING_AMONG_NUMBERS}
+            others = [text for text in self.present if text not in tokens]
+            if tokens and (fitting_marks(others) if others else len(tokens) == 1):
+                self.set_missing(tokens)
 
     def set_missing(self, tokens: set[str]) -> None:
         self.tokens |= tokens.intersection(self.texts)
-        self.is_present = np.array([text not in self.tokens for text in self.texts])
-        self.present = [text for text in self.texts if text not in self.tokens]
+        self.is_present = [text not in self.tokens for text in self.texts]
+        self.present = list(compress(self.texts, self.is_present))
         self.marks = fitting_marks(self.present)
 
-    def set_missing_as_told(self, tokens: tuple[str, ...]) -> None:
-        """A token that is a number stands for every spelling of it: -99 for -99.0 too."""
-        self.set_missing(set(tokens))
-        values = {to_number(token, ".") for token in tokens if is_number(token, ".")}
-        if values and self.marks:
-            is_token = np.isin(self.numbers(self.marks[0]), list(values))
-            self.set_missing(set(compress(self.present, is_token)))
+    def place_of(self, text: str) -> str:
+        line = self.sheet.frame.index[self.rows == self.texts.index(text)][0]
+        return f"{self.sheet.source}, line {line}: {text!r} in column {self.name!r}"
 
-    def find_missing_among_numbers(self) -> None:
-        tokens = {text for text in self.present if text.lower() in MISSING_AMONG_NUMBERS}
-        others = [text for text in self.present if text not in tokens]
-        if tokens and (fitting_marks(others) if others else len(tokens) == 1):
-            self.set_missing(tokens)
+    def count_distinct(self) -> int:
+        return len(set(self.present))
 
-    def numbers(self, mark: str) -> Floats:
-        return np.array([to_number(text, mark) for text in self.present])
+    def spelled(self) -> "TextColumn":
+        return self
 
-    def strays(self) -> tuple[list[str], Floats]:
-        """The texts that are not numbers, and the values of those that are."""
-        mark = max(".,", key=lambda mark: sum(is_number(text, mark) for text in self.present))
-        words = [text for text in self.present if not is_number(text, mark)]
-        return words, np.array([to_number(t, mark) for t in self.present if is_number(t, mark)])
+    def shows(self, mark: str) -> bool:
+        """Whether the column leaves no doubt that this is its decimal mark."""
+        return self.marks == mark and any(mark in text for text in self.present)
 
-    def encode(self, variable: Variable, states: Ints) -> tuple[Variable, Unsigned]:
-        """Finish a variable, given the state of each text that is present."""
-        if len(variable.states) > MOST_STATES:
-            raise InputError(
-                f"column {self.name!r} has {len(variable.states):,} states; the limit is "
-                f"{MOST_STATES:,}. Leave it out with --exclude"
-            )
-        code_of_text = np.full(len(self.texts), MISSING, np.uint16)
-        code_of_text[self.is_present] = states
-        variable.n_missing = int(self.counts[~self.is_present].sum())
-        variable.missing_tokens = sorted(self.tokens)
-        return variable, code_of_text[self.rows]
+    def numbers(self, table_mark: str | None) -> Floats | None:
+        """The texts that are present as numbers, if they all are."""
+        if not self.marks or not self.present:
+            return None
+        mark = self.marks if len(self.marks) == 1 else table_mark
+        numbers = to_numbers(self.present, mark or ".")
+        if mark is None:
+            by_comma = to_numbers(self.present, ",")
+            if (numbers.argsort() != by_comma.argsort()).any():
+                first = np.argmax(numbers != by_comma)
+                raise InputError(
+                    f"{self.place_of(self.present[first])} may be {numbers[first]:g} or "
+                    f"{by_comma[first]:g}; give --decimal . or --decimal ,"
+                )
+        return numbers
 
-
-def are_codes(numbers: Floats, n_rows: int) -> bool:
-    """Whether a column's numbers name categories, rather than measure something."""
-    distinct = np.unique(numbers)
-    if not (distinct == distinct.round()).all():
-        return len(distinct) <= min(_FEW_NUMBERS, max(n_rows // 2, 2))
-    span = distinct[-1] - distinct[0] + 1
-    counts_from_one = distinct[0] in (0, 1) and span == len(distinct) <= _MOST_CODES
-    is_few = len(distinct) <= min(_FEW_WHOLE_NUMBERS, max(n_rows // 2, _FEW_NUMBERS))
-    # Surveys add a code or two such as 99 or -1.
-    is_small = np.count_nonzero((distinct < 0) | (distinct >= _MOST_CODES // 2)) <= 2
-    return bool(is_few or is_small or counts_from_one)
+    def by_row(self, numbers: Floats) -> Floats:
+        """Each row's number among `numbers`, or NaN if it is missing."""
+        of_text = np.full(len(self.texts), np.nan)
+        of_text[self.is_present] = numbers
+        return of_text.take(self.rows)
 
 
-def reason_to_leave_out(column: Column, numbers: Floats | None) -> str | None:
-    n_distinct, n_filled = len(set(column.present)), int(column.counts[column.is_present].sum())
-    if n_filled < _FEWEST_ROWS_FOR_AN_ID:
-        return None
-    if numbers is None:
-        if n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_LABELS):
-            return "as an ID or free text"
-        return None
-    if not (numbers == numbers.round()).all():
-        return None
-    if _ID_NAME.match(column.name) and n_distinct > max(n_filled / 2, _FEW_NUMBERS - 1):
-        return "as an ID"
-    if n_distinct == n_filled:
-        number_of_text = np.zeros(len(column.texts))
-        number_of_text[column.is_present] = numbers
-        steps = np.diff(number_of_text[column.rows[column.is_present[column.rows]]])
-        if np.ptp(numbers) < 1.1 * n_distinct or ((steps > 0).all() and n_distinct > _MOST_CODES):
-            return "as an ID or row number"
-    return None
+class NumberColumn:
+    """A column whose cells are numbers already. They are spelled only to name states."""
+
+    def __init__(self, name: str, cells: "Series", sheet: Sheet, told: Collection[str] | None):
+        self.name, self.sheet, self._cells, self._told = name, sheet, cells, told
+        self.tokens = {""} if cells.hasnans else set()
+        self._is_told = np.isin(cells.to_numpy(float), numbers_among(told, ".")) if told else None
+        if self._is_told is not None:
+            self.tokens.update(map(sheet.text, set(cells[self._is_told].tolist())))
+
+    def count_distinct(self) -> int:
+        return self._cells.nunique() - len(self.tokens - {""})
+
+    def spelled(self) -> TextColumn:
+        column = TextColumn(self.name, self._cells, self.sheet, self._told)
+        column.marks = "."
+        return column
+
+    def shows(self, mark: str) -> bool:
+        return mark == "." and bool((np.modf(self._cells.to_numpy(float))[0] > 0).any())
+
+    def numbers(self, table_mark: str | None) -> Floats | None:
+        values = self.by_row()
+        return numbers if len(numbers := values[~np.isnan(values)]) else None
+
+    def by_row(self, numbers: Floats | None = None) -> Floats:
+        values = self._cells.to_numpy(float)
+        return values if self._is_told is None else np.where(self._is_told, np.nan, values)
 
 
-def as_category(column: Column, numbers: Floats | None) -> tuple[Variable, Unsigned]:
-    """Each text is a state, except that 1 and 1.0 are one."""
-    keys: list[tuple[float, str]] = [(0.0, text) for text in column.present]
-    if numbers is not None:
-        keys = [
-            (number, "" if number.is_integer() and abs(number) < 1e15 else text)
-            for number, text in zip(numbers.tolist(), column.present, strict=True)
-        ]
-    spellings = sorted(
-        zip(keys, column.present, strict=True), key=lambda pair: (-len(pair[1]), pair)
-    )
-    shortest = dict(spellings)
-    state_of = {key: state for state, key in enumerate(sorted(shortest))}
-    variable = Variable(column.name, "category", [shortest[key] for key in state_of])
-    return column.encode(variable, np.array([state_of[key] for key in keys], np.int64))
-
-
-def _quantile_cuts(numbers: Floats, counts: Ints, n_bins: int) -> Floats:
-    """Cut points at values that occur. A value that fills a bin leaves the rest shared evenly."""
-    values, which = np.unique(numbers, return_inverse=True)
-    below = np.cumsum(np.bincount(which, counts))
-    cuts, first, used = [], 0, 0.0
-    for bins_left in range(n_bins, 1, -1):
-        if first < len(values) - 1:
-            wanted = used + (below[-1] - used) / bins_left
-            first += int(np.abs(below[first:-1] - wanted).argmin()) + 1
-            cuts.append(values[first - 1])
-            used = below[first - 1]
-    return np.array(cuts)
-
-
-def as_measurement(column: Column, numbers: Floats, n_bins: int) -> tuple[Variable, Unsigned]:
-    cuts = _quantile_cuts(numbers, column.counts[column.is_present], n_bins)
-    edges = ["-inf", *(repr(cut).removesuffix(".0") for cut in cuts.tolist()), "inf"]
-    states = [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(edges)]
-    variable = Variable(column.name, "binned", states, cuts.tolist())
-    return column.encode(variable, np.searchsorted(cuts, numbers))
+Column = TextColumn | NumberColumn

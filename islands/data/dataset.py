@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,8 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 
 MISSING = 65535
+# A checkpoint may spell a cut point of 0 as -0, by the chance of a sort. It is the same table.
+_SIGN_OF_ZERO = re.compile(r"-(?=0[,\]])")
 
 
 @dataclass
@@ -82,7 +85,10 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        labels = [(variable.name, variable.states) for variable in self.variables]
+        labels = [
+            (v.name, [_SIGN_OF_ZERO.sub("", s) for s in v.states] if v.cut_points else v.states)
+            for v in self.variables
+        ]
         digest = hashlib.sha256(json.dumps(labels).encode())
         digest.update(np.ascontiguousarray(self.codes, "<u2").data)
         digest.update(np.ascontiguousarray(self.values, "<f8").data)

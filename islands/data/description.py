@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from islands.data.columns import MISSING_AMONG_NUMBERS
 from islands.data.dataset import Dataset, Variable
+from islands.data.numbers import MISSING_AMONG_NUMBERS
 from islands.units import counted
 
 _FEW_ROWS = 100

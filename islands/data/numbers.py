@@ -1,7 +1,15 @@
 """Numbers as they are written with a decimal point or a decimal comma."""
 
 import re
+from collections.abc import Iterable
 
+import numpy as np
+
+from bncore.arrays import Floats
+
+MISSING_AMONG_NUMBERS = frozenset(
+    ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
+)
 _UNITS = "%$€£¥ \u00a0\u202f"
 _GROUPING = " '’\u00a0\u202f"
 
@@ -26,6 +34,14 @@ def is_number(text: str, mark: str) -> bool:
 
 def to_number(text: str, mark: str) -> float:
     return float(text.translate(_TO_PYTHON[mark]))
+
+
+def to_numbers(texts: Iterable[str], mark: str) -> Floats:
+    return np.array([to_number(text, mark) for text in texts])
+
+
+def numbers_among(texts: Iterable[str], mark: str) -> Floats:
+    return to_numbers(filter(_PATTERNS[mark].fullmatch, texts), mark)
 
 
 def fitting_marks(texts: list[str]) -> str:

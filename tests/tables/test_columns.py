@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.dataset import MISSING
+from islands.data.dataset import MISSING, Dataset, Variable
 from islands.data.reading import read_dataset
-from islands.options import Options, parse_options
+from islands.data.settings import Reading
 from support import command, write
 
 N = 300
@@ -17,7 +17,7 @@ def read(values, name="x", **options):
         {name: np.resize(np.array(values, object), N), "y": np.arange(N) % 2, "z": np.arange(N) % 3}
     )
     frame.to_csv("table.csv", index=False, sep=";")
-    return read_dataset("table.csv", Options(**parse_options(options)))
+    return read_dataset("table.csv", Reading(**options))
 
 
 @pytest.mark.parametrize(
@@ -41,13 +41,13 @@ def test_labels_and_missing_tokens(values, states, tokens):
 
 
 def test_missing_values_can_be_set():
-    variable = read(["1", "-99", "NA", "2"], missing_values="-99").variables[0]
-    assert read(["1", "-99.0", "2"], missing_values="-99").variables[0].states == ["1", "2"]
+    variable = read(["1", "-99", "NA", "2"], missing_values=("-99",)).variables[0]
+    assert read(["1", "-99.0", "2"], missing_values=("-99",)).variables[0].states == ["1", "2"]
     assert (variable.states, variable.n_missing) == (["1", "2", "NA"], N / 4)
 
 
 def test_a_star_among_labels_is_missing_where_the_numbers_use_it_too():
-    dataset = read_dataset(write("t.csv", "a,b,c\nu,1,NA\n*,*,EU\nv,NA,EU\nu,2,NA\n"), Options())
+    dataset = read_dataset(write("t.csv", "a,b,c\nu,1,NA\n*,*,EU\nv,NA,EU\nu,2,NA\n"), Reading())
     assert [variable.states for variable in dataset.variables] == [
         ["u", "v"],
         ["1", "2"],
@@ -71,8 +71,8 @@ def test_a_common_value_gets_a_bin_and_the_rest_share_the_others():
 def test_a_columns_type_can_be_set():
     ages = list(range(18, 90))
     assert read(ages).variables[0].kind == "binned"
-    assert len(read(ages, categorical="x").variables[0].states) == len(ages)
-    assert read([1, 2, 3, 4, 5, 6], numeric="x").variables[0].cut_points == [2, 4]
+    assert len(read(ages, categorical=("x",)).variables[0].states) == len(ages)
+    assert read([1, 2, 3, 4, 5, 6], numeric=("x",)).variables[0].cut_points == [2, 4]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_constant_and_empty_columns_stay_as_nodes(values, kind):
 
 
 def test_a_row_with_no_value_is_as_an_empty_row():
-    assert read_dataset(write("t.csv", "a,b\n-,-\n1,2\n2,1\n"), Options()).n_rows == 2
+    assert read_dataset(write("t.csv", "a,b\n-,-\n1,2\n2,1\n"), Reading()).n_rows == 2
 
 
 def test_the_three_ways_with_missing_cells():
@@ -114,8 +114,8 @@ def test_the_three_ways_with_missing_cells():
     [
         ([*np.arange(50) / 4, "<0.1"], {}, "line 52: '<0.1' in column 'x' is not a number"),
         (["1,250", "999"], {}, "may be 1250 or 1.25; give --decimal"),
-        (["a", "b"], {"numeric": "x"}, "is not a number"),
-        (["a", "b"], {"exclude": "X"}, "did you mean 'x'"),
+        (["a", "b"], {"numeric": ("x",)}, "is not a number"),
+        (["a", "b"], {"exclude": ("X",)}, "did you mean 'x'"),
     ],
 )
 def test_what_is_ambiguous_is_named(values, options, message):
@@ -123,10 +123,34 @@ def test_what_is_ambiguous_is_named(values, options, message):
         read(values, **options)
 
 
+def test_a_frames_numbers_are_not_read_as_text():
+    """As text among decimal commas, 1.125 would be 1,125."""
+    frame = pd.DataFrame({"x": (SHUFFLED + 1).astype(float) + 0.125, "y": ["1,5", "2,5"] * 150})
+    assert read_dataset(frame, Reading(bins=2)).variables[0].cut_points == [150.125]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "Int64", "int64[pyarrow]", "category"])
+def test_a_frames_dtypes_give_the_states_of_its_file(dtype):
+    cells = pd.Series([10, 9, None, -99] * (N // 4)).astype(dtype)
+    frame = pd.DataFrame({"x": cells, "y": np.arange(N) % 2, "z": np.arange(N) % 3})
+    dataset = read_dataset(frame, Reading(missing_values=("-99",)))
+    assert dataset.variables[0].missing_tokens == ["", "-99"]
+    assert dataset.digest == read(["10", "9", "", ""]).digest
+
+
+def test_the_sign_of_a_cut_point_of_zero_does_not_make_another_table():
+    def digest(cut):
+        variable = Variable("x", "binned", [f"(-inf, {cut}]", f"({cut}, inf)"], [float(cut)])
+        return Dataset("t", [variable], np.zeros((1, 2), np.uint16), np.zeros((0, 2))).digest
+
+    assert digest("-0") == digest("0")
+    assert digest("-0.5") != digest("0.5")
+
+
 def test_too_many_states():
     frame = pd.DataFrame({"x": [f"s{row // 3}" for row in range(30_003)], "y": 0})
     with pytest.raises(InputError, match="10,001 states; the limit is 10,000"):
-        read_dataset(frame, Options())
+        read_dataset(frame, Reading())
 
 
 def test_check_tells_how_each_column_is_read(capsys):

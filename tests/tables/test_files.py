@@ -1,6 +1,9 @@
 """A file as people save it gives the same variables as a clean one."""
 
 import gzip
+import os
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from islands import InputError
 from islands.data import limits
 from islands.data.reading import read_dataset
-from islands.options import Options
+from islands.data.settings import Reading
 from support import write
 
 ROWS = [["größe", "dose", "note"]] + [
@@ -22,7 +25,7 @@ def text(delimiter=",", ending="\n", cell="{}", rows=ROWS):
 
 
 def read(content, **options):
-    return read_dataset(write("table.csv", content), Options(**options))
+    return read_dataset(write("table.csv", content), Reading(**options))
 
 
 SAVED_FORMS = {
@@ -66,7 +69,27 @@ def test_saved_forms(form):
 def test_typed_files(name):
     frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype({"dose": float}).replace("", None)
     (frame.to_excel if name.endswith("xlsx") else frame.to_parquet)(name, index=False)
-    assert read_dataset(name, Options()).digest == read(text()).digest
+    assert read_dataset(name, Reading()).digest == read(text()).digest
+
+
+def test_a_pipe_is_read():
+    reading_end, writing_end = os.pipe()
+    with os.fdopen(reading_end), os.fdopen(writing_end, "wb") as pipe:
+        pipe.write(gzip.compress(text().encode()))
+        pipe.close()
+        assert read_dataset(f"/dev/fd/{reading_end}", Reading()).digest == read(text()).digest
+
+
+def test_lines_are_counted_through_a_cell_of_several():
+    content = 'a,b\n"one\n\n""two""",1\nthree,2\n'
+    assert read(content).variables[0].states == ['one\n\n"two"', "three"]
+    with pytest.raises(InputError, match="line 6: the header has 2 cells"):
+        read(content + "4,5,6\n")
+
+
+def test_only_reading_a_table_imports_pandas():
+    script = "import sys, islands.data.reading, islands.example; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_workbook_with_two_sheets_needs_a_choice():
@@ -74,8 +97,8 @@ def test_a_workbook_with_two_sheets_needs_a_choice():
         for name in ("old", "new"):
             pd.DataFrame({name: [0, 1], "b": [1, 0]}).to_excel(book, sheet_name=name, index=False)
     with pytest.raises(InputError, match="choose one with --sheet"):
-        read_dataset("book.xlsx", Options())
-    assert read_dataset("book.xlsx", Options(sheet="new")).names == ["b", "new"]
+        read_dataset("book.xlsx", Reading())
+    assert read_dataset("book.xlsx", Reading(sheet="new")).names == ["b", "new"]
 
 
 def test_another_encoding_can_be_named():
