@@ -3,10 +3,10 @@
 import importlib
 import sys
 
-from islands import __version__
-from islands.cli.launch import run_job
+from islands.cli.launch import launch
 from islands.console import complain, say
 from islands.errors import EXIT_BAD_INPUT, InputError, suggestion
+from islands.version import __version__
 
 _COMMANDS = {
     "check": "show how a table will be read",
@@ -33,7 +33,7 @@ def main() -> int:
         say(f"islands {__version__}" if command == "--version" else _usage())
         return 0
     if command in ("run", "bootstrap"):
-        return run_job(command, arguments)
+        return launch(command, arguments)
     try:
         if command not in _COMMANDS:
             hint = suggestion(command, _COMMANDS) or " (see `islands --help`)"

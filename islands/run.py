@@ -2,11 +2,11 @@
 
 import sys
 
-from islands.cli.launch import run_job
+from islands.cli.launch import launch
 
 
 def main() -> int:
-    return run_job("run", sys.argv[1:])
+    return launch("run", sys.argv[1:])
 
 
 if __name__ == "__main__":

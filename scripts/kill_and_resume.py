@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from islands.cli.sample import write_sample
-from islands.models.network import random_network
+from islands.models.model import random_model
+from islands.models.sampling import write_sample
 from islands.runs.folder import RunFolder
 from scripts.measuring import islands_command
 
@@ -53,7 +53,7 @@ def kill_and_resume(workspace: Path, n_kills: int, seed: int) -> list[float]:
     """Return the best checkpointed score after each kill, and after a last job that finishes."""
     rng, table, folder = random.Random(seed), workspace / "table.csv", RunFolder(workspace / "run")
     generator = np.random.default_rng(seed)
-    write_sample(table, random_network(300, generator), 500, generator)
+    write_sample(table, random_model(300, generator), 500, generator)
     arguments = ("run", table, "--out", folder.path, "--checkpoint-every", "0.05s")
     scores, epoch = [-np.inf], 0
     for kill in range(1, n_kills + 1):

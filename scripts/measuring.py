@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from islands.api import Result, load
+from islands import Result, load
 from scripts import peak
 
 MPIRUN = str(Path(sys.executable).with_name("mpirun"))

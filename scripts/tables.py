@@ -10,8 +10,8 @@ import pandas as pd
 
 from islands.data.arcs import Arc, read_pairs
 from islands.files import write_csv
-from islands.models.importing import read_network
-from islands.models.network import Network
+from islands.models.importing import read_model
+from islands.models.model import Model
 
 FOLDER = Path("bench")
 ROWS = 5000
@@ -35,16 +35,16 @@ class BenchTable(NamedTuple):
         return len(pd.read_csv(self.path, nrows=0).columns)
 
 
-def standard_network(name: str) -> Network:
+def standard_network(name: str) -> Model:
     package = importlib.util.find_spec("pgmpy")
     assert package and package.origin, "the benchmarks need `pip install '.[bench]'`"
-    return read_network(Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz")
+    return read_model(Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz")
 
 
-def copies(network: Network, n_copies: int) -> Network:
+def copies(network: Model, n_copies: int) -> Model:
     """Independent copies side by side."""
     size, numbers = len(network.names), range(n_copies)
-    return Network(
+    return Model(
         [f"{name}_{copy}" for copy in numbers for name in network.names],
         network.states * n_copies,
         [[copy * size + parent for parent in row] for copy in numbers for row in network.parents],
@@ -52,7 +52,7 @@ def copies(network: Network, n_copies: int) -> Network:
     )
 
 
-def sampled(name: str, network: Network | None = None, n_rows: int = ROWS) -> BenchTable:
+def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> BenchTable:
     """Integer codes in shuffled columns, without the constant ones, which the peers refuse."""
     table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
     if not table.true_file.exists():

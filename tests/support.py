@@ -15,11 +15,9 @@ import numpy as np
 import pandas as pd
 
 from bncore.scores.interface import score_extensions
-from bncore.scores.table import build_table
 from islands.__main__ import main
-from islands.options import Options, parse_options
-from islands.runs.problem import read_problem
-from islands.search.island import Island
+from islands.runs.opening import read_problem
+from islands.tasks.options import Options, parse_options
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 120
@@ -63,16 +61,15 @@ def noisy_copy(values, rng, noise=0.1):
 
 def island_on(frame, algorithm="wca", seed=0, **options):
     """An island with short epochs, and its problem."""
-    problem = read_problem(frame, Options(**parse_options(options)))
-    dataset, knowledge = problem.dataset, problem.knowledge
+    problem = read_problem(frame, Options.of(**parse_options(options)))
+    plan, knowledge = problem.plan, problem.knowledge
+    plan.epoch_work = 2e6
     table, start = (
-        build_table(dataset.codes, dataset.arity),
+        problem.score.prepare(problem.dataset.cells),
         knowledge.parent_lists(knowledge.start),
     )
     rng = np.random.default_rng(seed)
-    return Island(
-        table, knowledge.constraints, start, problem.options, algorithm, rng, 2e6
-    ), problem
+    return plan.island(table, knowledge.constraints, start, algorithm, rng), problem
 
 
 def python_command(*arguments, ranks=None):

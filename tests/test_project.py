@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from islands.options import Options
 from islands.settings import flag
+from islands.tasks.options import Options
 from support import ROOT, execute, python_command
 
 
@@ -50,12 +50,12 @@ def test_the_tutorial_runs_as_written():
 
 def test_every_option_is_in_the_docs():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in vars(Options()) if f"`{flag(name)}" not in docs] == []
+    assert [name for name in Options().flat() if f"`{flag(name)}" not in docs] == []
 
 
 def script(name, *arguments, ranks=None):
     command = python_command("-m", f"scripts.{name}", *arguments, ranks=ranks)
-    done = execute(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    done = execute(command, env=os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT}/core"})
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -1,6 +1,7 @@
 """The folder of compiled kernels: where it is, who fills it, and whether it is whole."""
 
 import atexit
+import gc
 import hashlib
 import json
 import os
@@ -16,8 +17,10 @@ from pathlib import Path
 import numba
 from filelock import FileLock
 from llvmlite import binding
+from numba.core import event
 
 _ROOM_NEEDED = 8 << 20
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's usual 700, they take a tenth of the time
 
 
 def _fingerprint() -> str:
@@ -62,32 +65,57 @@ def folder() -> Path:
 
 
 def _checksums() -> dict[str, int]:
-    return {path.name: zlib.crc32(path.read_bytes()) for path in folder().glob("*/*.nb[ci]")}
+    paths = folder().glob("*/*.nb[ci]")
+    return {f"{path.parent.name}/{path.name}": zlib.crc32(path.read_bytes()) for path in paths}
 
 
-def _intact_groups(manifest: Path) -> list[str]:
+def _intact_groups() -> list[str]:
     """The groups compiled so far. Damaged code can crash the process, so it is deleted unread."""
+    groups, checksums = [], {}
     with suppress(OSError, ValueError, KeyError, TypeError):
-        recorded = json.loads(manifest.read_bytes())
-        if recorded["checksums"].items() <= _checksums().items():
-            return list(recorded["groups"])
-    for path in folder().glob("*/*.nb[ci]"):
-        path.unlink()
-    return []
+        recorded = json.loads((folder() / "manifest.json").read_bytes())
+        groups, checksums = list(recorded["groups"]), dict(recorded["checksums"])
+    found = _checksums()
+    for name, _ in found.items() - checksums.items():
+        (folder() / name).unlink()
+    return groups if checksums.items() <= found.items() else []
 
 
-def ensure_compiled(exercise: Callable[[], None], announce: Callable[[], None]) -> None:
-    """Compile the kernels that `exercise` calls, unless that has been done.
+class _Recorder(event.Listener):  # type: ignore[misc]
+    """Notes each kernel as soon as it is saved, so that a killed job's work serves the next."""
+
+    def __init__(self, groups: list[str], announce: Callable[[], None]) -> None:
+        self.groups, self._announce, self._depth = groups, cache(announce), 0
+
+    def record(self) -> None:
+        draft = folder() / "manifest.draft"
+        draft.write_text(json.dumps({"groups": self.groups, "checksums": _checksums()}))
+        draft.replace(folder() / "manifest.json")
+
+    def on_start(self, _: event.Event) -> None:
+        if not self._depth:
+            self._announce()
+            self.record()
+        self._depth += 1
+
+    def on_end(self, _: event.Event) -> None:
+        self._depth -= 1
+
+
+def ensure_compiled(group: str, exercise: Callable[[], None], announce: Callable[[], None]) -> None:
+    """Compile the group of kernels that `exercise` calls, unless that has been done.
 
     One process compiles, calling `announce` first, while the others that share the folder sleep.
     """
-    manifest = folder() / "manifest.json"
     with FileLock(folder() / "lock"):
-        groups = _intact_groups(manifest)
-        if exercise.__name__ not in groups:
-            announce()
+        recorder = _Recorder(_intact_groups(), announce)
+        if group not in recorder.groups:
+            thresholds = gc.get_threshold()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             try:
-                exercise()
-                groups.append(exercise.__name__)
-            finally:  # what an interrupted job has compiled serves the next
-                manifest.write_text(json.dumps({"groups": groups, "checksums": _checksums()}))
+                with event.install_listener("numba:compile", recorder):
+                    exercise()
+                recorder.groups.append(group)
+            finally:
+                gc.set_threshold(*thresholds)
+                recorder.record()

@@ -4,25 +4,10 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from islands.api.networks import compare
 from islands.cli.parsing import Parser
-from islands.console import say, warn
-from islands.errors import InputError
-from islands.graphs.comparison import Comparison, compare
-from islands.models.importing import read_structure
-from islands.models.network import Structure
-
-
-def _variables(structure: Structure) -> set[str]:
-    return {*structure.names, *(name for arc in structure.arcs for name in arc)}
-
-
-def _check_variables(paths: list[Path], structures: list[Structure]) -> None:
-    first, second = map(_variables, structures)
-    if first and second and not first & second:
-        raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
-    for path, structure, others in zip(paths, structures, (second, first), strict=True):
-        if structure.names and (absent := sorted(others - set(structure.names))):
-            warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
+from islands.console import say
+from islands.graphs.comparison import Comparison
 
 
 def _print(comparison: Comparison) -> None:
@@ -44,12 +29,9 @@ def main(arguments: list[str]) -> None:
     for name in "AB":
         parser.add_argument(name, type=Path, help="a run's folder, from,to table or network file")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parsed, _ = parser.read(arguments)
-    paths = [parsed.A, parsed.B]
-    structures = list(map(read_structure, paths))
-    _check_variables(paths, structures)
-    comparison = compare(*(structure.arcs for structure in structures))
-    if parsed.json:
+    given = parser.read(arguments)
+    comparison = compare(given["A"], given["B"])
+    if given["json"]:
         say(json.dumps(asdict(comparison)))
     else:
         _print(comparison)

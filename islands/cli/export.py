@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from islands.api import load
+from islands.api.result import load
 from islands.cli.parsing import Parser
 from islands.console import say
 
@@ -16,8 +16,8 @@ def main(arguments: list[str]) -> None:
         type=Path,
         help=".bif or .xmlbif, with probabilities; .graphml; .dot; .txt for bnlearn's model string",
     )
-    parsed, _ = parser.read(arguments)
-    written, *maps = load(parsed.folder).export(parsed.file)
+    given = parser.read(arguments)
+    written, *maps = load(given["folder"]).export(given["file"])
     say(f"Wrote {written}.")
     for path in maps:
         say(f"The format cannot hold some names or labels; {path} maps them.")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _SECONDS_FOR_RANK_0_TO_SPEAK = 2.0
 
 
-def run_job(command: str, arguments: list[str]) -> int:
+def launch(command: str, arguments: list[str]) -> int:
     stopper = Stopper(started=time.monotonic() - time.process_time())
     stopper.listen(*STOP_SIGNALS)
     for library in ("OPENBLAS", "OMP", "MKL"):  # each rank has one core

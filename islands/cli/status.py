@@ -1,56 +1,19 @@
 """Show a live or finished run."""
 
-import json
-import time
-from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from islands.api.reports import status
 from islands.cli.parsing import Parser
 from islands.console import say
-from islands.runs.folder import RunFolder
-from islands.runs.record import RUNNING, Record
 from islands.units import format_duration
-
-
-def _saved_facts(record: Record) -> dict[str, Any]:
-    progress, history = record.progress, record.history
-    died = "interrupted; run the same command to go on from its checkpoint"
-    facts = {
-        "state": died if progress.status == RUNNING else f"{progress.status}: {progress.reason}",
-        "score": record.score,
-        "seconds": progress.seconds,
-        "islands": list(map(asdict, record.islands)),
-    }
-    if record.replicates:
-        return facts | {"replicates": len(record.replicates.done)}
-    return facts | {"epochs": progress.epoch, "improved_at": history[-1][0] if history else None}
-
-
-def _facts(folder: RunFolder) -> dict[str, Any]:
-    if folder.is_in_use():
-        with suppress(OSError, ValueError):
-            return {"state": "running", **json.loads(folder.status_file.read_bytes())}
-        return {"state": "running: getting ready to search"}
-    if folder.status_file.exists() and not folder.has_checkpoint:
-        return {"state": "interrupted before its first checkpoint"}
-    return _saved_facts(folder.load())
-
-
-def _checkpoint_age(folder: RunFolder) -> str:
-    for path in (folder.checkpoint, folder.previous):
-        with suppress(OSError):
-            return f"{format_duration(max(time.time() - path.stat().st_mtime, 0))} old"
-    return "none yet"
 
 
 def main(arguments: list[str]) -> None:
     parser = Parser("status", __doc__)
     parser.add_argument("folder", metavar="DIR", type=Path)
-    folder = RunFolder(parser.read(arguments)[0].folder)
-    facts = _facts(folder)
-    say(f"{folder.path}: {facts['state']}")
+    folder = parser.read(arguments)["folder"]
+    facts = status(folder)
+    say(f"{folder}: {facts['state']}")
     if facts.get("score") is not None:
         say(f"best score:  {facts['score']:.2f}")
     if facts.get("improved_at") is not None:
@@ -59,7 +22,8 @@ def main(arguments: list[str]) -> None:
         )
     for unit in facts.keys() & {"epochs", "replicates"}:
         say(f"searched:    {format_duration(facts['seconds'])}, {facts[unit]:,} {unit}")
-    say(f"checkpoint:  {_checkpoint_age(folder)}")
+    age = facts["checkpoint_age"]
+    say("checkpoint:  " + ("none yet" if age is None else f"{format_duration(age)} old"))
     if facts.get("islands"):
         say(f"\n{'island':>6}  {'algorithm':9}  {'score':>14}  useful migrants")
     for number, island in enumerate(facts.get("islands", ())):

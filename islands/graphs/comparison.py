@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
-from islands.data.arcs import Arc
 from islands.graphs.equivalence import reversible_arcs
+from islands.graphs.structure import Arc
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.models.network import Network
+from islands.models.model import Model
 
 _COMMENT = re.compile(r"(?<!\S)//.*?$|/\*.*?\*/|^\s*property\b.*?;", re.DOTALL | re.MULTILINE)
 _VARIABLE = re.compile(
@@ -21,7 +21,7 @@ _VARIABLE = re.compile(
 _PROBABILITY = re.compile(r"\bprobability\s*\(([^)]*)\)\s*\{([^}]*)\}")
 
 
-def _rows(network: Network, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """Each configuration of the parents, the last varying fastest, with its probabilities."""
     table = network.tables[node]
     configurations = product(*(network.states[parent] for parent in network.parents[node]))
@@ -31,7 +31,7 @@ def _rows(network: Network, node: int) -> Iterator[tuple[tuple[str, ...], list[s
         yield labels, [repr(probability) for probability in row]
 
 
-def bif_lines(network: Network) -> Iterator[str]:
+def bif_lines(network: Model) -> Iterator[str]:
     yield "network islands {\n}"
     for name, states in zip(network.names, network.states, strict=True):
         yield f"variable {name} {{"
@@ -45,7 +45,7 @@ def bif_lines(network: Network) -> Iterator[str]:
         yield "}"
 
 
-def xmlbif_lines(network: Network) -> Iterator[str]:
+def xmlbif_lines(network: Model) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>islands</NAME>'
     for name, states in zip(network.names, network.states, strict=True):
@@ -84,7 +84,7 @@ def _read_table(body: str, family: list[list[str]]) -> Floats:
     return table
 
 
-def parse_bif(text: str) -> Network:
+def parse_bif(text: str) -> Model:
     """Raises ValueError."""
     text = _COMMENT.sub("", text)
     states = {name.strip('"'): _words(labels) for name, labels in _VARIABLE.findall(text)}
@@ -100,7 +100,7 @@ def parse_bif(text: str) -> Network:
     if not states or tables.keys() != states.keys():
         lacking = [name for name in states if name not in tables]
         raise ValueError(f"{lacking[0]} has no probabilities" if lacking else "no variables")
-    return Network(
+    return Model(
         list(states),
         list(states.values()),
         [parents[n] for n in states],

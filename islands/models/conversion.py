@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from islands.errors import import_extra
-from islands.models.network import Network, Structure
+from islands.graphs.structure import Structure
+from islands.models.model import Model
 
 
 def to_networkx(structure: Structure) -> Any:
@@ -16,7 +17,7 @@ def to_networkx(structure: Structure) -> Any:
     return graph
 
 
-def to_pgmpy(network: Network) -> Any:
+def to_pgmpy(network: Model) -> Any:
     import_extra("pgmpy", "pgmpy")
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
@@ -38,7 +39,7 @@ def to_pgmpy(network: Network) -> Any:
     return model
 
 
-def to_pyagrum(network: Network) -> Any:
+def to_pyagrum(network: Model) -> Any:
     pyagrum, network = import_extra("pyagrum", "networks"), network.with_two_states()
     model = pyagrum.BayesNet()
     for name, states in zip(network.names, network.states, strict=True):
@@ -50,12 +51,12 @@ def to_pyagrum(network: Network) -> Any:
     return model
 
 
-def from_pyagrum(model: Any) -> Network:
+def from_pyagrum(model: Any) -> Model:
     nodes = sorted(model.nodes())
     names = [model.variable(node).name() for node in nodes]
     number_of = {name: number for number, name in enumerate(names)}
     tables = [model.cpt(node) for node in nodes]
-    return Network(
+    return Model(
         names,
         [list(model.variable(node).labels()) for node in nodes],
         [[number_of[name] for name in table.names[:0:-1]] for table in tables],

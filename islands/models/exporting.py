@@ -7,10 +7,11 @@ from pathlib import Path
 
 from islands.errors import InputError, explained, import_extra
 from islands.files import write_csv, write_text
+from islands.graphs.structure import Structure
 from islands.models import renaming
 from islands.models.bif import bif_lines, xmlbif_lines
 from islands.models.conversion import to_networkx
-from islands.models.network import Network, Structure
+from islands.models.model import Model
 from islands.models.renaming import stand_ins
 
 MAP_HEADER = ("variable", "written_variable", "state", "written_state")
@@ -66,7 +67,7 @@ def _refuse_other_content(path: Path, suffix: str) -> None:
                     raise InputError(f"{path} exists and is not a network; export to another file")
 
 
-def export(path: Path, structure: Structure, fit: Callable[[], Network]) -> list[Path]:
+def export(path: Path, structure: Structure, fit: Callable[[], Model]) -> list[Path]:
     """Return the files written: the network and, if any name had to change, the map of names."""
     suffix = path.suffix.lower()
     _refuse_other_content(path, suffix)

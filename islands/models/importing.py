@@ -1,4 +1,4 @@
-"""Read a network from a run's folder, a table of arcs or a network file."""
+"""Read a network from a table of arcs or a network file."""
 
 import re
 import tempfile
@@ -10,13 +10,12 @@ from islands.data.arcs import Arc, read_pairs, refuse_cycle
 from islands.data.sheet import read_sheet
 from islands.data.sources import decode, read_bytes
 from islands.errors import InputError, import_extra
+from islands.graphs.structure import Structure
 from islands.models.bif import parse_bif
 from islands.models.conversion import from_pyagrum
 from islands.models.exporting import MAP_HEADER
-from islands.models.network import Network, Structure
+from islands.models.model import Model
 from islands.models.renaming import map_file
-from islands.runs.folder import RunFolder
-from islands.runs.result import Result
 
 _PYAGRUM_SUFFIXES = {".xmlbif": ".bifxml", ".xml": ".bifxml"} | {
     suffix: suffix for suffix in (".bifxml", ".net", ".dsl", ".xdsl")
@@ -50,10 +49,8 @@ def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
     return dict(zip(written, old, strict=True)), dict(zip(labels, old_state, strict=True))
 
 
-def read_network(path: Path) -> Network:
+def read_model(path: Path) -> Model:
     """A network with its probabilities."""
-    if path.is_dir():
-        return Result(RunFolder(path).load()).fit()
     network, (names, labels) = _read_as_written(path), _old_names(path)
     for node, name in enumerate(network.names):
         network.names[node] = names.get(name, name)
@@ -61,7 +58,7 @@ def read_network(path: Path) -> Network:
     return network
 
 
-def _read_as_written(path: Path) -> Network:
+def _read_as_written(path: Path) -> Model:
     content, suffix = read_bytes(path), _suffix(path)
     if suffix != ".bif" and suffix not in _PYAGRUM_SUFFIXES:
         raise InputError(f"{path} must be a run, or end in .bif, {', '.join(_PYAGRUM_SUFFIXES)}")
@@ -102,8 +99,6 @@ def _read_graph(path: Path, known: Collection[str]) -> tuple[list[str], list[Arc
 
 def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
     """An acyclic graph. A table of arcs names no variables but those in its arcs: it gives none."""
-    if path.is_dir():
-        return Result(RunFolder(path).load()).structure
     names, arcs = _read_graph(path, known)
     old, _ = _old_names(path)
     names = [old.get(name, name) for name in names]

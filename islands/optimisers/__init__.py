@@ -1,5 +1,7 @@
 """Population searches. Each proposes graphs and is told how they scored."""
 
+from collections.abc import Callable
+
 from islands.optimisers.arc_models import Boa, Mimic, Pbil
 from islands.optimisers.eda import Eda
 from islands.optimisers.operators import Operators
@@ -7,11 +9,10 @@ from islands.optimisers.optimiser import Optimiser
 from islands.optimisers.restarts import Restarts
 from islands.optimisers.water_cycle import WaterCycle
 
-
-def new_optimiser(algorithm: str, operators: Operators) -> Optimiser:
-    if algorithm == "wca":
-        return WaterCycle(operators)
-    if algorithm == "restarts":
-        return Restarts(operators)
-    models = {"pbil": Pbil(operators.options.learning_rate), "mimic": Mimic(), "boa": Boa()}
-    return Eda(operators, models[algorithm])
+OPTIMISERS: dict[str, Callable[[Operators], Optimiser]] = {
+    "wca": WaterCycle,
+    "pbil": lambda operators: Eda(operators, Pbil(operators.breeding.learning_rate)),
+    "mimic": lambda operators: Eda(operators, Mimic()),
+    "boa": lambda operators: Eda(operators, Boa()),
+    "restarts": Restarts,
+}

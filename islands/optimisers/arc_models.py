@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.variation.bit_networks import learn_chain, learn_network, sample_bits
-from islands.optimisers.optimiser import State
+from islands.state import State
 
 _CERTAIN = 1e-4  # how near to 0 or 1 a probability is rounded
 _BOA_MAX_PARENTS = 2

@@ -7,31 +7,26 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.graphs.arc_sets import arc_bits, neighbouring_arcs
+from bncore.graphs.arc_sets import arc_bits
 from islands.optimisers.arc_models import ArcModel
-from islands.optimisers.operators import Operators, Population
-from islands.optimisers.optimiser import Brood, Optimiser, State
-
-# Under the local search, a generation redraws one part of the graph, so that neither the model
-# nor the mending of its samples grows with the network.
-_MOST_OPEN_ARCS = 64
+from islands.optimisers.operators import Operators
+from islands.optimisers.optimiser import Offspring, Optimiser
+from islands.optimisers.population import Population
+from islands.state import State
 
 
 class Eda(Optimiser):
     def __init__(self, operators: Operators, model: ArcModel) -> None:
         super().__init__(operators)
         self.model = model
-        options = operators.options
-        usual = max(self.size // 10, 2) if options.plain else self.size
-        self.n_selected = min(options.selected or usual, self.size)
-        self.n_offspring = self.size if options.plain else self.size // 2
+        usual, self.n_offspring = operators.generation_sizes(self.size)
+        self.n_selected = min(operators.breeding.selected or usual, self.size)
 
-    def ask(self) -> Brood:
+    def ask(self) -> Offspring:
         operators, best = self.operators, self.population.graph(0)
         n_nodes = len(best.scores)
         keys = self.model.learn(*arc_bits(self.population.parents[: self.n_selected]))
-        if not operators.options.plain:
-            keys = keys[neighbouring_arcs(keys, n_nodes, _MOST_OPEN_ARCS, operators.rng)]
+        keys = operators.open_arcs(keys)
         bits = self.model.sample(keys, self.n_offspring, operators.rng)
         operators.charge(self.model.work(len(keys)) + 150 * self.n_selected * n_nodes)
         offspring = Population.copies(best, self.n_offspring)
@@ -39,11 +34,11 @@ class Eda(Optimiser):
         operators.mutate(offspring.parents)
         operators.repair(offspring.parents)
         operators.forget_changed(offspring, best.parents)
-        return Brood(offspring, np.zeros(self.n_offspring, np.bool_))
+        return Offspring(offspring, np.zeros(self.n_offspring, np.bool_))
 
-    def tell(self, brood: Brood) -> None:
+    def tell(self, offspring: Offspring) -> None:
         """The best of offspring and elders survive. Offspring win ties, so plateaus are crossed."""
-        everyone = brood.offspring.joined(self.population)
+        everyone = offspring.graphs.joined(self.population)
         self.population = everyone.take(everyone.ranking()[: self.size])
 
     def state(self) -> State:

@@ -1,95 +1,69 @@
 """What an optimiser can do to graphs. Every operator keeps the user's constraints."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
+from bncore.graphs.arc_sets import neighbouring_arcs
 from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import NONE, Graph
+from bncore.graphs.dag import NONE, Graph, unscored
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.variation import mutation
 from bncore.variation.blocks import flow_blocks
-from islands.options import Options
+from islands.optimisers.population import Population
+from islands.optimisers.settings import Breeding
 
 _RANDOM_PARENTS = 4.0
-
-
-class Population(NamedTuple):
-    """A stack of graphs."""
-
-    parents: Ints  # (graphs, nodes, limit on parents)
-    scores: Floats  # (graphs, nodes)
-
-    @classmethod
-    def copies(cls, graph: Graph, size: int) -> "Population":
-        return cls(np.repeat(graph.parents[None], size, 0), np.repeat(graph.scores[None], size, 0))
-
-    @property
-    def size(self) -> int:
-        return len(self.scores)
-
-    @property
-    def totals(self) -> Floats:
-        return self.scores.sum(axis=1)
-
-    def graph(self, member: int) -> Graph:
-        """A view: changing it changes the population."""
-        return Graph(self.parents[member], self.scores[member])
-
-    def take(self, members: Ints | list[int]) -> "Population":
-        return Population(self.parents[members], self.scores[members])
-
-    def joined(self, other: "Population") -> "Population":
-        return Population(
-            np.vstack((self.parents, other.parents)), np.vstack((self.scores, other.scores))
-        )
-
-    def put(self, member: int, graph: Graph) -> None:
-        self.parents[member], self.scores[member] = graph
-
-    def ranking(self) -> Ints:
-        """Best first. Equivalent graphs differ only by rounding, and keep their order."""
-        return np.argsort(-np.round(self.totals / (10 * TOLERANCE)), kind="stable")
+_MOST_OPEN_ARCS = 64
+PUBLISHED_SIZE = 50
 
 
 @dataclass
-class Operators:
+class Operators(ABC):
     constraints: Constraints
-    options: Options
+    breeding: Breeding
     rng: np.random.Generator
     meter: Floats
 
+    @abstractmethod
+    def population_size(self, with_local_search: int) -> int: ...
+
+    @abstractmethod
+    def generation_sizes(self, population_size: int) -> tuple[int, int]:
+        """How many individuals an EDA usually selects, and how many it draws."""
+
+    @abstractmethod
+    def fresh_graphs(self, size: int) -> Population:
+        """Unscored graphs that owe nothing to the population."""
+
+    @abstractmethod
+    def open_arcs(self, keys: Ints) -> Ints:
+        """Those of an EDA's uncertain arcs that this generation redraws."""
+
+    @abstractmethod
+    def mutation_rates(self, graphs: Ints) -> tuple[float, float]:
+        """Of bit-flips, and of transposes."""
+
+    @abstractmethod
+    def flow(self, graph: Graph, guide: Graph, share: float) -> None:
+        """X xor (M and (X xor G)), in place, with a `share` of the mask M set. `repair` follows."""
+
     def charge(self, work: float) -> None:
         self.meter[WORK] += work
-
-    def random_graphs(self, size: int) -> Population:
-        """Each arc bit is a coin's toss; a biased one where even odds would give many parents."""
-        n_nodes = len(self.constraints.required)
-        graphs = np.repeat(self.constraints.required[None], size, 0)
-        arcs = np.argwhere(~np.eye(n_nodes, dtype=np.bool_))
-        bits = self.rng.random((size, len(arcs))) < min(0.5, _RANDOM_PARENTS / n_nodes)
-        self.set_arcs(graphs, arcs, bits)
-        self.repair(graphs)
-        return Population(graphs, np.full((size, n_nodes), np.nan))
 
     def set_arcs(self, graphs: Ints, arcs: Ints, bits: Bools) -> None:
         arcs, bits = np.ascontiguousarray(arcs), np.ascontiguousarray(bits)
         mutation.set_arcs(graphs, arcs, bits, self.constraints, self.rng)
 
     def mutate(self, graphs: Ints) -> None:
-        """Bit-flip and transpose mutation. Under the local search, about one of each to a graph."""
-        options = self.options
-        if options.plain:
-            flip_rate = transpose_rate = options.mutation_rate
-        else:
-            flip_rate = 1 / graphs.shape[1] ** 2
-            transpose_rate = 1 / max(int(np.count_nonzero(graphs[0] != NONE)), 2)
-        if options.mutation in ("bit-flip", "both") and flip_rate:
+        """Bit-flip and transpose mutation."""
+        breeding, (flip_rate, transpose_rate) = self.breeding, self.mutation_rates(graphs)
+        if breeding.mutation in ("bit-flip", "both") and flip_rate:
             mutation.flip_bits(graphs, flip_rate, self.constraints, self.rng)
-        if options.mutation in ("transpose", "both") and transpose_rate:
-            each_arc = options.transpose == "arc"
+        if breeding.mutation in ("transpose", "both") and transpose_rate:
+            each_arc = breeding.transpose == "arc"
             mutation.transpose(graphs, transpose_rate, each_arc, self.constraints, self.rng)
 
     def repair(self, graphs: Ints) -> None:
@@ -100,18 +74,6 @@ class Operators:
         population.scores[(population.parents != before).any(axis=2)] = np.nan
         self.charge(3 * population.parents.size)
 
-    def flow(self, graph: Graph, guide: Graph, share: float) -> None:
-        """X xor (M and (X xor G)), in place, with a `share` of the mask M set.
-
-        As published, M is random over the arcs, and `repair` must follow. Under the local search
-        it is random over the blocks that gain.
-        """
-        if self.options.plain:
-            mutation.flow_bits(graph.parents, guide.parents, share, self.constraints, self.rng)
-            graph.scores[:] = np.nan
-        else:
-            self.charge(flow_blocks(graph, guide, share, self.rng))
-
     def merge(self, graph: Graph, other: Graph) -> Graph:
         """`graph` with the blocks of `other` that gain: a new graph, no worse than either."""
         merged = graph.copy()
@@ -120,3 +82,61 @@ class Operators:
             merged = other.copy()
             self.charge(flow_blocks(merged, graph, 1.0, self.rng))
         return merged
+
+
+class PublishedOperators(Operators):
+    """As in the papers, where variation alone does the searching."""
+
+    def population_size(self, with_local_search: int) -> int:
+        return self.breeding.population or PUBLISHED_SIZE
+
+    def generation_sizes(self, population_size: int) -> tuple[int, int]:
+        return max(population_size // 10, 2), population_size
+
+    def fresh_graphs(self, size: int) -> Population:
+        """Each arc bit is a coin's toss; a biased one where even odds would give many parents."""
+        n_nodes = len(self.constraints.required)
+        graphs = np.repeat(self.constraints.required[None], size, 0)
+        arcs = np.argwhere(~np.eye(n_nodes, dtype=np.bool_))
+        bits = self.rng.random((size, len(arcs))) < min(0.5, _RANDOM_PARENTS / n_nodes)
+        self.set_arcs(graphs, arcs, bits)
+        self.repair(graphs)
+        return Population(graphs, np.full((size, n_nodes), np.nan))
+
+    def open_arcs(self, keys: Ints) -> Ints:
+        return keys
+
+    def mutation_rates(self, graphs: Ints) -> tuple[float, float]:
+        return self.breeding.mutation_rate, self.breeding.mutation_rate
+
+    def flow(self, graph: Graph, guide: Graph, share: float) -> None:
+        """The mask is random over the arcs."""
+        mutation.flow_bits(graph.parents, guide.parents, share, self.constraints, self.rng)
+        graph.scores[:] = np.nan
+
+
+class MemeticOperators(Operators):
+    """For offspring that a local search will improve: few of them, and little changed."""
+
+    def population_size(self, with_local_search: int) -> int:
+        return self.breeding.population or with_local_search
+
+    def generation_sizes(self, population_size: int) -> tuple[int, int]:
+        return population_size, population_size // 2
+
+    def fresh_graphs(self, size: int) -> Population:
+        """One empty graph, as the local search brings the randomness."""
+        return Population.copies(unscored(self.constraints.required), 1)
+
+    def open_arcs(self, keys: Ints) -> Ints:
+        """One part of the graph, so that neither model nor repair grows with the network."""
+        n_nodes = len(self.constraints.required)
+        return keys[neighbouring_arcs(keys, n_nodes, _MOST_OPEN_ARCS, self.rng)]
+
+    def mutation_rates(self, graphs: Ints) -> tuple[float, float]:
+        """About one of each to a graph."""
+        return 1 / graphs.shape[1] ** 2, 1 / max(int(np.count_nonzero(graphs[0] != NONE)), 2)
+
+    def flow(self, graph: Graph, guide: Graph, share: float) -> None:
+        """The mask is random over the blocks that gain."""
+        self.charge(flow_blocks(graph, guide, share, self.rng))

@@ -8,17 +8,15 @@ import numpy as np
 
 from bncore.arrays import Bools
 from bncore.graphs.dag import Graph
-from islands.optimisers.operators import Operators, Population
-
-State = dict[str, np.ndarray]
-
-PUBLISHED_SIZE = 50
+from islands.optimisers.operators import Operators
+from islands.optimisers.population import Population
+from islands.state import State
 
 
-class Brood(NamedTuple):
-    """Acyclic offspring. Nodes with new parents are unscored."""
+class Offspring(NamedTuple):
+    """Acyclic graphs. Nodes with new parents are unscored."""
 
-    offspring: Population
+    graphs: Population
     is_fresh: Bools  # a new start, which the local search reheats whole rather than in one region
 
 
@@ -32,20 +30,18 @@ class Optimiser(ABC):
 
     def __init__(self, operators: Operators) -> None:
         self.operators = operators
-        options = operators.options
-        usual_size = PUBLISHED_SIZE if options.plain else self.size_with_local_search
-        self.size = options.population or usual_size
+        self.size = operators.population_size(self.size_with_local_search)
 
     def populate(self, population: Population) -> None:
         """Take the first population, which is scored and has `self.size` members."""
         self.population = population.take(population.ranking())
 
     @abstractmethod
-    def ask(self) -> Brood: ...
+    def ask(self) -> Offspring: ...
 
     @abstractmethod
-    def tell(self, brood: Brood) -> None:
-        """Take back the scored brood. Leaves the best member first."""
+    def tell(self, offspring: Offspring) -> None:
+        """Take back the scored offspring. Leaves the best member first."""
 
     def receive(self, graph: Graph) -> None:
         """Let the best member take what it can gain from an outside graph."""

@@ -2,23 +2,18 @@
 
 import numpy as np
 
-from bncore.graphs.dag import unscored
-from islands.optimisers.operators import Population
-from islands.optimisers.optimiser import Brood, Optimiser
+from islands.optimisers.optimiser import Offspring, Optimiser
 
 
 class Restarts(Optimiser):
     size_with_local_search = 1
     merges_offspring = False
 
-    def ask(self) -> Brood:
-        operators = self.operators
-        if operators.options.plain:
-            return Brood(operators.random_graphs(self.size), np.ones(self.size, np.bool_))
-        empty = unscored(operators.constraints.required)
-        return Brood(Population.copies(empty, 1), np.ones(1, np.bool_))
+    def ask(self) -> Offspring:
+        graphs = self.operators.fresh_graphs(self.size)
+        return Offspring(graphs, np.ones(graphs.size, np.bool_))
 
-    def tell(self, brood: Brood) -> None:
-        best = brood.offspring.graph(brood.offspring.ranking()[0])
+    def tell(self, offspring: Offspring) -> None:
+        best = offspring.graphs.graph(offspring.graphs.ranking()[0])
         if best.score > self.population.graph(0).score:
             self.population.put(0, best)

@@ -13,8 +13,9 @@ import numpy as np
 from bncore.arrays import Bools, Ints
 from bncore.graphs.arc_sets import hamming_distance
 from bncore.scores.interface import TOLERANCE
-from islands.optimisers.operators import Population
-from islands.optimisers.optimiser import Brood, Optimiser, State
+from islands.optimisers.optimiser import Offspring, Optimiser
+from islands.optimisers.population import Population
+from islands.state import State
 
 _GUIDE_SHARE, _RANDOM_SHARE = 0.5, 0.2
 _EVAPORATION_CHANCE = 0.1
@@ -52,7 +53,7 @@ class WaterCycle(Optimiser):
         self.evaporation_distance *= _SHRINKING
         return is_rained
 
-    def ask(self) -> Brood:
+    def ask(self) -> Offspring:
         operators, population = self.operators, self.population
         is_rained = self._evaporating()[1:]
         sources = np.where(is_rained, self.guides[1:], np.arange(1, self.size))
@@ -69,15 +70,15 @@ class WaterCycle(Optimiser):
             offspring.parents[is_rained] = rain
         operators.repair(offspring.parents)
         operators.forget_changed(offspring, before)
-        return Brood(offspring, is_rained)
+        return Offspring(offspring, is_rained)
 
-    def tell(self, brood: Brood) -> None:
+    def tell(self, offspring: Offspring) -> None:
         """Members move unless that loses; then any that has passed its guide exchanges with it."""
         population, totals = self.population, self.population.totals
-        new_totals = brood.offspring.totals
-        moves = brood.is_fresh | (new_totals >= totals[1:] - TOLERANCE)
-        population.parents[1:][moves] = brood.offspring.parents[moves]
-        population.scores[1:][moves] = brood.offspring.scores[moves]
+        new_totals = offspring.graphs.totals
+        moves = offspring.is_fresh | (new_totals >= totals[1:] - TOLERANCE)
+        population.parents[1:][moves] = offspring.graphs.parents[moves]
+        population.scores[1:][moves] = offspring.graphs.scores[moves]
         totals[1:][moves] = new_totals[moves]
         places = list(range(self.size))
         for member in range(self.size - 1, 0, -1):  # streams first, so that one can reach the sea

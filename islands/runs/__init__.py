@@ -1,1 +1,1 @@
-"""A run from its first epoch to its results, across any number of jobs."""
+"""A run across its jobs: its folder, its checkpoints and its results."""

@@ -11,9 +11,9 @@ from pathlib import Path
 from islands.console import warn
 from islands.errors import InputError, explained
 from islands.files import replacing
-from islands.optimisers.optimiser import State
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record, write_checkpoint
-from islands.runs.record import Record
+from islands.state import State
+from islands.tasks.record import Record
 
 RESULT_FILES = ("arcs.csv", "summary.json", "history.csv", "strength.csv", "cpdag.csv")
 _LOCK_PATIENCE_SECONDS = 3.0  # for the ranks of a job that has just been killed to go
@@ -84,11 +84,11 @@ class RunFolder:
         assert self._last_good, "load() comes first"
         return read_island(self._last_good, number, only)
 
-    def save(self, record: Record, islands: Iterable[State]) -> None:
+    def save(self, record: Record, states: Iterable[State]) -> None:
         # A damaged checkpoint must not push out the good one before it.
         keep_as = self.previous if self._last_good == self.checkpoint else None
         with replacing(self.checkpoint, keep_as) as draft:
-            write_checkpoint(draft, record, islands)
+            write_checkpoint(draft, record, states)
         self._last_good = self.checkpoint
 
     def refuse_stray_results(self) -> None:

@@ -8,13 +8,13 @@ import h5py
 import numba
 import numpy as np
 
-from islands import __version__
-from islands.runs.record import Record
+from islands.tasks.record import Record
 from islands.units import counted
+from islands.version import __version__
 
 
 def scored_data(record: Record) -> str:
-    dataset, options = record.problem.dataset, record.problem.options
+    dataset, options = record.problem.dataset, record.problem.options.reading
     rows = counted(dataset.n_rows, "row")
     if dataset.n_blank:
         return f"{rows}, with {counted(dataset.n_blank, 'missing cell')} imputed by structural EM"
@@ -27,18 +27,18 @@ def scored_data(record: Record) -> str:
 def summary(record: Record) -> dict[str, Any]:
     problem, progress = record.problem, record.progress
     variables = problem.dataset.in_file_order
-    settings = asdict(problem.options) | {"max_parents": problem.knowledge.max_parents}
-    counts = {"replicates": len(record.replicates.done)} if record.replicates else {}
+    settings = problem.options.flat() | {"max_parents": problem.knowledge.max_parents}
+    n_done, unit = record.work_done
     return {
         "score": record.score,
         "status": progress.status,
         "reason": progress.reason,
         "epochs": progress.epoch,
-        **counts,
+        f"{unit}s": n_done,
         "ranks": progress.ranks,
         "search_seconds": round(progress.seconds, 3),
         "arcs": len(record.arcs),
-        "seed": problem.options.seed,
+        "seed": problem.options.searching.seed,
         "table": problem.dataset.source,
         "rows": problem.dataset.n_rows,
         "data_hash": problem.dataset.digest,

@@ -13,7 +13,7 @@ from mpi4py import MPI
 
 from bncore.arrays import Floats
 from islands.runtime import shared_arrays
-from islands.runtime.world import Exchange, Value, World
+from islands.runtime.world import Value, World
 
 _LARGEST_MESSAGE = 1 << 30
 _RING_TAG, _ROOT_TAG = 1, 2
@@ -50,29 +50,13 @@ def _receive(comm: MPI.Intracomm, rank: int, tag: int) -> Any:
     return pickle.loads(b"".join(fragments))
 
 
-class _RingExchange(Exchange):
-    def __init__(self, comm: MPI.Intracomm, report: Floats, has_parcel: bool) -> None:
-        self._comm, self._report, self._has_parcel = comm, report, has_parcel
-        self.reports = np.empty((comm.size, len(report)))
-        self._gathering = comm.Iallgather(report, self.reports)
-
-    def nudge(self) -> None:
-        self._gathering.Test()
-
-    def finish(self) -> tuple[Floats, Any]:
-        previous = (self._comm.rank - 1) % self._comm.size
-        parcel = _receive(self._comm, previous, _RING_TAG) if self._has_parcel else None
-        _wait(self._gathering)
-        return self.reports, parcel
-
-
 class MpiWorld(World):
     def __init__(self, comm: MPI.Intracomm) -> None:
         # A communicator of its own keeps these messages apart from the caller's.
         self._comm, duplicated = comm.Idup()
         _wait(duplicated)
         self.rank, self.size = comm.rank, comm.size
-        self._sends: list[MPI.Request] = []
+        self._pending: list[MPI.Request] = []
 
     def broadcast(self, value: Value) -> Value:
         payload: bytes | bytearray = pickle.dumps(value) if self.rank == 0 else b""
@@ -100,12 +84,24 @@ class MpiWorld(World):
             _wait(*_start_send(self._comm, next(remaining), rank, _ROOT_TAG))
         return own
 
-    def start_exchange(self, report: Floats, parcel: Any) -> Exchange:
-        # A send ends only once the next rank has finished its epoch, which is not worth awaiting.
-        self._sends = [request for request in self._sends if not request.Test()]
-        if parcel is not None:
-            self._sends += _start_send(self._comm, parcel, (self.rank + 1) % self.size, _RING_TAG)
-        return _RingExchange(self._comm, report, parcel is not None)
+    def start_gather(self, report: Floats) -> Callable[[], Floats]:
+        reports = np.empty((self.size, len(report)))
+        gathering = self._comm.Iallgather(report, reports)
+        self._pending.append(gathering)
+
+        def finish() -> Floats:
+            _wait(gathering)
+            return reports
+
+        return finish
+
+    def start_pass(self, parcel: Value) -> Callable[[], Value]:
+        # A send ends only once the next rank has finished its step, which is not worth awaiting.
+        self._pending += _start_send(self._comm, parcel, (self.rank + 1) % self.size, _RING_TAG)
+        return partial(_receive, self._comm, (self.rank - 1) % self.size, _RING_TAG)
+
+    def nudge(self) -> None:
+        self._pending = [request for request in self._pending if not request.Test()]
 
     def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
         hosts = self.broadcast(list(self.collect(socket.gethostname())))
@@ -123,7 +119,7 @@ class MpiWorld(World):
         return mapped or copy or []
 
     def close(self) -> None:
-        _wait(*self._sends, self._comm.Ibarrier())
+        _wait(*self._pending, self._comm.Ibarrier())
         self._comm.Free()
 
     def is_lost_contact(self, fault: BaseException) -> bool:

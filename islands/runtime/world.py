@@ -21,27 +21,13 @@ class Outcome(NamedTuple):
     def of(cls, action: Callable[[], Any]) -> "Outcome":
         try:
             return cls(action(), None)
-        except (InputError, StoppedEarly) as error:
+        except (InputError, StoppedEarly, SystemExit) as error:
             return cls(None, error)
 
     def unwrap(self) -> Any:
         if self.error:
             raise self.error
         return self.value
-
-
-class Exchange:
-    """One epoch's messages. They travel while the epoch runs, so no rank waits for the slowest."""
-
-    def __init__(self, report: Floats) -> None:
-        self.reports = report[np.newaxis]
-
-    def nudge(self) -> None:
-        """Let the messages move on."""
-
-    def finish(self) -> tuple[Floats, Any]:
-        """Every rank's report, and the parcel from the previous rank of the ring, if any."""
-        return self.reports, None
 
 
 class World:
@@ -60,9 +46,16 @@ class World:
         """Hand each rank its own of the values that rank 0 has."""
         return next(iter(values))
 
-    def start_exchange(self, report: Floats, parcel: Any) -> Exchange:
-        """Send `report` to all and `parcel` round the ring. All ranks send None, or none does."""
-        return Exchange(report)
+    def start_gather(self, report: Floats) -> Callable[[], Floats]:
+        """Send `report` to all. It travels during a step; the function returned awaits all rows."""
+        return lambda: report[np.newaxis]
+
+    def start_pass(self, parcel: Value) -> Callable[[], Value]:
+        """Send `parcel` round the ring. The function returned awaits the one that comes here."""
+        return lambda: parcel
+
+    def nudge(self) -> None:
+        """Let the messages that have been started move on."""
 
     def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
         """Arrays that rank 0 builds and all ranks only read, held once on each node."""

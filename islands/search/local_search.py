@@ -12,8 +12,7 @@ from bncore.search import descent
 from bncore.search.cache import new_cache, pack_cache, unpack_cache
 from bncore.search.growth import new_grower
 from bncore.search.order import new_steps
-from islands.optimisers.optimiser import State
-from islands.search.state import part, under
+from islands.state import State, part, under
 
 # Each reheating draws its size, heat and length log-uniformly, as no one choice suits all tables.
 # Heat is a share of what the region's nodes gain from their parents, so it needs no units.

@@ -1,34 +1,32 @@
-"""A short search on one island, for the stages that need many networks."""
+"""A short search on one island, for the tasks that need many networks."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.arrays import Ints, Unsigned
-from bncore.graphs.constraints import Constraints
-from bncore.scores.table import build_table
-from islands.options import Options
-from islands.search.island import EPOCH_WORK, Island
+from islands.search.island import Island
+from islands.state import State
 
 
-def quick_search(
-    codes: Unsigned,
-    arity: Ints,
-    constraints: Constraints,
-    start: Ints,
-    options: Options,
-    rng: np.random.Generator,
-    check: Callable[[], None],
-    epoch_work: float = EPOCH_WORK,
-) -> Ints:
-    """Run the epochs that `options` give, or else the first descent and three times as long."""
-    table = build_table(codes, arity)
-    island = Island(table, constraints, start, options, options.algorithms[0], rng, epoch_work)
-    epochs, budget = 0, options.epoch_budget
-    while budget is None or epochs < budget:
-        check()
-        island.run_epoch()
-        epochs += 1
-        if budget is None and island.tally.descents:
-            budget = 4 * epochs
-    return island.best.parents
+class QuickSearch:
+    """It runs the given epochs, or else the first descent and three times as long again."""
+
+    def __init__(self, island: Island, n_epochs: int | None = None) -> None:
+        self.island, self._epoch, self._budget = island, 0, n_epochs or 0
+
+    @property
+    def is_done(self) -> bool:
+        return 0 < self._budget <= self._epoch
+
+    def step(self) -> None:
+        self.island.run_epoch()
+        self._epoch += 1
+        if not self._budget and self.island.counts.descents:
+            self._budget = 4 * self._epoch
+
+    def state(self) -> State:
+        return self.island.state() | {"epochs": np.array([self._epoch, self._budget])}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.island.restore(state)
+        self._epoch, self._budget = state["epochs"].tolist()

@@ -1,37 +1,62 @@
-"""One replicate of the bootstrap."""
+"""One replicate of the bootstrap, an epoch at a time."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.arrays import Ints, Unsigned
+from bncore.arrays import Ints
 from bncore.graphs.dag import arc_list
-from islands.data.dataset import MISSING
+from islands.data.dataset import MISSING, Cells
 from islands.data.knowledge import Knowledge
-from islands.options import Options
-from islands.search.completion import ROUNDS, first_draw, next_round
-from islands.search.quick_search import quick_search
+from islands.search.imputation import ROUNDS, Imputation, Imputer
+from islands.search.plan import Plan
+from islands.search.quick_search import QuickSearch
 from islands.search.streams import REPLICATE, random_stream
+from islands.state import State, part, under
 
 
-def learn_replicate(
-    number: int,
-    codes: Unsigned,
-    arity: Ints,
-    knowledge: Knowledge,
-    options: Options,
-    check: Callable[[], None],
-) -> Ints:
-    """The arcs learned from one resample. `check` is called every so often, and may raise."""
-    rng, n_rows = random_stream(options.seed, REPLICATE, number), codes.shape[1]
-    codes = codes.take(np.sort(rng.integers(n_rows, size=n_rows)), axis=1)
-    constraints, start = knowledge.constraints, knowledge.parent_lists(knowledge.start)
-    if (codes == MISSING).any():  # imputed anew, so that the strengths show that doubt too
-        stage = first_draw(codes, start, rng)
-        while stage.rounds < ROUNDS:
-            stage = next_round(stage, codes, arity, constraints, options, rng, check)
-        codes, start = stage.fill(codes), stage.parents
-    algorithm = options.algorithms[number % len(options.algorithms)]
-    options = replace(options, algorithms=(algorithm,), time_limit=None)
-    return arc_list(quick_search(codes, arity, constraints, start, options, rng, check))
+class Replicate:
+    """It depends on the seed and its own number alone."""
+
+    def __init__(
+        self, number: int, plan: Plan, cells: Cells, knowledge: Knowledge, n_epochs: int | None
+    ) -> None:
+        self.number, self._plan, self._n_epochs = number, plan, n_epochs
+        self._rng = rng = random_stream(plan.searching.seed, REPLICATE, number)
+        self._cells = cells.take_rows(np.sort(rng.integers(cells.n_rows, size=cells.n_rows)))
+        self._constraints, start = knowledge.constraints, knowledge.parent_lists(knowledge.start)
+        if (self._cells.codes == MISSING).any():  # imputed anew, so that strengths show that doubt
+            self._go_on_from(Imputation.first(self._cells, start, rng))
+        else:
+            self._go_on_from(Imputation(np.zeros(0, np.uint16), start, ROUNDS))
+
+    def _go_on_from(self, imputation: Imputation) -> None:
+        plan, rules, rng = self._plan, self._constraints, self._rng
+        self._imputation = imputation
+        self._stage: Imputer | QuickSearch
+        if imputation.rounds < ROUNDS:
+            self._stage = Imputer(plan, self._cells, rules, imputation, lambda _: rng)
+        else:
+            table = plan.score.prepare(imputation.fill(self._cells))
+            algorithm = plan.searching.algorithm(self.number)
+            island = plan.island(table, rules, imputation.parents, algorithm, rng)
+            self._stage = QuickSearch(island, self._n_epochs)
+
+    def step(self) -> Ints | None:
+        """The arcs that were learned, once there is no more to do."""
+        stage = self._stage
+        stage.step()
+        if isinstance(stage, QuickSearch):
+            return arc_list(stage.island.best.parents) if stage.is_done else None
+        self._imputation = stage.imputation
+        if stage.is_done:
+            self._go_on_from(stage.imputation)
+        return None
+
+    def state(self) -> State:
+        imputation = under("imputation", self._imputation.arrays())
+        return self._stage.state() | imputation | {"replicate": np.array([self.number])}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self._go_on_from(Imputation.from_arrays(part("imputation", state)))
+        self._stage.restore(state)

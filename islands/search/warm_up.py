@@ -1,54 +1,74 @@
-"""Compile, or load, every kernel before the clock starts, by running them on a toy table."""
+"""Compile, or load, the kernels that a job will use before its clock starts, on a toy table."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import ExitStack
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from bncore.compile_cache import ensure_compiled, folder
-from bncore.graphs.arc_sets import neighbouring_arcs
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import NONE
-from bncore.imputation import redraw_cells
-from bncore.scores.discrete import new_discrete_scorer
-from bncore.scores.evaluation import local_scores
-from bncore.scores.table import Table, build_table
 from islands.console import heartbeat, say
+from islands.data.dataset import MISSING
 from islands.errors import explained
-from islands.options import ALGORITHMS, Options
-from islands.search.island import Island
+from islands.optimisers.settings import Breeding
+from islands.scores.score import Score
+from islands.search.imputation import complete_from
+from islands.search.plan import Plan
+from islands.search.settings import Searching
 
-_NO_ARCS = np.full((3, 2), NONE, np.int32)
-
-
-def _toy_table() -> Table:
-    return build_table(np.eye(3, dtype=np.uint16), np.full(3, 2))
-
-
-def scoring_kernels() -> None:
-    local_scores(new_discrete_scorer(_toy_table(), "bic"), _NO_ARCS)
+_NO_ARCS = np.zeros((0, 2), np.int64)
 
 
-def search_kernels() -> None:
-    table, rng = _toy_table(), np.random.default_rng(0)
-    constraints = Constraints(_NO_ARCS, np.zeros((0, 0), np.uint8))
-    options = Options(population=8, selected=8, memory=1.0)
-    Island(table, constraints, _NO_ARCS, options, "wca", rng, epoch_work=2e6).run_epoch()
-    for algorithm in ALGORITHMS:
-        Island(
-            table, constraints, _NO_ARCS, replace(options, plain=True), algorithm, rng
-        ).run_epoch()
-    neighbouring_arcs(np.arange(2), 3, 1, rng)
-    redraw_cells(table.codes, table.arity, _NO_ARCS, np.zeros((1, 2), np.int32), 1, rng)
+def _score(score: Score) -> None:
+    toy, cells = score.example()
+    toy.of_graph(cells, _NO_ARCS)
 
 
-def prepare(kernels: Callable[[], None], quiet: bool) -> None:
-    def announce() -> None:
-        if not quiet:
-            say("Compiling for this processor. It takes under a minute, and happens once.")
+def _impute(score: Score) -> None:
+    _, cells = score.example()
+    cells.codes[:, 0] = MISSING
+    complete_from(cells, _NO_ARCS, 0)
 
-    action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
-    with heartbeat("compiling", quiet), explained(action):
-        ensure_compiled(kernels, announce)
-        ensure_compiled(scoring_kernels, lambda: None)  # a part of the search, so done by now
-    kernels()
+
+def _search(plan: Plan, algorithm: str) -> None:
+    toy, cells = plan.score.example()
+    small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
+    empty, rng = np.full((len(cells.arity), 2), NONE, np.int32), np.random.default_rng(0)
+    constraints = Constraints(empty, np.zeros((0, 0), np.uint8))
+    small.island(toy.prepare(cells), constraints, empty, algorithm, rng).run_epoch()
+
+
+class Compiler:
+    """`speaker` names this process in what it says; without one it says nothing."""
+
+    _loaded: ClassVar[set[str]] = set()
+
+    def __init__(self, score: Score, speaker: str | None) -> None:
+        self._score, self._speaker, self._has_spoken = score, speaker, False
+
+    def scoring(self) -> None:
+        self._prepare("scoring", partial(_score, self._score))
+
+    def imputing(self) -> None:
+        self._prepare("imputing", partial(_impute, self._score))
+
+    def searching(self, plan: Plan, algorithm: str) -> None:
+        self._prepare(f"{type(plan).__name__} {algorithm}", partial(_search, plan, algorithm))
+
+    def _prepare(self, purpose: str, exercise: Callable[[], None]) -> None:
+        group = f"{self._score.kernel_name} {purpose}"
+        if group not in self._loaded:
+            action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
+            with ExitStack() as stack, explained(action):
+                ensure_compiled(group, exercise, partial(self._announce, stack))
+            exercise()
+            self._loaded.add(group)
+
+    def _announce(self, stack: ExitStack) -> None:
+        if self._speaker and not self._has_spoken:
+            say(f"{self._speaker} is compiling for this processor, which happens once.")
+        self._has_spoken = True
+        stack.enter_context(heartbeat("compiling", quiet=not self._speaker))

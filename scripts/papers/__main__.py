@@ -5,7 +5,6 @@ from pathlib import Path
 
 from islands.runtime.launcher import connect
 from islands.runtime.world import World
-from islands.search.warm_up import prepare, search_kernels
 from scripts.papers import eda_mutation, water_cycle
 from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial
 
@@ -26,7 +25,6 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("papers"))
     given, world = parser.parse_args(), connect()
-    prepare(search_kernels, quiet=world.rank > 0)
     for paper in (eda_mutation, water_cycle):
         seeds = range(given.first_seed, given.first_seed + (2 if given.quick else paper.RUNS))
         outcomes = run_cells(world, paper.cells(given.quick), seeds)

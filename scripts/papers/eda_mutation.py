@@ -1,10 +1,9 @@
 """Tables 1 to 3 of Ko, Kim and Kang, beside the figures that they published."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import mean, stdev
 
-from islands.options import Options
+from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.papers.trials import STAND_IN, Cell, Outcome, Outcomes
 
@@ -42,14 +41,11 @@ def _cell(
     network: str, column: tuple[str, str], rate: float, generations: int, reading: str = "arc"
 ) -> Cell:
     model, mutation = column
-    options = Options(plain=True, score="bdeu", algorithms=(model,), generations=generations)
-    if rate:
-        return Cell(
-            network,
-            10_000,
-            replace(options, mutation=mutation, mutation_rate=rate, transpose=reading),
-        )
-    return Cell(network, 10_000, replace(options, mutation="none"))
+    published = {"plain": True, "score": "bdeu", "algorithms": (model,), "generations": generations}
+    mutating = {"mutation": mutation, "mutation_rate": rate, "transpose": reading}
+    return Cell(
+        network, 10_000, Options.of(**published | (mutating if rate else {"mutation": "none"}))
+    )
 
 
 def cells(quick: bool) -> list[Cell]:
@@ -70,7 +66,7 @@ def _share_of(kind: str) -> Callable[[Outcome], float]:
 
 
 def tables(outcomes: Outcomes) -> str:
-    generations = next(iter(outcomes)).options.generations or 0
+    generations = next(iter(outcomes)).options.budget.generations or 0
 
     def row(
         network: str, rate: float, measure: Callable[[Outcome], float], reading: str = "arc"

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.graphs.dag import arc_list
-from bncore.scores.table import Table, build_table
 from islands.data.dataset import Dataset, Variable
-from islands.data.knowledge import read_knowledge
 from islands.graphs.comparison import Comparison, compare
-from islands.models.network import Network
-from islands.options import Options
-from islands.runs.problem import score_arcs
-from islands.search.island import Island
+from islands.models.model import Model
+from islands.runs.opening import pose_problem
 from islands.search.streams import ISLAND, random_stream
+from islands.search.warm_up import Compiler
+from islands.tasks.options import Options
 from scripts.tables import standard_network
 
 STAND_IN = "stand-in"
@@ -40,7 +38,7 @@ class Outcome(NamedTuple):
 Outcomes = dict[Cell, list[Outcome]]
 
 
-def _stand_in() -> Network:
+def _stand_in() -> Model:
     """Nine binary nodes and eleven arcs, like the paper's unpublished Diabetes network. Invented.
 
     Each parent adds 2 to its child's log odds, or takes 2 away, so every arc shows in the data.
@@ -52,41 +50,37 @@ def _stand_in() -> Network:
         log_odds = 2 * np.moveaxis(np.indices([2] * len(row)) - 0.5, 0, -1) @ signs - 0.3
         chance = 1 / (1 + np.exp(-log_odds))
         tables.append(np.stack((1 - chance, chance), axis=-1))
-    return Network([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
+    return Model([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
 
 
 @cache
-def true_network(name: str) -> Network:
+def true_network(name: str) -> Model:
     return _stand_in() if name == STAND_IN else standard_network(name)
 
 
 @lru_cache(maxsize=2)
-def _sample(name: str, n_rows: int, seed: int) -> tuple[Dataset, Table]:
+def _sample(name: str, n_rows: int, seed: int) -> Dataset:
     network = true_network(name)
     codes = network.sample(n_rows, np.random.default_rng(seed))
     labelled = zip(network.names, network.states, strict=True)
-    dataset = Dataset(
-        name,
-        [Variable(node, "category", states) for node, states in labelled],
-        codes,
-        np.zeros((0, n_rows)),
-    )
-    return dataset, build_table(codes, dataset.arity)
+    variables = [Variable(node, "category", states) for node, states in labelled]
+    return Dataset(name, variables, codes, np.zeros((0, n_rows)))
 
 
 def run_trial(cell: Cell, seed: int) -> Outcome:
     """Each seed has a sample of its own, which all cells share."""
     network, options = true_network(cell.network), cell.options
-    dataset, table = _sample(cell.network, cell.n_rows, seed)
-    knowledge, rng = read_knowledge(dataset, options), random_stream(seed, ISLAND)
+    problem = pose_problem(_sample(cell.network, cell.n_rows, seed), options)
+    plan, cells, constraints = problem.plan, problem.dataset.cells, problem.knowledge.constraints
+    Compiler(plan.score, None).searching(plan, algorithm := plan.searching.algorithm(0))
+    table, rng = plan.score.prepare(cells), random_stream(seed, ISLAND)
     started = time.process_time()
-    empty = knowledge.constraints.required
-    island = Island(table, knowledge.constraints, empty, options, options.algorithms[0], rng)
+    island = plan.island(table, constraints, constraints.required, algorithm, rng)
     for _ in range(options.epoch_budget or 0):
         island.run_epoch()
     seconds = time.process_time() - started
     numbered = np.array([(p, child) for child, row in enumerate(network.parents) for p in row])
-    lead = island.score - score_arcs(dataset.codes, dataset.arity, numbered, options)
+    lead = island.score - plan.score.of_graph(cells, numbered)
     found = {(network.names[a], network.names[b]) for a, b in arc_list(island.best.parents)}
     true = set(network.arcs)
     correct, flipped = len(found & true), len({arc[::-1] for arc in found} & true)

@@ -2,7 +2,7 @@
 
 from statistics import mean, stdev
 
-from islands.options import Options
+from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.papers.trials import Cell, Outcomes
 
@@ -11,8 +11,10 @@ _ERRORS = ("missing", "additional", "reversed")
 
 
 def cells(quick: bool) -> list[Cell]:
-    plain = Options(score="k2", algorithms=("wca",), plain=True, generations=10 if quick else 400)
-    with_local_search = Options(score="k2", algorithms=("wca",), epochs=1 if quick else 10)
+    plain = Options.of(
+        score="k2", algorithms=("wca",), plain=True, generations=10 if quick else 400
+    )
+    with_local_search = Options.of(score="k2", algorithms=("wca",), epochs=1 if quick else 10)
     return [
         Cell(network, n_rows, options)
         for network in ("asia", "child", "insurance", "alarm")
@@ -29,7 +31,7 @@ def tables(outcomes: Outcomes) -> str:
             [
                 cell.network,
                 cell.n_rows,
-                "plain" if cell.options.plain else "local search",
+                "plain" if cell.options.breeding.plain else "local search",
                 f"{max(leads):+.1f}",
                 f"{mean(leads):+.1f} ± {stdev(leads):.1f}",
                 f"{sum(lead >= 0 for lead in leads)} of {len(leads)}",

@@ -15,13 +15,11 @@ from numba.extending import intrinsic
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.graphs.dag import count_parents, parent_lists
 from bncore.lanes import BITS
-from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
-from bncore.scores.table import build_table
 from bncore.scores.tally import tally
-from islands.api import learn
-from islands.options import Options
-from islands.search.memory import split_memory
+from islands import learn
+from islands.runs.opening import pose_problem
+from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.tables import chosen
 
@@ -43,10 +41,11 @@ def scoring(given: Namespace) -> str:
     extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "k2", "bdeu")
     for source in chosen(given):
         record = learn(source.path, epochs=5).record
-        table = build_table(record.codes, record.problem.dataset.arity)
-        parents, rates = parent_lists(record.arcs, len(table.arity)), []
+        cells = record.cells
+        parents, rates = parent_lists(record.arcs, len(cells.arity)), []
         for kind in kinds:
-            scorer = new_discrete_scorer(table, kind, 1.0, split_memory(Options(score=kind))[0])
+            plan = pose_problem(record.problem.dataset, Options.of(score=kind)).plan
+            scorer = plan.score.scorer(plan.score.prepare(cells), plan.scorer_bytes)
             once = partial(extend_all, scorer, parents, np.zeros(len(parents)))
             once()
             rates.append(scorer.meter[FAMILIES] / _seconds(once, 3) / 1e6)

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from islands.models.network import random_network
+from islands.models.model import random_model
 from islands.runs.folder import RunFolder
 from scripts.kill_and_resume import descendants
 from scripts.measuring import islands_command, markdown, run_islands, score_of
@@ -20,7 +20,7 @@ from scripts.tables import FOLDER, BenchTable, copies, sampled, standard_network
 
 
 def _random_table(n_variables: int, n_rows: int) -> BenchTable:
-    network = random_network(n_variables, np.random.default_rng(0))
+    network = random_model(n_variables, np.random.default_rng(0))
     return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
 
 

@@ -7,7 +7,7 @@ from statistics import mean
 
 from islands.data.arcs import Arc, read_pairs
 from islands.graphs.comparison import compare
-from islands.options import ALGORITHMS
+from islands.optimisers import OPTIMISERS
 from scripts.measuring import markdown, measure, run_islands
 from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled
@@ -18,7 +18,7 @@ _EPOCHS = (5, 10, 15, 25)
 
 def algorithms(given: Namespace) -> str:
     """Each algorithm's lead over restarts of the local search, at equal time."""
-    others, rows = [name for name in ALGORITHMS if name != "restarts"], []
+    others, rows = [name for name in OPTIMISERS if name != "restarts"], []
     with ThreadPoolExecutor(given.jobs) as pool:
         for table in chosen(given):
             runs = {
@@ -26,7 +26,7 @@ def algorithms(given: Namespace) -> str:
                     pool.submit(trial, name, table, "bic", _ALGORITHM_SECONDS, seed)
                     for seed in range(_ALGORITHM_SEEDS)
                 ]
-                for name in ALGORITHMS
+                for name in OPTIMISERS
             }
             scores = {name: mean(run.result().score or 0 for run in runs[name]) for name in runs}
             leads = (f"{scores[name] - scores['restarts']:+,.0f}" for name in others)

@@ -6,7 +6,7 @@ import islands
 from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
 from islands.graphs.comparison import compare
-from islands.models.network import random_network
+from islands.models.model import random_model
 from support import frame_of, noisy_copy
 
 
@@ -28,7 +28,7 @@ def test_blanks_invent_no_arcs():
 
 
 def test_a_tenth_blank_costs_little():
-    frame = frame_of(random_network(20, np.random.default_rng(3)), 5000)
+    frame = frame_of(random_model(20, np.random.default_rng(3)), 5000)
     holed = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     assert (
         compare(islands.learn(holed, epochs=3).arcs, islands.learn(frame, epochs=3).arcs).skeleton.f

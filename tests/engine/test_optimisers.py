@@ -63,7 +63,7 @@ def test_a_migrant_is_merged_and_counted(algorithm, plain):
     advance(novice, 1)
     novice.receive(expert.elites(1) * 2)
     assert novice.score >= expert.score - 1e-6
-    assert (novice.tally.migrants, novice.tally.useful_migrants) == (2, 1)
+    assert (novice.counts.migrants, novice.counts.useful_migrants) == (2, 1)
 
 
 @every_algorithm

@@ -2,17 +2,25 @@ import numpy as np
 import pytest
 
 from bncore.graphs.dag import parent_lists
-from bncore.scores.discrete import new_discrete_scorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
+from islands.data.dataset import Cells
+from islands.scores import choose_score
+from islands.scores.settings import Scoring
 from reference import local_score
 from support import extensions
 
 SCORES = ["bic", "aic", "k2", "bdeu"]
 
 
+def scorer_of(codes, arity, score, ess, n_bytes=1 << 25):
+    cells = Cells(codes, np.zeros((0, codes.shape[1])), np.array(arity))
+    chosen = choose_score(Scoring(score, ess), cells.arity, cells.n_rows)
+    return chosen.scorer(chosen.prepare(cells), n_bytes)
+
+
 def family_score(codes, arity, child, parents, score, ess=1.0):
-    scorer = new_discrete_scorer(build_table(codes, arity), score, ess)
+    scorer = scorer_of(codes, arity, score, ess)
     arcs = np.array([(parent, child) for parent in parents], np.int64)
     return local_scores(scorer, parent_lists(arcs, len(arity)))[child]
 
@@ -46,7 +54,7 @@ def test_families_and_their_extensions_match_the_reference(score, n_rows):
         arity = rng.choice([1, 2, 2, 3, 5, 40, 300] if n_rows < 10_000 else [2, 3], 8)
         codes, ess = skewed_table(rng, n_rows, arity), rng.choice([0.1, 1, 50])
         child, *parents = rng.permutation(8)[: rng.integers(1, 5)].tolist()
-        scorer = new_discrete_scorer(build_table(codes, arity), score, ess, term_bytes=0)
+        scorer = scorer_of(codes, arity, score, ess, n_bytes=0)
         base, extended = extensions(scorer, child, np.array(parents, np.int32), 8)
         expected = local_score(codes, arity, child, parents, score, ess)
         assert base == pytest.approx(expected, rel=1e-10, abs=1e-7)

@@ -7,7 +7,7 @@ import pytest
 from islands.data.knowledge import Knowledge
 from islands.graphs.comparison import compare
 from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
-from islands.models.network import random_network
+from islands.models.model import random_model
 from reference import is_acyclic
 from support import TIMEOUT, contents, noisy_copy, run, searching, summary, write
 
@@ -64,7 +64,7 @@ def test_neither_a_stop_nor_the_ranks_change_the_result(table):
     run(*arguments, "broken", ranks=2, module="islands")
     for name in ("strength.csv", "arcs.csv"):
         assert contents("broken")[name] == contents("whole")[name]
-    assert "holds a bootstrap" in run(table, "--out", "whole", status=2).stderr
+    assert "holds a bootstrap, not a run" in run(table, "--out", "whole", status=2).stderr
 
 
 def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table):
@@ -86,7 +86,7 @@ def numbered(network):
 def test_the_consensus_is_acyclic_and_unanimous_votes_keep_their_class(seed):
     rng = np.random.default_rng(seed)
     knowledge = Knowledge(8, 7, NO_ARCS, np.zeros((0, 0), np.uint8), NO_ARCS)
-    graphs = [numbered(random_network(8, rng)) for _ in range(3)]
+    graphs = [numbered(random_model(8, rng)) for _ in range(3)]
     ballots = [votes_of(arcs, knowledge.fixer()) for arcs in graphs]
     assert is_acyclic(consensus(strengths(add_votes(*ballots), 3), knowledge))
     agreed = consensus(strengths(add_votes(ballots[0]), 1), knowledge)

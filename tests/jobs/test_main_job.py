@@ -74,13 +74,13 @@ def test_a_fault_on_one_rank_ends_the_job_with_one_message(table):
     faulty = """
 import sys
 from islands import run
-from islands.search.island import Island
-healthy = Island.run_epoch
-def run_epoch(island, *after_step):
-    if island.algorithm == "boa" and after_step:
+from islands.tasks.search import Search
+healthy = Search.step
+def step(search, clock):
+    if search._world.rank == 1:
         raise MemoryError("planted")
-    healthy(island, *after_step)
-Island.run_epoch = run_epoch
+    healthy(search, clock)
+Search.step = step
 sys.exit(run.main())
 """
     done = execute(
@@ -149,3 +149,25 @@ def test_the_published_form_runs_on_the_ring_and_refuses_large_tables(table, har
     assert summary("broken")["islands"] == summary("whole")["islands"]
     assert Path("broken/arcs.csv").read_text() == Path("whole/arcs.csv").read_text()
     assert "--plain takes up to 64 variables" in run(hard_table, "--plain", status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", [["run"], ["bootstrap", "--replicates", 3]])
+def test_only_rank_0_imports_pandas_and_h5py_and_no_kernel_loads_on_the_clock(table, arguments):
+    watched = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from islands.__main__ import main
+from islands.runtime.driver import Driver
+run_task, compile = Driver.run_task, Dispatcher.compile
+def watch(driver, task):
+    Dispatcher.compile = lambda kernel, _: sys.exit(f"{kernel} was not ready")
+    run_task(driver, task)
+    Dispatcher.compile = compile
+    assert ({"pandas", "h5py"} & sys.modules.keys() == set()) == (driver._world.rank > 0)
+Driver.run_task = watch
+sys.exit(main())
+"""
+    pd.read_csv(table).shift(1).assign(complete=1).to_csv(table, index=False)
+    script = write("watched.py", watched)
+    done = execute(python_command(script, *arguments, table, "--epochs", 2, ranks=4))
+    assert done.returncode == 0, done.stderr

@@ -10,7 +10,7 @@ import pytest
 
 import islands
 from islands.runs.checkpoint import read_island
-from islands.search import completion
+from islands.search import imputation
 from support import ROOT, contents, run, summary, write
 
 
@@ -41,18 +41,18 @@ def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):
     frame = pd.read_csv(table)
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     whole = islands.learn(frame, out="whole", epochs=2)
-    redraw, calls = completion.redraw_cells, iter(range(10**6))
+    redraw, calls = imputation.redraw_cells, iter(range(10**6))
 
     def interrupted(*arguments):
-        if next(calls) == 17:
+        if next(calls) == 2:
             os.kill(os.getpid(), 2)
         redraw(*arguments)
 
-    monkeypatch.setattr(completion, "redraw_cells", interrupted)
+    monkeypatch.setattr(imputation, "redraw_cells", interrupted)
     stopped = islands.learn(frame, out="broken", epochs=2)
-    assert (stopped.status, stopped.record.completion.rounds) == ("stopped", 3)
+    assert (stopped.status, stopped.record.imputation.rounds) == ("stopped", 3)
     resumed = islands.learn(frame, out="broken", epochs=2)
-    np.testing.assert_equal(resumed.record.codes, whole.record.codes)
+    np.testing.assert_equal(resumed.record.cells.codes, whole.record.cells.codes)
     np.testing.assert_equal(island_states("broken", 1), island_states("whole", 1))
 
 
@@ -164,7 +164,7 @@ def test_format_1_still_opens_whole():
         shutil.copy(ROOT / f"tests/data/format-1-{name}.h5", f"{name}/checkpoint.h5")
     saved = islands.load("run")
     assert ("rain", "wet") in saved.arcs
-    assert saved.record.completion.rounds == 12
+    assert saved.record.imputation.rounds == 12
     assert saved.score == pytest.approx(-2098.2938)
     run("--resume", "run", "--epochs", 4, ranks=4)
     assert summary()["score"] >= saved.score

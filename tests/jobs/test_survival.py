@@ -8,7 +8,7 @@ import pytest
 import islands
 from bncore import compile_cache
 from scripts.kill_and_resume import descendants, kill_and_resume
-from support import ROOT, TIMEOUT, command, execute, run, searching, summary, write
+from support import ROOT, TIMEOUT, command, execute, python_command, run, searching, summary, write
 
 ENDLESS = ("--out", "run", "--time-limit", "1h")
 
@@ -72,10 +72,30 @@ def test_a_damaged_compile_cache_is_made_again(tmp_path, monkeypatch):
         code.write_bytes(b"machine code")
 
     for _ in range(2):
-        compile_cache.ensure_compiled(exercise, lambda: None)
+        compile_cache.ensure_compiled("group", exercise, lambda: None)
     code.write_bytes(b"machine cope")
-    compile_cache.ensure_compiled(exercise, lambda: None)
+    compile_cache.ensure_compiled("group", exercise, lambda: None)
     assert compilations == [False, False]
+
+
+def test_a_killed_compilation_keeps_the_kernels_that_it_had_finished(tmp_path):
+    script = """
+import os, sys
+from bncore.compile_cache import ensure_compiled
+from bncore.jit import kernel
+first = kernel(lambda: 1)
+second = kernel(lambda: 2)
+def exercise():
+    first()
+    print(sum(first.stats.cache_hits.values()), flush=True)
+    second()
+    os._exit(9)
+ensure_compiled("group", exercise, lambda: print("compiling"))
+"""
+    job = python_command(write("script.py", script))
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = [execute(job, env=environment).stdout.split() for _ in range(2)]
+    assert printed == [["compiling", "0"], ["1", "compiling"]]
 
 
 def test_with_no_writable_home_the_cache_goes_elsewhere(tmp_path, monkeypatch):

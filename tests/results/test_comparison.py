@@ -6,14 +6,14 @@ import pytest
 
 from islands.graphs.equivalence import reversible_arcs
 from islands.models.conversion import to_pyagrum
-from islands.models.network import random_network
+from islands.models.model import random_model
 from reference import reversible_by_enumeration
 from support import command, write
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_cpdag_matches_pyagrums(seed):
-    network = random_network(40, np.random.default_rng(seed))
+    network = random_model(40, np.random.default_rng(seed))
     edges = pyagrum.EssentialGraph(to_pyagrum(network)).edges()
     expected = {frozenset(network.names[node] for node in edge) for edge in edges}
     assert set(map(frozenset, reversible_arcs(network.arcs))) == expected

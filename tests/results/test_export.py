@@ -13,7 +13,7 @@ from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader, XMLBIFReader
 
 import islands
-from islands.models.importing import read_network, read_structure
+from islands.models.importing import read_model, read_structure
 from scripts.solvers import has_bnlearn
 from scripts.tables import standard_network
 from support import command, execute, write
@@ -157,7 +157,7 @@ def test_a_sample_follows_its_network(capsys, file):
     assert (rows.c == "w").mean() == pytest.approx(expected, abs=2.5 / np.sqrt(len(rows)))
     assert (
         sorted(read_structure(Path("rows.true.csv")).arcs)
-        == sorted(read_network(Path(file)).arcs)
+        == sorted(read_model(Path(file)).arcs)
         == [("a", "c"), ("b", "c")]
     )
     assert "rows.csv exists" in command(

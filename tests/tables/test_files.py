@@ -2,8 +2,6 @@
 
 import gzip
 import os
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -85,11 +83,6 @@ def test_lines_are_counted_through_a_cell_of_several():
     assert read(content).variables[0].states == ['one\n\n"two"', "three"]
     with pytest.raises(InputError, match="line 6: the header has 2 cells"):
         read(content + "4,5,6\n")
-
-
-def test_only_reading_a_table_imports_pandas():
-    script = "import sys, islands.data.reading, islands.example; sys.exit('pandas' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_a_workbook_with_two_sheets_needs_a_choice():

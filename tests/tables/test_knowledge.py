@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.options import Options, parse_options
-from islands.runs.problem import read_problem
+from islands.runs.opening import read_problem
+from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
 from support import write
 
@@ -12,7 +12,7 @@ FRAME = pd.DataFrame({"age": [0, 1] * 6, "smoking": [0, 1] * 6, "tar": [0, 1] * 
 
 def knowledge(max_parents=None, **files):
     paths = {option: write(f"{option}.csv", text) for option, text in files.items()}
-    return read_problem(FRAME, Options(max_parents=max_parents, **paths)).knowledge
+    return read_problem(FRAME, Options.of(max_parents=max_parents, **paths)).knowledge
 
 
 @pytest.mark.parametrize(

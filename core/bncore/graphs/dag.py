@@ -94,6 +94,16 @@ def remove_parent(row: Ints, parent: int) -> None:
 
 
 @inlined
+def fingerprint(child: int, parents: Ints) -> int:
+    """A 64-bit hash of a family, whose parents are sorted."""
+    word = (child + 1) * 0x243F6A8885A308D3
+    for parent in parents:
+        word = (word ^ (parent + 1)) * 0x2545F4914F6CDD1D
+        word ^= word >> 29 & 0x7FFFFFFFF
+    return word
+
+
+@inlined
 def random_below(rng: np.random.Generator, bound: int) -> int:
     return int(rng.random() * bound)
 

@@ -48,16 +48,8 @@ class DiscreteScorer(NamedTuple):
     meter: Floats
 
 
-def new_discrete_scorer(
-    table: Table, score: str, ess: float = 1.0, term_bytes: int = 1 << 25
-) -> DiscreteScorer:
+def new_discrete_scorer(table: Table, formula: Formula, term_bytes: int) -> DiscreteScorer:
     n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
-    formula = {
-        "bic": Formula(0.0, 0.0, math.log(n_rows) / 2),
-        "aic": Formula(0.0, 0.0, 1.0),
-        "k2": Formula(1.0, 0.0, 0.0),
-        "bdeu": Formula(0.0, float(ess), 0.0),
-    }[score]
     counts, sums = np.zeros((3, n_columns), np.uint32), np.zeros((2, n_columns))
     columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], np.zeros(256, np.uint32))
     terms = new_term_tables(n_rows, term_bytes)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.graphs.dag import count_parents
+from bncore.graphs.dag import count_parents, fingerprint
 from bncore.jit import kernel
 from bncore.scores.interface import Scorer, score_family
-from bncore.search.cache import fingerprint
 
 
 class Memo(NamedTuple):

@@ -37,7 +37,9 @@ def new_gaussian_scorer(values: Floats, penalty: float) -> GaussianScorer:
     n_rows = values.shape[1]
     alone = -n_rows / 2 * (np.log(2 * np.pi * values.var(axis=1)) + 1)
     factor = new_factor(len(values))
-    return GaussianScorer(np.corrcoef(values), alone, float(n_rows), penalty, factor, np.zeros(2))
+    return GaussianScorer(
+        np.asarray(np.corrcoef(values)), alone, float(n_rows), penalty, factor, np.zeros(2)
+    )
 
 
 @routine

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints, Unsigned
-from bncore.graphs.dag import NONE, add_parent
+from bncore.graphs.dag import NONE, add_parent, fingerprint
 from bncore.jit import inlined, routine
 from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE
@@ -221,16 +221,6 @@ def store_set(cache: Cache, node: int, parents: Ints, score: float) -> bool:
     cache.expiry[node, place] = cache.clock[node]
     _drop_supersets(cache, node, mask, place + 1)
     return True
-
-
-@inlined
-def fingerprint(child: int, parents: Ints) -> int:
-    """A 64-bit hash of a family, whose parents are sorted."""
-    word = (child + 1) * 0x243F6A8885A308D3
-    for parent in parents:
-        word = (word ^ (parent + 1)) * 0x2545F4914F6CDD1D
-        word ^= word >> 29 & 0x7FFFFFFFF
-    return word
 
 
 @inlined

@@ -1,16 +1,15 @@
 """Score against time, for each island."""
 
 import io
+from itertools import cycle
 
 import numpy as np
 
 from islands.errors import import_extra
-from islands.options import ALGORITHMS
-from islands.runs.record import Record
+from islands.optimisers import OPTIMISERS
+from islands.tasks.record import Record
 
-_COLOURS = dict(
-    zip(ALGORITHMS, ("#2a6fbb", "#d9822b", "#2f9e6e", "#9b59b6", "#777777"), strict=True)
-)
+_COLOURS = dict(zip(OPTIMISERS, cycle(("#2a6fbb", "#d9822b", "#2f9e6e", "#9b59b6", "#777777"))))
 
 
 def progress_chart(record: Record) -> str:
@@ -20,7 +19,7 @@ def progress_chart(record: Record) -> str:
         return ""
     matplotlib = import_extra("matplotlib", "report")
     figure = import_extra("matplotlib.figure", "report").Figure((9, 3.2), layout="constrained")
-    axes, algorithms = figure.subplots(), record.problem.options.algorithms
+    axes, algorithms = figure.subplots(), record.problem.options.searching.algorithms
     best, lines = rows[:, 2].max(), {}
     for island in np.unique(rows[:, 3]).astype(int):
         seconds, _, scores, _ = rows[rows[:, 3] == island].T

@@ -3,26 +3,27 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Any
 
 from islands.console import heartbeat
 from islands.data.description import long_form, short_form
 from islands.errors import InputError
 from islands.files import write_json, write_text
-from islands.optimisers.optimiser import State
 from islands.runs.folder import RunFolder
 from islands.runs.opening import open_record
 from islands.runs.outputs import closing_lines, write_outputs
-from islands.runs.record import FINISHED, IslandStatus, Record
 from islands.runs.request import Request
 from islands.runtime.display import Display
+from islands.runtime.progress import FINISHED
+from islands.runtime.task import Snapshot
+from islands.state import State
+from islands.tasks.record import Record
 from islands.units import counted, format_duration
 
+_BYTES_PER_NODE, _SLOW_DISK_BYTES_PER_SECOND = 5000, 1e8
 _STATUS_SECONDS = 2.0
 
 
-class Steward:
+class RunJournal:
     record: Record
 
     def __init__(self, request: Request) -> None:
@@ -32,7 +33,7 @@ class Steward:
         self.display = Display(self.quiet)
         self._next_status = 0.0
 
-    def open(self) -> None:
+    def open(self) -> Record:
         with heartbeat("reading", self.quiet):
             self.record = record = open_record(self.request, self.folder)
         problem, progress = record.problem, record.progress
@@ -40,39 +41,54 @@ class Steward:
             self.display.say(f"The run in {self.request.out} is already finished.")
             self._write_outputs()  # the last job may have died before it wrote them
         elif self.folder and self.folder.has_checkpoint:
-            done = f"epoch {progress.epoch:,}"
-            if record.replicates:
-                done = counted(len(record.replicates.done), "replicate")
             self.display.say(
-                f"Resuming {self.folder.path} from its checkpoint: {done}, "
+                f"Resuming {self.folder.path} from its checkpoint: {counted(*record.work_done)}, "
                 f"{format_duration(progress.seconds)} of search."
             )
         else:
-            self.display.say("\n".join(short_form(problem.dataset, problem.options.missing)))
+            self.display.say(
+                "\n".join(short_form(problem.dataset, problem.options.reading.missing))
+            )
             if self.folder:
-                lines = long_form(problem.dataset, problem.options.missing)
+                lines = long_form(problem.dataset, problem.options.reading.missing)
                 write_text(self.folder.path / "columns.txt", "\n".join(lines) + "\n")
+        return record
 
     def _write_outputs(self) -> None:
         if self.folder:
             write_outputs(self.folder.path, self.record)
 
-    def save(self, islands: Iterable[State]) -> None:
+    def save(self, states: Iterable[State]) -> None:
         if self.folder:
-            self.folder.save(self.record, islands)
+            self.folder.save(self.record, states)
             self._write_outputs()
 
-    def publish(self, islands: list[IslandStatus], **facts: Any) -> None:
-        """Tell `islands status` how the job is doing. The search does not depend on it."""
+    def saved_state(self, rank: int, only: str = "") -> State:
+        assert self.folder
+        return self.folder.island(rank, only)
+
+    def guess_save_seconds(self, n_ranks: int) -> float:
+        """A cautious guess, for use until a checkpoint has been timed."""
+        codes, values, _ = self.record.problem.dataset.cells
+        n_bytes = codes.size + values.nbytes + _BYTES_PER_NODE * len(codes) * n_ranks
+        return n_bytes / _SLOW_DISK_BYTES_PER_SECOND
+
+    def say(self, text: str) -> None:
+        self.display.say(text)
+
+    def show(self, snapshot: Snapshot) -> None:
+        self.display.update(snapshot.text, snapshot.share_done)
         if self.folder and time.monotonic() >= self._next_status:
             self._next_status = time.monotonic() + _STATUS_SECONDS
-            with suppress(InputError):
-                status = facts | {"islands": list(map(asdict, islands))}
-                write_json(self.folder.status_file, status, durable=False)
+            with suppress(InputError):  # the run does not depend on it
+                facts = snapshot.facts | {"seconds": self.record.progress.seconds}
+                write_json(self.folder.status_file, facts, durable=False)
 
     def conclude(self) -> None:
         for line in closing_lines(self.record, self.request.out):
             self.display.say(line)
+        if self.request.verdict:
+            self.display.say(self.request.verdict(self.record))
 
     def close(self) -> None:
         self.display.close()

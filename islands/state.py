@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from islands.optimisers.optimiser import State
+State = dict[str, np.ndarray]
 
 
 def under(prefix: str, state: Mapping[str, np.ndarray]) -> State:

@@ -5,16 +5,15 @@ import numpy as np
 from islands.data.arcs import numbered_arcs
 from islands.data.sheet import Sheet
 from islands.graphs.comparison import compare
-from islands.models.network import Network, random_network
-from islands.runs.problem import score_arcs
-from islands.runs.record import Record
+from islands.models.model import Model, random_model
+from islands.tasks.record import Record
 
 SOURCE = "the built-in example"
 _NODES, _ROWS = 40, 5000
 
 
-def _network() -> Network:
-    return random_network(_NODES, np.random.default_rng(0))
+def _network() -> Model:
+    return random_model(_NODES, np.random.default_rng(0))
 
 
 def sheet() -> Sheet:
@@ -31,7 +30,7 @@ def verdict(record: Record) -> str:
     dataset, names = record.problem.dataset, record.problem.dataset.names
     true_arcs = [arc for arc in _network().arcs if set(arc) <= set(names)]
     numbered = numbered_arcs(true_arcs, dataset, SOURCE)
-    true_score = score_arcs(record.codes, dataset.arity, numbered, record.problem.options)
+    true_score = record.problem.score.of_graph(record.cells, numbered)
     found = compare([(names[parent], names[child]) for parent, child in record.arcs], true_arcs)
     return (
         f"The true network scores {true_score:.2f}. The result joins {found.skeleton.recall:.0%} "

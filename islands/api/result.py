@@ -5,42 +5,40 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from islands.data.arcs import Arc
 from islands.errors import InputError
-from islands.graphs.consensus import strengths
-from islands.graphs.equivalence import reversible_arcs
+from islands.graphs.structure import Arc, Structure
 from islands.models import conversion
 from islands.models.exporting import export
-from islands.models.network import Network, Structure, fit_network
-from islands.runs.record import Record
+from islands.models.model import Model, fit_model
+from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
+from islands.tasks.record import Record
 
 
 class Result:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self._names = record.problem.dataset.names
 
     def __repr__(self) -> str:
         return f"<Result: {self.status}, {len(self.arcs)} arcs, score {self.record.score}>"
 
-    def _named(self, arcs: Any) -> list[Arc]:
-        return sorted((self._names[parent], self._names[child]) for parent, child in arcs)
+    @cached_property
+    def structure(self) -> Structure:
+        return self.record.structure()
 
     @property
     def variables(self) -> list[str]:
-        return [variable.name for variable in self.record.problem.dataset.in_file_order]
+        return self.structure.names
 
-    @cached_property
+    @property
     def arcs(self) -> list[Arc]:
         """(parent, child) pairs of column names."""
-        return self._named(self.record.arcs.tolist())
+        return self.structure.arcs
 
-    @cached_property
+    @property
     def undirected(self) -> list[Arc]:
         """Those of `arcs` whose direction neither the data nor the constraints tell."""
-        is_fixed = self.record.problem.knowledge.fixer()
-        return self._named(reversible_arcs(map(tuple, self.record.arcs.tolist()), is_fixed))
+        return sorted(self.structure.undirected)
 
     @property
     def score(self) -> float:
@@ -61,25 +59,18 @@ class Result:
     @property
     def strength(self) -> list[tuple[str, str, float, float]]:
         """A bootstrap's (from, to, strength, direction) rows; none for a run."""
-        tally = self.record.replicates
-        rows = strengths(tally.votes, len(tally.done)) if tally else []
-        return [
-            (self._names[r.parent], self._names[r.child], r.strength, r.direction) for r in rows
-        ]
+        return self.record.strength
 
     @property
     def summary(self) -> dict[str, Any]:
         return summary(self.record)
 
-    @property
-    def structure(self) -> Structure:
-        return Structure(self.variables, self.arcs, set(self.undirected))
-
-    def fit(self) -> Network:
-        """The network with its probability tables."""
+    @cached_property
+    def model(self) -> Model:
+        """The graph with its fitted families."""
         record, problem = self.record, self.record.problem
-        states = [variable.states for variable in problem.dataset.variables]
-        return fit_network(self._names, states, record.arcs, record.codes, problem.options.ess)
+        ess = problem.options.scoring.ess
+        return fit_model(problem.dataset.variables, record.cells, record.arcs, ess)
 
     def to_networkx(self) -> Any:
         """A `DiGraph`. Each edge's `compelled` says whether its direction is known."""
@@ -87,12 +78,17 @@ class Result:
 
     def to_pgmpy(self) -> Any:
         """A `DiscreteBayesianNetwork` with its probabilities."""
-        return conversion.to_pgmpy(self.fit())
+        return conversion.to_pgmpy(self.model)
 
     def to_pyagrum(self) -> Any:
         """A `BayesNet` with its probabilities."""
-        return conversion.to_pyagrum(self.fit())
+        return conversion.to_pyagrum(self.model)
 
     def export(self, file: str | os.PathLike[str]) -> list[Path]:
         """Write the format that the suffix names; return the files written."""
-        return export(Path(file), self.structure, self.fit)
+        return export(Path(file), self.structure, lambda: self.model)
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """The run or bootstrap in `folder`, as of its last checkpoint."""
+    return Result(RunFolder(Path(folder)).load())

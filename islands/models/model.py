@@ -1,27 +1,21 @@
 """A Bayesian network with its probabilities: fitted to a table, drawn at random, or sampled."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from islands.data.arcs import Arc
+from islands.data.dataset import Cells, Variable
 from islands.errors import InputError
+from islands.graphs.structure import Arc
 
 MOST_PROBABILITIES = 1_000_000  # in one node's table
 
 
 @dataclass
-class Structure:
-    names: list[str]
-    arcs: list[Arc]
-    undirected: set[Arc] = field(default_factory=set)  # those of `arcs` that could be reversed
-
-
-@dataclass
-class Network:
+class Model:
     names: list[str]
     states: list[list[str]]
     parents: list[list[int]]
@@ -35,7 +29,7 @@ class Network:
             for parent in parents
         ]
 
-    def with_two_states(self) -> "Network":
+    def with_two_states(self) -> "Model":
         """Other tools refuse a single state, so a constant gets a second that never occurs."""
         states, tables = list(self.states), list(self.tables)
         for node, labels in enumerate(states):
@@ -45,7 +39,7 @@ class Network:
         for node, parents in enumerate(self.parents):
             shape = [len(states[member]) for member in (*parents, node)]
             tables[node] = np.broadcast_to(tables[node], shape)
-        return Network(self.names, states, self.parents, tables)
+        return Model(self.names, states, self.parents, tables)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Unsigned:
         """State codes, of shape (nodes, rows)."""
@@ -59,10 +53,9 @@ class Network:
         return codes
 
 
-def fit_network(
-    names: list[str], states: list[list[str]], arcs: Ints, codes: Unsigned, ess: float
-) -> Network:
+def fit_model(variables: list[Variable], cells: Cells, arcs: Ints, ess: float) -> Model:
     """Posterior means under a BDeu prior, so that no query meets a probability of zero."""
+    names, states = [v.name for v in variables], [v.states for v in variables]
     parents: list[list[int]] = [[] for _ in names]
     for parent, child in arcs.tolist():
         parents[child].append(parent)
@@ -76,20 +69,20 @@ def fit_network(
                 f"{MOST_PROBABILITIES:,}. Learn again with a lower --max-parents, or export the "
                 "graph alone"
             )
-        cells = np.ravel_multi_index(tuple(codes[family]), shape)
-        counts = np.bincount(cells, minlength=size).reshape(shape) + ess / size
+        places = np.ravel_multi_index(tuple(cells.codes[family]), shape)
+        counts = np.bincount(places, minlength=size).reshape(shape) + ess / size
         tables.append(counts / counts.sum(axis=-1, keepdims=True))
-    return Network(names, states, parents, tables)
+    return Model(names, states, parents, tables)
 
 
-def random_network(n_nodes: int, rng: np.random.Generator) -> Network:
+def random_model(n_nodes: int, rng: np.random.Generator) -> Model:
     """Two or three states a node, and up to three parents, most often one or two."""
     arity, order = rng.integers(2, 4, n_nodes), rng.permutation(n_nodes)
     parents: list[list[int]] = [[] for _ in range(n_nodes)]
     for rank, node in enumerate(order):
         n_parents = min(rank, rng.choice(4, p=[0.1, 0.4, 0.35, 0.15]))
         parents[node] = sorted(order[rng.choice(rank, n_parents, replace=False)].tolist())
-    return Network(
+    return Model(
         [f"X{node + 1:0{len(str(n_nodes))}}" for node in range(n_nodes)],
         [[f"s{state}" for state in range(n_states)] for n_states in arity],
         parents,

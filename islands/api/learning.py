@@ -1,0 +1,88 @@
+"""The jobs that run on all ranks."""
+
+import os
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from islands.errors import InputError, StoppedEarly
+from islands.runs.job import run_job
+from islands.runs.request import Request
+from islands.runtime.stopping import Stopper
+from islands.runtime.world import World
+from islands.settings import parse_value, whole
+from islands.tasks.bootstrap import BootstrapRecord
+from islands.tasks.options import parse_options
+from islands.tasks.search import SearchRecord
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+    from islands.api.result import Result
+
+Folder = str | os.PathLike[str] | None
+
+
+def search_request(table: Any, out: Folder, **options: Any) -> Request:
+    return Request(SearchRecord, table, Path(out) if out else None, parse_options(options))
+
+
+def bootstrap_request(table: Any, out: Folder, replicates: Any = None, **options: Any) -> Request:
+    request = replace(search_request(table, out, **options), kind=BootstrapRecord)
+    if replicates is not None:
+        request.wishes["replicates"] = parse_value("replicates", replicates, whole(1, 1_000_000))
+    return request
+
+
+def _world(comm: "MPI.Intracomm | None") -> World:
+    if comm is None:
+        return World()
+    from islands.runtime.mpi_world import MpiWorld
+
+    return MpiWorld(comm)
+
+
+def _carry_out(comm: "MPI.Intracomm | None", ask: Callable[[], Request]) -> "Result":
+    from islands.api.result import Result
+
+    stopper, world = Stopper(started=time.monotonic()), _world(comm)
+    stopper.listen(signal.SIGINT)
+    try:
+        record = world.broadcast(run_job(world, stopper, ask))
+    except InputError:
+        world.close()
+        raise
+    except StoppedEarly as stop:
+        world.close()
+        raise KeyboardInterrupt(str(stop)) from None
+    except BaseException:
+        if world.size > 1:
+            traceback.print_exc()
+            world.abort()
+        raise
+    finally:
+        stopper.stop_listening()
+    world.close()
+    return Result(record)
+
+
+def learn(
+    table: Any,
+    *,
+    out: Folder = None,
+    comm: "MPI.Intracomm | None" = None,
+    **options: Any,
+) -> "Result":
+    """Learn a network's structure from a pandas data frame or a table's file.
+
+    `options` are those of `islands run`, with underscores for dashes. With `out`, the run is
+    checkpointed in that folder, and the same call goes on with it. With `comm`, every rank must
+    call; rank 0's arguments count, and all get the result. An interrupt returns the best so far.
+
+    Raises InputError, on every rank, for what the command line refuses.
+    """
+    return _carry_out(comm, lambda: search_request(table, out, **{"quiet": True} | options))

@@ -1,0 +1,26 @@
+"""Rows drawn from a model, as a file."""
+
+import csv
+import gzip
+from pathlib import Path
+
+import numpy as np
+
+from islands.files import as_text_cell, replacing
+from islands.models.model import Model
+
+_CELLS_AT_ONCE = 10_000_000
+
+
+def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:
+    labels = np.array([as_text_cell(s) for states in network.states for s in states], np.object_)
+    first_label = np.cumsum([0, *map(len, network.states[:-1])])
+    batch = _CELLS_AT_ONCE // len(network.names)
+    opener = gzip.open if path.suffix == ".gz" else open
+    with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
+        delimiter = "\t" if ".tsv" in path.suffixes else ","
+        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+        writer.writerow(map(as_text_cell, network.names))
+        for start in range(0, n_rows, batch):
+            codes = network.sample(min(batch, n_rows - start), rng)
+            writer.writerows(labels[codes.T + first_label].tolist())

@@ -1,0 +1,68 @@
+"""Whether two commands mean the same run."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from islands.data.settings import Reading
+from islands.optimisers.settings import Breeding
+from islands.scores.settings import Scoring
+from islands.settings import flag
+from islands.tasks.options import Options, names_in
+from islands.tasks.problem import Problem
+
+_FIXED = [*names_in(Scoring), "seed", "algorithms", *names_in(Breeding)]
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value)) or "unset"
+    return "unset" if value is None else str(value)
+
+
+def option_differences(saved: Options, new: Options, names: Iterable[str]) -> list[str]:
+    before, now = saved.flat(), new.flat()
+    return [
+        f"{flag(name)} was {_show(before[name])} and is now {_show(now[name])}"
+        for name in names
+        if before[name] != now[name]
+    ]
+
+
+def _data_difference(saved: Problem, new: Problem) -> str:
+    before, now = saved.dataset, new.dataset
+    reading = option_differences(saved.options, new.options, names_in(Reading))
+    if reading:
+        return f"the data are read differently ({', '.join(reading)})"
+    if changed := sorted(set(before.names) ^ set(now.names)):
+        detail = f"only one has the column {changed[0]!r}"
+    elif before.n_rows != now.n_rows:
+        detail = f"{before.n_rows:,} rows then, {now.n_rows:,} now"
+    else:
+        detail = next(
+            f"column {old.name!r} has other values"
+            for node, (old, fresh) in enumerate(zip(before.variables, now.variables, strict=True))
+            if old.states != fresh.states or (before.codes[node] != now.codes[node]).any()
+        )
+    return f"the data in {now.source} differ from those read from {before.source} ({detail})"
+
+
+def differences(saved: Problem, new: Problem) -> list[str]:
+    """Why the saved run cannot go on as `new`. Budgets, migrants and memory may change freely."""
+    found = option_differences(saved.options, new.options, _FIXED)
+    if saved.dataset.digest != new.dataset.digest:
+        return [*found, _data_difference(saved, new)]
+    before, now = saved.knowledge, new.knowledge
+    if (
+        before.max_parents != now.max_parents
+        and saved.options.priors.max_parents != new.options.priors.max_parents
+    ):
+        found.append(f"--max-parents was {before.max_parents} and is now {now.max_parents}")
+    if not np.array_equal(before.forbidden, now.forbidden):
+        found.append("the arcs forbidden by --forbid and --tiers differ")
+    if not np.array_equal(before.required, now.required):
+        found.append("the arcs required by --require differ")
+    elif not np.array_equal(before.start, now.start):
+        found.append("the graph given by --start differs")
+    return found

@@ -1,0 +1,40 @@
+"""Checkpoints of format 1, brought to the present format as they are read."""
+
+import numpy as np
+
+from islands.state import State, as_bytes, from_bytes
+
+_RENAMED = {
+    "completion/values": "imputation/codes",
+    "completion/": "imputation/",
+    "replicates/": "bootstrap/",
+    "brood/": "offspring/",
+}
+
+
+def _renamed(arrays: State) -> State:
+    for old, new in _RENAMED.items():
+        arrays = {name.replace(old, new): array for name, array in arrays.items()}
+    return arrays
+
+
+def migrate_record(arrays: State, version: int) -> State:
+    if version > 1:
+        return arrays
+    arrays, metadata = _renamed(arrays), from_bytes(arrays["metadata"])
+    metadata["kind"], task = "run", "search"
+    if "bootstrap/wanted" in arrays:
+        metadata["kind"] = task = "bootstrap"
+        arrays["bootstrap/wanted"] = arrays["bootstrap/wanted"].reshape(())
+    metadata["progress"]["task"] = task if metadata["progress"]["ranks"] else ""
+    for variable in metadata["variables"]:
+        variable["kind"] = variable["kind"].replace("measurement", "binned")
+    no_values = np.zeros((0, arrays["codes"].shape[1]))
+    return arrays | {"metadata": as_bytes(metadata), "values": no_values}
+
+
+def migrate_island(state: State, version: int) -> State:
+    if version > 1 or "counters" not in state:
+        return state
+    counters = from_bytes(state["counters"])
+    return _renamed(state) | {"counters": as_bytes(counters.pop("tally") | counters)}

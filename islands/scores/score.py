@@ -1,0 +1,80 @@
+"""What the rest of the program knows of a score."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from bncore.graphs.dag import NONE, parent_lists
+from bncore.scores.evaluation import local_scores
+from bncore.scores.interface import Scorer
+from islands.data.dataset import Cells
+from islands.scores.settings import Scoring
+
+Prepared = Sequence[np.ndarray]
+
+_SCRATCH_BYTES = 1 << 25  # outside a search, which has a budget of its own
+
+
+@dataclass
+class Score(ABC):
+    """A score for tables of one shape. It holds no cells, so it can be sent to every rank."""
+
+    scoring: Scoring
+    arity: Ints
+    n_rows: int
+
+    @abstractmethod
+    def prepare(self, cells: Cells) -> Prepared:
+        """A complete table, laid out for the kernels. A node's ranks share it, and only read it."""
+
+    @abstractmethod
+    def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
+        """What the kernels take: the table, and about `n_bytes` of space for one rank."""
+
+    @abstractmethod
+    def example(self) -> tuple["Score", Cells]:
+        """A tiny case that needs the same compiled code."""
+
+    @property
+    @abstractmethod
+    def parent_limit(self) -> int:
+        """The default of `--max-parents`."""
+
+    @property
+    @abstractmethod
+    def table_bytes(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def scratch_bytes(self) -> int:
+        """What a scorer needs beyond the space that it is given."""
+
+    @property
+    @abstractmethod
+    def memory_share(self) -> float:
+        """The part of `--memory` that the scorer gets."""
+
+    @property
+    def kernel_name(self) -> str:
+        """The same for all scores that need the same compiled code."""
+        return type(self).__name__
+
+    def scorer_of(self, cells: Cells) -> Scorer:
+        return self.scorer(self.prepare(cells), _SCRATCH_BYTES)
+
+    def of_graph(self, cells: Cells, arcs: Ints) -> float:
+        parents = parent_lists(arcs, len(self.arity))
+        return float(local_scores(self.scorer_of(cells), parents).sum())
+
+    def arc_losses(self, cells: Cells, arcs: Ints) -> Floats:
+        """The score that the graph would lose without each arc."""
+        scorer, parents = self.scorer_of(cells), parent_lists(arcs, len(self.arity))
+        whole, losses = local_scores(scorer, parents), {}
+        for place in range(parents.shape[1]):
+            without = local_scores(scorer, np.delete(parents, place, axis=1))
+            for child in np.flatnonzero(parents[:, place] != NONE):
+                losses[parents[child, place], child] = whole[child] - without[child]
+        return np.array([losses[parent, child] for parent, child in arcs])

@@ -1,0 +1,118 @@
+"""The usual form of the search: a local search improves each of an optimiser's offspring.
+
+An epoch is a fixed amount of counted work, so the seed and the epochs fix the result.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bncore.arrays import Ints
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import Graph, unscored
+from bncore.scores.interface import WORK
+from islands.optimisers import OPTIMISERS
+from islands.optimisers.operators import MemeticOperators
+from islands.optimisers.optimiser import Offspring, Optimiser
+from islands.optimisers.population import Population
+from islands.scores.score import Prepared
+from islands.search.island import Island
+from islands.search.local_search import LocalSearch
+from islands.search.plan import Plan
+from islands.state import State, part, under
+
+_NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
+
+
+class MemeticIsland(Island):
+    def __init__(
+        self, optimiser: Optimiser, start: Graph, local_search: LocalSearch, epoch_work: float
+    ) -> None:
+        super().__init__(optimiser, start)
+        self._local_search, self._meter = local_search, self._operators.meter
+        self._offspring: Offspring | None = None
+        self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
+
+    def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
+        while self._meter[WORK] < self._epoch_work:
+            self._run_descent()
+            after_step()
+        self._meter[WORK] -= self._epoch_work
+
+    def _run_descent(self) -> None:
+        """Begin or go on with a descent, until it or the epoch ends."""
+        counts, search = self.counts, self._local_search
+        if not counts.is_descending:
+            self._begin_descent()
+        counts.is_descending = not search.advance(self._epoch_work)
+        if self._offspring is None:  # the first descent, which spans many epochs on a large table
+            self._keep_if_best(search.graph())
+            if not counts.is_descending:
+                self._optimiser.populate(Population.copies(self.best, self._optimiser.size))
+        elif not counts.is_descending:
+            self._take_back(self._offspring, search.graph())
+        counts.descents += not counts.is_descending
+
+    def _begin_descent(self) -> None:
+        if not self.counts.descents:
+            self._local_search.begin(unscored(self.best.parents))
+            return
+        if self._offspring is None or self.counts.turn == self._offspring.graphs.size:
+            self._offspring, self.counts.turn = self._optimiser.ask(), 0
+        self._local_search.begin(self._offspring.graphs.graph(self.counts.turn))
+        self._local_search.reheat(whole=self._offspring.is_fresh[self.counts.turn])
+
+    def _take_back(self, offspring: Offspring, graph: Graph) -> None:
+        optimiser, turn = self._optimiser, self.counts.turn
+        before = offspring.graphs.graph(turn)
+        if not np.isnan(before.score) and not offspring.is_fresh[turn]:
+            graph = self._operators.merge(graph, before)
+        offspring.graphs.put(turn, graph)
+        self._keep_if_best(
+            self._operators.merge(graph, self.best) if optimiser.merges_offspring else graph
+        )
+        self.counts.turn += 1
+        if self.counts.turn == offspring.graphs.size:
+            optimiser.tell(offspring)
+            optimiser.receive(self.best)
+
+    def state(self) -> State:
+        state = super().state() | {"meter": self._meter} | self._local_search.state()
+        if self._offspring:
+            graphs, is_fresh = self._offspring
+            state |= under("offspring", graphs._asdict() | {"is_fresh": is_fresh})
+        return state
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        super().restore(state)
+        self._meter[:] = state["meter"]
+        self.counts.is_descending &= self._local_search.restore(state)
+        if saved := part("offspring", state):
+            graphs = Population(saved["parents"], saved["scores"])
+            self._offspring = Offspring(graphs, saved["is_fresh"])
+
+
+@dataclass
+class MemeticPlan(Plan):
+    foreign_options = ("generations", "mutation_rate", "transpose")
+
+    epoch_work: float = 4e7
+
+    def island(
+        self,
+        table: Prepared,
+        constraints: Constraints,
+        start: Ints,
+        algorithm: str,
+        rng: np.random.Generator,
+    ) -> Island:
+        scorer = self.score.scorer(table, self.scorer_bytes)
+        operators = MemeticOperators(constraints, self.breeding, rng, scorer.meter)
+        search = LocalSearch(scorer, constraints, self.cache_bytes, rng)
+        optimiser = OPTIMISERS[algorithm](operators)
+        return MemeticIsland(optimiser, unscored(start), search, self.epoch_work)
+
+    def check(self) -> None:
+        super().check()
+        self._check_selection(self.breeding.population)

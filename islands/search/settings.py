@@ -1,0 +1,34 @@
+"""What the islands run, and with what."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from islands.optimisers import OPTIMISERS
+from islands.settings import name_list, one_of, option, whole
+from islands.units import parse_megabytes
+
+DEFAULT_MIX = ("wca", "pbil", "boa", "mimic")
+
+
+def _algorithms(value: Any) -> tuple[str, ...]:
+    return tuple(map(one_of(*OPTIMISERS), name_list(value) or [""]))
+
+
+@dataclass(frozen=True)
+class Searching:
+    """search"""
+
+    seed: int = option(0, whole(0), "N", "fixes the result, with the ranks and epochs")
+    algorithms: tuple[str, ...] = option(
+        DEFAULT_MIX, _algorithms, "A,B",
+        "any of " + ", ".join(OPTIMISERS) + ", dealt out over the ranks",
+    )  # fmt: skip
+    migrants: int = option(
+        1, whole(0, 100), "N", "graphs sent to the next rank each epoch; 0 for none"
+    )
+    memory: float = option(
+        128.0, parse_megabytes, "SIZE", "bound on a rank's caches, in MB or as 2G"
+    )
+
+    def algorithm(self, turn: int) -> str:
+        return self.algorithms[turn % len(self.algorithms)]

@@ -1,0 +1,163 @@
+"""The search: an epoch on every island in each step, while elites go round the ring."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats
+from bncore.graphs.dag import Graph, arc_list
+from bncore.scores.interface import TOLERANCE
+from islands.runtime.task import Clock, Snapshot, Task
+from islands.runtime.world import World
+from islands.search.streams import ISLAND, random_stream
+from islands.search.warm_up import Compiler
+from islands.state import State
+from islands.tasks.options import Options
+from islands.tasks.record import IslandStatus, Record
+from islands.tasks.stalling import has_stalled, note_score
+from islands.units import counted, format_duration
+
+
+class SearchRecord(Record):
+    kind, table_file = "run", "history.csv"
+
+    def compile(self, compiler: Compiler, ranks: range) -> None:
+        plan = self.problem.plan
+        for algorithm in dict.fromkeys(map(plan.searching.algorithm, ranks)):
+            compiler.searching(plan, algorithm)
+
+    def task(self, world: World) -> Task:
+        return Search(world, self)
+
+    def extend(self, options: Options, **wishes: Any) -> bool:
+        before = self.problem.options
+        epochs, seconds = options.epoch_budget, options.budget.time_limit
+        return (
+            (epochs, seconds) != (before.epoch_budget, before.budget.time_limit)
+            and (epochs or np.inf) > self.progress.epoch
+            and (seconds or np.inf) > self.progress.seconds
+        )
+
+    @property
+    def work_done(self) -> tuple[int, str]:
+        return self.progress.epoch, "epoch"
+
+    def table(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
+        return ("seconds", "epoch", "score"), self.history
+
+
+class _Report(NamedTuple):
+    score: float
+    descents: float
+    migrants: float
+    useful_migrants: float
+
+
+class Search(Task):
+    """An island that is new to a resumed run starts from the best graph, on a stream of its own."""
+
+    name, bequest = "search", "best"
+
+    def __init__(self, world: World, record: Record) -> None:
+        problem, progress = record.problem, record.progress
+        self._world, self._record, self._progress = world, record, progress
+        self._options, self._searching = problem.options, problem.options.searching
+        self._island = problem.plan.island(
+            world.share(lambda: problem.score.prepare(record.cells)),
+            problem.knowledge.constraints,
+            problem.knowledge.parent_lists(record.arcs),
+            self._searching.algorithm(world.rank),
+            random_stream(self._searching.seed, ISLAND, world.rank, progress.epoch),
+        )
+        self._reports: list[_Report] = []
+        self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
+        self._noted_score = -np.inf
+        self._improved_at, _, self._shown_score = (record.history or [(0.0, 0, -np.inf)])[-1]
+
+    @property
+    def announcement(self) -> str:
+        algorithms = dict.fromkeys(self._searching.algorithms[: self._world.size])
+        return f"Searching on {counted(self._world.size, 'island')} ({', '.join(algorithms)})."
+
+    def report(self) -> _Report:
+        counts = self._island.counts
+        return _Report(self._island.score, counts.descents, counts.migrants, counts.useful_migrants)
+
+    def step(self, clock: Clock) -> None:
+        island, world, n_migrants = self._island, self._world, self._searching.migrants
+        migrates = n_migrants > 0 and world.size > 1
+        await_migrants = world.start_pass(island.elites(n_migrants)) if migrates else list
+        self._progress.epoch += 1
+
+        def after_step() -> None:
+            world.nudge()
+            self._note_improvement(clock())
+
+        island.run_epoch(after_step)
+        island.receive(await_migrants())
+        self._note_improvement(clock())
+
+    def _note_improvement(self, seconds: float) -> None:
+        if (score := self._island.score) > self._noted_score:
+            self._noted_score = score
+            self._improvements.append((seconds, self._progress.epoch, score, self._world.rank))
+
+    def review(self, reports: Floats) -> None:
+        self._reports = [_Report(*report) for report in reports.tolist()]
+        best = _Report(*reports.max(axis=0).tolist())
+        note_score(self._progress, best.score, best.descents)
+
+    def is_done(self) -> str:
+        epochs, seconds = self._options.epoch_budget, self._options.budget.time_limit
+        if self._progress.epoch >= (epochs or np.inf):
+            return "the epoch budget is spent"
+        descents = max((report.descents for report in self._reports), default=0)
+        if not (epochs or seconds) and has_stalled(self._progress, descents):
+            return "the score has stopped improving"
+        return ""
+
+    def _statuses(self, reports: Iterable[_Report]) -> list[IslandStatus]:
+        return [
+            IslandStatus(
+                self._searching.algorithm(rank),
+                report.score if report.score > -np.inf else None,
+                int(report.migrants),
+                int(report.useful_migrants),
+            )
+            for rank, report in enumerate(reports)
+        ]
+
+    def snapshot(self) -> Snapshot:
+        epoch, seconds, options = self._progress.epoch, self._progress.seconds, self._options
+        reports = [self.report(), *self._reports[1:]]
+        if (score := max(report.score for report in reports)) > self._shown_score + TOLERANCE:
+            self._shown_score, self._improved_at = score, seconds
+        budgets = ((epoch, options.epoch_budget), (seconds, options.budget.time_limit))
+        islands = list(map(vars, self._statuses(reports)))
+        return Snapshot(
+            f"{format_duration(seconds)}, epoch {epoch:,}, score {score:.2f}",
+            max((spent / budget for spent, budget in budgets if budget), default=None),
+            {"score": score, "epochs": epoch, "improved_at": self._improved_at, "islands": islands},
+        )
+
+    def gather(self) -> None:
+        own = (self.report(), arc_list(self._island.best.parents), self._improvements)
+        self._improvements, record = [], self._record
+        if gathered := list(self._world.collect(own)):
+            reports, graphs, improvements = zip(*gathered, strict=True)
+            leader = int(np.argmax([report.score for report in reports]))
+            record.arcs, record.score = graphs[leader], reports[leader].score
+            record.islands = self._statuses(reports)
+            rows = np.reshape([row for rows in improvements for row in rows], (-1, 4))
+            record.improvements = np.concatenate((record.improvements, rows))
+
+    def state(self) -> State:
+        return self._island.state()
+
+    def restore(self, state: State, bequests: list[State]) -> None:
+        if state:
+            self._island.restore(state)
+        self._noted_score = self._island.score
+        self._island.receive([Graph(**best) for best in bequests])
+        self._note_improvement(self._progress.seconds)

@@ -1,0 +1,24 @@
+"""When a run with no budget has stopped improving."""
+
+from islands.runtime.progress import Progress
+
+_SMALLEST_GAIN = 1e-5  # as a share of the score
+_PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 15, 50
+
+
+def note_score(progress: Progress, score: float, descents: float) -> None:
+    """Record the best score of all islands, and the descents that the busiest has made."""
+    last = progress.gain_score
+    if score > -float("inf") and (last is None or score - last > _SMALLEST_GAIN * abs(last)):
+        progress.gain_score, progress.gain_epoch = score, progress.epoch
+        progress.gain_descents = descents
+    # Islands that are new since a resume have made fewer.
+    progress.gain_descents = min(progress.gain_descents, descents)
+
+
+def has_stalled(progress: Progress, descents: float) -> bool:
+    """Whether the second half of the run has gained nothing worth having."""
+    return (
+        progress.epoch >= 2 * progress.gain_epoch + _PATIENCE_EPOCHS
+        and descents >= progress.gain_descents + _PATIENCE_DESCENTS
+    )
