@@ -16,6 +16,7 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/.has-bench  ## make bench ARGS="--tables my-tables/"
 	$(BIN)/python -m scripts.benchmark $(ARGS)
