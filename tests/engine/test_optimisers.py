@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from bncore.graphs.dag import arc_list
-from islands.models.network import random_network
+from bncore.scores.evaluation import local_scores
+from islands.models.model import random_model
+from islands.optimisers import OPTIMISERS
+from islands.optimisers.eda import Eda
+from islands.optimisers.optimiser import Offspring, Optimiser
 from reference import graph_score, is_acyclic, optimum
 from support import frame_of, island_on
 
@@ -14,7 +18,7 @@ both_forms = pytest.mark.parametrize("plain", [False, True])
 
 
 def sample(n_nodes, n_rows, seed=0):
-    return frame_of(random_network(n_nodes, np.random.default_rng(seed)), n_rows, seed)
+    return frame_of(random_model(n_nodes, np.random.default_rng(seed)), n_rows, seed)
 
 
 def advance(island, n_epochs):
@@ -25,16 +29,66 @@ def advance(island, n_epochs):
     return scores
 
 
-@every_algorithm
-@both_forms
-def test_the_best_graph_is_acyclic_rightly_scored_and_improves(algorithm, plain):
+class Idle(Optimiser):
+    """It hands back its population, so that all progress is the local search's."""
+
+    def ask(self):
+        graphs = self.population.take(list(range(self.size)))
+        return Offspring(graphs, np.zeros(self.size, np.bool_))
+
+    def tell(self, offspring):
+        pass
+
+
+def check_optimiser(algorithm, plain):
+    """It proposes new acyclic graphs, keeps what gains, and holds scores that are true."""
     island, problem = island_on(sample(40, 200), algorithm, plain=plain, max_parents=4)
-    scores = advance(island, 15)
-    arcs, dataset = arc_list(island.best.parents).tolist(), problem.dataset
+    optimiser, dataset = island._optimiser, problem.dataset
+    scorer = problem.score.scorer_of(dataset.cells)
+    advance(island, 1)
+    while not island.counts.descents:
+        advance(island, 1)
+    first, n_new = optimiser.population.totals.max(), 0
+    optimiser.receive = lambda graph: None  # no help from the island's own best
+    ask = optimiser.ask
+
+    def checked_ask():
+        nonlocal n_new
+        known, offspring = {graph.tobytes() for graph in optimiser.population.parents}, ask()
+        n_new += sum(graph.tobytes() not in known for graph in offspring.graphs.parents)
+        assert all(is_acyclic(arc_list(graph)) for graph in offspring.graphs.parents[:5])
+        return offspring
+
+    optimiser.ask = checked_ask
+    scores = advance(island, 40)
+    assert n_new > 0, "it proposes nothing new"
+    assert optimiser.population.graph(0).score > first + 1e-3, "it keeps nothing that gains"
+    for parents, held in zip(*optimiser.population, strict=True):
+        np.testing.assert_allclose(held, local_scores(scorer, parents))
+    arcs = arc_list(island.best.parents).tolist()
     assert scores == sorted(scores)
-    assert scores[-1] > scores[0]
     assert is_acyclic(arcs)
     assert scores[-1] == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))
+
+
+@pytest.mark.parametrize("algorithm", OPTIMISERS)
+@both_forms
+def test_every_optimiser_passes_the_harness(algorithm, plain):
+    check_optimiser(algorithm, plain)
+
+
+@both_forms
+def test_the_harness_fails_an_optimiser_that_does_nothing(monkeypatch, plain):
+    monkeypatch.setitem(OPTIMISERS, "idle", Idle)
+    with pytest.raises(AssertionError, match="proposes nothing new"):
+        check_optimiser("idle", plain)
+
+
+@both_forms
+def test_the_harness_fails_an_optimiser_that_learns_nothing(monkeypatch, plain):
+    monkeypatch.setattr(Eda, "tell", Idle.tell)
+    with pytest.raises(AssertionError, match="keeps nothing"):
+        check_optimiser("pbil", plain)
 
 
 @pytest.mark.parametrize("algorithm", [*ALGORITHMS, "restarts"])
@@ -66,10 +120,10 @@ def test_a_migrant_is_merged_and_counted(algorithm, plain):
     assert (novice.counts.migrants, novice.counts.useful_migrants) == (2, 1)
 
 
-@every_algorithm
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("score", ["bic", "aic", "k2", "bdeu"])
-def test_finds_the_exhaustive_optimum(algorithm, score):
-    island, problem = island_on(sample(7, 300, ALGORITHMS.index(algorithm)), algorithm, score=score)
+def test_the_local_search_finds_the_exhaustive_optimum(seed, score):
+    island, problem = island_on(sample(7, 300, seed), ALGORITHMS[seed], score=score)
     best = optimum(problem.dataset.codes, problem.dataset.arity, score)
     assert advance(island, 40)[-1] == pytest.approx(best, abs=1e-6)
 
