@@ -7,7 +7,6 @@ from bncore.graphs.dag import Graph, arc_list, parent_lists
 from bncore.variation import mutation
 from bncore.variation.blocks import flow_blocks
 from islands.optimisers.arc_models import Boa, Mimic, Pbil
-from reference import is_acyclic
 
 N = 8
 FREE = Constraints(np.full((N, N - 1), -1, np.int32), np.zeros((0, 0), np.uint8))
@@ -32,19 +31,6 @@ def test_flow_adds_up_the_gains_of_separate_blocks():
     flow_blocks(graph, guide, 1.0, np.random.default_rng(0))
     assert arcs_of(graph.parents) == {(0, 1), (3, 2), (4, 5)}
     assert graph.score == 8
-
-
-def test_flow_never_loses_or_closes_a_cycle():
-    rng = np.random.default_rng(0)
-    for _ in range(300):
-        before, guide = (Graph(random_dag(rng), rng.random(N)) for _ in "ab")
-        graph = before.copy()
-        flow_blocks(graph, guide, 1.0, rng)
-        assert is_acyclic(arcs_of(graph.parents))
-        assert graph.score >= before.score
-        for node in range(N):
-            source = before if graph.scores[node] == before.scores[node] else guide
-            assert (graph.parents[node] == source.parents[node]).all()
 
 
 def test_masked_flow_moves_only_toward_the_guide():

@@ -1,0 +1,104 @@
+"""What the search relies on, over many seeded cases."""
+
+import numba
+import numpy as np
+import pytest
+
+from bncore.graphs.constraints import Constraints
+from bncore.graphs.dag import NONE, Graph, arc_list, parent_lists
+from bncore.scores.evaluation import local_scores
+from bncore.search import cache as caching
+from bncore.search import order
+from islands.models.model import random_model
+from islands.optimisers.operators import MemeticOperators
+from islands.optimisers.settings import Breeding
+from reference import is_acyclic
+from support import frame_of, island_on
+
+
+@numba.njit
+def move_node(cache, node_order, steps, node, heat, rng):
+    return order.move_node(cache, node_order, steps, node, heat, rng)[0]
+
+
+@numba.njit
+def store_set(cache, node, parents, score):
+    return caching.store_set(cache, node, parents, score)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_moves_predicted_gain_is_the_rescored_gain(seed):
+    rng = np.random.default_rng(seed)
+    frame = frame_of(random_model(25, rng), 300, seed)
+    island, problem = island_on(frame, require=[("X01", "X02")][: seed % 2])
+    island.run_epoch()
+    search, scorer = island._local_search, problem.score.scorer_of(problem.dataset.cells)
+    scores, gains = [search.graph().score], []
+    for node, heat in zip(rng.integers(25, size=200), rng.choice([0, 5, 100.0], 200), strict=True):
+        gains.append(
+            move_node(search._cache, search._descent.order, search._steps, node, heat, rng)
+        )
+        scores.append(local_scores(scorer, search.graph().parents).sum())
+        assert heat or gains[-1] > -1e-5
+    np.testing.assert_allclose(gains, np.diff(scores), atol=1e-6)
+    assert min(gains) < -1 < 1 < max(gains)
+
+
+def random_graph(n_nodes, rng):
+    ranks = rng.permutation(n_nodes)
+    arcs = np.argwhere((ranks[:, None] < ranks) & (rng.random((n_nodes, n_nodes)) < 0.3))
+    return Graph(parent_lists(arcs, n_nodes, n_nodes), rng.normal(size=n_nodes))
+
+
+def test_a_merge_is_acyclic_and_no_worse_than_either_graph():
+    rng, n_better = np.random.default_rng(0), 0
+    free = Constraints(np.full((9, 9), NONE, np.int32), np.zeros((0, 0), np.uint8))
+    operators = MemeticOperators(free, Breeding(), rng, np.zeros(2))
+    for _ in range(500):
+        first, second = random_graph(9, rng), random_graph(9, rng)
+        merged = operators.merge(first, second)
+        assert is_acyclic(arc_list(merged.parents))
+        assert merged.score >= max(first.score, second.score) - 1e-6
+        n_better += merged.score > max(first.score, second.score) + 1e-6
+        for node in range(9):
+            source = first if merged.scores[node] == first.scores[node] else second
+            assert (merged.parents[node] == source.parents[node]).all()
+    assert n_better > 100
+
+
+def cached_sets(cache, node):
+    slots = cache.candidates[node].tolist()
+    masks = cache.masks[node, : cache.size[node]].tolist()
+    return [frozenset(slots[bit] for bit in range(64) if mask >> bit & 1) for mask in masks]
+
+
+def linked_slots(cache, candidate):
+    links, link = [NONE], cache.first_link[candidate]
+    while link != NONE:
+        assert cache.previous_link[link] == links[-1]
+        links.append(link)
+        link = cache.next_link[link]
+    return sorted(links[1:])
+
+
+@pytest.mark.parametrize(("seed", "n_bytes"), [(0, 0), (1, 0), (2, 300_000), (3, 10**7)])
+def test_the_cache_keeps_its_invariants_under_eviction(seed, n_bytes):
+    rng, cache, given = np.random.default_rng(seed), caching.new_cache(120, n_bytes), {}
+    for turn in range(1500):
+        node, size = turn % 3, 0 if turn < 3 else rng.integers(1, 5)
+        parents = np.sort(rng.choice(np.arange(3, 120, dtype=np.int32), size, replace=False))
+        family = frozenset(parents.tolist())
+        score = given.setdefault((node, family), size + rng.normal() if size else 0.0)
+        is_stored = store_set(cache, node, parents, score)
+        sets, scores = cached_sets(cache, node), cache.scores[node, : cache.size[node]].tolist()
+        assert scores == [given[node, held] for held in sets] == sorted(scores, reverse=True)
+        assert sets[-1] == frozenset()
+        assert any(held <= family and given[node, held] >= score for held in sets)
+        assert family in sets or not is_stored
+        if turn % 50 == 0:
+            assert not any(a <= b for place, a in enumerate(sets) for b in sets[place + 1 :])
+    for candidate in range(120):
+        assert (
+            linked_slots(cache, candidate) == np.flatnonzero(cache.candidates == candidate).tolist()
+        )
+    assert (cache.candidates[:3] != NONE).all()
