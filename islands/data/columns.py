@@ -28,7 +28,8 @@ class TextColumn:
         except (TypeError, NotImplementedError) as error:
             raise InputError(f"column {name!r} of {sheet.source} holds lists or records") from error
         self.name, self.sheet = name, sheet
-        self.texts = [*map(sheet.text, distinct.tolist())] + [""] * int(rows.min() < 0)
+        self.is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+        self.texts = [*map(sheet.text, distinct.tolist())] + [sheet.blank] * int(rows.min() < 0)
         self.rows = rows.astype(np.min_scalar_type(-len(self.texts)))
         self.tokens: set[str] = set()  # the texts that mean "missing"
         self.set_missing({"", *(told or ())})
@@ -48,7 +49,10 @@ class TextColumn:
         self.marks = fitting_marks(self.present)
 
     def place_of(self, text: str) -> str:
-        line = self.sheet.frame.index[self.rows == self.texts.index(text)][0]
+        return self.place_of_row(int(np.argmax(self.rows == self.texts.index(text))))
+
+    def place_of_row(self, row: int) -> str:
+        line, text = self.sheet.frame.index[row], self.texts[self.rows[row]]
         return f"{self.sheet.source}, line {line}: {text!r} in column {self.name!r}"
 
     def count_distinct(self) -> int:
@@ -61,16 +65,22 @@ class TextColumn:
         """Whether the column leaves no doubt that this is its decimal mark."""
         return self.marks == mark and any(mark in text for text in self.present)
 
-    def numbers(self, table_mark: str | None) -> Floats | None:
-        """The texts that are present as numbers, if they all are."""
+    def numbers(self, table_mark: str | None, is_measured: bool = False) -> Floats | None:
+        """The texts that are present as numbers, if they all are.
+
+        An open decimal mark is refused if it would change their order or, if they are measured,
+        more than their unit.
+        """
         if not self.marks or not self.present:
             return None
         mark = self.marks if len(self.marks) == 1 else table_mark
         numbers = to_numbers(self.present, mark or ".")
         if mark is None:
             by_comma = to_numbers(self.present, ",")
-            if (numbers.argsort() != by_comma.argsort()).any():
-                first = np.argmax(numbers != by_comma)
+            is_open = numbers != by_comma
+            moves_only_some = is_measured and is_open.any() and numbers[~is_open].any()
+            if moves_only_some or (numbers.argsort() != by_comma.argsort()).any():
+                first = is_open.argmax()
                 raise InputError(
                     f"{self.place_of(self.present[first])} may be {numbers[first]:g} or "
                     f"{by_comma[first]:g}; give --decimal . or --decimal ,"
@@ -87,15 +97,18 @@ class TextColumn:
 class NumberColumn:
     """A column whose cells are numbers already. They are spelled only to name states."""
 
+    is_category = False
+
     def __init__(self, name: str, cells: "Series", sheet: Sheet, told: Collection[str] | None):
         self.name, self.sheet, self._cells, self._told = name, sheet, cells, told
-        self.tokens = {""} if cells.hasnans else set()
-        self._is_told = np.isin(cells.to_numpy(float), numbers_among(told, ".")) if told else None
-        if self._is_told is not None:
-            self.tokens.update(map(sheet.text, set(cells[self._is_told].tolist())))
+        self._values = cells.to_numpy(float)
+        self.tokens = {sheet.blank} if np.isnan(self._values).any() else set()
+        if told and (is_told := np.isin(self._values, numbers_among(told, "."))).any():
+            self.tokens.update(map(sheet.text, set(cells[is_told].tolist())))
+            self._values = np.where(is_told, np.nan, self._values)
 
     def count_distinct(self) -> int:
-        return self._cells.nunique() - len(self.tokens - {""})
+        return self._cells.nunique() - len(self.tokens - {self.sheet.blank})
 
     def spelled(self) -> TextColumn:
         column = TextColumn(self.name, self._cells, self.sheet, self._told)
@@ -103,15 +116,14 @@ class NumberColumn:
         return column
 
     def shows(self, mark: str) -> bool:
-        return mark == "." and bool((np.modf(self._cells.to_numpy(float))[0] > 0).any())
+        return mark == self.sheet.mark and bool((np.abs(np.modf(self._values)[0]) > 0).any())
 
-    def numbers(self, table_mark: str | None) -> Floats | None:
-        values = self.by_row()
-        return numbers if len(numbers := values[~np.isnan(values)]) else None
+    def numbers(self, table_mark: str | None, is_measured: bool = False) -> Floats | None:
+        numbers = self._values[~np.isnan(self._values)] if self.tokens else self._values
+        return numbers if len(numbers) else None
 
-    def by_row(self, numbers: Floats | None = None) -> Floats:
-        values = self._cells.to_numpy(float)
-        return values if self._is_told is None else np.where(self._is_told, np.nan, values)
+    def by_row(self, numbers: Floats) -> Floats:
+        return self._values
 
 
 Column = TextColumn | NumberColumn

@@ -1,7 +1,11 @@
 """How a table was read, in words."""
 
+import math
 from collections import Counter, defaultdict
 
+import numpy as np
+
+from bncore.arrays import Floats
 from islands.data.dataset import Dataset, Variable
 from islands.data.numbers import MISSING_AMONG_NUMBERS
 from islands.units import counted
@@ -14,7 +18,7 @@ _MISSING_METHODS = {
 }
 
 
-def _some(items: list[str], most: int) -> str:
+def some(items: list[str], most: int = 8) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
 
@@ -28,22 +32,25 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
     lines += dataset.notes
     for kind, heading in (
+        ("measurement", "Measurements"),
         ("binned", "Binned by quantiles"),
         ("constant", "Constant, so isolated"),
         ("empty", "Empty, so isolated"),
     ):
         if names := [variable.name for variable in variables if variable.kind == kind]:
-            lines.append(f"{heading}: {_some(names, 8)}.")
+            lines.append(f"{heading}: {some(names)}.")
     left_out: dict[str, list[str]] = defaultdict(list)
     for name, reason in dataset.left_out.items():
         left_out[reason].append(name)
-    lines += [f"Left out {reason}: {_some(names, 8)}." for reason, names in left_out.items()]
+    lines += [f"Left out {reason}: {some(names)}." for reason, names in left_out.items()]
     if holed := [v for v in variables if v.n_missing and v.kind != "empty"]:
         tokens = sorted({token for variable in holed for token in variable.missing_tokens})
         lines.append(
             f"Missing: {counted(sum(variable.n_missing for variable in holed), 'cell')} in "
             f"{counted(len(holed), 'column')} ({_tokens(tokens)}); {_MISSING_METHODS[missing]}."
         )
+        if missing == "state" and any(variable.kind == "binned" for variable in holed):
+            lines.append("Only states can have one more, so measurements with blanks are binned.")
     labels = Counter(
         s for v in variables for s in v.states if s.lower() in MISSING_AMONG_NUMBERS - {"-"}
     )
@@ -60,15 +67,29 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     return lines
 
 
-def describe_variable(variable: Variable) -> str:
+def _spread(values: Floats) -> str:
+    """With digits enough to show the range, even where it is narrow beside the values."""
+    numbers = values[~np.isnan(values)]
+    least, most = float(numbers.min()), float(numbers.max())
+    size = max(abs(least), abs(most))
+    digits = 4 + max(int(-math.log10(most / size - least / size or 1e-13)), 0)
+    mean = (numbers / size).mean() * size
+    digits = max(digits, len(f"{size:.0f}")) if size < 1e15 else digits
+    return f"{least:.{digits}g} to {most:.{digits}g}, mean {mean:.{digits}g}"
+
+
+def _describe(variable: Variable, values: Floats | None) -> str:
     missing = f"; {variable.n_missing:,} missing ({_tokens(variable.missing_tokens)})"
-    states = f"{counted(len(variable.states), 'state')}: {_some(variable.states, 12)}"
+    states = f"{counted(len(variable.states), 'state')}: {some(variable.states, 12)}"
     kind = "measurement, binned" if variable.kind == "binned" else variable.kind
-    return f"{kind}; {states}{missing if variable.n_missing else ''}"
+    contents = states if values is None else _spread(values)
+    return f"{kind}; {contents}{missing if variable.n_missing else ''}"
 
 
 def column_readings(dataset: Dataset) -> list[tuple[str, str]]:
-    kept = [(variable.name, describe_variable(variable)) for variable in dataset.in_file_order]
+    measured = (variable.name for variable in dataset.variables if not variable.states)
+    values = dict(zip(measured, dataset.values, strict=True))
+    kept = [(v.name, _describe(v, values.get(v.name))) for v in dataset.in_file_order]
     return kept + [(name, f"left out {reason}") for name, reason in dataset.left_out.items()]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, MutableSequence
-from itertools import chain, islice
+from itertools import islice
 
 from islands.data.sources import Row, Rows
 from islands.errors import InputError
@@ -42,11 +42,26 @@ def _count_title_rows(head: list[list[str]]) -> int:
     return 0
 
 
+def _count_regular_rows(found: Rows, first_rows: list[Row], width: int) -> int:
+    """The rows below line 1, if the delimiters add up to one full row a line, and otherwise 0.
+
+    Such a file needs no look at each line, unless a row is too long, which pandas reports.
+    """
+    (line, _, header), tally = first_rows[0], found.tally
+    if not tally:
+        return 0
+    n_rows, rest = divmod(tally[found.delimiter] - header.count(found.delimiter), max(width - 1, 1))
+    is_plain = tally['"'] == header.count('"') and "\n" not in header and not tally["\x1a"]
+    begins_evenly = line == 1 and all(length == width for _, length, _ in first_rows)
+    adds_up = not rest and n_rows - found.n_lines in (0, 1)
+    return n_rows if is_plain and begins_evenly and adds_up else 0
+
+
 class Layout:
     """A file's header, and the rows below it."""
 
     def __init__(self, source: str, found: Rows) -> None:
-        first_rows = list(islice(found.rows, _MOST_TITLE_ROWS))
+        first_rows = list(islice(found.rows(), _MOST_TITLE_ROWS))
         head = [found.cells(text) for *_, text in first_rows]
         if not head:
             raise InputError(f"{source} is empty")
@@ -56,15 +71,18 @@ class Layout:
         self._lengths = {len(header), _usual_length(head)}
         if all(not cells[-1].strip() or len(cells) < len(header) for cells in below):
             header = header[: max(map(_filled_width, head[n_titles:]))]
-        self.header, self._source, self._cells = header, source, found.cells
-        self.notes = [f"Took line {first_rows[n_titles][0]} for the header."] if n_titles else []
-        self._rows = chain(first_rows[n_titles + 1 :], found.rows)
+        self.header, self._source, self._found, self._n_titles = header, source, found, n_titles
+        self.first_cases = below
+        self.header_line = first_rows[n_titles][0] if n_titles else None  # if titles are above it
+        self.footer_line: int | None = None  # known once the body has been read
+        self.n_regular_rows = _count_regular_rows(found, first_rows, len(header)) * (not n_titles)
 
     def body(self, lines: MutableSequence[int]) -> Iterator[str]:
         """The cases' texts, none narrower than the header. Fills `lines` with their places."""
         footer: list[Row] = []
+        cells = self._found.cells
         width, previous = len(self.header), 0
-        for line, length, text in self._rows:
+        for line, length, text in islice(self._found.rows(), self._n_titles + 1, None):
             follows_gap, previous = 0 < previous < line - 1, line
             if length == width and not footer and not follows_gap:
                 lines.append(line)
@@ -72,12 +90,12 @@ class Layout:
                 continue
             may_be_note = length < width or (width > 2 and (footer or follows_gap))
             footer.append((line, length, text))
-            if may_be_note and _filled_width(self._cells(text)) == 1:
+            if may_be_note and _filled_width(cells(text)) == 1:
                 continue
             # What looked like a footer was not one, since rows go on below it.
             for line, length, text in footer:
                 is_usual = length == width or (length > width and length in self._lengths)
-                if not is_usual or _filled_width(self._cells(text)) > width:
+                if not is_usual or _filled_width(cells(text)) > width:
                     raise InputError(
                         f"{self._source}, line {line}: the header has {width} cells, "
                         f"but this row has {length}"
@@ -85,9 +103,8 @@ class Layout:
                 lines.append(line)
                 yield text
             footer = []
-        if footer and not (lines and all(_has_words(self._cells(text)) for *_, text in footer)):
+        if footer and not (lines and all(_has_words(cells(text)) for *_, text in footer)):
             raise InputError(
                 f"{self._source}, line {footer[0][0]}: this row has only one of {width} cells"
             )
-        if footer:
-            self.notes.append(f"Took line {footer[0][0]} onwards for a note below the table.")
+        self.footer_line = footer[0][0] if footer else None

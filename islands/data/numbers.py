@@ -10,6 +10,7 @@ from bncore.arrays import Floats
 MISSING_AMONG_NUMBERS = frozenset(
     ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
 )
+FEW_NUMBERS, FEW_WHOLE_NUMBERS, MOST_CODES = 10, 12, 64  # distinct values that may be states
 _UNITS = "%$€£¥ \u00a0\u202f"
 _GROUPING = " '’\u00a0\u202f"
 

@@ -1,22 +1,25 @@
 """From a user's table to a Dataset."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from bncore.arrays import Bools
 from islands.data.columns import Column, NumberColumn, TextColumn
 from islands.data.dataset import MISSING, Dataset
+from islands.data.description import some
 from islands.data.limits import MOST_BITSET_BYTES
-from islands.data.numbers import fitting_marks, is_number
+from islands.data.missing import settle_missing
+from islands.data.numbers import FEW_WHOLE_NUMBERS, fitting_marks, is_number
 from islands.data.settings import Reading
 from islands.data.sheet import Sheet, read_sheet
-from islands.data.variables import interpret
+from islands.data.variables import Coded, as_measurement, doubt_of_labels, interpret
+from islands.data.whole_numbers import are_measurements, gains_as_measurements
 from islands.errors import InputError, suggestion
 from islands.settings import flag
 from islands.units import counted
 
-_MISSING_STATE = "(missing)"
+_MOST_DOUBTS = 3
 _NEVER_LABELS = {"?", "*"}  # unlike NA, which may be North America
 
 
@@ -63,6 +66,9 @@ def _note_doubts(sheet: Sheet, columns: list[Column], reading: Reading) -> None:
             f"Labels that differ only in case are kept apart in {counted(len(mixed), 'column')}, "
             f"such as {mixed[0]!r}."
         )
+    if reading.bins is None and "*" not in reading.categorical:
+        doubts = (doubt_of_labels(c) for c in texts if c.name not in reading.categorical)
+        sheet.notes += islice(filter(None, doubts), _MOST_DOUBTS)
     for token in reading.missing_values or ():
         if not is_number(token, ".") and not any(token in column.tokens for column in columns):
             sheet.notes.append(f"No cell is {token!r}, which --missing-values lists.")
@@ -76,51 +82,44 @@ def _decimal_mark(columns: list[Column], sheet: Sheet) -> str | None:
     return "." if sheet.delimiter in (",", None) else None
 
 
-def _keep_rows(dataset: Dataset, is_kept: Bools, others: str) -> None:
-    if is_kept.all():
-        return
-    dataset.notes.append(f"Dropped {counted(int((~is_kept).sum()), others)}.")
-    dataset.codes, dataset.values, _ = dataset.cells.take_rows(np.flatnonzero(is_kept))
+def _tell_counts_from_codes(
+    found: dict[Column, Coded], sheet: Sheet, reading: Reading, mark: str | None
+) -> None:
+    """Make a measurement of each column of states that is better read as one."""
+    numeric = {column: coded.values for column, coded in found.items() if coded.values is not None}
+    doubtful = {
+        column: numeric.pop(column) for column in list(numeric) if found[column].variable.states
+    }
+    gains = gains_as_measurements(list(doubtful.values()), list(numeric.values()))
+    taken, kept = [], []
+    for column, gain, is_taken in zip(doubtful, gains, are_measurements(gains), strict=True):
+        if is_taken:
+            found[column] = as_measurement(column, reading, mark)
+            taken.append(column.name)
+        elif gain > 0 or len(found[column].variable.states) > FEW_WHOLE_NUMBERS:
+            kept.append(column.name)
+    if taken:
+        sheet.notes.append(f"Taken for measurements, not codes (see --categorical): {some(taken)}.")
+    if kept:
+        sheet.notes.append(f"Taken for codes, not measurements (see --numeric): {some(kept)}.")
 
 
-def _drop_incomplete_rows(dataset: Dataset) -> None:
-    complete = ~(dataset.codes == MISSING).any(axis=0)
-    if not complete.any():
-        raise InputError(f"no row of {dataset.source} is complete, so --missing drop leaves none")
-    _keep_rows(dataset, complete, "incomplete row")
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
-        if variable.kind == "category":
-            kept, codes[:] = np.unique(codes, return_inverse=True)
-            variable.states = [variable.states[state] for state in kept]
-
-
-def _settle_missing(dataset: Dataset, method: str) -> None:
-    """Leave MISSING only in the cells that are to be imputed."""
-    if method == "impute" and all(variable.n_missing for variable in dataset.variables):
-        n_rows, has_value = dataset.n_rows, (dataset.codes != MISSING).any(axis=0)
-        if has_value.any():
-            _keep_rows(dataset, has_value, "wholly missing row")
-        for variable in dataset.variables:
-            variable.n_missing -= n_rows - dataset.n_rows
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
-        if not variable.states:
-            variable.kind, variable.states, codes[:] = "empty", [_MISSING_STATE], 0
-        elif variable.n_missing and method == "state":
-            codes[codes == MISSING] = len(variable.states)
-            label = _MISSING_STATE
-            while label in variable.states:
-                label = f"({label})"
-            variable.states.append(label)
-    if method == "drop":
-        _drop_incomplete_rows(dataset)
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
-        if len(variable.states) == 1 and variable.kind != "empty":
-            variable.kind, codes[:] = "constant", 0
+def _gather(sheet: Sheet, found: dict[Column, Coded], left_out: dict[str, str]) -> Dataset:
+    places = {name: place for place, name in enumerate(sheet.names)}
+    for column, coded in found.items():
+        variable = coded.variable
+        variable.place, variable.missing_tokens = places[column.name], sorted(column.tokens)
+        variable.n_missing = int(np.count_nonzero(coded.codes == MISSING)) if column.tokens else 0
+    variables = [coded.variable for coded in found.values()]
+    codes = np.array([coded.codes for coded in found.values()])
+    measured = [coded.values for coded in found.values() if coded.variable.kind == "measurement"]
+    values = np.array(measured, float).reshape(-1, len(sheet.frame))
+    return Dataset(sheet.source, variables, codes, values, left_out, sheet.notes)
 
 
 def read_dataset(table: Any, reading: Reading) -> Dataset:
     """Read a file or a data frame as `reading` says."""
-    sheet = read_sheet(table, reading.encoding, reading.sheet)
+    sheet = read_sheet(table, reading)
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")
     _check_names(sheet, reading)
@@ -129,16 +128,13 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     shown_missing = _NEVER_LABELS & {token for c in columns.values() for token in c.tokens}
     mark = reading.decimal or _decimal_mark(list(columns.values()), sheet)
     left_out = {name: "as asked" for place, name in enumerate(sheet.names) if place not in columns}
-    kept = []
+    kept: dict[Column, Coded] = {}
     for place, column in columns.items():
         if isinstance(column, TextColumn) and shown_missing - column.tokens:
             column.set_missing(shown_missing)
         found = interpret(column, reading, mark) if column.name else "for having no name"
         if not isinstance(found, str):
-            variable, codes = found
-            variable.place, variable.missing_tokens = place, sorted(column.tokens)
-            variable.n_missing = int(np.count_nonzero(codes == MISSING))
-            kept.append(found)
+            kept[column] = found
         elif column.name or column.count_distinct():
             left_out[column.name or f"column {place + 1}"] = found
     if len(kept) < 2:
@@ -149,11 +145,10 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
             f"{sheet.source} has {counted(len(kept), 'usable column')}, and a network needs two"
             + (reasons or "; are its cells split by commas, semicolons or tabs?")
         )
-    kept.sort(key=lambda found: found[0].name)
-    codes = np.stack([codes for _, codes in kept])
-    variables, values = [variable for variable, _ in kept], np.zeros((0, codes.shape[1]))
-    dataset = Dataset(sheet.source, variables, codes, values, left_out, sheet.notes)
-    _settle_missing(dataset, reading.missing)
+    kept = dict(sorted(kept.items(), key=lambda item: item[0].name))
+    _tell_counts_from_codes(kept, sheet, reading, mark)
+    dataset = _gather(sheet, kept, left_out)
+    settle_missing(dataset, reading.missing)
     if dataset.arity.sum() * dataset.n_rows > 8 * MOST_BITSET_BYTES:
         raise InputError(
             f"{sheet.source} has {dataset.arity.sum():,} states in all and {dataset.n_rows:,} "

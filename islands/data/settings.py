@@ -41,8 +41,8 @@ class Reading:
     categorical: tuple[str, ...] = option(
         (), name_list, "A,B", "take each value of these columns as a state; * for all"
     )
-    numeric: tuple[str, ...] = option((), name_list, "A,B", "bin these columns")
-    bins: int = option(3, whole(2, 1000), "N", "quantile bins for a measurement")
+    numeric: tuple[str, ...] = option((), name_list, "A,B", "take these columns for measurements")
+    bins: int | None = option(3, whole(2, 1000), "N", "cut each measurement into N quantile bins")
     missing_values: tuple[str, ...] | None = option(
         None, name_list, "A,B", "what stands for a missing value, besides an empty cell"
     )

@@ -3,20 +3,17 @@
 pandas is imported where it is used, so that only the rank that reads the table loads it.
 """
 
-import io
 import os
 import re
 import unicodedata
-from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-import numpy as np
-
 from islands.data.layout import Layout
 from islands.data.limits import check_shape
+from islands.data.plain_numbers import PlainNumbers, find_plain_numbers, missing_token
+from islands.data.settings import Reading
 from islands.data.sources import Rows, cell_text, opened, text_rows, workbook_rows
 from islands.errors import InputError, import_extra
 from islands.files import from_text_cell
@@ -24,7 +21,13 @@ from islands.files import from_text_cell
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_AS_TEXT = Reading(categorical=("*",))
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+
+def _normalised(text: str) -> str:
+    """The one spelling of texts that look alike."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass
@@ -35,60 +38,57 @@ class Sheet:
     frame: "DataFrame"
     delimiter: str | None = None  # None if the cells came with their types
     notes: list[str] = field(default_factory=list)
+    mark: str = "."  # how the frame's numbers were written
+    blank: str = ""  # and its NaNs
 
     def __post_init__(self) -> None:
         check_shape(self.source, *self.frame.shape)
-        self.names = [self.text(str(name)) for name in self.frame.columns]
+        self.names = [self.text(str(name)) for name in self.frame.columns.tolist()]
 
     def text(self, cell: Any) -> str:
-        """The one spelling of cells that look alike."""
-        text = unicodedata.normalize("NFC", cell_text(cell).strip())
+        text = _normalised(cell_text(cell))
         return from_text_cell(text) if self.delimiter else text
 
     def column(self, place: int) -> list[str]:
         return list(map(self.text, self.frame.iloc[:, place]))
 
 
-class _Stream(io.TextIOBase):
-    """Rows as the file that pandas asks for."""
+def _read_cells(source: str, found: Rows, layout: Layout, reading: Reading) -> Sheet:
+    """Numbers are parsed at once if they stay measurements, and read again if that fails."""
+    from islands.data.parsing import parse
 
-    def __init__(self, rows: Iterator[str]) -> None:
-        self.rows = rows
+    plain = PlainNumbers()
+    if reading.bins is None:
+        names = [from_text_cell(_normalised(name)) for name in layout.header]
+        plain = find_plain_numbers(names, layout.first_cases, found.delimiter, reading)
+    layout.first_cases.clear()  # those of a wide table take much memory
+    while True:
+        frame = parse(found, layout, plain)
+        dtypes = frame.dtypes.tolist()
+        if not (failed := [place for place in plain.places if dtypes[place].kind not in "iuf"]):
+            frame.columns = layout.header
+            return Sheet(source, frame, found.delimiter, [], plain.mark, plain.blank or "")
+        if plain.blank is None and (token := missing_token(frame[failed[0]], reading)):
+            plain = plain._replace(blank=token)
+        else:
+            plain = plain._replace(places=plain.places.difference(failed))
+        del frame
 
-    def read(self, size: int | None = -1) -> str:
-        block, length = [], 0
-        for text in self.rows:
-            block.append(text)
-            if (length := length + len(text)) > (size or 0):
-                break
-        return "\n".join([*block, ""])
 
-
-def _from_rows(source: str, found: Rows) -> Sheet:
-    import pandas as pd
-
-    layout, lines = Layout(source, found), array("q")
+def _from_rows(source: str, found: Rows, reading: Reading) -> Sheet:
+    layout = Layout(source, found)
     check_shape(source, found.n_lines, len(layout.header))
-    places = list(range(len(layout.header)))
-    frame = pd.read_csv(
-        _Stream(layout.body(lines)),
-        sep=found.delimiter,
-        names=places,
-        usecols=places,
-        index_col=False,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        dtype=object,  # pandas would make 7 of 007, and True of TRUE
-        na_filter=False,
-    )
-    frame.columns, frame.index = pd.Index(layout.header), pd.Index(np.asarray(lines))
-    sheet = Sheet(source, frame, found.delimiter, layout.notes)
+    sheet = _read_cells(source, found, layout, reading)
     if found.encoding not in ("ascii", "utf_8", "utf_16", "utf_32"):
-        sheet.notes.insert(0, f"Read the text as {found.encoding}; --encoding names another.")
-    first = frame.iloc[:, 0].to_numpy()
+        sheet.notes.append(f"Read the text as {found.encoding}; --encoding names another.")
+    if layout.header_line:
+        sheet.notes.append(f"Took line {layout.header_line} for the header.")
+    if layout.footer_line:
+        sheet.notes.append(f"Took line {layout.footer_line} onwards for a note below the table.")
+    first = sheet.frame.iloc[:, 0].to_numpy()
     if len(first) > 1 and _TOTAL.fullmatch(sheet.text(first[-1])) and first[-1] not in first[:-1]:
-        sheet.notes.append(f"Left out line {lines[-1]}, a row of totals.")
-        sheet.frame = frame.iloc[:-1]
+        sheet.notes.append(f"Left out line {sheet.frame.index[-1]}, a row of totals.")
+        sheet.frame = sheet.frame.iloc[:-1]
     return sheet
 
 
@@ -106,7 +106,7 @@ def _from_parquet(stream: BinaryIO, source: str) -> Sheet:
         raise InputError(f"{source} is not a readable Parquet file: {error}") from error
 
 
-def read_sheet(table: Any, encoding: str | None = None, page: str | None = None) -> Sheet:
+def read_sheet(table: Any, reading: Reading = _AS_TEXT) -> Sheet:
     """Read a pandas data frame, or a file, whose first bytes tell its format."""
     if isinstance(table, Sheet):
         return table
@@ -121,5 +121,7 @@ def read_sheet(table: Any, encoding: str | None = None, page: str | None = None)
         if signature == b"PAR1\x15":
             return _from_parquet(stream, str(path))
         if signature.startswith(b"PK\x03\x04"):
-            return _from_rows(str(path), workbook_rows(stream, path, page))
-        return _from_rows(str(path), text_rows(stream, path, encoding))
+            found = workbook_rows(stream, path, reading.sheet)
+        else:
+            found = text_rows(stream, path, reading.encoding)
+        return _from_rows(str(path), found, reading)

@@ -7,13 +7,14 @@ import io
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import charset_normalizer
+import numpy as np
 
 from islands.data.limits import MOST_TEXT_BYTES
 from islands.errors import InputError, explained, suggestion
@@ -27,18 +28,22 @@ _SAMPLED_ROWS, _SAMPLED_TEXT = 300, 1 << 22
 class Rows(NamedTuple):
     """The rows that are not blank."""
 
-    rows: Iterator[Row]
+    rows: Callable[[], Iterator[Row]]  # from the top at each call
     n_lines: int  # known before the rows are read, so that too many are refused at once
     delimiter: str = ","
     encoding: str = "utf_8"
+    utf8: BinaryIO | None = None  # the text itself
+    tally: Counter[str] | None = None  # how often it has each character that gives it a layout
 
     def cells(self, text: str) -> list[str]:
+        if '"' not in text and " " not in text:
+            return text.split(self.delimiter)
         return next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True))
 
 
 def _blocks(stream: BinaryIO, path: Path) -> Iterator[bytes]:
     size = 0
-    while block := stream.read(1 << 20):
+    while block := stream.read(1 << 18):
         if (size := size + len(block)) > MOST_TEXT_BYTES:
             raise InputError(f"{path} holds more than the limit of {MOST_TEXT_BYTES >> 30} GB")
         yield block
@@ -76,17 +81,20 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str
     return str(match), match.encoding
 
 
-def _count_lines(stream: BinaryIO, path: Path) -> int | None:
-    """None unless the stream is text in UTF-8, which need never be in memory all at once."""
-    n_lines = 0
+def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
+    """None unless the stream is UTF-8, which is read a block at a time."""
+    tally: Counter[str] = Counter()
+    check = codecs.getincrementaldecoder("utf_8")().decode
     try:
-        for text in codecs.iterdecode(_blocks(stream, path), "utf_8"):
-            if "\0" in text:
-                return None
-            n_lines += text.count("\n")
+        for block in _blocks(stream, path):
+            check(block)
+            for mark in _DELIMITERS + '"\n\0\x1a':
+                if ord(mark) in block:
+                    tally[mark] += int(np.count_nonzero(np.frombuffer(block, "u1") == ord(mark)))
+        check(b"", True)
     except UnicodeError:
         return None
-    return n_lines
+    return tally
 
 
 def _evenness(sample: list[str], delimiter: str) -> int:
@@ -124,20 +132,25 @@ def _split(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:
 
 
 def text_rows(stream: BinaryIO, path: Path, encoding: str | None) -> Rows:
-    if encoding or (n_lines := _count_lines(stream, path)) is None:
+    if encoding or (tally := _tally(stream, path)) is None or tally["\0"]:
         stream.seek(0)
         text, encoding = decode(b"".join(_blocks(stream, path)), path, encoding)
-        if "\0" in text:
+        stream = io.BytesIO(text.encode())
+        if (tally := _tally(stream, path)) is None or tally["\0"]:
             raise InputError(f"{path} is not a table: save it as CSV, TSV, Parquet or xlsx")
-        stream, n_lines = io.BytesIO(text.encode()), text.count("\n")
-    stream.seek(0)
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
-    sample = [lines.readline().lstrip("\ufeff"), *lines.readlines(_SAMPLED_TEXT)]
-    present = [mark for mark in _DELIMITERS if mark == "\t" or any(mark in s for s in sample)]
-    delimiter = max(present, key=lambda candidate: _evenness(sample, candidate))
-    rows = _split(chain(iter(sample), lines), delimiter, path)
-    return Rows(rows, n_lines - 1, delimiter, encoding or "utf_8")
+    present = [mark for mark in _DELIMITERS if tally[mark]]
+    lines.seek(0)
+    sample = [lines.readline().lstrip("\ufeff")]
+    sample += lines.readlines(_SAMPLED_TEXT if len(present) > 1 else _SAMPLED_TEXT >> 4)
+    delimiter = max(["\t", *present], key=lambda mark: tally[mark] and _evenness(sample, mark))
+
+    def rows() -> Iterator[Row]:
+        lines.seek(0)
+        return _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path)
+
+    return Rows(rows, tally["\n"] - 1, delimiter, encoding or "utf_8", stream, tally)
 
 
 def cell_text(value: Any) -> str:
@@ -173,5 +186,5 @@ def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
     rows = next(iter(filled.values()), [])
     width = max(map(len, rows), default=0)
     padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
-    kept = ((line, width, _joined(cells)) for line, cells in padded if any(map(str.strip, cells)))
-    return Rows(kept, len(rows) - 1)
+    kept = [(line, width, _joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
+    return Rows(kept.__iter__, len(rows) - 1)

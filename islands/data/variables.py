@@ -1,7 +1,8 @@
 """What one column holds: labels, codes, measurements, or nothing to learn from."""
 
 import re
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,27 +10,50 @@ from bncore.arrays import Floats, Ints, Unsigned
 from islands.data.columns import Column, TextColumn
 from islands.data.dataset import MISSING, Variable
 from islands.data.limits import MOST_STATES
-from islands.data.numbers import is_number, numbers_among
+from islands.data.numbers import (
+    FEW_NUMBERS,
+    FEW_WHOLE_NUMBERS,
+    MOST_CODES,
+    fitting_marks,
+    is_number,
+    numbers_among,
+)
 from islands.data.settings import Reading
+from islands.data.whole_numbers import FEWEST_VALUES
 from islands.errors import InputError
 
-_FEW_NUMBERS, _FEW_WHOLE_NUMBERS, _MOST_CODES = 10, 12, 64
 _FEW_LABELS = 20
 _FEWEST_ROWS_FOR_AN_ID = 10
 _MOST_STRAYS = 5
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number))$|.*[a-z](ID|Id)$")
+_MAY_NAME_A_MEASUREMENT = re.compile(r"(?i:.*(index|no|nr|number))$")
+_BINS_BESIDE_MISSING = 3
 
 
-def _are_codes(numbers: Floats, n_rows: int) -> bool:
-    """Whether a column's numbers name categories, rather than measure something."""
+class Coded(NamedTuple):
+    variable: Variable
+    codes: Unsigned
+    values: Floats | None = None  # of a measurement, or of states that may yet prove to be one
+
+
+def _are_whole(numbers: Floats) -> bool:
+    return float(numbers[0]).is_integer() and bool((numbers == numbers.round()).all())
+
+
+def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
+    """Whether a column's numbers may name categories, rather than measure something."""
+    if len(set(numbers[: MOST_CODES + 1].tolist())) > MOST_CODES:
+        return False  # spares a sort
     distinct = np.unique(numbers)
-    if not (distinct == distinct.round()).all():
-        return len(distinct) <= min(_FEW_NUMBERS, max(n_rows // 2, 2))
+    if not _are_whole(distinct):
+        return len(distinct) <= min(FEW_NUMBERS, max(n_rows // 2, 2))
+    if not is_binned and len(distinct) > max(n_rows // 2, 2) and distinct[-1] >= MOST_CODES:
+        return False  # a short column of measurements, in a small unit
     first, last = distinct[0], distinct[-1]
-    counts_from_one = first in (0, 1) and last - first + 1 == len(distinct) <= _MOST_CODES
-    is_few = len(distinct) <= min(_FEW_WHOLE_NUMBERS, max(n_rows // 2, _FEW_NUMBERS))
+    counts_from_one = first in (0, 1) and last - first + 1 == len(distinct) <= MOST_CODES
+    is_few = len(distinct) <= min(FEW_WHOLE_NUMBERS, max(n_rows // 2, FEW_NUMBERS))
     # Surveys add a code or two such as 99 or -1.
-    is_small = np.count_nonzero((distinct < 0) | (distinct >= _MOST_CODES // 2)) <= 2
+    is_small = np.count_nonzero((distinct < 0) | (distinct >= MOST_CODES // 2)) <= 2
     return bool(is_few or is_small or counts_from_one)
 
 
@@ -39,18 +63,24 @@ def _is_free_text(column: TextColumn) -> bool:
     return bool(n_filled >= _FEWEST_ROWS_FOR_AN_ID and is_varied)
 
 
-def _as_an_id(column: Column, numbers: Floats) -> str | None:
-    if len(numbers) < _FEWEST_ROWS_FOR_AN_ID or not (numbers == numbers.round()).all():
+def _as_an_id(column: Column, numbers: Floats, is_binned: bool) -> str | None:
+    if len(numbers) < _FEWEST_ROWS_FOR_AN_ID or not _are_whole(numbers):
         return None
     n_distinct, values = column.count_distinct(), column.by_row(numbers)
     numbers = values[~np.isnan(values)]
-    if _ID_NAME.match(column.name) and n_distinct > max(len(numbers) / 2, _FEW_NUMBERS - 1):
+    is_unique = n_distinct == len(numbers)
+    span = float(numbers.max()) - float(numbers.min())
+    is_dense = is_unique and span < 1.1 * n_distinct
+    # Any measurement is whole in a small enough unit. But in so narrow a span, ten pairs of its
+    # values would be equal by chance.
+    is_counted = is_dense or (is_unique and span < n_distinct**2 / 20)
+    is_named = _ID_NAME.match(column.name) and (
+        is_binned or is_counted or not _MAY_NAME_A_MEASUREMENT.match(column.name)
+    )
+    if is_named and n_distinct > max(len(numbers) / 2, FEW_NUMBERS - 1):
         return "as an ID"
-    if n_distinct == len(numbers):
-        rises = (np.diff(numbers) > 0).all() and n_distinct > _MOST_CODES
-        if rises or np.ptp(numbers) < 1.1 * n_distinct:
-            return "as an ID or row number"
-    return None
+    rises = is_unique and n_distinct > MOST_CODES and (numbers[1:] > numbers[:-1]).all()
+    return "as an ID or row number" if is_dense or (rises and (is_binned or is_counted)) else None
 
 
 def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
@@ -69,7 +99,21 @@ def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
         )
 
 
-def _as_category(column: TextColumn, mark: str | None) -> tuple[Variable, Unsigned]:
+def doubt_of_labels(column: TextColumn) -> str | None:
+    """A note if a few words make labels of many numbers, which may be codes or else counts."""
+    if column.marks or len(column.present) <= FEW_NUMBERS:
+        return None
+    words = (text for text in column.present if not fitting_marks([text]))
+    strays = list(islice(words, _MOST_STRAYS + 1))
+    if not 0 < len(strays) <= _MOST_STRAYS:
+        return None
+    return (
+        f"{column.place_of(strays[0])} makes labels of its numbers; "
+        "list it in --missing-values if it means missing."
+    )
+
+
+def _as_category(column: TextColumn, mark: str | None) -> Coded:
     """Each text is a state, except that 1 and 1.0 are one."""
     keys: list[tuple[float, str]] = [(0.0, text) for text in column.present]
     if (numbers := column.numbers(mark or ".")) is not None:
@@ -88,7 +132,7 @@ def _as_category(column: TextColumn, mark: str | None) -> tuple[Variable, Unsign
     code_of_text = np.full(len(column.texts), MISSING, np.uint16)
     code_of_text[column.is_present] = [state_of[key] for key in keys]
     variable = Variable(column.name, "category", [shortest[key] for key in state_of])
-    return variable, code_of_text.take(column.rows)
+    return Coded(variable, code_of_text.take(column.rows))
 
 
 def _quantile_cuts(values: Floats, counts: Ints, n_bins: int) -> list[float]:
@@ -103,21 +147,37 @@ def _quantile_cuts(values: Floats, counts: Ints, n_bins: int) -> list[float]:
     return cuts
 
 
-def as_binned(name: str, values: Floats, n_bins: int) -> tuple[Variable, Unsigned]:
+def as_binned(name: str, values: Floats, n_bins: int) -> Coded:
     is_missing = np.isnan(values)
     cuts = _quantile_cuts(*np.unique(values[~is_missing], return_counts=True), n_bins)
     edges = ["-inf", *(repr(cut).removesuffix(".0") for cut in cuts), "inf"]
     states = [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(edges)]
     codes = np.where(is_missing, MISSING, np.searchsorted(cuts, values)).astype(np.uint16)
-    return Variable(name, "binned", states, cuts), codes
+    return Coded(Variable(name, "binned", states, cuts), codes)
 
 
-def interpret(
-    column: Column, reading: Reading, mark: str | None
-) -> tuple[Variable, Unsigned] | str:
-    """The column as a variable and its codes, or the reason to leave it out."""
-    is_numeric = column.name in reading.numeric
-    if not is_numeric and (column.name in reading.categorical or "*" in reading.categorical):
+def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
+    numbers = column.numbers(mark, is_measured=True)
+    assert numbers is not None
+    values = column.by_row(numbers)
+    if np.isinf(numbers).any():
+        raise InputError(
+            f"{column.spelled().place_of_row(int(np.isinf(values).argmax()))} is infinite, which a "
+            "measurement cannot be. List inf or -inf in --missing-values, or give --bins"
+        )
+    if column.tokens and reading.missing == "state":  # only states can have one more
+        return as_binned(column.name, values, _BINS_BESIDE_MISSING)
+    codes = np.broadcast_to(np.uint16(0), len(values))
+    if column.tokens:
+        codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
+    return Coded(Variable(column.name, "measurement", []), codes, values)
+
+
+def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str:
+    """The column as a variable, or the reason to leave it out."""
+    is_numeric, is_binned = column.name in reading.numeric, reading.bins is not None
+    is_listed = column.name in reading.categorical or "*" in reading.categorical
+    if not is_numeric and (is_listed or (column.is_category and not is_binned)):
         return _as_category(column.spelled(), mark)
     is_wanted = is_numeric or bool(reading.columns)
     if (numbers := column.numbers(mark)) is None:
@@ -126,8 +186,14 @@ def interpret(
         if not is_wanted and _is_free_text(labels):
             return "as an ID or free text"
         return _as_category(labels, mark)
-    if not is_wanted and (reason := _as_an_id(column, numbers)):
+    if not is_wanted and (reason := _as_an_id(column, numbers, is_binned)):
         return reason
-    if not is_numeric and _are_codes(numbers, len(column.sheet.frame)):
-        return _as_category(column.spelled(), mark)
-    return as_binned(column.name, column.by_row(numbers), reading.bins)
+    if not is_numeric and _are_codes(numbers, len(column.sheet.frame), is_binned):
+        category = _as_category(column.spelled(), mark)
+        is_settled = is_binned or (column.tokens and reading.missing == "state")
+        if is_settled or len(category.variable.states) < FEWEST_VALUES:
+            return category
+        return category._replace(values=column.by_row(numbers))
+    if reading.bins is not None:
+        return as_binned(column.name, column.by_row(numbers), reading.bins)
+    return as_measurement(column, reading, mark)

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import kernels, scale, search
+from scripts.studies import kernels, reading, scale, search
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
@@ -15,6 +15,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "memory": scale.memory,
     "checkpoint": scale.checkpoint,
     "start-up": scale.start_up,
+    "reading": reading.reading,
     "scoring": kernels.scoring,
     "counting": kernels.counting,
 }

@@ -17,7 +17,7 @@ def read(values, name="x", **options):
         {name: np.resize(np.array(values, object), N), "y": np.arange(N) % 2, "z": np.arange(N) % 3}
     )
     frame.to_csv("table.csv", index=False, sep=";")
-    return read_dataset("table.csv", Reading(**options))
+    return read_dataset("table.csv", Reading(**{"bins": 3} | options))
 
 
 @pytest.mark.parametrize(

@@ -52,15 +52,16 @@ SAVED_FORMS = {
 }
 
 
+@pytest.mark.parametrize("bins", [None, 3])
 @pytest.mark.parametrize("form", SAVED_FORMS)
-def test_saved_forms(form):
-    dataset = read(SAVED_FORMS[form])
+def test_saved_forms(form, bins):
+    dataset = read(SAVED_FORMS[form], bins=bins)
     assert dataset.names == ["dose", "größe", "note"]
     assert [v.states for v in dataset.variables[1:]] == [
         ["Mild", "None", "Sévère"],
         ["007", "TRUE"],
     ]
-    assert dataset.digest == read(text()).digest
+    assert dataset.digest == read(text(), bins=bins).digest
 
 
 @pytest.mark.parametrize("name", ["table.xlsx", "table.parquet"])
@@ -68,6 +69,11 @@ def test_typed_files(name):
     frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype({"dose": float}).replace("", None)
     (frame.to_excel if name.endswith("xlsx") else frame.to_parquet)(name, index=False)
     assert read_dataset(name, Reading()).digest == read(text()).digest
+
+
+@pytest.mark.parametrize("bins", [None, 3])
+def test_a_row_of_empty_cells_is_no_case(bins):
+    assert read(text() + " ,,\n" + text(rows=ROWS[1:]), missing="state", bins=bins).n_rows == 80
 
 
 def test_a_pipe_is_read():
@@ -109,6 +115,8 @@ def test_another_encoding_can_be_named():
         ("a,b,c\n1,2,3\n1", "line 3"),
         ("a,b,c\nx,2,\nSmith, J,4,\ny,3,\nz,3,\n", "line 3: the header has 3 cells"),
         ('a,b\n1,"2\n3,4\n', "line 2: misplaced quote"),
+        ("a,b\n" + "1,2\n" * 200 + "1\n1,2,3\n", "line 202: the header has 2 cells"),
+        ("a,b\n" + "1,2\n" * 200 + '"1,2"\n1,2\n', "line 202: the header has 2 cells"),
         ("a,b\n", "a header but no rows"),
         (" \n\n", "is empty"),
         ("a b\n1 2\n", "split by commas"),
