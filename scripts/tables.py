@@ -44,7 +44,7 @@ def standard_network(name: str) -> Model:
 def copies(network: Model, n_copies: int) -> Model:
     """Independent copies side by side."""
     size, numbers = len(network.names), range(n_copies)
-    return Model(
+    return Model.of_tables(
         [f"{name}_{copy}" for copy in numbers for name in network.names],
         network.states * n_copies,
         [[copy * size + parent for parent in row] for copy in numbers for row in network.parents],
@@ -58,7 +58,7 @@ def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> Benc
     if not table.true_file.exists():
         table.path.parent.mkdir(parents=True, exist_ok=True)
         network, rng = network or standard_network(name), np.random.default_rng(1)
-        codes = network.sample(n_rows, rng)
+        codes = network.sample(n_rows, rng).codes
         kept = rng.permutation(np.flatnonzero(np.ptp(codes, axis=1)))
         names = [network.names[node] for node in kept]
         with table.path.open("w") as file:

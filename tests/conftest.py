@@ -6,24 +6,34 @@ import pytest
 from islands.models.model import random_model
 from islands.optimisers import OPTIMISERS
 from islands.optimisers.settings import Breeding
-from islands.scores import choose_score
+from islands.scores.discrete import DiscreteScore
+from islands.scores.gaussian import GaussianScore
+from islands.scores.mixed import MixedScore
 from islands.scores.settings import Scoring
-from islands.search.memetic import MemeticPlan
-from islands.search.published import PublishedPlan
+from islands.search.forms import MemeticPlan, PublishedPlan
 from islands.search.settings import Searching
 from islands.search.warm_up import Compiler
 from support import frame_of
 
 
-@pytest.fixture(scope="session", autouse=True)
-def compiled():
-    """Compile once, so that no test's time-out has to allow for it."""
-    score = choose_score(Scoring(), np.full(3, 2), 10)
+def compile_for(score):
     compiler = Compiler(score, None)
     compiler.scoring()
     compiler.imputing()
     for form, algorithm in product((MemeticPlan, PublishedPlan), OPTIMISERS):
         compiler.searching(form(score, Searching(), Breeding()), algorithm)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled():
+    """Compile once, so that no test's time-out has to allow for it."""
+    compile_for(DiscreteScore(Scoring(), np.full(3, 2), 10))
+
+
+@pytest.fixture(scope="session")
+def compiled_for_measurements():
+    for kind in (GaussianScore, MixedScore):
+        compile_for(kind(Scoring(), np.zeros(3, np.int64), 10))
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from bncore.scores.interface import score_extensions
 from islands.__main__ import main
-from islands.runs.opening import read_problem
+from islands.runs.posing import read_problem
 from islands.tasks.options import Options, parse_options
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +34,7 @@ MPIRUN = shutil.which("mpirun")
 
 
 def frame_of(network, n_rows, seed=0):
-    codes = network.sample(n_rows, np.random.default_rng(seed))
+    codes = network.sample(n_rows, np.random.default_rng(seed)).codes
     columns = zip(network.names, network.states, codes, strict=True)
     return pd.DataFrame({name: np.array(states)[column] for name, states, column in columns})
 
@@ -47,6 +47,32 @@ def linear_values(n_nodes, n_rows, seed=0, density=0.5):
         weights = rng.uniform(0.4, 1, node) * rng.choice([-1, 1], node)
         values[node] += weights * (rng.random(node) < density) @ values[:node]
     return values
+
+
+def linear_frame(n_nodes, n_rows, seed=0, density=0.5):
+    return pd.DataFrame(linear_values(n_nodes, n_rows, seed, density).T).add_prefix("v")
+
+
+MIXED_ARCS = [
+    ("soil", "yield"),
+    ("seed", "yield"),
+    ("dose", "yield"),
+    ("yield", "outcome"),
+    ("rain", "outcome"),
+]
+
+
+def mixed_frame(n_rows, seed=0):
+    """Soil and seed act together on the yield, and the outcome has two measured parents."""
+    rng = np.random.default_rng(seed)
+    soil, kind = rng.integers(3, size=n_rows), rng.integers(2, size=n_rows)
+    dose, rain, noise = rng.normal(size=(3, n_rows))
+    crop = np.array([[0, 2], [2, 0], [-1, -1]])[soil, kind] + dose + noise
+    odds = np.outer(crop, [0, 0.7, -0.5]) + np.outer(rain, [0, -1, 1])
+    outcome = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+    labels = np.array(["a", "b", "c"])
+    states = {"soil": labels[soil], "seed": labels[kind], "outcome": labels[outcome]}
+    return pd.DataFrame(states | {"dose": dose, "rain": rain, "yield": crop})
 
 
 @numba.njit

@@ -20,7 +20,6 @@ from llvmlite import binding
 from numba.core import event
 
 _ROOM_NEEDED = 8 << 20
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's usual 700, they take a tenth of the time
 
 
 def _fingerprint() -> str:
@@ -110,12 +109,12 @@ def ensure_compiled(group: str, exercise: Callable[[], None], announce: Callable
     with FileLock(folder() / "lock"):
         recorder = _Recorder(_intact_groups(), announce)
         if group not in recorder.groups:
-            thresholds = gc.get_threshold()
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            collects = gc.isenabled()
+            gc.disable()  # it would take a tenth of the time
             try:
                 with event.install_listener("numba:compile", recorder):
                     exercise()
                 recorder.groups.append(group)
             finally:
-                gc.set_threshold(*thresholds)
+                (gc.enable if collects else gc.disable)()
                 recorder.record()

@@ -1,12 +1,13 @@
 """The ways in which a function is compiled."""
 
 from collections.abc import Callable
-from functools import singledispatch
+from functools import singledispatch, wraps
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba import types
+from numba.extending import lower_builtin, register_jitable, type_callable
 
 from bncore import compile_cache
 
@@ -39,16 +40,22 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.njit(**_ROUTINE, no_cpython_wrapper=True)(function))
 
 
+def vectorised(function: Function) -> Function:
+    """A routine whose sums may be reordered, so that its loops can use vector instructions."""
+    options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
+    return cast(Function, numba.njit(**_ROUTINE, **options)(function))
+
+
 def inlined(function: Function) -> Function:
     """A routine so small or so hot that passing its arrays would cost more than its work."""
     return cast(Function, register_jitable(**_ROUTINE, forceinline=True)(function))
 
 
 def spliced(function: Function) -> Function:
-    """A routine with one caller and much beneath it.
+    """A routine that is pasted into its caller's source, for one with much beneath it.
 
     Numba optimises and assembles all that a routine calls once more for that routine, so each
-    level of calls that is spliced into its caller's source saves seconds of compiling.
+    level of calls that is spliced saves seconds of compiling.
     """
     return cast(Function, numba.njit(**_ROUTINE, inline="always")(function))
 
@@ -59,14 +66,28 @@ def dispatched(default: Function) -> Function:
     Passing a compiled function instead would defeat the disk cache.
     """
     generic = singledispatch(default)
+    generic.register(object, routine(default))
 
-    @overload(generic, jit_options=_ROUTINE, strict=False)  # type: ignore[untyped-decorator]
-    def choose(named_tuple: Any, *_: Any) -> Any:
-        return generic.dispatch(named_tuple.instance_class)
+    def body(named_tuple: Any) -> Any:
+        return types.Dispatcher(generic.dispatch(named_tuple.instance_class))
+
+    # `overload` would wrap the body in one more function, and compile it for each kind of caller.
+    @type_callable(generic)  # type: ignore[untyped-decorator]
+    def infer(context: Any) -> Any:
+        return wraps(default)(lambda *given: body(given[0]).get_call_type(context, given, {}))
+
+    @lower_builtin(generic, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_function(body(signature.args[0]), signature)(builder, arguments)
 
     return cast(Function, generic)
 
 
 def implements(generic: Any) -> Callable[[Function], Function]:
     """The body of a dispatched routine, for the class that annotates the first argument."""
-    return cast(Callable[[Function], Function], generic.register)
+
+    def register(function: Function) -> Function:
+        kind = next(iter(function.__annotations__.values()))
+        return cast(Function, generic.register(kind, routine(function)))
+
+    return register

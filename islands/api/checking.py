@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from islands.data.description import long_form
-from islands.runs.opening import read_problem
+from islands.runs.posing import read_problem
 from islands.search.plan import MEGABYTE
 from islands.tasks.options import Options, parse_options
 from islands.tasks.problem import Problem

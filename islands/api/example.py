@@ -20,7 +20,7 @@ def sheet() -> Sheet:
     import pandas as pd  # only the rank that reads the table loads it
 
     network = _network()
-    codes = network.sample(_ROWS, np.random.default_rng(1))
+    codes = network.sample(_ROWS, np.random.default_rng(1)).codes
     labels = np.array(max(network.states, key=len))
     return Sheet(SOURCE, pd.DataFrame(labels[codes.T], columns=network.names))
 

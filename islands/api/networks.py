@@ -13,7 +13,6 @@ from islands.console import warn
 from islands.data.arcs import numbered_arcs
 from islands.data.description import short_form
 from islands.data.limits import MOST_COLUMNS, MOST_ROWS, check_shape
-from islands.data.reading import read_dataset
 from islands.data.settings import Reading
 from islands.errors import InputError
 from islands.files import write_csv
@@ -22,6 +21,7 @@ from islands.graphs.structure import Structure
 from islands.models.importing import read_model, read_structure
 from islands.models.model import Model, random_model
 from islands.models.sampling import write_sample
+from islands.runs.posing import fit_schema, read_table
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.search.imputation import complete_from
@@ -66,15 +66,16 @@ class GraphScore:
 
 def score(table: Any, graph: Path, *, quiet: bool = True, **options: Any) -> GraphScore:
     """Score a given graph on a table, whose missing cells are drawn from that graph."""
-    reading, scoring, *_ = Options.of(**parse_options(options, (Reading, Scoring)))
-    dataset = read_dataset(table, reading)
+    settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
+    reading, scoring = settings.reading, settings.scoring
+    dataset = fit_schema(read_table(table, settings), settings)
     arcs = numbered_arcs(_structure(graph, dataset.names).arcs, dataset, str(graph))
-    chosen, cells = choose_score(scoring, dataset.arity, dataset.n_rows), dataset.cells
+    chosen, cells = choose_score(scoring, dataset), dataset.cells
     compiler = Compiler(chosen, None if quiet else "islands")
     compiler.scoring()
     if dataset.n_blank:
         compiler.imputing()
-        cells = complete_from(cells, arcs, seed=0)
+        cells = complete_from(chosen, cells, arcs)
     if not math.isfinite(total := chosen.of_graph(cells, arcs)):
         raise InputError(f"a node of {graph} has too many parents to be scored")
     notes = short_form(dataset, reading.missing)[1:]

@@ -14,7 +14,8 @@ def main(arguments: list[str]) -> None:
         "file",
         metavar="FILE",
         type=Path,
-        help=".bif or .xmlbif, with probabilities; .graphml; .dot; .txt for bnlearn's model string",
+        help=".json, the exact model; .bif or .xmlbif, with probabilities; .graphml; "
+        " .dot; .txt for bnlearn's model string",
     )
     given = parser.read(arguments)
     written, *maps = load(given["folder"]).export(given["file"])

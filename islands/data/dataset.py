@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from islands.data.transform import Transform
 
 MISSING = 65535
+_NO_EXPERIMENTS, _NO_TARGETS = np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
 # A checkpoint may spell a cut point of 0 as -0, by the chance of a sort. It is the same table.
 _SIGN_OF_ZERO = re.compile(r"-(?=0[,\]])")
 
@@ -25,6 +27,9 @@ class Variable:
     n_missing: int = 0
     missing_tokens: list[str] = field(default_factory=list)
     place: int = 0  # among the file's columns
+    transform: Transform | None = None  # a measurement's, once a score has been chosen
+    curved_parents: list[str] = field(default_factory=list)  # those whose effect may be a curve
+    sources: list[str] = field(default_factory=list)  # those that determine it exactly
 
 
 class Cells(NamedTuple):
@@ -33,6 +38,10 @@ class Cells(NamedTuple):
     codes: Unsigned  # (variables, rows) uint16; a measurement's are 0 wherever it has a value
     values: Floats  # (measurements, rows), in the variables' order; NaN where the code is MISSING
     arity: Ints  # (variables,) number of states; 0 for a measurement
+    experiments: Ints = (
+        _NO_EXPERIMENTS  # (rows,) the one that each row is from, if any set anything
+    )
+    targets: Ints = _NO_TARGETS  # rows of (experiment, a variable that it set)
 
     @property
     def measured(self) -> Ints:
@@ -43,8 +52,29 @@ class Cells(NamedTuple):
     def n_rows(self) -> int:
         return self.codes.shape[1]
 
+    def columns(self) -> list[np.ndarray]:
+        """Each variable's codes, or its values."""
+        values = iter(self.values)
+        return [
+            codes if arity else next(values)
+            for codes, arity in zip(self.codes, self.arity, strict=True)
+        ]
+
     def take_rows(self, rows: Ints) -> "Cells":
-        return Cells(self.codes.take(rows, axis=1), self.values.take(rows, axis=1), self.arity)
+        return self._replace(
+            codes=self.codes.take(rows, axis=1),
+            values=self.values.take(rows, axis=1),
+            experiments=self.experiments[rows] if len(self.targets) else self.experiments,
+        )
+
+    def set_rows(self) -> list[Ints]:
+        """For each variable, the rows in which an experimenter set it."""
+        by_experiment = np.argsort(self.experiments, kind="stable")
+        bounds = np.searchsorted(self.experiments[by_experiment], self.targets[:, :1] + [0, 1])
+        rows = [by_experiment[:0]] * len(self.arity)
+        for (start, end), node in zip(bounds.tolist(), self.targets[:, 1].tolist(), strict=True):
+            rows[node] = np.union1d(rows[node], by_experiment[start:end])
+        return rows
 
 
 @dataclass
@@ -57,6 +87,8 @@ class Dataset:
     values: Floats
     left_out: dict[str, str] = field(default_factory=dict)  # column: reason
     notes: list[str] = field(default_factory=list)
+    experiments: Ints = field(default_factory=_NO_EXPERIMENTS.copy)
+    targets: Ints = field(default_factory=_NO_TARGETS.copy)
 
     @property
     def names(self) -> list[str]:
@@ -71,8 +103,15 @@ class Dataset:
         return np.array([len(variable.states) for variable in self.variables])
 
     @property
+    def curves(self) -> Ints:
+        """The (parent, child) arcs whose effect may be a curve."""
+        number_of = {name: number for number, name in enumerate(self.names)}
+        arcs = [(number_of[p], number_of[v.name]) for v in self.variables for p in v.curved_parents]
+        return np.array(arcs, np.int64).reshape(-1, 2)
+
+    @property
     def cells(self) -> Cells:
-        return Cells(self.codes, self.values, self.arity)
+        return Cells(self.codes, self.values, self.arity, self.experiments, self.targets)
 
     @property
     def n_rows(self) -> int:
@@ -92,4 +131,6 @@ class Dataset:
         digest = hashlib.sha256(json.dumps(labels).encode())
         digest.update(np.ascontiguousarray(self.codes, "<u2").data)
         digest.update(np.ascontiguousarray(self.values, "<f8").data)
+        for array in (self.experiments, self.targets):
+            digest.update(array.astype("<i8").tobytes())
         return digest.hexdigest()

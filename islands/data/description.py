@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.dataset import Dataset, Variable
 from islands.data.numbers import MISSING_AMONG_NUMBERS
+from islands.data.transform import Transform
 from islands.units import counted
 
 _FEW_ROWS = 100
@@ -27,6 +29,38 @@ def _tokens(tokens: list[str]) -> str:
     return ", ".join(repr(token) if token else "empty" for token in tokens)
 
 
+def _treatments(variables: list[Variable]) -> Iterator[str]:
+    shaped = [(v, v.transform) for v in variables if v.transform]
+    for heading, names in (
+        ("Taken as logarithms", [v.name for v, t in shaped if t.log_shift is not None]),
+        (
+            "Wild values taken for the mean",
+            [v.name for v, t in shaped if (t.low, t.high) != (None, None)],
+        ),
+        ("May depend on a curve", [v.name for v in variables if v.curved_parents]),
+        (
+            "Copies or exact sums, which get no arcs but those from their sources",
+            [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources],
+        ),
+    ):
+        if names:
+            yield f"{heading}: {some(names)}."
+
+
+def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
+    if transform.log_shift is not None:
+        yield (
+            f"taken as ln(x + {transform.log_shift:g})" if transform.log_shift else "taken as ln x"
+        )
+    for side, bound in (("below", transform.low), ("above", transform.high)):
+        if bound is not None:
+            yield f"wild values {side} {bound:g} are taken for the mean"
+    if variable.curved_parents:
+        yield f"may curve with {some(variable.curved_parents)}"
+    if variable.sources:
+        yield f"determined by {some(variable.sources)}"
+
+
 def short_form(dataset: Dataset, missing: str) -> list[str]:
     variables = dataset.in_file_order
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
@@ -39,6 +73,7 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     ):
         if names := [variable.name for variable in variables if variable.kind == kind]:
             lines.append(f"{heading}: {some(names)}.")
+    lines += _treatments(variables)
     left_out: dict[str, list[str]] = defaultdict(list)
     for name, reason in dataset.left_out.items():
         left_out[reason].append(name)
@@ -83,6 +118,8 @@ def _describe(variable: Variable, values: Floats | None) -> str:
     states = f"{counted(len(variable.states), 'state')}: {some(variable.states, 12)}"
     kind = "measurement, binned" if variable.kind == "binned" else variable.kind
     contents = states if values is None else _spread(values)
+    if variable.transform:
+        contents += "; " + ("; ".join(_treatment(variable, variable.transform)) or "taken as it is")
     return f"{kind}; {contents}{missing if variable.n_missing else ''}"
 
 

@@ -15,7 +15,9 @@ def _keep_rows(dataset: Dataset, is_kept: Bools, others: str) -> None:
     if is_kept.all():
         return
     dataset.notes.append(f"Dropped {counted(int((~is_kept).sum()), others)}.")
-    dataset.codes, dataset.values, _ = dataset.cells.take_rows(np.flatnonzero(is_kept))
+    dataset.codes, dataset.values, _, dataset.experiments, _ = dataset.cells.take_rows(
+        np.flatnonzero(is_kept)
+    )
 
 
 def _drop_incomplete_rows(dataset: Dataset) -> None:

@@ -54,6 +54,25 @@ def _refuse_contradictions(
         )
 
 
+def _derivations(dataset: Dataset, told: Knowledge) -> tuple[Ints, Ints]:
+    """The arcs into each copy or exact sum from its sources, and all its others, to be forbidden.
+
+    What the user has said of such a column comes first.
+    """
+    number_of, everyone = {name: n for n, name in enumerate(dataset.names)}, np.arange(told.n_nodes)
+    into, others = [told.required[:0]], [told.required[:0]]
+    for node, variable in enumerate(dataset.variables):
+        sources = [number_of[name] for name in variable.sources]
+        if not 0 < len(sources) <= min(told.max_parents, MOST_PARENTS):
+            continue
+        given = told.start[(told.start == node).any(axis=1)]
+        if set(given[:, 0]) <= set(sources) and not any(told.forbids(s, node) for s in sources):
+            rest, own = np.setdiff1d(everyone, sources), np.full(told.n_nodes, node)
+            into.append(np.column_stack((sources, own[: len(sources)])))
+            others += [np.column_stack((own, everyone)), np.column_stack((rest, own[: len(rest)]))]
+    return np.concatenate(into), np.concatenate(others)
+
+
 def read_knowledge(
     dataset: Dataset, priors: Priors, usual_max_parents: int, forbid_idle_arcs: bool = False
 ) -> Knowledge:
@@ -65,6 +84,13 @@ def read_knowledge(
     )
     start = np.unique(np.concatenate((start, required)), axis=0)
     tiers = _read_tiers(dataset, priors)
+    most_parents = MOST_PARENTS if priors.max_parents is None else priors.max_parents
+    told = Knowledge(len(names), most_parents, required, _forbidden_bits(forbidden, tiers), start)
+    derivations, isolating = _derivations(dataset, told)
+    required, start = (
+        np.unique(np.concatenate((arcs, derivations)), axis=0) for arcs in (required, start)
+    )
+    forbidden = np.concatenate((forbidden, isolating))
     if forbid_idle_arcs:
         is_idle = (dataset.arity[:, None] == 1) | (dataset.arity == 1)
         is_idle[tuple(start.T)] = False

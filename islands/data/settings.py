@@ -9,6 +9,7 @@ from islands.settings import name_list, one_of, option, text, whole
 
 ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
+USUAL_BINS = 3  # where measurements must be binned, and no number is given
 
 Source = str | tuple[tuple[str, str], ...] | None
 
@@ -42,7 +43,9 @@ class Reading:
         (), name_list, "A,B", "take each value of these columns as a state; * for all"
     )
     numeric: tuple[str, ...] = option((), name_list, "A,B", "take these columns for measurements")
-    bins: int | None = option(3, whole(2, 1000), "N", "cut each measurement into N quantile bins")
+    bins: int | None = option(
+        None, whole(2, 1000), "N", "cut each measurement into N quantile bins"
+    )
     missing_values: tuple[str, ...] | None = option(
         None, name_list, "A,B", "what stands for a missing value, besides an empty cell"
     )
@@ -62,7 +65,7 @@ class Priors:
     """prior knowledge"""
 
     max_parents: int | None = option(
-        None, whole(0), "N", "default: log2(rows) for BIC and AIC, 8 for K2 and BDeu"
+        None, whole(0), "N", "default: it depends on the score and the rows"
     )
     require: Source = option(None, _source, "FILE", "from,to arcs that must be there")
     forbid: Source = option(None, _source, "FILE", "from,to arcs that must not")

@@ -12,6 +12,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from bncore.arrays import Floats
+from islands.models.families import Table
 from islands.models.model import Model
 
 _COMMENT = re.compile(r"(?<!\S)//.*?$|/\*.*?\*/|^\s*property\b.*?;", re.DOTALL | re.MULTILINE)
@@ -23,8 +24,10 @@ _PROBABILITY = re.compile(r"\bprobability\s*\(([^)]*)\)\s*\{([^}]*)\}")
 
 def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """Each configuration of the parents, the last varying fastest, with its probabilities."""
-    table = network.tables[node]
-    configurations = product(*(network.states[parent] for parent in network.parents[node]))
+    family = network.families[node]
+    assert isinstance(family, Table)
+    table = family.probabilities
+    configurations = product(*(network.states[parent] for parent in family.parents))
     for labels, row in zip(
         configurations, table.reshape(-1, table.shape[-1]).tolist(), strict=True
     ):
@@ -37,7 +40,7 @@ def bif_lines(network: Model) -> Iterator[str]:
         yield f"variable {name} {{"
         yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}"
     for node, name in enumerate(network.names):
-        given = ", ".join(network.names[parent] for parent in network.parents[node])
+        given = ", ".join(network.names[parent] for parent in network.families[node].parents)
         yield f"probability ( {name}{given and ' | '}{given} ) {{"
         for labels, row in _rows(network, node):
             start = f"({', '.join(labels)})" if labels else "table"
@@ -54,7 +57,9 @@ def xmlbif_lines(network: Model) -> Iterator[str]:
         yield "</VARIABLE>"
     for node, name in enumerate(network.names):
         yield f"<DEFINITION>\n  <FOR>{escape(name)}</FOR>"
-        yield from (f"  <GIVEN>{escape(network.names[p])}</GIVEN>" for p in network.parents[node])
+        yield from (
+            f"  <GIVEN>{escape(network.names[p])}</GIVEN>" for p in network.families[node].parents
+        )
         yield "  <TABLE>"
         yield from ("    " + " ".join(row) for _, row in _rows(network, node))
         yield "  </TABLE>\n</DEFINITION>"
@@ -100,7 +105,7 @@ def parse_bif(text: str) -> Model:
     if not states or tables.keys() != states.keys():
         lacking = [name for name in states if name not in tables]
         raise ValueError(f"{lacking[0]} has no probabilities" if lacking else "no variables")
-    return Model(
+    return Model.of_tables(
         list(states),
         list(states.values()),
         [parents[n] for n in states],

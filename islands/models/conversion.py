@@ -44,10 +44,10 @@ def to_pyagrum(network: Model) -> Any:
     model = pyagrum.BayesNet()
     for name, states in zip(network.names, network.states, strict=True):
         model.add(pyagrum.LabelizedVariable(name, name, states))
-    for node, parents in enumerate(network.parents):
+    for node, (parents, table) in enumerate(zip(network.parents, network.tables, strict=True)):
         for parent in reversed(parents):  # pyAgrum's first parent varies fastest
             model.addArc(parent, node)
-        model.cpt(node).fillWith(network.tables[node].ravel().tolist())
+        model.cpt(node).fillWith(table.ravel().tolist())
     return model
 
 
@@ -56,7 +56,7 @@ def from_pyagrum(model: Any) -> Model:
     names = [model.variable(node).name() for node in nodes]
     number_of = {name: number for number, name in enumerate(names)}
     tables = [model.cpt(node) for node in nodes]
-    return Model(
+    return Model.of_tables(
         names,
         [list(model.variable(node).labels()) for node in nodes],
         [[number_of[name] for name in table.names[:0:-1]] for table in tables],

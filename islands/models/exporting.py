@@ -11,6 +11,7 @@ from islands.graphs.structure import Structure
 from islands.models import renaming
 from islands.models.bif import bif_lines, xmlbif_lines
 from islands.models.conversion import to_networkx
+from islands.models.json_format import json_lines
 from islands.models.model import Model
 from islands.models.renaming import stand_ins
 
@@ -48,7 +49,7 @@ _GRAPH_ALONE = {
     **dict.fromkeys((".dot", ".gv"), (_dot_lines, renaming.as_dot_name)),
     **dict.fromkeys((".txt", ".modelstring"), (_model_string_lines, renaming.as_model_string_name)),
 }
-SUFFIXES = (*_WITH_PROBABILITIES, *_GRAPH_ALONE)
+SUFFIXES = (".json", *_WITH_PROBABILITIES, *_GRAPH_ALONE)
 
 
 def _renamed(structure: Structure, names: list[str]) -> Structure:
@@ -58,8 +59,12 @@ def _renamed(structure: Structure, names: list[str]) -> Structure:
 
 
 def _refuse_other_content(path: Path, suffix: str) -> None:
-    """Tables end in .txt and .xml too, so of such files only an earlier export is replaced."""
-    opening = {".txt": rb"\[", ".xml": rb"<\?xml[^>]*>\s*<BIF"}.get(suffix)
+    """Other files have these suffixes too, so of such files only an export is replaced."""
+    opening = {
+        ".txt": rb"\[",
+        ".xml": rb"<\?xml[^>]*>\s*<BIF",
+        ".json": rb'{"format": "islands',
+    }.get(suffix)
     with explained(f"write {path}"):
         if opening and path.exists() and path.stat().st_size:
             with path.open("rb") as file:
@@ -67,13 +72,19 @@ def _refuse_other_content(path: Path, suffix: str) -> None:
                     raise InputError(f"{path} exists and is not a network; export to another file")
 
 
-def export(path: Path, structure: Structure, fit: Callable[[], Model]) -> list[Path]:
-    """Return the files written: the network and, if any name had to change, the map of names."""
+def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> list[Path]:
+    """Return the files written: the network and, if any name had to change, the map of names.
+
+    `fit` is told whether the format holds only states.
+    """
     suffix = path.suffix.lower()
     _refuse_other_content(path, suffix)
-    if suffix in _WITH_PROBABILITIES:
+    rows: list[tuple[str, ...]] = []
+    if suffix == ".json":
+        lines = json_lines(fit(False))
+    elif suffix in _WITH_PROBABILITIES:
         write_network, name_rule, label_rule = _WITH_PROBABILITIES[suffix]
-        network = fit().with_two_states()
+        network = fit(True).with_two_states()
         names = stand_ins(network.names, name_rule)
         states = [stand_ins(labels, label_rule) for labels in network.states]
         lines = write_network(replace(network, names=names, states=states))

@@ -14,12 +14,15 @@ from islands.graphs.structure import Structure
 from islands.models.bif import parse_bif
 from islands.models.conversion import from_pyagrum
 from islands.models.exporting import MAP_HEADER
+from islands.models.json_format import parse_json
 from islands.models.model import Model
 from islands.models.renaming import map_file
 
 _PYAGRUM_SUFFIXES = {".xmlbif": ".bifxml", ".xml": ".bifxml"} | {
     suffix: suffix for suffix in (".bifxml", ".net", ".dsl", ".xdsl")
 }
+_PARSERS = {".bif": parse_bif, ".json": parse_json}
+_MODEL_SUFFIXES = (*_PARSERS, *_PYAGRUM_SUFFIXES)
 _MODEL_STRING = re.compile(r"\[([^][|]+)\|?([^][]*)\]")
 
 
@@ -60,11 +63,11 @@ def read_model(path: Path) -> Model:
 
 def _read_as_written(path: Path) -> Model:
     content, suffix = read_bytes(path), _suffix(path)
-    if suffix != ".bif" and suffix not in _PYAGRUM_SUFFIXES:
-        raise InputError(f"{path} must be a run, or end in .bif, {', '.join(_PYAGRUM_SUFFIXES)}")
+    if suffix not in _MODEL_SUFFIXES:
+        raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
     with _parsing(path):
-        if suffix == ".bif":
-            network = parse_bif(decode(content, path)[0])
+        if suffix in _PARSERS:
+            network = _PARSERS[suffix](decode(content, path)[0])
         else:
             with tempfile.NamedTemporaryFile(suffix=_PYAGRUM_SUFFIXES[suffix], buffering=0) as copy:
                 copy.write(content)
@@ -75,7 +78,7 @@ def _read_as_written(path: Path) -> Model:
 
 def _read_graph(path: Path, known: Collection[str]) -> tuple[list[str], list[Arc]]:
     suffix = _suffix(path)
-    if suffix == ".bif" or suffix in _PYAGRUM_SUFFIXES:
+    if suffix in _MODEL_SUFFIXES:
         network = _read_as_written(path)
         return network.names, network.arcs
     if suffix in (".graphml", ".dot", ".gv"):

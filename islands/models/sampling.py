@@ -13,7 +13,9 @@ _CELLS_AT_ONCE = 10_000_000
 
 
 def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:
-    labels = np.array([as_text_cell(s) for states in network.states for s in states], np.object_)
+    labels = np.array(
+        [as_text_cell(s) for states in network.states for s in states] + [""], np.object_
+    )
     first_label = np.cumsum([0, *map(len, network.states[:-1])])
     batch = _CELLS_AT_ONCE // len(network.names)
     opener = gzip.open if path.suffix == ".gz" else open
@@ -22,5 +24,7 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
         writer.writerow(map(as_text_cell, network.names))
         for start in range(0, n_rows, batch):
-            codes = network.sample(min(batch, n_rows - start), rng)
-            writer.writerows(labels[codes.T + first_label].tolist())
+            cells = network.sample(min(batch, n_rows - start), rng)
+            rows = labels[cells.codes.T + first_label]
+            rows[:, cells.measured] = cells.values.T
+            writer.writerows(rows.tolist())

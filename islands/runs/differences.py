@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from islands.data.dataset import Dataset
 from islands.data.settings import Reading
 from islands.optimisers.settings import Breeding
 from islands.scores.settings import Scoring
@@ -30,9 +31,9 @@ def option_differences(saved: Options, new: Options, names: Iterable[str]) -> li
     ]
 
 
-def _data_difference(saved: Problem, new: Problem) -> str:
-    before, now = saved.dataset, new.dataset
-    reading = option_differences(saved.options, new.options, names_in(Reading))
+def data_difference(saved: Problem, now: Dataset, options: Options) -> str:
+    before = saved.dataset
+    reading = option_differences(saved.options, options, names_in(Reading))
     if reading:
         return f"the data are read differently ({', '.join(reading)})"
     if changed := sorted(set(before.names) ^ set(now.names)):
@@ -40,19 +41,19 @@ def _data_difference(saved: Problem, new: Problem) -> str:
     elif before.n_rows != now.n_rows:
         detail = f"{before.n_rows:,} rows then, {now.n_rows:,} now"
     else:
-        detail = next(
+        olds, news = before.cells.columns(), now.cells.columns()
+        changes = (
             f"column {old.name!r} has other values"
             for node, (old, fresh) in enumerate(zip(before.variables, now.variables, strict=True))
-            if old.states != fresh.states or (before.codes[node] != now.codes[node]).any()
+            if old.states != fresh.states or not np.array_equal(olds[node], news[node], True)
         )
+        detail = next(changes, "the experiments differ")
     return f"the data in {now.source} differ from those read from {before.source} ({detail})"
 
 
 def differences(saved: Problem, new: Problem) -> list[str]:
     """Why the saved run cannot go on as `new`. Budgets, migrants and memory may change freely."""
     found = option_differences(saved.options, new.options, _FIXED)
-    if saved.dataset.digest != new.dataset.digest:
-        return [*found, _data_difference(saved, new)]
     before, now = saved.knowledge, new.knowledge
     if (
         before.max_parents != now.max_parents

@@ -9,7 +9,7 @@ from islands.runtime.driver import Driver, Journal
 from islands.runtime.progress import RUNNING
 from islands.runtime.stopping import Stopper
 from islands.runtime.world import World
-from islands.search.memetic import MemeticPlan
+from islands.search.forms import MemeticPlan
 from islands.search.warm_up import Compiler
 from islands.tasks.imputation import Imputing
 from islands.tasks.record import Record

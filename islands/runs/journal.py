@@ -69,7 +69,7 @@ class RunJournal:
 
     def guess_save_seconds(self, n_ranks: int) -> float:
         """A cautious guess, for use until a checkpoint has been timed."""
-        codes, values, _ = self.record.problem.dataset.cells
+        codes, values, *_ = self.record.problem.dataset.cells
         n_bytes = codes.size + values.nbytes + _BYTES_PER_NODE * len(codes) * n_ranks
         return n_bytes / _SLOW_DISK_BYTES_PER_SECOND
 

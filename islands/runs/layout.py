@@ -11,6 +11,7 @@ import numpy as np
 
 from islands.data.dataset import MISSING, Dataset, Variable
 from islands.data.knowledge import Knowledge
+from islands.data.transform import Transform
 from islands.runtime.progress import Progress
 from islands.scores import choose_score
 from islands.search.imputation import Imputation
@@ -25,6 +26,8 @@ from islands.version import __version__
 FORMAT_VERSION = 2
 
 _VARIABLE = ("name", "kind", "states", "cut_points", "n_missing", "missing_tokens", "place")
+_MEASUREMENT = ("curved_parents", "sources")
+_TRANSFORM = ("centre", "scale", "log_shift", "low", "high", "knots")
 _ISLAND = ("algorithm", "score", "migrants", "useful_migrants")
 _GAIN = ("gain_score", "gain_epoch", "gain_descents")
 _PROGRESS = ("status", "reason", "task", "ranks", "seconds", "epoch", *_GAIN)
@@ -41,6 +44,18 @@ def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in names}
 
 
+def _variable_fields(variable: Variable) -> dict[str, Any]:
+    fields = _fields(variable, _VARIABLE)
+    if variable.transform:
+        fields |= _fields(variable, _MEASUREMENT)
+        fields["transform"] = _fields(variable.transform, _TRANSFORM)
+    return fields
+
+
+def _variable_from(transform: dict[str, Any] | None = None, **fields: Any) -> Variable:
+    return Variable(**fields, transform=Transform(**transform) if transform else None)
+
+
 def record_arrays(record: Record) -> State:
     dataset, knowledge = record.problem.dataset, record.problem.knowledge
     metadata = {
@@ -48,7 +63,7 @@ def record_arrays(record: Record) -> State:
         "kind": record.kind,
         "options": record.problem.options.flat(),
         "source": dataset.source,
-        "variables": [_fields(variable, _VARIABLE) for variable in dataset.variables],
+        "variables": list(map(_variable_fields, dataset.variables)),
         "left_out": dataset.left_out,
         "notes": dataset.notes,
         "max_parents": knowledge.max_parents,
@@ -61,7 +76,7 @@ def record_arrays(record: Record) -> State:
     return {
         "metadata": as_bytes(metadata),
         "codes": dataset.codes.astype(np.uint8) if is_small else dataset.codes,
-        "values": dataset.values,
+        **_fields(dataset, ("values", "experiments", "targets")),
         **_fields(knowledge, _KNOWLEDGE),
         "arcs": record.arcs,
         "improvements": record.improvements,
@@ -78,14 +93,14 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
     codes = arrays["codes"].astype(np.uint16)
     if arrays["codes"].dtype == np.uint8:
         codes[codes == _SMALL_MISSING] = MISSING
-    variables = [Variable(**variable) for variable in metadata["variables"]]
-    remarks = metadata["left_out"], metadata["notes"]
-    dataset = Dataset(metadata["source"], variables, codes, arrays["values"], *remarks)
+    variables = [_variable_from(**variable) for variable in metadata["variables"]]
+    rest = metadata["left_out"], metadata["notes"], arrays["experiments"], arrays["targets"]
+    dataset = Dataset(metadata["source"], variables, codes, arrays["values"], *rest)
     options = Options.of(**{name: _as_tuples(v) for name, v in metadata["options"].items()})
     knowledge = Knowledge(
         len(variables), metadata["max_parents"], *map(arrays.__getitem__, _KNOWLEDGE)
     )
-    score = choose_score(options.scoring, dataset.arity, dataset.n_rows)
+    score = choose_score(options.scoring, dataset)
     return Problem(options, dataset, score, knowledge)
 
 

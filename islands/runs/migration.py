@@ -29,8 +29,14 @@ def migrate_record(arrays: State, version: int) -> State:
     metadata["progress"]["task"] = task if metadata["progress"]["ranks"] else ""
     for variable in metadata["variables"]:
         variable["kind"] = variable["kind"].replace("measurement", "binned")
-    no_values = np.zeros((0, arrays["codes"].shape[1]))
-    return arrays | {"metadata": as_bytes(metadata), "values": no_values}
+    if "imputation/codes" in arrays:
+        arrays["imputation/values"] = np.zeros(0)
+    return arrays | {
+        "metadata": as_bytes(metadata),
+        "values": np.zeros((0, arrays["codes"].shape[1])),
+        "experiments": np.zeros(0, np.int32),
+        "targets": np.zeros((0, 2), np.int64),
+    }
 
 
 def migrate_island(state: State, version: int) -> State:

@@ -1,36 +1,20 @@
 """Rank 0's first task: to find the run that a command means, whether new or begun."""
 
 from dataclasses import replace
-from typing import Any
 
-from islands.data.dataset import Dataset
-from islands.data.knowledge import Knowledge
-from islands.data.priors import read_knowledge
-from islands.data.reading import read_dataset
 from islands.data.settings import Priors, Reading
 from islands.errors import InputError
-from islands.runs.differences import differences, option_differences
+from islands.runs.differences import data_difference, differences, option_differences
 from islands.runs.folder import RunFolder
+from islands.runs.posing import pose_problem, read_problem, read_table
 from islands.runs.request import Request
 from islands.runtime.progress import FINISHED, RUNNING
-from islands.scores import choose_score
+from islands.scores.settings import Scoring
 from islands.tasks.options import Options, names_in
-from islands.tasks.problem import Problem, plan_of
+from islands.tasks.problem import Problem
 from islands.tasks.record import Record
 
-
-def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None = None) -> Problem:
-    options.check()
-    plan = plan_of(options, choose_score(options.scoring, dataset.arity, dataset.n_rows))
-    plan.check()
-    knowledge = knowledge or read_knowledge(
-        dataset, options.priors, plan.parent_limit, not plan.prunes_idle_arcs
-    )
-    return Problem(options, dataset, plan.score, knowledge)
-
-
-def read_problem(table: Any, options: Options) -> Problem:
-    return pose_problem(read_dataset(table, options.reading), options)
+_KEPT_UNLESS_GIVEN = ("score", "bins")
 
 
 def _new_record(request: Request) -> Record:
@@ -43,7 +27,9 @@ def _new_record(request: Request) -> Record:
 def _requested_options(request: Request, record: Record) -> Options:
     saved, given = record.problem.options, request.given
     if not request.resume:
-        return Options.of(**given)
+        # Defaults change between releases, and the same command must still go on.
+        kept = {name: saved.flat()[name] for name in _KEPT_UNLESS_GIVEN}
+        return Options.of(**kept | given)
     if not given.keys() & record.fixed_options:
         given = {
             name: value for name in record.fixed_options if (value := saved.flat()[name])
@@ -60,7 +46,11 @@ def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[
         has_priors = request.given.keys() & names_in(Priors)
         problem = pose_problem(saved.dataset, options, None if has_priors else saved.knowledge)
     else:
-        problem = read_problem(request.table, options)
+        dataset = read_table(request.table, options)
+        if dataset.digest != saved.dataset.digest:
+            reasons = option_differences(saved.options, options, names_in(Scoring))
+            return saved, [*reasons, data_difference(saved, dataset, options)]
+        problem = pose_problem(saved.dataset, options)
     return problem, option_differences(saved.options, options, fixed) + differences(saved, problem)
 
 

@@ -46,8 +46,13 @@ def summary(record: Record) -> dict[str, Any]:
         "settings": settings,
         "islands": list(map(asdict, record.islands)),
         "variables": [variable.name for variable in variables],
-        "states": {variable.name: variable.states for variable in variables},
+        "states": {variable.name: variable.states for variable in variables if variable.states},
         "cut_points": {v.name: v.cut_points for v in variables if v.kind == "binned"},
+        "measurements": {
+            v.name: asdict(v.transform) | {"curved_parents": v.curved_parents, "sources": v.sources}
+            for v in variables
+            if v.transform
+        },
         "left_out": problem.dataset.left_out,
         "versions": {
             "islands": __version__,

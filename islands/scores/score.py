@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,12 +10,20 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE, parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
+from bncore.scores.penalties import Prices, SetRows
+from bncore.scores.stepwise import Fits
 from islands.data.dataset import Cells
+from islands.data.transform import Transform
 from islands.scores.settings import Scoring
 
 Prepared = Sequence[np.ndarray]
 
 _SCRATCH_BYTES = 1 << 25  # outside a search, which has a budget of its own
+
+
+def set_rows_of(cells: Cells) -> SetRows:
+    rows = cells.set_rows()
+    return SetRows(np.cumsum([0, *map(len, rows)]), np.concatenate(rows).astype(np.uint32))
 
 
 @dataclass
@@ -25,6 +33,8 @@ class Score(ABC):
     scoring: Scoring
     arity: Ints
     n_rows: int
+    transforms: dict[int, Transform] = field(default_factory=dict)  # of the measurements
+    curves: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))  # arcs that may curve
 
     @abstractmethod
     def prepare(self, cells: Cells) -> Prepared:
@@ -58,9 +68,17 @@ class Score(ABC):
         """The part of `--memory` that the scorer gets."""
 
     @property
+    def prices(self) -> Prices:
+        return self.scoring.prices(len(self.arity))
+
+    @property
     def kernel_name(self) -> str:
         """The same for all scores that need the same compiled code."""
         return type(self).__name__
+
+    def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
+        """For the search of dense graphs, if linear regressions are a fair guide to this score."""
+        return None
 
     def scorer_of(self, cells: Cells) -> Scorer:
         return self.scorer(self.prepare(cells), _SCRATCH_BYTES)

@@ -1,15 +1,35 @@
 """Which score to use."""
 
+import math
 from dataclasses import dataclass
 
+from bncore.scores.penalties import Prices
 from islands.settings import one_of, option, real
 
-SCORE_NAMES = {"bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
+SCORE_NAMES = {"mdl": "MDL", "bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 
 
 @dataclass(frozen=True)
 class Scoring:
     """score"""
 
-    score: str = option("bic", one_of(*SCORE_NAMES), "NAME", "bic, aic, k2 or bdeu")
+    score: str = option("bic", one_of(*SCORE_NAMES), "NAME", "mdl, bic, aic, k2 or bdeu")
     ess: float = option(1.0, real(1e-6, 1e6), "X", "BDeu's equivalent sample size")
+    arc_price: float | None = option(
+        None, real(0, 1e9), "X", "nats for each arc; default: ln(variables) for mdl, else 0"
+    )
+
+    @property
+    def is_bayesian(self) -> bool:
+        """Such a score knows only states, and has no penalty that bounds a family."""
+        return self.score in ("k2", "bdeu")
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether measurements may get logarithms, bounds and curves."""
+        return self.score == "mdl"
+
+    def prices(self, n_variables: int) -> Prices:
+        usual = math.log(n_variables) if self.score == "mdl" else 0.0
+        per_arc = usual if self.arc_price is None else float(self.arc_price)
+        return Prices(float(self.score == "aic"), (self.score in ("bic", "mdl")) / 2, per_arc)

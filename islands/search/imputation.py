@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bncore.arrays import Ints, Unsigned
+from bncore.arrays import Bools, Floats, Ints, Unsigned
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import parent_lists
-from bncore.imputation import redraw_cells
 from islands.data.dataset import MISSING, Cells
+from islands.models.gibbs import redraw
 from islands.optimisers.settings import Breeding
-from islands.search.memetic import MemeticPlan
+from islands.scores.score import Score
+from islands.search.forms import MemeticPlan
 from islands.search.plan import Plan
 from islands.search.quick_search import QuickSearch
 from islands.search.streams import IMPUTATION, random_stream
@@ -32,44 +33,49 @@ class Imputation:
     """The missing cells as they stand between two rounds."""
 
     codes: Unsigned  # in the order of `cells.codes[cells.codes == MISSING]`
+    values: Floats  # likewise
     parents: Ints  # of the network that they were drawn from
     rounds: int = 0
 
     @classmethod
     def first(cls, cells: Cells, start: Ints, rng: np.random.Generator) -> "Imputation":
-        draws = []
-        for column in cells.codes:
-            seen = column[column != MISSING]
-            pool = seen if len(seen) else np.zeros(1, np.uint16)  # a resample may miss them all
-            draws.append(rng.choice(pool, len(column) - len(seen)))
-        return cls(np.concatenate(draws), start)
+        codes = [_draws(column, column == MISSING, rng) for column in cells.codes]
+        values = [_draws(column, np.isnan(column), rng) for column in cells.values]
+        return cls(np.concatenate(codes), np.concatenate([np.zeros(0), *values]), start)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Imputation":
-        return cls(arrays["codes"], arrays["parents"], arrays["rounds"].item())
+        return cls(arrays["codes"], arrays["values"], arrays["parents"], arrays["rounds"].item())
 
     def arrays(self) -> State:
-        return {"codes": self.codes, "parents": self.parents, "rounds": np.array([self.rounds])}
+        drawn = {"codes": self.codes, "values": self.values}
+        return drawn | {"parents": self.parents, "rounds": np.array([self.rounds])}
 
     def fill(self, cells: Cells) -> Cells:
-        codes = cells.codes.copy()
-        codes[cells.codes == MISSING] = self.codes
-        return cells._replace(codes=codes)
+        codes, values = cells.codes.copy(), cells.values.copy()
+        codes[cells.codes == MISSING], values[np.isnan(values)] = self.codes, self.values
+        return cells._replace(codes=codes, values=values)
 
     def redrawn(
-        self, cells: Cells, parents: Ints, n_sweeps: int, rng: np.random.Generator
+        self, score: Score, cells: Cells, parents: Ints, n_sweeps: int, rng: np.random.Generator
     ) -> "Imputation":
         filled, is_missing = self.fill(cells), cells.codes == MISSING
-        places = np.ascontiguousarray(np.argwhere(is_missing.T), np.int32)
-        redraw_cells(filled.codes, cells.arity, parents, places, n_sweeps, rng)
-        return Imputation(filled.codes[is_missing], parents, self.rounds + 1)
+        redraw(score, filled, is_missing, parents, n_sweeps, rng)
+        drawn = filled.codes[is_missing], filled.values[np.isnan(cells.values)]
+        return Imputation(*drawn, parents, self.rounds + 1)
 
 
-def complete_from(cells: Cells, arcs: Ints, seed: int) -> Cells:
+def _draws(column: np.ndarray, is_missing: Bools, rng: np.random.Generator) -> np.ndarray:
+    seen = column[~is_missing]
+    pool = seen if len(seen) else np.zeros(1, column.dtype)  # a resample may miss them all
+    return rng.choice(pool, len(column) - len(seen))
+
+
+def complete_from(score: Score, cells: Cells, arcs: Ints) -> Cells:
     """Fill the table from a given graph, with no search."""
-    parents, rng = parent_lists(arcs, len(cells.arity)), random_stream(seed, IMPUTATION)
+    parents, rng = parent_lists(arcs, len(cells.arity)), random_stream(0, IMPUTATION)
     first = Imputation.first(cells, parents, rng)
-    return first.redrawn(cells, parents, ROUNDS * _SWEEPS, rng).fill(cells)
+    return first.redrawn(score, cells, parents, ROUNDS * _SWEEPS, rng).fill(cells)
 
 
 class Imputer:
@@ -102,7 +108,9 @@ class Imputer:
         self._search.step()
         if self._search.is_done:
             parents = self._search.island.best.parents
-            self.imputation = self.imputation.redrawn(self._cells, parents, _SWEEPS, self._rng)
+            self.imputation = self.imputation.redrawn(
+                self._plan.score, self._cells, parents, _SWEEPS, self._rng
+            )
             if not self.is_done:
                 self._begin_round()
 

@@ -15,6 +15,7 @@ from islands.state import State, as_bytes, from_bytes, part, under
 @dataclass
 class Counts:
     descents: int = 0  # as published, generations
+    kicks: int = 0  # descents of the second local search, if there is one
     migrants: int = 0
     useful_migrants: int = 0  # those that raised the island's best score
     turn: int = 0  # which of the offspring is next, or in hand

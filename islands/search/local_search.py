@@ -1,17 +1,18 @@
 """Improve one graph at a time: reheat a region of it, cool it, and let it settle."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import Graph
+from bncore.graphs.dag import Graph, random_order
 from bncore.scores.interface import WORK, Scorer
 from bncore.search import descent
+from bncore.search.agenda import set_schedule
 from bncore.search.cache import new_cache, pack_cache, unpack_cache
 from bncore.search.growth import new_grower
 from bncore.search.order import new_steps
+from islands.search.streams import log_uniform
 from islands.state import State, part, under
 
 # Each reheating draws its size, heat and length log-uniformly, as no one choice suits all tables.
@@ -20,7 +21,7 @@ _HEAT = (0.03, 0.6)
 _COOLED_TO = 0.03
 _SWEEPS = (3, 30)
 _SMALLEST_REGION = 8
-_OVERHEAD = 100_000  # the work of Python around one descent
+DESCENT_OVERHEAD = 100_000  # the work of Python around one descent
 
 
 class LocalSearch:
@@ -35,8 +36,9 @@ class LocalSearch:
 
     def begin(self, graph: Graph) -> None:
         """Begin a descent that settles the unscored nodes of `graph`, and what they disturb."""
-        descent.begin(self._descent, self._cache, self._grower, graph, self._rng)
-        self._grower.scorer.meter[WORK] += _OVERHEAD
+        sequence = random_order(graph.parents, self._rng)
+        descent.begin(self._descent, self._cache, self._grower, graph, sequence)
+        self._grower.scorer.meter[WORK] += DESCENT_OVERHEAD
 
     def reheat(self, whole: bool) -> None:
         """Have the descent anneal a region first."""
@@ -44,15 +46,15 @@ class LocalSearch:
         if not whole:
             # A descent costs a pass over all nodes, which a tiny region would not repay.
             smallest = min(n_nodes, max(_SMALLEST_REGION, n_nodes / 50))
-            size = min(n_nodes, int(self._draw(smallest, 2 * n_nodes)))
+            size = min(n_nodes, int(log_uniform(self._rng, smallest, 2 * n_nodes)))
         gain = descent.select_region(self._descent, self._cache, size, self._rng)
-        heat = max(gain, 1.0) * self._draw(*_HEAT)
-        descent.set_schedule(
-            self._descent, heat, heat * _COOLED_TO, int(size * self._draw(*_SWEEPS))
+        heat = max(gain, 1.0) * log_uniform(self._rng, *_HEAT)
+        set_schedule(
+            self._descent.agenda,
+            heat,
+            heat * _COOLED_TO,
+            int(size * log_uniform(self._rng, *_SWEEPS)),
         )
-
-    def _draw(self, low: float, high: float) -> float:
-        return low * math.pow(high / low, self._rng.random())
 
     def advance(self, until: float) -> bool:
         """Go on until the work meter reads `until`; return whether the descent has ended."""
@@ -67,8 +69,7 @@ class LocalSearch:
         return graph
 
     def _descent_arrays(self) -> State:
-        arrays = self._descent._asdict()
-        return arrays.pop("order")._asdict() | arrays
+        return self._descent.order._asdict() | self._descent.agenda._asdict()
 
     def state(self) -> State:
         return under("cache", pack_cache(self._cache)) | under("descent", self._descent_arrays())

@@ -4,22 +4,15 @@ An epoch is a fixed amount of counted work, so the seed and the epochs fix the r
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from bncore.arrays import Ints
-from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import Graph, unscored
 from bncore.scores.interface import WORK
-from islands.optimisers import OPTIMISERS
-from islands.optimisers.operators import MemeticOperators
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
-from islands.scores.score import Prepared
 from islands.search.island import Island
 from islands.search.local_search import LocalSearch
-from islands.search.plan import Plan
 from islands.state import State, part, under
 
 _NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
@@ -91,28 +84,3 @@ class MemeticIsland(Island):
         if saved := part("offspring", state):
             graphs = Population(saved["parents"], saved["scores"])
             self._offspring = Offspring(graphs, saved["is_fresh"])
-
-
-@dataclass
-class MemeticPlan(Plan):
-    foreign_options = ("generations", "mutation_rate", "transpose")
-
-    epoch_work: float = 4e7
-
-    def island(
-        self,
-        table: Prepared,
-        constraints: Constraints,
-        start: Ints,
-        algorithm: str,
-        rng: np.random.Generator,
-    ) -> Island:
-        scorer = self.score.scorer(table, self.scorer_bytes)
-        operators = MemeticOperators(constraints, self.breeding, rng, scorer.meter)
-        search = LocalSearch(scorer, constraints, self.cache_bytes, rng)
-        optimiser = OPTIMISERS[algorithm](operators)
-        return MemeticIsland(optimiser, unscored(start), search, self.epoch_work)
-
-    def check(self) -> None:
-        super().check()
-        self._check_selection(self.breeding.population)

@@ -21,7 +21,7 @@ class QuickSearch:
     def step(self) -> None:
         self.island.run_epoch()
         self._epoch += 1
-        if not self._budget and self.island.counts.descents:
+        if not self._budget and self.island.counts.descents + self.island.counts.kicks:
             self._budget = 4 * self._epoch
 
     def state(self) -> State:

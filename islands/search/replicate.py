@@ -28,7 +28,7 @@ class Replicate:
         if (self._cells.codes == MISSING).any():  # imputed anew, so that strengths show that doubt
             self._go_on_from(Imputation.first(self._cells, start, rng))
         else:
-            self._go_on_from(Imputation(np.zeros(0, np.uint16), start, ROUNDS))
+            self._go_on_from(Imputation(np.zeros(0, np.uint16), np.zeros(0), start, ROUNDS))
 
     def _go_on_from(self, imputation: Imputation) -> None:
         plan, rules, rng = self._plan, self._constraints, self._rng

@@ -28,9 +28,9 @@ def _score(score: Score) -> None:
 
 
 def _impute(score: Score) -> None:
-    _, cells = score.example()
-    cells.codes[:, 0] = MISSING
-    complete_from(cells, _NO_ARCS, 0)
+    toy, cells = score.example()
+    cells.codes[:, 0], cells.values[:, 0] = MISSING, np.nan
+    complete_from(toy, cells, np.array([(0, 1)]))
 
 
 def _search(plan: Plan, algorithm: str) -> None:
@@ -38,7 +38,9 @@ def _search(plan: Plan, algorithm: str) -> None:
     small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
     empty, rng = np.full((len(cells.arity), 2), NONE, np.int32), np.random.default_rng(0)
     constraints = Constraints(empty, np.zeros((0, 0), np.uint8))
-    small.island(toy.prepare(cells), constraints, empty, algorithm, rng).run_epoch()
+    island = small.island(toy.prepare(cells), constraints, empty, algorithm, rng)
+    while not island.counts.descents:
+        island.run_epoch()
 
 
 class Compiler:

@@ -9,9 +9,8 @@ from islands.errors import InputError, suggestion
 from islands.optimisers.settings import Breeding
 from islands.runtime.settings import Allowance, Budget
 from islands.scores.settings import Scoring
-from islands.search.memetic import MemeticPlan
+from islands.search.forms import MemeticPlan, PublishedPlan
 from islands.search.plan import Plan
-from islands.search.published import PublishedPlan
 from islands.search.settings import Searching
 from islands.settings import flag, parse_value
 

@@ -82,7 +82,8 @@ class Search(Task):
 
     def report(self) -> _Report:
         counts = self._island.counts
-        return _Report(self._island.score, counts.descents, counts.migrants, counts.useful_migrants)
+        descents = counts.descents + counts.kicks
+        return _Report(self._island.score, descents, counts.migrants, counts.useful_migrants)
 
     def step(self, clock: Clock) -> None:
         island, world, n_migrants = self._island, self._world, self._searching.migrants

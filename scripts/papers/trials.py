@@ -10,7 +10,7 @@ from bncore.graphs.dag import arc_list
 from islands.data.dataset import Dataset, Variable
 from islands.graphs.comparison import Comparison, compare
 from islands.models.model import Model
-from islands.runs.opening import pose_problem
+from islands.runs.posing import pose_problem
 from islands.search.streams import ISLAND, random_stream
 from islands.search.warm_up import Compiler
 from islands.tasks.options import Options
@@ -50,7 +50,7 @@ def _stand_in() -> Model:
         log_odds = 2 * np.moveaxis(np.indices([2] * len(row)) - 0.5, 0, -1) @ signs - 0.3
         chance = 1 / (1 + np.exp(-log_odds))
         tables.append(np.stack((1 - chance, chance), axis=-1))
-    return Model([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
+    return Model.of_tables([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
 
 
 @cache
@@ -61,7 +61,7 @@ def true_network(name: str) -> Model:
 @lru_cache(maxsize=2)
 def _sample(name: str, n_rows: int, seed: int) -> Dataset:
     network = true_network(name)
-    codes = network.sample(n_rows, np.random.default_rng(seed))
+    codes = network.sample(n_rows, np.random.default_rng(seed)).codes
     labelled = zip(network.names, network.states, strict=True)
     variables = [Variable(node, "category", states) for node, states in labelled]
     return Dataset(name, variables, codes, np.zeros((0, n_rows)))

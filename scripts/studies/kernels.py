@@ -18,7 +18,7 @@ from bncore.lanes import BITS
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.tally import tally
 from islands import learn
-from islands.runs.opening import pose_problem
+from islands.runs.posing import pose_problem
 from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.tables import chosen

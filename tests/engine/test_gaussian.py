@@ -1,45 +1,156 @@
+"""The scores of measurements and of mixed tables, against fits that share no code with them."""
+
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import parent_lists, unscored
+from bncore.graphs.dag import arc_list, parent_lists
 from bncore.scores.evaluation import local_scores
-from bncore.scores.gaussian import new_gaussian_scorer
-from islands.search.local_search import LocalSearch
-from reference import best_graph_score, least_squares_bic
-from support import extensions, linear_values
+from islands.models.fitting import fit_model, modelled_columns
+from islands.runs.posing import read_problem
+from islands.search.linear import LinearIsland
+from islands.tasks.options import Options
+from reference import best_graph_score, is_acyclic, least_squares_bic
+from support import extensions, island_on, linear_frame, linear_values, mixed_frame
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_families_and_their_extensions_match_least_squares(seed):
-    values = linear_values(7, 60, seed)
-    scorer = new_gaussian_scorer(values, np.log(60) / 2)
-    for parents in (family for size in range(4) for family in combinations(range(6), size)):
-        expected = least_squares_bic(values, 6, parents)
-        arcs = np.array([(parent, 6) for parent in parents], np.int64)
-        assert local_scores(scorer, parent_lists(arcs, 7))[6] == pytest.approx(expected)
-        base, extended = extensions(scorer, 6, np.array(parents, np.int32), 7)
-        for other in set(range(6)) - set(parents):
-            wanted = least_squares_bic(values, 6, [*parents, other])
-            assert max(extended[other], base) == pytest.approx(max(wanted, expected))
+def family_score(problem, child, parents, cells=None):
+    scorer = problem.score.scorer_of(cells or problem.dataset.cells)
+    arcs = np.array([(parent, child) for parent in parents], np.int64)
+    return local_scores(scorer, parent_lists(arcs, len(problem.score.arity)))[child]
+
+
+def families(nodes, most=3):
+    return [family for size in range(most + 1) for family in combinations(nodes, size)]
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_search_finds_the_exhaustive_optimum(seed):
-    values, empty = linear_values(7, 300, seed), np.full((7, 6), -1, np.int32)
-    search = LocalSearch(
-        new_gaussian_scorer(values, np.log(300) / 2),
-        Constraints(empty, np.zeros((0, 0), np.uint8)),
-        1 << 20,
-        np.random.default_rng(seed),
+def test_families_and_their_extensions_match_least_squares(seed):
+    problem = read_problem(linear_frame(7, 60, seed), Options.of(score="bic", arc_price=seed))
+    values, scorer = problem.dataset.values, problem.score.scorer_of(problem.dataset.cells)
+    for parents in families(range(6)):
+        expected = least_squares_bic(values, 6, parents) - seed * len(parents)
+        base, extended = extensions(scorer, 6, np.array(parents, np.int32), 7)
+        assert base == pytest.approx(expected, abs=1e-8)
+        for other in set(range(6)) - set(parents):
+            wanted = least_squares_bic(values, 6, [*parents, other]) - seed * (len(parents) + 1)
+            assert max(extended[other], base) == pytest.approx(max(wanted, expected), abs=1e-8)
+
+
+def test_a_compact_matrix_changes_no_score():
+    problem = read_problem(linear_frame(7, 60), Options.of(score="bic"))
+    problem.score = replace(problem.score, is_compact=True)
+    expected = least_squares_bic(problem.dataset.values, 6, [0, 2, 5])
+    assert family_score(problem, 6, [0, 2, 5]) == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_logarithm_counts_its_jacobian():
+    frame = linear_frame(3, 500)
+    skewed = frame.assign(v2=np.exp(frame.v2))
+    found = family_score(read_problem(skewed, Options.of(score="mdl")), 2, [0, 1])
+    expected = least_squares_bic(frame.to_numpy().T, 2, [0, 1]) - frame.v2.sum() - 2 * np.log(3)
+    assert found == pytest.approx(expected, abs=1e-7)
+
+
+def mixed_bic(frame, child, parents):
+    labels = [name for name in parents if frame[name].dtype != float]
+    measured = frame[[name for name in parents if name not in labels]]
+    added = (
+        pd.get_dummies(frame[list(parents)], columns=labels, drop_first=True)
+        if parents
+        else measured
     )
-    found = []
-    for _ in range(20):
-        search.begin(unscored(empty))
-        search.reheat(whole=True)
-        search.advance(np.inf)
-        found.append(search.graph().score)
+    if frame[child].dtype != float:
+        model = LogisticRegression(C=np.inf, tol=1e-10, max_iter=1000).fit(added, frame[child])
+        own = frame[child].to_numpy()[:, None] == model.classes_
+        n_parameters = (added.shape[1] + 1) * (len(model.classes_) - 1)
+        return model.predict_log_proba(added)[own].sum() - np.log(len(frame)) / 2 * n_parameters
+    designs = [added]
+    if labels:
+        cells = pd.get_dummies(frame[labels].agg("|".join, axis=1), drop_first=True)
+        designs.append(pd.concat([measured, cells], axis=1))
+    stacks = (np.vstack((frame[child], design.to_numpy(float).T)) for design in designs)
+    return max(least_squares_bic(stack, 0, range(1, len(stack))) for stack in stacks)
+
+
+@pytest.mark.parametrize("set_rows", [0, 150])
+def test_mixed_families_match_scikit_learn_and_least_squares(set_rows):
+    """Rows in which the child was set are as if they were not there."""
+    frame = mixed_frame(700)
+    problem = read_problem(frame, Options.of(score="bic"))
+    names, cells = problem.dataset.names, problem.dataset.cells
+    for child in (names.index("outcome"), names.index("yield")):
+        is_set = np.random.default_rng(0).permutation(len(frame)) < set_rows
+        told = cells._replace(experiments=is_set.astype(np.int32), targets=np.array([(1, child)]))
+        for parents in families(set(range(len(names))) - {child}):
+            if cells.arity[[child, *parents]].all():
+                continue
+            expected = mixed_bic(frame[~is_set], names[child], [names[p] for p in parents])
+            assert family_score(problem, child, parents, told) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_fitted_model_has_the_likelihood_that_was_scored():
+    frame = mixed_frame(900).assign(bent=lambda f: f.dose**2 + np.sin(np.arange(900) ** 2))
+    island, problem = island_on(frame, score="mdl")
+    for _ in range(60):
+        island.run_epoch()
+    cells, score = problem.dataset.cells, problem.score
+    model = fit_model(problem.dataset.variables, score, cells, arc_list(island.best.parents))
+    columns, kinds = modelled_columns(score, cells), set()
+    for node, family in enumerate(model.families):
+        if hasattr(family, "predictor"):
+            likelihood = family.log_density(columns[node], columns).sum()
+            if node in score.transforms:
+                likelihood += score.transforms[node].log_slope(columns[node]).sum()
+            terms = zip(family.predictor.terms, family.predictor.coefficients, strict=True)
+            free = 1 + sum(len(found) - hasattr(term, "shape") for term, found in terms)
+            n_parameters = free * (cells.arity[node] - 1) if cells.arity[node] else free + 1
+            paid = np.log(900) / 2 * n_parameters + np.log(len(columns)) * len(family.parents)
+            assert likelihood - paid == pytest.approx(island.best.scores[node], abs=0.01)
+            kinds |= {type(family).__name__, *(type(t).__name__ for t in family.predictor.terms)}
+    assert kinds == {"Regression", "Logistic", "Effects", "Line", "Curve"}
+
+
+@pytest.mark.parametrize("memory", [0.004, 128])
+@pytest.mark.parametrize("seed", range(3))
+def test_with_either_local_search_it_finds_the_exhaustive_optimum(seed, memory):
+    island, problem = island_on(linear_frame(7, 300, seed), score="bic", memory=memory + 0.004)
+    assert isinstance(island, LinearIsland) == (memory > 1)
+    for _ in range(30):
+        island.run_epoch()
+    values = problem.dataset.values
     best = best_graph_score(7, lambda child, parents: least_squares_bic(values, child, parents))
-    assert max(found) == pytest.approx(best, abs=1e-6)
+    assert island.score == pytest.approx(best, abs=1e-6)
+
+
+def test_the_search_finds_the_optimum_of_a_mixed_table():
+    island, problem = island_on(mixed_frame(700), score="bic")
+    for _ in range(60):
+        island.run_epoch()
+    n_nodes = len(problem.score.arity)
+    best = best_graph_score(n_nodes, lambda child, parents: family_score(problem, child, parents))
+    assert island.score == pytest.approx(best, abs=1e-6)
+
+
+def test_a_dense_graph_is_found_and_keeps_its_constraints_through_resumes():
+    frame = pd.DataFrame(linear_values(25, 2000, density=0.5).T).add_prefix("v")
+    given = {"score": "mdl", "require": [("v9", "v3")], "forbid": [("v0", "v1"), ("v1", "v2")]}
+    (unbroken, problem), (broken, _) = (island_on(frame, **given) for _ in "ab")
+    for _ in range(60):
+        unbroken.run_epoch()
+        broken.run_epoch()
+        saved = {name: array.copy() for name, array in broken.state().items()}
+        broken, _ = island_on(frame, seed=99, **given)
+        broken.restore(saved)
+    np.testing.assert_equal(broken.state(), unbroken.state())
+    names = problem.dataset.names
+    arcs = {(names[parent], names[child]) for parent, child in arc_list(broken.best.parents)}
+    assert is_acyclic(arcs)
+    assert arcs >= set(given["require"])
+    assert not arcs & set(given["forbid"])
+    assert broken.counts.kicks > 3
+    assert len(arcs) > 120

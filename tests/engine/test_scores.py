@@ -5,7 +5,7 @@ from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
 from islands.data.dataset import Cells
-from islands.scores import choose_score
+from islands.scores.discrete import DiscreteScore
 from islands.scores.settings import Scoring
 from reference import local_score
 from support import extensions
@@ -15,7 +15,7 @@ SCORES = ["bic", "aic", "k2", "bdeu"]
 
 def scorer_of(codes, arity, score, ess, n_bytes=1 << 25):
     cells = Cells(codes, np.zeros((0, codes.shape[1])), np.array(arity))
-    chosen = choose_score(Scoring(score, ess), cells.arity, cells.n_rows)
+    chosen = DiscreteScore(Scoring(score, ess), cells.arity, cells.n_rows)
     return chosen.scorer(chosen.prepare(cells), n_bytes)
 
 

@@ -41,14 +41,14 @@ def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):
     frame = pd.read_csv(table)
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     whole = islands.learn(frame, out="whole", epochs=2)
-    redraw, calls = imputation.redraw_cells, iter(range(10**6))
+    redraw, calls = imputation.redraw, iter(range(10**6))
 
     def interrupted(*arguments):
         if next(calls) == 2:
             os.kill(os.getpid(), 2)
         redraw(*arguments)
 
-    monkeypatch.setattr(imputation, "redraw_cells", interrupted)
+    monkeypatch.setattr(imputation, "redraw", interrupted)
     stopped = islands.learn(frame, out="broken", epochs=2)
     assert (stopped.status, stopped.record.imputation.rounds) == ("stopped", 3)
     resumed = islands.learn(frame, out="broken", epochs=2)

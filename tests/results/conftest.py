@@ -23,5 +23,5 @@ def awkward(tmp_path_factory):
         "constant": "k",
     }
     frame, folder = pd.DataFrame(columns), tmp_path_factory.mktemp("awkward")
-    islands.learn(frame, out=folder, epochs=2)
+    islands.learn(frame, out=folder, epochs=2, score="bic", bins=3)
     return frame, folder

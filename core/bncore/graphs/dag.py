@@ -160,3 +160,12 @@ def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
                 copy_parents(walk.path[walk.on_path[parent] : depth + 1], walk.path)
                 return depth + 1 - walk.on_path[parent], n_finished
     return 0, n_finished
+
+
+@kernel
+def random_order(parents: Ints, rng: np.random.Generator) -> Ints:
+    """The nodes of an acyclic graph, each after its parents."""
+    starts, walk = np.arange(len(parents), dtype=np.int32), new_walk(len(parents))
+    shuffle(rng, starts)
+    find_cycle(parents, starts, walk)
+    return walk.finished

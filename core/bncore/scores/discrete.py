@@ -5,6 +5,7 @@ For a child with r states and q configurations of its parents, every score here 
     sum over cells of term(a, N_jk) - sum over configurations of term(r a, N_j) - w q (r - 1)
 
 BIC has a = 0 and w = ln(N) / 2; AIC a = 0 and w = 1; K2 a = 1; BDeu a = ess / (q r).
+qNML (Silander and others 2018) has a = 0, and regret(N, q r) - regret(N, q) for its last term.
 """
 
 import math
@@ -17,6 +18,7 @@ from bncore.jit import implements, inlined, routine, spliced, wide
 from bncore.lanes import BITS
 from bncore.scores.interface import FAMILIES, WORK, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
+from bncore.scores.penalties import Prices, SetRows, parameter_price, regret, rows_left_out
 from bncore.scores.table import Table
 from bncore.scores.tally import tally
 from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables
@@ -25,7 +27,8 @@ from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tab
 class Formula(NamedTuple):
     cell_prior: float
     sample_size: float
-    penalty: float
+    is_qnml: bool
+    prices: Prices
 
 
 class Columns(NamedTuple):
@@ -37,10 +40,12 @@ class Columns(NamedTuple):
     cell_terms: Floats
     configuration_terms: Floats
     padded_rows: Unsigned
+    penalties: Floats  # of an extension, by the new parent's number of states
 
 
 class DiscreteScorer(NamedTuple):
     table: Table
+    set_rows: SetRows
     formula: Formula
     partition: Partition
     terms: TermTables
@@ -48,12 +53,17 @@ class DiscreteScorer(NamedTuple):
     meter: Floats
 
 
-def new_discrete_scorer(table: Table, formula: Formula, term_bytes: int) -> DiscreteScorer:
+def new_discrete_scorer(
+    table: Table, set_rows: SetRows, formula: Formula, term_bytes: int
+) -> DiscreteScorer:
     n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
     counts, sums = np.zeros((3, n_columns), np.uint32), np.zeros((2, n_columns))
-    columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], np.zeros(256, np.uint32))
+    padded_rows, penalties = np.zeros(256, np.uint32), np.zeros(table.arity.max() + 1)
+    columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], padded_rows, penalties)
     terms = new_term_tables(n_rows, term_bytes)
-    return DiscreteScorer(table, formula, new_partition(n_rows), terms, columns, np.zeros(2))
+    return DiscreteScorer(
+        table, set_rows, formula, new_partition(n_rows), terms, columns, np.zeros(2)
+    )
 
 
 @inlined
@@ -67,12 +77,21 @@ def _is_likelihood(formula: Formula) -> bool:
 
 
 @routine
-def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[float, int]:
-    """Partition the rows; return the score before its penalty, and the configurations seen."""
+def _penalty(formula: Formula, n_rows: int, n_states: int, n_configurations: float) -> float:
+    if formula.is_qnml:
+        return regret(n_rows, n_configurations * n_states) - regret(n_rows, n_configurations)
+    return parameter_price(formula.prices, n_rows) * (n_configurations * (n_states - 1))
+
+
+@routine
+def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[float, float, int]:
+    """Partition the rows; return the fit, its penalty, and the configurations seen."""
     table, partition = scorer.table, scorer.partition
-    n_seen, work = split(table.codes, table.arity, child, parents, partition)
+    left_out = rows_left_out(scorer.set_rows, child)
+    n_seen, work = split(table.codes, table.arity, child, parents, left_out, partition)
     n_states, starts = table.arity[child], partition.cell_start
-    prior = _cell_prior(scorer.formula, n_states * count_configurations(table.arity, parents))
+    n_configurations = count_configurations(table.arity, parents)
+    prior = _cell_prior(scorer.formula, n_states * n_configurations)
     fit = 0.0
     for seen in range(n_seen):
         first, end = partition.configuration_start[seen], partition.configuration_start[seen + 1]
@@ -81,14 +100,16 @@ def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[floa
         fit -= lookup_term(scorer.terms, prior * n_states, starts[end] - starts[first])
     scorer.meter[WORK] += work + 20 * n_seen
     scorer.meter[FAMILIES] += 1
-    return fit, n_seen
+    penalty = _penalty(
+        scorer.formula, table.codes.shape[1] - len(left_out), n_states, n_configurations
+    )
+    return fit, penalty + scorer.formula.prices.per_arc * len(parents), n_seen
 
 
 @implements(score_family)
 def _score_family(scorer: DiscreteScorer, child: int, parents: Ints) -> float:
-    arity = scorer.table.arity
-    n_parameters = count_configurations(arity, parents) * (arity[child] - 1)
-    return _fit_family(scorer, child, parents)[0] - scorer.formula.penalty * n_parameters
+    fit, penalty, _ = _fit_family(scorer, child, parents)
+    return fit - penalty
 
 
 @inlined
@@ -148,7 +169,12 @@ def _add_band_terms(
 
 @spliced
 def _sum_column_terms(
-    scorer: DiscreteScorer, n_seen: int, n_bands: int, n_states: int, n_cells: float
+    scorer: DiscreteScorer,
+    left_out: Unsigned,
+    n_seen: int,
+    n_bands: int,
+    n_states: int,
+    n_cells: float,
 ) -> int:
     """Sum the terms of the partition's cells and configurations, split by each column in turn.
 
@@ -162,6 +188,8 @@ def _sum_column_terms(
     columns.cell_terms[:width] = 0.0
     columns.configuration_terms[:width] = 0.0
     last_configuration, derived = _cell_to_derive(scorer, n_seen)
+    if derived >= 0 and len(left_out):
+        tally(scorer.table.bitsets, left_out, columns.padded_rows, counted)
     n_settled = 0
     # Both loops are rotated so that the derived cell comes last.
     for turn in range(n_seen):
@@ -198,13 +226,20 @@ def _sum_column_terms(
 def _score_extensions(scorer: DiscreteScorer, child: int, parents: Ints, scores: Floats) -> float:
     """An extension whose penalty outweighs even a perfect fit is not counted at all."""
     table, columns = scorer.table, scorer.columns
-    fit, n_seen = _fit_family(scorer, child, parents)
+    fit, penalty, n_seen = _fit_family(scorer, child, parents)
     n_states, n_configurations = table.arity[child], count_configurations(table.arity, parents)
-    penalty = scorer.formula.penalty * n_configurations * (n_states - 1)
-    n_bands = len(table.band_arity)
-    while n_bands and penalty * (table.band_arity[n_bands - 1] - 1) > -fit:
-        n_bands -= 1
-    n_settled = _sum_column_terms(scorer, n_seen, n_bands, n_states, n_states * n_configurations)
+    left_out = rows_left_out(scorer.set_rows, child)
+    n_rows, n_bands = table.codes.shape[1] - len(left_out), 0
+    for arity in table.band_arity:
+        columns.penalties[arity] = _penalty(
+            scorer.formula, n_rows, n_states, n_configurations * arity
+        )
+        columns.penalties[arity] += scorer.formula.prices.per_arc * (len(parents) + 1)
+        if columns.penalties[arity] - penalty > -fit:
+            break
+        n_bands += 1
+    n_cells = n_states * n_configurations
+    n_settled = _sum_column_terms(scorer, left_out, n_seen, n_bands, n_states, n_cells)
     # Under a Dirichlet prior, a configuration with one row adds ln(1 / r).
     settled_fit = 0.0 if _is_likelihood(scorer.formula) else -n_settled * math.log(n_states)
     n_scored = 0
@@ -213,7 +248,7 @@ def _score_extensions(scorer: DiscreteScorer, child: int, parents: Ints, scores:
         score = -np.inf
         if first < table.band_start[n_bands]:
             n_scored += 1
-            score = settled_fit - penalty * arity
+            score = settled_fit - columns.penalties[arity]
             for column in range(np.uint64(first), np.uint64(first + arity)):
                 score += columns.cell_terms[column] - columns.configuration_terms[column]
         scores[node] = score

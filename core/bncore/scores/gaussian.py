@@ -1,8 +1,8 @@
-"""The linear Gaussian score of a measurement given k others, over N rows:
+"""The Gaussian score of a measurement, from a least-squares fit with k coefficients to N rows:
 
--N / 2 (ln(2π RSS / N) + 1) - w (k + 2)
+    -N / 2 (ln(2π RSS / N) + 1) - w (k + 1)
 
-BIC has w = ln(N) / 2, and AIC w = 1. Nothing here takes longer for more rows.
+where w is the price of a parameter. It takes no longer for more rows.
 """
 
 import math
@@ -11,67 +11,160 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.jit import implements, routine, wide
-from bncore.scores.interface import FAMILIES, WORK, score_extensions, score_family
+from bncore.graphs.dag import NONE, has_parent
+from bncore.jit import implements, inlined, routine, spliced, wide
+from bncore.scores.interface import (
+    FAMILIES,
+    WORK,
+    gives_estimates,
+    score_extensions,
+    score_family,
+)
 from bncore.scores.moments import (
     EXACT_FIT,
     Factor,
-    add_feature,
+    Moments,
+    Rows,
+    admit,
     explain_residual,
-    new_factor,
     residual_variance,
 )
+from bncore.scores.penalties import Prices, SetRows, parameter_price, rows_left_out
+
+CURVE_TERMS = 2
+
+
+class Design(NamedTuple):
+    """Which features each variable has: one if it is measured, else one less than its states."""
+
+    first_feature: Ints  # (nodes + 1,)
+    first_curve: Ints  # (nodes,) its curve terms, which come after all others; NONE if it has none
+    curved_parents: Ints  # parent lists of those that may buy their curve terms
+    likelihood: Floats  # (nodes,) of a measurement, had its feature a residual variance of one
 
 
 class GaussianScorer(NamedTuple):
-    correlations: Floats  # (nodes, nodes)
-    likelihood_alone: Floats  # (nodes,) of each with no parents
-    n_rows: float
-    penalty: float
+    moments: Moments
+    design: Design
+    set_rows: SetRows
+    n_rows: int
+    prices: Prices
     factor: Factor
     meter: Floats
 
 
-def new_gaussian_scorer(values: Floats, penalty: float) -> GaussianScorer:
-    """`values` has a row for each variable."""
-    n_rows = values.shape[1]
-    alone = -n_rows / 2 * (np.log(2 * np.pi * values.var(axis=1)) + 1)
-    factor = new_factor(len(values))
-    return GaussianScorer(
-        np.asarray(np.corrcoef(values)), alone, float(n_rows), penalty, factor, np.zeros(2)
-    )
+@inlined
+def ungrouped_rows(scorer: GaussianScorer, child: int) -> Rows:
+    left_out = rows_left_out(scorer.set_rows, child)
+    no_groups = scorer.design.curved_parents[0, :0]
+    return Rows(left_out, scorer.n_rows - len(left_out), left_out[:0], no_groups)
 
 
 @routine
-def _fit(scorer: GaussianScorer, child: int, parents: Ints) -> tuple[float, int]:
-    """The score, and the number of members that the parents gave the factor."""
-    size = 0
-    for parent in parents:
-        size = add_feature(scorer.correlations, scorer.factor, wide(size), wide(parent))
-    left = residual_variance(scorer.correlations, scorer.factor, size, child)
-    scorer.meter[WORK] += 60 + size**2 * (4 + size / 4)
+def add_features(scorer: GaussianScorer, rows: Rows, size: int, first: int, end: int) -> int:
+    """Add a run of features to the factor's `size` members; return their new number."""
+    for feature in range(first, end):
+        residual = residual_variance(scorer.moments, rows, scorer.factor, size, feature)
+        size = admit(scorer.factor, size, residual)
+    return size
+
+
+@routine
+def add_variables(scorer: GaussianScorer, rows: Rows, nodes: Ints) -> tuple[int, int]:
+    """Begin a factor. Returns its members and the variables' features; no members if too many."""
+    first_feature, size, n_features = scorer.design.first_feature, wide(0), 0
+    for node in nodes:
+        n_features += first_feature[node + 1] - first_feature[node]
+        if n_features >= len(scorer.factor.members):
+            return NONE, n_features
+        size = add_features(scorer, rows, size, first_feature[node], first_feature[node + 1])
+    return size, n_features
+
+
+@routine
+def regress(
+    scorer: GaussianScorer, rows: Rows, child: int, parents: Ints
+) -> tuple[float, int, float]:
+    """The score before the price of the arcs and the means, the members, and the residual.
+
+    Each parent that may curve buys its terms in turn, if they gain more than they cost.
+    """
+    design, moments, factor = scorer.design, scorer.moments, scorer.factor
+    size, n_terms = add_variables(scorer, rows, parents)
+    if size == NONE:
+        return -np.inf, size, 1.0
+    own, price = design.first_feature[child], parameter_price(scorer.prices, rows.n_kept)
+    residual = residual_variance(moments, rows, factor, size, own)
+    for parent in design.curved_parents[child]:
+        if has_parent(parents, parent) and size + CURVE_TERMS < len(factor.members):
+            first = design.first_curve[parent]
+            larger = add_features(scorer, rows, size, first, first + CURVE_TERMS)
+            smaller_residual = residual_variance(moments, rows, factor, larger, own)
+            if rows.n_kept / 2 * math.log(residual / smaller_residual) > CURVE_TERMS * price:
+                size, residual, n_terms = larger, smaller_residual, n_terms + CURVE_TERMS
+    length = len(rows.left_out) + (moments.correlations.itemsize < 8) * scorer.n_rows / 8
+    scorer.meter[WORK] += 100 + (size + 1) * (30 + len(rows.grouped) + size * (2 + length / 4))
     scorer.meter[FAMILIES] += 1
-    likelihood = scorer.likelihood_alone[child] - scorer.n_rows / 2 * math.log(left)
-    return likelihood - scorer.penalty * (len(parents) + 2), size
+    likelihood = design.likelihood[child] - rows.n_kept / 2 * math.log(residual)
+    return likelihood - price * (n_terms + 1), size, residual
+
+
+@routine
+def estimate_gains(
+    scorer: GaussianScorer, child: int, n_given: int, n_outputs: int, boost: float, gains: Floats
+) -> None:
+    """What each variable would add to the fit in the factor, less its price, if that is positive.
+
+    The child is taken for Gaussian whatever it is, and its partial correlations times `boost`.
+    """
+    design, rows = scorer.design, ungrouped_rows(scorer, child)
+    first_feature = design.first_feature
+    size = add_features(scorer, rows, n_given, first_feature[child], first_feature[child + 1])
+    explain_residual(scorer.moments, rows, scorer.factor, n_given, size)
+    shares = scorer.factor.explained
+    for parent in design.curved_parents[child]:
+        if parent != NONE:
+            first = design.first_curve[parent]
+            shares[first_feature[parent]] += shares[first] + shares[first + 1]
+    price = parameter_price(scorer.prices, rows.n_kept) * n_outputs
+    least = -math.expm1(-2 * (price + scorer.prices.per_arc) / max(rows.n_kept, 1)) / boost
+    gains[:] = -np.inf
+    for node in range(len(gains)):
+        first, end = np.uint64(first_feature[node]), np.uint64(first_feature[node + 1])
+        share = 0.0
+        for feature in range(first, end):
+            share += shares[feature]
+        if share > least:  # only then is it worth a logarithm
+            gain = -rows.n_kept / 2 * math.log(max(1 - boost * share, EXACT_FIT))
+            gains[node] = gain - price * (end - first) - scorer.prices.per_arc
+    passes = size * (size + len(rows.left_out)) + 2 * len(rows.left_out)
+    scorer.meter[WORK] += len(shares) * (5 + passes / 10)
+    scorer.meter[FAMILIES] += len(gains)
+
+
+@spliced
+def score_additive(scorer: GaussianScorer, child: int, parents: Ints) -> tuple[float, int, float]:
+    """As `regress`, with one mean, and with everything paid for."""
+    rows = ungrouped_rows(scorer, child)
+    score, size, residual = regress(scorer, rows, child, parents)
+    rest = parameter_price(scorer.prices, rows.n_kept) + scorer.prices.per_arc * len(parents)
+    return score - rest, size, residual
 
 
 @implements(score_family)
 def _score_family(scorer: GaussianScorer, child: int, parents: Ints) -> float:
-    return _fit(scorer, child, parents)[0]
+    return score_additive(scorer, child, parents)[0]
+
+
+@implements(gives_estimates)
+def _gives_estimates(scorer: GaussianScorer) -> bool:
+    return True
 
 
 @implements(score_extensions)
 def _score_extensions(scorer: GaussianScorer, child: int, parents: Ints, scores: Floats) -> float:
-    """Only an extension that gains is worth a logarithm."""
-    score, n_given = _fit(scorer, child, parents)
-    size = add_feature(scorer.correlations, scorer.factor, n_given, child)
-    explain_residual(scorer.correlations, scorer.factor, n_given, size)
-    least = -math.expm1(-2 * scorer.penalty / scorer.n_rows)
-    for node, share in enumerate(scorer.factor.explained):
-        scores[node] = -np.inf
-        if share > least:
-            gain = -scorer.n_rows / 2 * math.log(max(1 - share, EXACT_FIT))
-            scores[node] = score + gain - scorer.penalty
-    scorer.meter[WORK] += len(scores) * (3 + size**2 / 10)
-    scorer.meter[FAMILIES] += len(scores)
+    score, size, _ = score_additive(scorer, child, parents)
+    estimate_gains(scorer, child, size, wide(1), 1.0, scores)
+    for node in range(len(scores)):
+        scores[node] += score
     return score

@@ -28,12 +28,12 @@ def score_extensions(scorer: Scorer, child: int, parents: Ints, scores: Floats) 
     """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
 
     An x that cannot gain may get minus infinity, and the entries of the family's own members mean
-    nothing. A scorer that registers `confirm_extension` may give estimates.
+    nothing.
     """
     raise NotImplementedError
 
 
 @dispatched
-def confirm_extension(scorer: Scorer, child: int, parents: Ints, estimate: float) -> float:
-    """The exact score of a family for which `score_extensions` gave `estimate`."""
-    return estimate
+def gives_estimates(scorer: Scorer) -> bool:
+    """Whether an extension must be scored again, by `score_family`, before it is relied on."""
+    return False

@@ -1,6 +1,10 @@
 """Least squares from a correlation matrix, by a Cholesky factor that grows a feature at a time.
 
-A *feature* is a column of the design matrix, centred and of length one.
+A *feature* is a column of the design matrix, centred and of length one. A family that leaves out
+rows, or has a mean for each of some groups of rows, needs other sums of products than the matrix
+holds. They are its entries less the product of two short vectors, the features' *deflations*:
+
+    (the feature in each row left out; its sum over each group / sqrt(the group's size))
 """
 
 import math
@@ -8,12 +12,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
-from bncore.jit import inlined, routine
+from bncore.arrays import Floats, Ints, Unsigned
+from bncore.jit import inlined, routine, vectorised
 
 # A feature with less of its variance left than this is a function of those before it.
 EXACT_FIT = 1e-10
-MOST_FEATURES = 512  # in one family
+MOST_FEATURES = 256  # in one family
+COMPACT_UNIT = 1 / 32767
+
+
+class Moments(NamedTuple):
+    """A large matrix is compact: it serves for estimates, and exact entries are worked out anew."""
+
+    correlations: np.ndarray  # (features, features) float64, or int16 in COMPACT_UNIT
+    features: Floats  # (features, rows); no rows if nothing needs them
+    by_row: Floats  # (rows, features); no rows unless some are left out
+
+
+class Rows(NamedTuple):
+    """The rows of one family. With no groups, all that are not left out share a mean."""
+
+    left_out: Unsigned
+    n_kept: int
+    grouped: Unsigned
+    group_start: Ints  # (groups + 1,) index into `grouped`
 
 
 class Factor(NamedTuple):
@@ -21,62 +43,123 @@ class Factor(NamedTuple):
 
     members: Ints
     lower: Floats  # (members, members); the diagonal holds reciprocals
+    deflations: Floats  # (members, the most rows left out + the most groups)
     whitened: Floats  # (members, features): each innovation's covariance with every feature
     unexplained: Floats  # (features,) the variance that the parents leave
     explained: Floats  # (features,) the share of the child's residual that each would explain
+    left_sums: Floats  # (features,) over the rows left out
 
 
-def new_factor(n_features: int) -> Factor:
+def new_factor(n_features: int, longest_deflation: int) -> Factor:
     width = min(n_features, MOST_FEATURES) + 1
     return Factor(
         np.zeros(width, np.int64),
         np.zeros((width, width)),
+        np.zeros((width, longest_deflation)),
         np.zeros((width, n_features)),
-        np.zeros(n_features),
-        np.zeros(n_features),
+        *np.zeros((3, n_features)),
     )
 
 
+@vectorised
+def dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for index in range(len(first)):
+        total += first[index] * second[index]
+    return total
+
+
+@vectorised
+def add_multiple(target: Floats, weight: float, source: np.ndarray) -> None:
+    for index in range(len(target)):
+        target[index] += weight * source[index]
+
+
 @routine
-def residual_variance(correlations: Floats, factor: Factor, size: int, feature: int) -> float:
+def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
+    """Write a feature's deflation, and return its length."""
+    length, left_sum = len(rows.left_out), 0.0
+    for place in range(length):
+        deflation[place] = values[rows.left_out[place]]
+        left_sum += deflation[place]
+    if len(rows.group_start) == 0:
+        deflation[length] = -left_sum / math.sqrt(max(rows.n_kept, 1))
+        return length + 1
+    for group in range(len(rows.group_start) - 1):
+        start, end, total = rows.group_start[group], rows.group_start[group + 1], 0.0
+        for row in rows.grouped[start:end]:
+            total += values[row]
+        deflation[length + group] = total / math.sqrt(end - start)
+    return length + len(rows.group_start) - 1
+
+
+@routine
+def residual_variance(
+    moments: Moments, rows: Rows, factor: Factor, size: int, feature: int
+) -> float:
     """What the first `size` members leave of a feature's variance. Writes row `size`."""
-    row, left = factor.lower[size], correlations[feature, feature]
-    for member in range(size):
-        covariance = correlations[feature, factor.members[member]]
+    row, length = factor.lower[size], 0
+    if len(rows.left_out) or len(rows.group_start):
+        length = _deflate(moments.features[feature], rows, factor.deflations[size])
+    factor.members[size] = feature
+    for member in range(size + 1):
+        other = factor.members[member]
+        if moments.correlations.itemsize == 8:
+            covariance = moments.correlations[feature, other]
+        else:
+            covariance = dot(moments.features[feature], moments.features[other])
+        if length:
+            covariance -= dot(factor.deflations[size, :length], factor.deflations[member, :length])
         for earlier in range(member):
             covariance -= row[earlier] * factor.lower[member, earlier]
+        if member == size:
+            return max(covariance, EXACT_FIT)
         row[member] = covariance * factor.lower[member, member]
-        left -= row[member] ** 2
-    return max(left, EXACT_FIT)
+    return EXACT_FIT
 
 
 @inlined
-def add_feature(correlations: Floats, factor: Factor, size: int, feature: int) -> int:
-    """Make a feature a member, unless the others determine it; return the number of members."""
-    left = residual_variance(correlations, factor, size, feature)
-    factor.members[size], factor.lower[size, size] = feature, 1 / math.sqrt(left)
-    return size + (left > EXACT_FIT)
+def admit(factor: Factor, size: int, residual: float) -> int:
+    """Make row `size` a member, unless the others determine it; return the number of members."""
+    factor.lower[size, size] = 1 / math.sqrt(residual)
+    return size + (residual > EXACT_FIT)
+
+
+@vectorised
+def _add_squares(target: Floats, weight: float, source: Floats) -> None:
+    for index in range(len(target)):
+        target[index] += weight * source[index] * source[index]
 
 
 @routine
-def explain_residual(correlations: Floats, factor: Factor, n_given: int, size: int) -> None:
-    """Set `explained` to each feature's squared partial correlation with the last members.
+def explain_residual(moments: Moments, rows: Rows, factor: Factor, n_given: int, size: int) -> None:
+    """Set `explained` to squared partial correlations with the members after `n_given`.
 
-    The first `n_given` members are held fixed. Every loop is over all features, and vectorises.
+    The factor is one without groups. Every loop is over all features, and vectorises.
     """
-    unexplained, explained = factor.unexplained, factor.explained
+    unexplained, explained, left_sums = factor.unexplained, factor.explained, factor.left_sums
+    unit = 1.0 if moments.correlations.itemsize == 8 else COMPACT_UNIT
     unexplained[:], explained[:] = 1.0, 0.0
+    n_left_out = len(rows.left_out)
+    if n_left_out:
+        left_sums[:] = 0.0
+        for row in rows.left_out:
+            add_multiple(left_sums, 1 / math.sqrt(rows.n_kept), moments.by_row[row])
+            _add_squares(unexplained, -1.0, moments.by_row[row])
+        _add_squares(unexplained, -1.0, left_sums)
     for member in range(size):
-        row, source = factor.whitened[member], correlations[factor.members[member]]
-        scale = factor.lower[member, member]
-        for feature in range(len(row)):
-            row[feature] = scale * source[feature]
+        whitened, scale = factor.whitened[member], factor.lower[member, member]
+        whitened[:] = 0.0
+        add_multiple(whitened, scale * unit, moments.correlations[factor.members[member]])
+        if n_left_out:
+            add_multiple(whitened, scale * factor.deflations[member, n_left_out], left_sums)
+        for place, row in enumerate(rows.left_out):
+            add_multiple(whitened, -scale * factor.deflations[member, place], moments.by_row[row])
         for earlier in range(member):
-            weight, other = scale * factor.lower[member, earlier], factor.whitened[earlier]
-            for feature in range(len(row)):
-                row[feature] -= weight * other[feature]
-        sign, sums = (-1.0, unexplained) if member < n_given else (1.0, explained)
-        for feature in range(len(row)):
-            sums[feature] += sign * row[feature] ** 2
+            add_multiple(whitened, -scale * factor.lower[member, earlier], factor.whitened[earlier])
+        if member < n_given:
+            _add_squares(unexplained, -1.0, whitened)
+        else:
+            _add_squares(explained, 1.0, whitened)
     for feature in range(len(explained)):
         explained[feature] /= max(unexplained[feature], EXACT_FIT)

@@ -76,7 +76,9 @@ def _sort_by_key(keys: Unsigned, places: Unsigned, rows: Unsigned) -> None:
 
 
 @routine
-def _split_at_once(codes: Unsigned, arity: Ints, child: int, parents: Ints, into: Partition) -> int:
+def _split_at_once(
+    codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
+) -> int:
     """One counting sort on a key that holds the whole family."""
     keys, n_rows = into.keys, codes.shape[1]
     quarter = len(keys) // _WAYS
@@ -89,8 +91,11 @@ def _split_at_once(codes: Unsigned, arity: Ints, child: int, parents: Ints, into
         for row in range(n_rows):
             keys[row] += weight * states[row]
         n_keys *= arity[node]
-    keys[n_rows:] = n_keys  # the padding sorts last
-    _sort_by_key(keys, into.histogram[: n_keys + 1], into.rows)
+    for row in range(n_rows, len(keys)):  # the padding sorts last, as do the rows left out
+        keys[row] = n_keys + row // quarter
+    for row in left_out:
+        keys[row] = n_keys + row // quarter
+    _sort_by_key(keys, into.histogram[: n_keys + _WAYS], into.rows)
 
     n_cells = n_configurations = 0
     for first_key in range(0, n_keys, _WAYS * arity[child]):
@@ -106,21 +111,24 @@ def _split_at_once(codes: Unsigned, arity: Ints, child: int, parents: Ints, into
 
 
 @routine
-def _split_in_turn(codes: Unsigned, arity: Ints, child: int, parents: Ints, into: Partition) -> int:
+def _split_in_turn(
+    codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
+) -> int:
     """One stable counting sort for each variable, for families with too many cells to key."""
-    rows, n_rows = into.rows, codes.shape[1]
-    for row in range(n_rows):
-        rows[row] = row
+    rows, n_rows = into.rows, 0
+    for row in range(codes.shape[1]):
+        if row - n_rows == len(left_out) or row != left_out[row - n_rows]:
+            rows[n_rows] = row
+            n_rows += 1
     for turn in range(len(parents) + 1):
         node = parents[turn - 1] if turn else child
         states, places = codes[node], into.histogram[: arity[node]]
         places[:] = 0
-        for state in states:
-            places[state] += 1
-        _accumulate(places)
         for index in range(n_rows):
             into.unsorted[index] = rows[index]
-        for row in into.unsorted:
+            places[states[rows[index]]] += 1
+        _accumulate(places)
+        for row in into.unsorted[:n_rows]:
             rows[places[states[row]]] = row
             places[states[row]] += 1
 
@@ -142,11 +150,13 @@ def _split_in_turn(codes: Unsigned, arity: Ints, child: int, parents: Ints, into
 
 @inlined
 def split(
-    codes: Unsigned, arity: Ints, child: int, parents: Ints, into: Partition
+    codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
 ) -> tuple[int, float]:
-    """Partition the rows by the family; return the configurations seen, and the work done."""
+    """Partition the other rows by the family; return the configurations seen, and the work done."""
     n_keys = _WAYS * arity[child] * count_configurations(arity, parents)
     n_rows = codes.shape[1]
     if n_keys < _KEYS:
-        return _split_at_once(codes, arity, child, parents, into), 1.5 * (n_rows + n_keys)
-    return _split_in_turn(codes, arity, child, parents, into), 3.0 * n_rows * (len(parents) + 1)
+        return _split_at_once(codes, arity, child, parents, left_out, into), 1.5 * (n_rows + n_keys)
+    return _split_in_turn(codes, arity, child, parents, left_out, into), 3.0 * n_rows * (
+        len(parents) + 1
+    )

@@ -12,78 +12,34 @@ from bncore.graphs.dag import (
     NONE,
     Graph,
     count_parents,
-    find_cycle,
-    new_walk,
     random_below,
-    shuffle,
 )
 from bncore.jit import frugal_kernel, inlined, kernel, routine, wide
 from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE, WORK, score_family
+from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
 from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
 from bncore.search.growth import Grower, grow
 from bncore.search.order import Order, Steps, choose, move_node, new_order
 
 _GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
 
-PROGRESS = np.dtype(
-    [
-        ("heat", np.float64),
-        ("cooling", np.float64),  # factor on the heat at each move
-        ("moves_left", np.int64),
-        ("credit", np.float64),  # work that growth may still do while annealing
-        ("region_size", np.int64),
-        ("queue_start", np.int64),
-        ("queue_size", np.int64),
-    ]
-)
-
 
 class Descent(NamedTuple):
     order: Order
-    region: Ints  # the nodes that are annealed
-    queue: Ints  # a ring buffer of the nodes that may not have settled
-    queued: Bools
-    progress: np.ndarray  # one PROGRESS record
+    agenda: Agenda
 
 
 def new_descent(n_nodes: int) -> Descent:
-    region, queue = np.zeros((2, n_nodes), np.int32)
-    queued = np.zeros(n_nodes, np.bool_)
-    return Descent(new_order(n_nodes), region, queue, queued, np.zeros(1, PROGRESS))
-
-
-def set_schedule(descent: Descent, heat: float, final_heat: float, n_moves: int) -> None:
-    """Cool geometrically over `n_moves` moves of the region's nodes."""
-    descent.progress["heat"], descent.progress["moves_left"] = heat, n_moves
-    descent.progress["cooling"] = (final_heat / heat) ** (1 / n_moves)
-
-
-@inlined
-def _enqueue(descent: Descent, node: int) -> None:
-    if not descent.queued[node]:
-        progress = descent.progress[0]
-        descent.queue[(progress.queue_start + progress.queue_size) % len(descent.queue)] = node
-        descent.queued[node] = True
-        progress.queue_size += 1
-
-
-@inlined
-def _dequeue(descent: Descent) -> int:
-    progress = descent.progress[0]
-    node = descent.queue[progress.queue_start]
-    descent.queued[node] = False
-    progress.queue_start = (progress.queue_start + 1) % len(descent.queue)
-    progress.queue_size -= 1
-    return wide(node)
+    return Descent(new_order(n_nodes), new_agenda(n_nodes))
 
 
 @inlined
 def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
-    _enqueue(descent, node)
+    enqueue(descent.agenda, node)
     mask = cache.masks[node, descent.order.chosen[node]]
     while mask:
-        _enqueue(descent, cache.candidates[node, lowest_bit(mask)])
+        enqueue(descent.agenda, cache.candidates[node, lowest_bit(mask)])
         mask &= mask - 1
 
 
@@ -97,17 +53,12 @@ def _cached_score(cache: Cache, node: int, parents: Ints) -> float:
     return np.nan
 
 
-@kernel
-def begin(
-    descent: Descent, cache: Cache, grower: Grower, graph: Graph, rng: np.random.Generator
-) -> None:
-    """Start from a random topological order of `graph`, and queue its unscored nodes."""
+@frugal_kernel
+def begin(descent: Descent, cache: Cache, grower: Grower, graph: Graph, sequence: Ints) -> None:
+    """Start from `sequence`, a topological order of `graph`, and queue its unscored nodes."""
     n_nodes = len(graph.scores)
-    starts, walk = np.arange(n_nodes, dtype=np.int32), new_walk(n_nodes)
-    shuffle(rng, starts)
-    find_cycle(graph.parents, starts, walk)
     for rank in range(n_nodes):
-        node = wide(walk.finished[rank])
+        node = wide(sequence[rank])
         descent.order.position[node] = (rank + 0.5) / n_nodes
         if cache.size[node] == 0:
             required = grower.constraints.required[node]
@@ -116,7 +67,7 @@ def begin(
         parents = graph.parents[node, : count_parents(graph.parents[node])]
         score = graph.scores[node]
         if np.isnan(score):
-            _enqueue(descent, node)
+            enqueue(descent.agenda, node)
             score = _cached_score(cache, node, parents)
         if np.isnan(score):
             score = score_family(grower.scorer, node, parents)
@@ -137,7 +88,7 @@ def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
 @kernel
 def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Generator) -> float:
     """Spread a region along the arcs from a random node; return its mean gain from parents."""
-    region, chosen = descent.region, descent.order.chosen
+    region, chosen = descent.agenda.region, descent.order.chosen
     is_reached = np.zeros(len(region), np.bool_)
     n_reached, gain = 0, 0.0
     for n_taken in range(size):
@@ -146,7 +97,7 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
         other = n_taken + random_below(rng, n_reached - n_taken)
         region[n_taken], region[other] = region[other], region[n_taken]
         node = wide(region[n_taken])
-        _enqueue(descent, node)
+        enqueue(descent.agenda, node)
         gain += cache.scores[node, chosen[node]] - cache.scores[node, cache.size[node] - 1]
         mask = cache.masks[node, chosen[node]]
         while mask:
@@ -159,7 +110,7 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
             if cache.masks[child, chosen[child]] >> slot & 1:
                 n_reached = _reach(child, region, is_reached, n_reached)
             link = cache.next_link[link]
-    descent.progress[0].region_size = size
+    descent.agenda.progress[0].region_size = size
     return gain / size
 
 
@@ -173,17 +124,11 @@ def advance(
     rng: np.random.Generator,
 ) -> bool:
     """Go on until the work meter reads `until`; return whether the descent has ended."""
-    progress, meter = descent.progress[0], grower.scorer.meter
+    progress, meter = descent.agenda.progress[0], grower.scorer.meter
     while meter[WORK] < until:
         is_annealing = progress.moves_left > 0
-        if is_annealing:
-            progress.moves_left -= 1
-            progress.heat *= progress.cooling
-            node = wide(descent.region[progress.moves_left % progress.region_size])
-        elif progress.queue_size:
-            progress.heat = progress.credit = 0.0
-            node = _dequeue(descent)
-        else:
+        node = next_node(descent.agenda)
+        if node == NONE:
             return True
         if progress.credit >= 0:
             started = meter[WORK]

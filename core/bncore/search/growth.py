@@ -16,7 +16,14 @@ from bncore.graphs.dag import (
     remove_parent,
 )
 from bncore.jit import inlined, spliced, wide
-from bncore.scores.interface import TOLERANCE, WORK, Scorer, confirm_extension, score_extensions
+from bncore.scores.interface import (
+    TOLERANCE,
+    WORK,
+    Scorer,
+    gives_estimates,
+    score_extensions,
+    score_family,
+)
 from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set
 from bncore.search.order import Order, choose
 
@@ -91,7 +98,9 @@ def _extend(
             if candidate != NONE:
                 copy_parents(base[: size + 1], extended)
                 add_parent(extended, candidate)
-                score = confirm_extension(grower.scorer, node, extended, scores[candidate])
+                score = scores[candidate]
+                if gives_estimates(grower.scorer):
+                    score = score_family(grower.scorer, node, extended)
                 stored |= store_set(cache, node, extended, score)
                 grower.scorer.meter[WORK] += 300
     return stored

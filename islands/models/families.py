@@ -1,0 +1,81 @@
+"""One variable's distribution given its parents."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bncore.arrays import Floats, Unsigned
+from islands.models.terms import Columns, Predictor
+
+
+@dataclass
+class Family(ABC):
+    parents: list[int]
+
+    @abstractmethod
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        """For each row, of the variable's `own` column."""
+
+    @abstractmethod
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> np.ndarray: ...
+
+
+def draw_states(chances: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
+    """`chances` has shape (rows or 1, states), and need not sum to one."""
+    thresholds = chances.cumsum(axis=1)
+    is_past = rng.random((n_rows, 1)) >= thresholds[:, :-1] / thresholds[:, -1:]
+    return is_past.sum(axis=1, dtype=np.uint16)
+
+
+@dataclass
+class Table(Family):
+    probabilities: Floats  # one axis for each parent, and the variable's own last
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities[(*(columns[p] for p in self.parents), own)])
+
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
+        thresholds = self.probabilities.cumsum(axis=-1)
+        thresholds /= thresholds[..., -1:]
+        configuration, draws = tuple(columns[p] for p in self.parents), rng.random(n_rows)
+        codes = np.zeros(n_rows, np.uint16)
+        for state in range(thresholds.shape[-1] - 1):
+            codes += draws >= thresholds[(*configuration, state)]
+        return codes
+
+
+@dataclass
+class Regression(Family):
+    """A normal distribution, in the measurement's modelled units."""
+
+    predictor: Predictor
+    deviation: float
+
+    def mean(self, columns: Columns) -> Floats:
+        return self.predictor(columns)[:, 0]
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        errors = (own - self.mean(columns)) / self.deviation
+        return -errors * errors / 2 - math.log(self.deviation * math.sqrt(2 * math.pi))
+
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
+        return self.mean(columns) + self.deviation * rng.normal(size=n_rows)
+
+
+@dataclass
+class Logistic(Family):
+    predictor: Predictor  # with an output for each state
+
+    def _log_chances(self, columns: Columns) -> Floats:
+        log_odds = self.predictor(columns)
+        log_odds -= log_odds.max(axis=1, keepdims=True)
+        return log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True))
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        return self._log_chances(columns)[np.arange(len(own)), own]
+
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
+        return draw_states(np.exp(self._log_chances(columns)), n_rows, rng)

@@ -1,0 +1,137 @@
+"""Fit a graph's families to a complete table, each in the form that the score chose for it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from bncore.scores.logistic import logistic_coefficients
+from bncore.scores.mixed import MOST_CELLS
+from bncore.scores.moments import EXACT_FIT
+from bncore.scores.penalties import parameter_price
+from islands.data.dataset import Cells, Variable
+from islands.errors import InputError
+from islands.models.families import Family, Logistic, Regression, Table
+from islands.models.model import Model
+from islands.models.terms import Columns, Curve, Effects, Line, Predictor, Term, cell_of
+from islands.scores.score import Score
+
+MOST_PROBABILITIES = 1_000_000  # in one node's table
+_RIDGE = 1e-3  # keeps a state that can be told without error from having infinite odds
+_ROWS_AT_ONCE = 20_000
+
+
+def modelled_columns(score: Score, cells: Cells) -> list[np.ndarray]:
+    columns = cells.columns()
+    for node, transform in score.transforms.items():
+        columns[node] = transform.apply(columns[node])
+    return columns
+
+
+def _fit_table(score: Score, columns: Columns, node: int, parents: list[int]) -> Table:
+    """Posterior means under a BDeu prior, so that no query meets a probability of zero."""
+    shape = tuple(score.arity[[*parents, node]].tolist())
+    counts = np.bincount(cell_of(columns, [*parents, node], shape), minlength=math.prod(shape))
+    smoothed = counts.reshape(shape) + score.scoring.ess / len(counts)
+    return Table(parents, smoothed / smoothed.sum(axis=-1, keepdims=True))
+
+
+def _added_terms(score: Score, parents: list[int]) -> list[Term]:
+    return [Effects([p], (int(score.arity[p]),)) if score.arity[p] else Line([p]) for p in parents]
+
+
+def _predictor(terms: list[Term], designs: Sequence[Floats], coefficients: Floats) -> Predictor:
+    constant, *parts = np.split(coefficients, np.cumsum([1, *map(len, designs)])[:-1])
+    return Predictor(constant[0], terms, parts)
+
+
+def _least_squares(
+    columns: dict[int, np.ndarray], node: int, parents: list[int], terms: list[Term]
+) -> Regression:
+    own, products = columns[node], np.zeros(())
+    for start in range(0, max(len(own), 1), _ROWS_AT_ONCE):
+        part = {member: column[start : start + _ROWS_AT_ONCE] for member, column in columns.items()}
+        designs = [term.design(part) for term in terms]
+        stacked = np.vstack((np.ones_like(part[node]), *designs, part[node]))
+        products = products + stacked @ stacked.T
+    coefficients = np.linalg.lstsq(products[:-1, :-1], products[:-1, -1:], rcond=1e-13)[0].astype(
+        float
+    )
+    family = Regression(parents, _predictor(terms, designs, coefficients), 1.0)
+    if len(own):
+        family.deviation = math.sqrt(max(np.mean((own - family.mean(columns)) ** 2), EXACT_FIT))
+    return family
+
+
+def _fit_regression(
+    score: Score, columns: dict[int, np.ndarray], node: int, parents: list[int]
+) -> Regression:
+    n_rows = len(columns[node])
+    price = parameter_price(score.prices, n_rows)
+    with_states, measured = (
+        [p for p in parents if score.arity[p]],
+        [p for p in parents if not score.arity[p]],
+    )
+    shape = tuple(score.arity[with_states].tolist())
+    forms = [(_added_terms(score, parents), sum(shape) - len(shape))]
+    if len(shape) > 1 and math.prod(shape) <= min(MOST_CELLS, n_rows):
+        forms.append(
+            ([Effects(with_states, shape), *_added_terms(score, measured)], math.prod(shape) - 1)
+        )
+    curving = sorted(set(parents) & set(score.curves[score.curves[:, 1] == node, 0].tolist()))
+    fitted = []
+    for terms, n_parameters in forms:
+        family = _least_squares(columns, node, parents, terms)
+        for parent in curving:
+            more = [*family.predictor.terms, Curve([parent], score.transforms[parent])]
+            curved = _least_squares(columns, node, parents, more)
+            if n_rows * math.log(family.deviation / curved.deviation) > 2 * price:
+                family, n_parameters = curved, n_parameters + 2
+        fitted.append((n_rows * math.log(family.deviation) + price * n_parameters, family))
+    return min(fitted, key=lambda pair: pair[0])[1]
+
+
+def _fit_logistic(score: Score, columns: Columns, node: int, parents: list[int]) -> Logistic:
+    terms = _added_terms(score, parents)
+    designs = [term.design(columns) for term in terms]
+    coefficients = logistic_coefficients(
+        np.vstack(designs), columns[node], int(score.arity[node]), _RIDGE
+    )
+    return Logistic(parents, _predictor(terms, designs, coefficients))
+
+
+def table_size(score: Score, node: int, parents: list[int]) -> int:
+    """0 for a family that is no table."""
+    return math.prod(score.arity[[*parents, node]].tolist())
+
+
+def fit_family(
+    score: Score, columns: Columns, node: int, parents: list[int], left_out: Ints
+) -> Family:
+    own = {member: np.delete(columns[member], left_out) for member in (*parents, node)}
+    if not score.arity[node]:
+        return _fit_regression(score, own, node, parents)
+    if table_size(score, node, parents):
+        return _fit_table(score, own, node, parents)
+    return _fit_logistic(score, own, node, parents)
+
+
+def fit_model(variables: list[Variable], score: Score, cells: Cells, arcs: Ints) -> Model:
+    parents: list[list[int]] = [[] for _ in variables]
+    for parent, child in sorted(arcs.tolist()):
+        parents[child].append(parent)
+    for node, variable in enumerate(variables):
+        if (size := table_size(score, node, parents[node])) > MOST_PROBABILITIES:
+            raise InputError(
+                f"the probability table of {variable.name!r} would have {size:,} entries, and the "
+                f"limit is {MOST_PROBABILITIES:,}. Learn again with a lower --max-parents, or "
+                "export the graph alone"
+            )
+    columns, set_rows = modelled_columns(score, cells), cells.set_rows()
+    families = [
+        fit_family(score, columns, node, row, set_rows[node]) for node, row in enumerate(parents)
+    ]
+    return Model(
+        [v.name for v in variables], [v.states for v in variables], families, score.transforms
+    )

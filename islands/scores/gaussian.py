@@ -1,0 +1,130 @@
+"""The scores of a table of measurements."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from bncore.graphs.dag import NONE, parent_lists
+from bncore.scores.gaussian import CURVE_TERMS, Design, GaussianScorer
+from bncore.scores.interface import Scorer
+from bncore.scores.moments import Moments, new_factor
+from bncore.scores.penalties import SetRows, parameter_price
+from bncore.scores.stepwise import Fits, new_fits
+from islands.data.dataset import Cells, Dataset
+from islands.data.transform import Transform
+from islands.scores.features import compact_correlations, contrasts, normalise
+from islands.scores.score import Prepared, Score, set_rows_of
+from islands.scores.settings import Scoring
+
+_MOST_EXACT_BYTES = 1 << 30  # of correlations
+_MOST_PARENTS, _ROWS_PER_PARENT = 32, 8
+_WHITENED_ROWS = 16  # of the scratch space, those that a usual family touches
+
+
+@dataclass
+class GaussianScore(Score):
+    is_compact: bool = False
+
+    @classmethod
+    def of(cls, scoring: Scoring, dataset: Dataset) -> Self:
+        transforms = {node: v.transform for node, v in enumerate(dataset.variables) if v.transform}
+        is_compact = 8 * int(_feature_counts(dataset.arity).sum()) ** 2 > _MOST_EXACT_BYTES
+        return cls(scoring, dataset.arity, dataset.n_rows, transforms, dataset.curves, is_compact)
+
+    @property
+    def _n_features(self) -> int:
+        return int(_feature_counts(self.arity).sum()) + CURVE_TERMS * len(set(self.curves[:, 0]))
+
+    def _features(self, cells: Cells) -> tuple[Floats, Design]:
+        first = np.concatenate(([0], np.cumsum(_feature_counts(self.arity))))
+        curving, first_curve = np.unique(self.curves[:, 0]), np.full(len(self.arity), NONE)
+        first_curve[curving] = first[-1] + CURVE_TERMS * np.arange(len(curving))
+        features, slopes = np.empty((self._n_features, cells.n_rows)), np.zeros(len(self.arity))
+        set_rows, measured = cells.set_rows(), cells.measured
+        for (node, transform), values in zip(self.transforms.items(), cells.values, strict=True):
+            features[first[node]] = modelled = transform.apply(values)
+            slope = transform.log_slope(modelled)
+            slopes[node] = slope.sum() - slope[set_rows[node]].sum()
+            if first_curve[node] != NONE:
+                features[first_curve[node] :][:CURVE_TERMS] = transform.curve_terms(modelled)
+        for node in np.flatnonzero(self.arity > 1).tolist():
+            features[first[node] : first[node + 1]] = contrasts(cells.codes[node], self.arity[node])
+        squares = normalise(features)[first[measured]]
+        n_kept = cells.n_rows - np.array(list(map(len, set_rows)))[measured]
+        slopes[measured] -= n_kept / 2 * (np.log(2 * np.pi * squares / n_kept.clip(1)) + 1)
+        return features, Design(
+            first, first_curve, parent_lists(self.curves, len(first) - 1), slopes
+        )
+
+    def _needs_rows(self, cells: Cells) -> bool:
+        return self.is_compact or len(cells.targets) > 0
+
+    def prepare(self, cells: Cells) -> Prepared:
+        features, design = self._features(cells)
+        moments = Moments(
+            compact_correlations(features) if self.is_compact else features @ features.T,
+            features if self._needs_rows(cells) else features[:, :0].copy(),
+            np.ascontiguousarray(features.T[: cells.n_rows if len(cells.targets) else 0]),
+        )
+        return (*moments, *design, *set_rows_of(cells))
+
+    def _gaussian_scorer(self, table: Prepared, n_groups: int, meter: Floats) -> GaussianScorer:
+        set_rows = SetRows(*table[7:9])
+        factor = new_factor(self._n_features, int(np.diff(set_rows.start).max()) + n_groups)
+        moments, design = Moments(*table[:3]), Design(*table[3:7])
+        return GaussianScorer(moments, design, set_rows, self.n_rows, self.prices, factor, meter)
+
+    def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
+        return self._gaussian_scorer(table, 1, np.zeros(2))
+
+    def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
+        if not isinstance(scorer, GaussianScorer) or self.is_compact or self.arity.any():
+            return None
+        if len(scorer.set_rows.rows):
+            return None
+        n_nodes, price = len(self.arity), parameter_price(self.prices, self.n_rows)
+        correlations = np.ascontiguousarray(scorer.moments.correlations[:n_nodes, :n_nodes])
+        price += self.prices.per_arc
+        return new_fits(correlations, self.n_rows, price, n_fits, max_parents, scorer.meter)
+
+    def _example(self, arity: Ints) -> tuple[Score, Cells]:
+        ramp = np.arange(24)
+        codes = np.array([ramp * n_states // len(ramp) for n_states in arity], np.uint16)
+        values = np.array([ramp + np.sin(ramp * (node + 1)) for node in np.flatnonzero(arity == 0)])
+        transforms = dict.fromkeys(np.flatnonzero(arity == 0).tolist(), Transform())
+        toy = type(self)(
+            self.scoring, arity, len(ramp), transforms, self.curves[:0], self.is_compact
+        )
+        return toy, Cells(codes, values, arity)
+
+    def example(self) -> tuple[Score, Cells]:
+        return self._example(np.zeros(3, np.int64))
+
+    @property
+    def kernel_name(self) -> str:
+        return super().kernel_name + " compact" * self.is_compact
+
+    @property
+    def parent_limit(self) -> int:
+        """As the parents near the rows in number, any of them fit."""
+        return min(_MOST_PARENTS, 1 + self.n_rows // _ROWS_PER_PARENT)
+
+    @property
+    def table_bytes(self) -> int:
+        return self._n_features * (
+            (2 if self.is_compact else 8) * self._n_features + 8 * self.n_rows
+        )
+
+    @property
+    def scratch_bytes(self) -> int:
+        return 8 * _WHITENED_ROWS * self._n_features
+
+    @property
+    def memory_share(self) -> float:
+        return 0.0
+
+
+def _feature_counts(arity: Ints) -> Ints:
+    return np.where(arity == 0, 1, arity - 1)
