@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.runs.opening import read_problem
+from islands.runs.posing import read_problem
 from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
 from support import write
