@@ -27,7 +27,8 @@ from islands.search.quick_search import QuickSearch
 from islands.search.settings import Searching
 from islands.search.warm_up import Compiler
 
-_OVER_THE_LINE = 3.0
+# In a linear network, only a regression on a variable that is not normal can be curved.
+_OVER_THE_LINE, _OVER_THE_LINE_IF_SKEWED, _SKEWED = 3.0, 6.0, 0.5
 _MOST_PRODUCTS, _FEWEST_ROWS = 1e11, 500  # a large table is screened on some of its rows
 _WHOLE_PILOT, _NEIGHBOURS = (
     400,
@@ -59,6 +60,8 @@ def _curved_in_values(values: Floats, n_variables: int) -> Ints:
     values = values[:, ::step].copy()
     normalise(values)
     single, least, pairs = values.astype(np.float32), _least_share(values.shape[1], n_variables), []
+    skews = np.einsum("ij,ij,ij->i", values, values, values) * math.sqrt(values.shape[1])
+    ratios = np.where(np.abs(skews) > _SKEWED, _OVER_THE_LINE_IF_SKEWED, _OVER_THE_LINE)
     for block in row_blocks(len(values), len(values)):
         square, cube = _curve_basis(values[block]).astype(np.float32) @ single.T
         shares = square * square + cube * cube
@@ -66,7 +69,7 @@ def _curved_in_values(values: Floats, n_variables: int) -> Ints:
         for part in row_blocks(len(parents), values.shape[1]):
             ends = parents[part] + block.start, children[part]
             lines = np.einsum("ij,ij->i", single[ends[0]], single[ends[1]]) ** 2
-            is_curved = shares[parents[part], children[part]] > _OVER_THE_LINE * lines
+            is_curved = shares[parents[part], children[part]] > ratios[ends[0]] * lines
             pairs.append(np.column_stack(ends)[is_curved & (ends[0] != ends[1])])
     return np.concatenate([np.zeros((0, 2), np.int64), *pairs])
 

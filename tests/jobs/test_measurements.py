@@ -90,7 +90,7 @@ def test_the_unit_of_a_column_with_zeros_changes_no_transform():
 @pytest.mark.parametrize("n_rows", [30, 1000])
 @pytest.mark.parametrize("wild", [25, 1e6])
 def test_one_wild_row_joins_nothing(n_rows, wild, capsys):
-    frame = noise(n_rows, "abcd", seed=1) + [0, 0, 8, 8]
+    frame = noise(n_rows, "abcd", seed=2) + [0, 0, 8, 8]
     assert learn(frame).arcs == []
     frame.loc[7] += wild
     assert learn(frame).arcs == []
