@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from decimal import Decimal, localcontext
 from functools import cache
 from itertools import combinations, product
 
@@ -9,12 +10,25 @@ import networkx as nx
 import numpy as np
 
 
+def regret(n_rows, n_cells):
+    """Szpankowski and Weinberger's formula as printed, in enough digits for any number of cells."""
+    with localcontext(prec=80):
+        a = Decimal(n_cells) / n_rows
+        c = (1 + (1 + 4 / a).sqrt()) / 2
+        return float(n_rows * (a.ln() + (a + 2) * c.ln() - 1 / c) - (c + 2 / a).ln() / 2) * (
+            n_cells > 1
+        )
+
+
 def local_score(codes, arity, child, parents, score, ess=1.0):
     rows = list(zip(*(codes[node].tolist() for node in (*parents, child)), strict=True))
     cells, totals = Counter(rows), Counter(row[:-1] for row in rows)
     r, q = int(arity[child]), math.prod(int(arity[parent]) for parent in parents)
+    likelihood = sum(n * math.log(n / totals[cell[:-1]]) for cell, n in cells.items())
+    if score == "mdl":
+        complexity = regret(len(rows), q * r) - regret(len(rows), q)
+        return likelihood - complexity - len(parents) * math.log(len(arity))
     if score in ("bic", "aic"):
-        likelihood = sum(n * math.log(n / totals[cell[:-1]]) for cell, n in cells.items())
         return likelihood - q * (r - 1) * (math.log(len(rows)) / 2 if score == "bic" else 1)
     prior = 1 if score == "k2" else ess / (q * r)
     return sum(math.lgamma(r * prior) - math.lgamma(n + r * prior) for n in totals.values()) + sum(

@@ -87,7 +87,7 @@ def noisy_copy(values, rng, noise=0.1):
 
 def island_on(frame, algorithm="wca", seed=0, **options):
     """An island with short epochs, and its problem."""
-    problem = read_problem(frame, Options.of(**parse_options(options)))
+    problem = read_problem(frame, Options.of(**parse_options({"score": "bic"} | options)))
     plan, knowledge = problem.plan, problem.knowledge
     plan.epoch_work = 2e6
     table, start = (

@@ -13,7 +13,7 @@ SCORE_NAMES = {"mdl": "MDL", "bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BD
 class Scoring:
     """score"""
 
-    score: str = option("bic", one_of(*SCORE_NAMES), "NAME", "mdl, bic, aic, k2 or bdeu")
+    score: str = option("mdl", one_of(*SCORE_NAMES), "NAME", "mdl, bic, aic, k2 or bdeu")
     ess: float = option(1.0, real(1e-6, 1e6), "X", "BDeu's equivalent sample size")
     arc_price: float | None = option(
         None, real(0, 1e9), "X", "nats for each arc; default: ln(variables) for mdl, else 0"

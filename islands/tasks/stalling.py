@@ -2,14 +2,14 @@
 
 from islands.runtime.progress import Progress
 
-_SMALLEST_GAIN = 1e-5  # as a share of the score
+_SMALLEST_GAIN = 1.0  # nats: a share of the score would depend on units and on unrelated columns
 _PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 15, 50
 
 
 def note_score(progress: Progress, score: float, descents: float) -> None:
     """Record the best score of all islands, and the descents that the busiest has made."""
     last = progress.gain_score
-    if score > -float("inf") and (last is None or score - last > _SMALLEST_GAIN * abs(last)):
+    if score > -float("inf") and (last is None or score - last > _SMALLEST_GAIN):
         progress.gain_score, progress.gain_epoch = score, progress.epoch
         progress.gain_descents = descents
     # Islands that are new since a resume have made fewer.

@@ -121,7 +121,7 @@ def test_a_migrant_is_merged_and_counted(algorithm, plain):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("score", ["bic", "aic", "k2", "bdeu"])
+@pytest.mark.parametrize("score", ["mdl", "bic", "aic", "k2", "bdeu"])
 def test_the_local_search_finds_the_exhaustive_optimum(seed, score):
     island, problem = island_on(sample(7, 300, seed), ALGORITHMS[seed], score=score)
     best = optimum(problem.dataset.codes, problem.dataset.arity, score)

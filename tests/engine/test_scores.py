@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -7,10 +9,10 @@ from bncore.scores.table import build_table
 from islands.data.dataset import Cells
 from islands.scores.discrete import DiscreteScore
 from islands.scores.settings import Scoring
-from reference import local_score
+from reference import local_score, regret
 from support import extensions
 
-SCORES = ["bic", "aic", "k2", "bdeu"]
+SCORES = ["mdl", "bic", "aic", "k2", "bdeu"]
 
 
 def scorer_of(codes, arity, score, ess, n_bytes=1 << 25):
@@ -73,6 +75,29 @@ def test_more_configurations_than_an_integer_holds(score):
     codes = np.random.default_rng(0).integers(2, size=(71, 20)).repeat(3, axis=1)
     expected = local_score(codes, arity, 0, parents, score)
     assert family_score(codes, arity, 0, parents, score) == pytest.approx(expected)
+
+
+def test_the_regret_is_near_the_exact_one_of_a_coin():
+    exact = sum(math.comb(200, k) * (k / 200) ** k * (1 - k / 200) ** (200 - k) for k in range(201))
+    assert regret(200, 2) == pytest.approx(math.log(exact), abs=0.16)
+
+
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("arity", [[2, 3, 2, 2, 3], [3, 300, 200, 2, 2]])
+def test_a_family_leaves_out_the_rows_in_which_its_child_was_set(score, arity):
+    rng = np.random.default_rng(0)
+    codes, experiments = skewed_table(rng, 603, arity), rng.integers(4, size=603, dtype=np.int32)
+    targets = np.array([(1, 0), (2, 1), (3, 0), (3, 4)])
+    cells = Cells(codes, np.zeros((0, 603)), np.array(arity), experiments, targets)
+    scorer, kept = (
+        DiscreteScore(Scoring(score), cells.arity, 603).scorer_of(cells),
+        experiments % 2 == 0,
+    )
+    for parents in ([], [1], [1, 2]):
+        base, extended = extensions(scorer, 0, np.array(parents, np.int32), 5)
+        assert base == pytest.approx(local_score(codes[:, kept], arity, 0, parents, score))
+        wanted = local_score(codes[:, kept], arity, 0, [*parents, 3], score)
+        assert extended[3] == pytest.approx(wanted) or (extended[3] == -np.inf and wanted < base)
 
 
 def test_a_code_past_the_states_is_refused_at_the_edge():

@@ -81,7 +81,7 @@ def test_the_ranks_may_change(hard_table):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"score": "k2"}, "--score was bic and is now k2"),
+        ({"score": "k2"}, "--score was mdl and is now k2"),
         ({"seed": 1}, "--seed was 0 and is now 1"),
         ({"max_parents": 1}, "--max-parents was"),
         ({"forbid": [("X01", "X02")]}, "forbidden"),
