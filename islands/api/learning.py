@@ -14,7 +14,7 @@ from islands.runs.job import run_job
 from islands.runs.request import Request
 from islands.runtime.stopping import Stopper
 from islands.runtime.world import World
-from islands.settings import parse_value, whole
+from islands.settings import parse_value, real, whole
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.options import parse_options
 from islands.tasks.search import SearchRecord
@@ -31,10 +31,14 @@ def search_request(table: Any, out: Folder, **options: Any) -> Request:
     return Request(SearchRecord, table, Path(out) if out else None, parse_options(options))
 
 
-def bootstrap_request(table: Any, out: Folder, replicates: Any = None, **options: Any) -> Request:
+def bootstrap_request(
+    table: Any, out: Folder, replicates: Any = None, threshold: Any = None, **options: Any
+) -> Request:
     request = replace(search_request(table, out, **options), kind=BootstrapRecord)
     if replicates is not None:
         request.wishes["replicates"] = parse_value("replicates", replicates, whole(1, 1_000_000))
+    if threshold is not None:
+        request.wishes["threshold"] = parse_value("threshold", threshold, real(0, 1))
     return request
 
 

@@ -56,6 +56,9 @@ def _bootstrap(arguments: list[str]) -> Request:
         "--epochs is the effort for each replicate.",
     )
     parser.add_argument("--replicates", metavar="B", help="resamples (default: 100)")
+    parser.add_argument(
+        "--threshold", metavar="X", help="the strength that the consensus needs (default: 0.5)"
+    )
     given = parser.read(arguments)
     resume = given.pop("resume")
     if not (resume or given["table"]):

@@ -12,7 +12,8 @@ from bncore.graphs.dag import NONE
 from islands.data.knowledge import Knowledge
 from islands.graphs.equivalence import reversible_arcs
 
-THRESHOLD = 0.5
+# A direction is firm when most of the replicates' CPDAGs could be pointing that way.
+FIRM = 0.75
 
 
 class Strength(NamedTuple):
@@ -110,13 +111,14 @@ def _elimination_order(
     return ranks
 
 
-def consensus(rows: list[Strength], knowledge: Knowledge) -> Ints:
-    """A DAG on the pairs that more than half of the replicates join."""
+def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5) -> Ints:
+    """A DAG on the pairs that all replicates join, or more than a share `threshold` of them."""
     dag = _GrowingDag(knowledge)
-    held = [row for row in rows if row.strength > THRESHOLD]
-    # A direction is firm when most of the replicates' CPDAGs could be pointing that way.
-    firm = [row[:2] for row in held if row.direction >= 0.75]
-    open_pairs = [row[:2] for row in held if 0.25 < row.direction < 0.75 and row.parent < row.child]
+    held = [row for row in rows if row.strength > threshold or row.strength == 1]
+    firm = [row[:2] for row in held if row.direction >= FIRM]
+    open_pairs = [
+        row[:2] for row in held if 1 - FIRM < row.direction < FIRM and row.parent < row.child
+    ]
     ranks = _elimination_order(firm, open_pairs, knowledge.n_nodes)
     oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in open_pairs]
     for parent, child in (*knowledge.required.tolist(), *firm, *oriented):

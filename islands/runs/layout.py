@@ -35,7 +35,7 @@ _KNOWLEDGE = ("required", "forbidden", "start")
 # Each kind of record, and the arrays that it adds under its own name.
 _KINDS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "run": (SearchRecord, ()),
-    "bootstrap": (BootstrapRecord, ("wanted", "done", "votes")),
+    "bootstrap": (BootstrapRecord, ("wanted", "threshold", "done", "votes")),
 }
 _SMALL_MISSING = 255
 

@@ -15,6 +15,20 @@ from islands.search.streams import REPLICATE, random_stream
 from islands.state import State, part, under
 
 
+def resampled_rows(cells: Cells, rng: np.random.Generator) -> Ints:
+    """Drawn with replacement, each experiment keeping its number of rows."""
+    if not len(cells.targets):
+        return np.sort(rng.integers(cells.n_rows, size=cells.n_rows))
+    by_experiment, sizes = (
+        np.argsort(cells.experiments, kind="stable"),
+        np.bincount(cells.experiments),
+    )
+    ends = np.cumsum(sizes)
+    return np.sort(
+        by_experiment[rng.integers(np.repeat(ends - sizes, sizes), np.repeat(ends, sizes))]
+    )
+
+
 class Replicate:
     """It depends on the seed and its own number alone."""
 
@@ -23,7 +37,7 @@ class Replicate:
     ) -> None:
         self.number, self._plan, self._n_epochs = number, plan, n_epochs
         self._rng = rng = random_stream(plan.searching.seed, REPLICATE, number)
-        self._cells = cells.take_rows(np.sort(rng.integers(cells.n_rows, size=cells.n_rows)))
+        self._cells = cells.take_rows(resampled_rows(cells, rng))
         self._constraints, start = knowledge.constraints, knowledge.parent_lists(knowledge.start)
         if (self._cells.codes == MISSING).any():  # imputed anew, so that strengths show that doubt
             self._go_on_from(Imputation.first(self._cells, start, rng))

@@ -5,15 +5,17 @@ change the result.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from islands.console import warn
 from islands.data.dataset import Cells
 from islands.errors import InputError
-from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
+from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
+from islands.graphs.structure import Structure
 from islands.runtime.progress import OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
@@ -24,6 +26,8 @@ from islands.tasks.options import Options
 from islands.tasks.record import Record
 from islands.units import counted, format_duration
 
+_FEW_REPLICATES = 50
+
 
 @dataclass
 class BootstrapRecord(Record):
@@ -33,6 +37,7 @@ class BootstrapRecord(Record):
     fixed_options = ("epochs", "generations")  # the effort of each replicate
 
     wanted: int = 100
+    threshold: float = 0.5
     done: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     # Rows of (parent, child, votes). A replicate has two for a directed arc, or one each way.
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
@@ -51,7 +56,15 @@ class BootstrapRecord(Record):
         has_time = self.progress.seconds < (options.budget.time_limit or np.inf)
         is_new = options.budget.time_limit != self.problem.options.budget.time_limit
         was_cut = self.progress.reason == OUT_OF_TIME
-        return self.wanted > len(self.done) and has_time and (is_new or not was_cut)
+        before, self.threshold = self.threshold, wishes.get("threshold", self.threshold)
+        has_more = self.wanted > len(self.done) and has_time and (is_new or not was_cut)
+        return has_more or self.threshold != before
+
+    def structure(self) -> Structure:
+        """A direction is known where the replicates agree on it, whatever the consensus implies."""
+        graph = super().structure()
+        firm = {row[:2] for row in self.strength if row[3] >= FIRM}
+        return replace(graph, undirected=set(graph.arcs) - firm)
 
     @property
     def work_done(self) -> tuple[int, str]:
@@ -77,6 +90,14 @@ class Bootstrap(Task):
         self._n_done_before = self._n_done = len(record.done)
         self._n_done_here = 0
         self._share_out(in_hand=[])
+        self._warn_if_few(record.wanted)
+
+    def _warn_if_few(self, number: int) -> None:
+        if self._world.rank == 0 and number < _FEW_REPLICATES:
+            warn(
+                f"with only {counted(number, 'replicate')}, a strength may be off by "
+                f"{min(number**-0.5, 1):.2f}; use at least {_FEW_REPLICATES}"
+            )
 
     def _share_out(self, in_hand: list[int]) -> None:
         pending = np.setdiff1d(np.arange(self._record.wanted), [*self._record.done, *in_hand])
@@ -112,6 +133,8 @@ class Bootstrap(Task):
         n_done = self._n_done_before + sum(self._world.collect(self._n_done_here))
         if self._world.rank == 0 and not n_done:
             raise InputError("--time-limit is too short for one replicate")
+        if self._record.wanted >= _FEW_REPLICATES:
+            self._warn_if_few(n_done)
 
     def snapshot(self) -> Snapshot:
         elapsed, wanted = format_duration(self._record.progress.seconds), self._record.wanted
@@ -125,7 +148,8 @@ class Bootstrap(Task):
             record.done = np.union1d(record.done, np.array(list(ballots), np.int64))
         self._ballots = {}
         if self._world.rank == 0:
-            record.arcs = consensus(strengths(record.votes, len(record.done)), problem.knowledge)
+            rows = strengths(record.votes, len(record.done))
+            record.arcs = consensus(rows, problem.knowledge, record.threshold)
             record.score = problem.score.of_graph(record.cells, record.arcs)
 
     def state(self) -> State:

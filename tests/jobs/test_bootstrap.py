@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from islands.data.dataset import Cells
 from islands.data.knowledge import Knowledge
 from islands.graphs.comparison import compare
 from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
 from islands.models.model import random_model
+from islands.search.replicate import resampled_rows
 from reference import is_acyclic
-from support import TIMEOUT, contents, noisy_copy, run, searching, summary, write
+from support import TIMEOUT, contents, frame_of, noisy_copy, run, searching, summary, write
 
 NO_ARCS = np.zeros((0, 2), np.int64)
 
@@ -74,6 +76,29 @@ def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table
     run(*more, module="islands")
     assert summary()["reason"] == "the time limit is reached"
     assert "already finished" in run(*more, module="islands").stdout
+
+
+def test_the_threshold_can_be_changed_and_only_agreed_directions_are_marked():
+    frame_of(random_model(15, np.random.default_rng(3)), 150).to_csv("t.csv", index=False)
+    arguments = ("bootstrap", "t.csv", "--replicates", 10, "--epochs", 1, "--out", "run")
+    assert "only 10 replicates" in run(*arguments, "--quiet", module="islands").stderr
+    before, sizes = contents()["strength.csv"], set()
+    for threshold in (0.15, 0.85):
+        run("bootstrap", "--resume", "run", "--threshold", threshold, module="islands")
+        assert contents()["strength.csv"] == before
+        rows = pd.read_csv("run/cpdag.csv").merge(pd.read_csv("run/strength.csv"))
+        assert (rows.strength > threshold).all()
+        assert (rows.directed == (rows.direction >= 0.75)).all()
+        sizes.add(len(rows))
+    assert len(sizes) == 2
+
+
+def test_each_experiment_is_resampled_within_itself():
+    experiments = np.array([2, 0, 0, 2, 0, 0, 3, 0, 0, 0], np.int32)
+    cells = Cells(np.zeros((1, 10)), np.zeros((0, 10)), np.ones(1), experiments, np.array([(2, 0)]))
+    draws = [resampled_rows(cells, np.random.default_rng(seed)) for seed in range(20)]
+    assert all(sorted(experiments[rows]) == sorted(experiments) for rows in draws)
+    assert {*np.concatenate(draws)} == {*range(10)} != {*draws[0]}
 
 
 def numbered(network):
