@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tempfile
+import uuid
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,11 +16,12 @@ from functools import cache
 from pathlib import Path
 
 import numba
-from filelock import FileLock
+from filelock import SoftFileLease
 from llvmlite import binding
 from numba.core import event
 
 _ROOM_NEEDED = 8 << 20
+_LEASE_SECONDS = 15.0  # how long a compiler that has died or frozen can hold up the others
 
 
 def _fingerprint() -> str:
@@ -64,19 +66,25 @@ def folder() -> Path:
 
 
 def _checksums() -> dict[str, int]:
-    paths = folder().glob("*/*.nb[ci]")
-    return {f"{path.parent.name}/{path.name}": zlib.crc32(path.read_bytes()) for path in paths}
+    checksums = {}
+    for path in folder().glob("*/*.nb[ci]"):
+        with suppress(OSError):  # another process may just have replaced or deleted it
+            checksums[f"{path.parent.name}/{path.name}"] = zlib.crc32(path.read_bytes())
+    return checksums
+
+
+def _manifest() -> tuple[list[str], dict[str, int]]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        recorded = json.loads((folder() / "manifest.json").read_bytes())
+        return list(recorded["groups"]), dict(recorded["checksums"])
+    return [], {}
 
 
 def _intact_groups() -> list[str]:
     """The groups compiled so far. Damaged code can crash the process, so it is deleted unread."""
-    groups, checksums = [], {}
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        recorded = json.loads((folder() / "manifest.json").read_bytes())
-        groups, checksums = list(recorded["groups"]), dict(recorded["checksums"])
-    found = _checksums()
+    (groups, checksums), found = _manifest(), _checksums()
     for name, _ in found.items() - checksums.items():
-        (folder() / name).unlink()
+        (folder() / name).unlink(missing_ok=True)
     return groups if checksums.items() <= found.items() else []
 
 
@@ -87,7 +95,7 @@ class _Recorder(event.Listener):  # type: ignore[misc]
         self.groups, self._announce, self._depth = groups, cache(announce), 0
 
     def record(self) -> None:
-        draft = folder() / "manifest.draft"
+        draft = folder() / f"manifest.{uuid.uuid4().hex}"
         draft.write_text(json.dumps({"groups": self.groups, "checksums": _checksums()}))
         draft.replace(folder() / "manifest.json")
 
@@ -105,8 +113,12 @@ def ensure_compiled(group: str, exercise: Callable[[], None], announce: Callable
     """Compile the group of kernels that `exercise` calls, unless that has been done.
 
     One process compiles, calling `announce` first, while the others that share the folder sleep.
+    It holds a lease, since `flock` fails, hangs or binds only one node on some shared file systems.
     """
-    with FileLock(folder() / "lock"):
+    groups, checksums = _manifest()
+    if group in groups and checksums == _checksums():
+        return
+    with SoftFileLease(folder() / "lease", lease_duration=_LEASE_SECONDS):
         recorder = _Recorder(_intact_groups(), announce)
         if group not in recorder.groups:
             collects = gc.isenabled()

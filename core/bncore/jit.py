@@ -20,11 +20,14 @@ wide = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function, allocates: bool = True) -> Function:
-    """An entry point from Python. It may allocate, and its machine code is cached on disk."""
+    """An entry point from Python. It may allocate, and its machine code is cached on disk.
+
+    It lets other threads run, so that a rank gives signs of life however long a call takes.
+    """
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
-        compiled = numba.njit(cache=True, **_ROUTINE | {"_nrt": allocates})
+        compiled = numba.njit(cache=True, nogil=True, **_ROUTINE | {"_nrt": allocates})
         return cast(Function, compiled(function))
     finally:
         numba.config.CACHE_DIR = users_folder
