@@ -117,6 +117,12 @@ class Dataset:
     def n_rows(self) -> int:
         return self.codes.shape[1]
 
+    @property
+    def always_set(self) -> Ints:
+        """The variables that an experimenter set in every row."""
+        n_experiments = int(self.experiments.max(initial=0)) + 1
+        return np.flatnonzero(np.bincount(self.targets[:, 1]) == n_experiments)
+
     @cached_property
     def n_blank(self) -> int:
         """The cells that are left to impute."""

@@ -61,10 +61,26 @@ def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
         yield f"determined by {some(variable.sources)}"
 
 
+def _experiments(dataset: Dataset) -> Iterator[str]:
+    if not len(dataset.targets):
+        return
+    names, sizes = dataset.names, np.bincount(dataset.experiments)
+    setting, nodes = dataset.targets.T
+    n_set = np.bincount(nodes, sizes[setting]).astype(int)
+    n_controls = dataset.n_rows - int(sizes[np.unique(setting)].sum())
+    targets = [f"{names[node]} ({counted(n_set[node], 'row')})" for node in np.unique(nodes)]
+    yield (
+        f"{counted(len(np.unique(setting)), 'experiment')} and "
+        f"{counted(n_controls, 'row')} of controls. Set: {some(targets)}."
+    )
+    if always := [names[node] for node in dataset.always_set]:
+        yield f"Set in every row, so without parents: {some(always)}."
+
+
 def short_form(dataset: Dataset, missing: str) -> list[str]:
     variables = dataset.in_file_order
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
-    lines += dataset.notes
+    lines += [*dataset.notes, *_experiments(dataset)]
     for kind, heading in (
         ("measurement", "Measurements"),
         ("binned", "Binned by quantiles"),

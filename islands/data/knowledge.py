@@ -1,7 +1,10 @@
 """What the user knows about the arcs."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from bncore.arrays import Ints, Unsigned
 from bncore.graphs.constraints import Constraints
@@ -17,6 +20,7 @@ class Knowledge:
     required: Ints
     forbidden: Unsigned  # bit p of row c forbids p -> c, tiers included; no rows if none is
     start: Ints  # includes the required arcs
+    targets: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))  # as in a Dataset
 
     def parent_lists(self, arcs: Ints) -> Ints:
         return parent_lists(arcs, self.n_nodes, self.max_parents)
@@ -31,6 +35,17 @@ class Knowledge:
         )
 
     def fixer(self) -> Callable[[int, int], bool]:
-        """A test of whether an arc may not be reversed."""
+        """A test of whether an arc may not be reversed.
+
+        An experiment that sets just one end of an arc tells its direction (Hauser and Bühlmann
+        2012). They ask that no variable be set in every row; here such a one has no parents.
+        """
         required = set(map(tuple, self.required.tolist()))
-        return lambda parent, child: (parent, child) in required or self.forbids(child, parent)
+        set_in: dict[int, set[int]] = defaultdict(set)
+        for experiment, node in self.targets.tolist():
+            set_in[node].add(experiment)
+        return lambda parent, child: (
+            (parent, child) in required
+            or self.forbids(child, parent)
+            or set_in[parent] != set_in[child]
+        )

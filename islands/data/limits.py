@@ -19,3 +19,11 @@ def check_shape(source: str, n_rows: int, n_columns: int) -> None:
     ):
         if size > most:
             raise InputError(f"{source} has {size:,} {what}; the limit is {most:,}")
+
+
+def check_states(source: str, n_states: int, n_rows: int) -> None:
+    if n_states * n_rows > 8 * MOST_BITSET_BYTES:
+        raise InputError(
+            f"{source} has {n_states:,} states in all and {n_rows:,} rows; "
+            f"their product is past the limit of {8 * MOST_BITSET_BYTES:,}"
+        )

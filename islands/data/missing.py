@@ -4,6 +4,7 @@ import numpy as np
 
 from bncore.arrays import Bools
 from islands.data.dataset import MISSING, Dataset
+from islands.data.sheet import Sheet
 from islands.data.sources import cell_text
 from islands.errors import InputError
 from islands.units import counted
@@ -11,20 +12,7 @@ from islands.units import counted
 _MISSING_STATE = "(missing)"
 
 
-def _keep_rows(dataset: Dataset, is_kept: Bools, others: str) -> None:
-    if is_kept.all():
-        return
-    dataset.notes.append(f"Dropped {counted(int((~is_kept).sum()), others)}.")
-    dataset.codes, dataset.values, _, dataset.experiments, _ = dataset.cells.take_rows(
-        np.flatnonzero(is_kept)
-    )
-
-
-def _drop_incomplete_rows(dataset: Dataset) -> None:
-    complete = ~(dataset.codes == MISSING).any(axis=0)
-    if not complete.any():
-        raise InputError(f"no row of {dataset.source} is complete, so --missing drop leaves none")
-    _keep_rows(dataset, complete, "incomplete row")
+def _drop_unseen_states(dataset: Dataset) -> None:
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if variable.kind == "category":
             kept, codes[:] = np.unique(codes, return_inverse=True)
@@ -42,17 +30,35 @@ def _mark_constants(dataset: Dataset) -> None:
             variable.kind, codes[:] = "constant", 0
 
 
-def settle_missing(dataset: Dataset, method: str) -> None:
-    """Leave MISSING only in the cells that are to be imputed."""
-    if method == "impute" and all(variable.n_missing for variable in dataset.variables):
-        n_rows, has_value = dataset.n_rows, (dataset.codes != MISSING).any(axis=0)
-        if has_value.any():
-            _keep_rows(dataset, has_value, "wholly missing row")
+def _rows_to_keep(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
+    is_kept = np.ones(dataset.n_rows, bool)
+    if method == "drop":
+        filled = [variable.kind != "empty" for variable in dataset.variables]
+        is_kept = (dataset.codes != MISSING)[filled].all(axis=0)
+        if not is_kept.any():
+            raise InputError(
+                f"no row of {dataset.source} is complete, so --missing drop leaves none"
+            )
+    elif method == "impute" and all(variable.n_missing for variable in dataset.variables):
+        has_value = (dataset.codes != MISSING).any(axis=0)
+        is_kept = has_value if has_value.any() else is_kept
         for variable in dataset.variables:
-            variable.n_missing -= n_rows - dataset.n_rows
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
+            variable.n_missing -= sheet.count_cases(~is_kept)
+    return is_kept
+
+
+def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
+    """Leave MISSING only in the cells that are to be imputed. Returns which rows are kept."""
+    for variable in dataset.variables:
         if not variable.states and variable.kind != "measurement":
-            variable.kind, variable.states, codes[:] = "empty", [_MISSING_STATE], 0
+            variable.kind = "empty"
+    if not (is_kept := _rows_to_keep(dataset, method, sheet)).all():
+        dropped = "incomplete row" if method == "drop" else "wholly missing row"
+        dataset.notes.append(f"Dropped {counted(sheet.count_cases(~is_kept), dropped)}.")
+        dataset.codes, dataset.values, *_ = dataset.cells.take_rows(np.flatnonzero(is_kept))
+    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
+        if variable.kind == "empty":
+            variable.states, codes[:] = [_MISSING_STATE], 0
         elif variable.n_missing and method == "state":
             codes[codes == MISSING] = len(variable.states)
             label = _MISSING_STATE
@@ -60,5 +66,6 @@ def settle_missing(dataset: Dataset, method: str) -> None:
                 label = f"({label})"
             variable.states.append(label)
     if method == "drop":
-        _drop_incomplete_rows(dataset)
+        _drop_unseen_states(dataset)
     _mark_constants(dataset)
+    return is_kept

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Bools, Floats, Ints
 
 MISSING_AMONG_NUMBERS = frozenset(
     ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
@@ -43,6 +43,14 @@ def to_numbers(texts: Iterable[str], mark: str) -> Floats:
 
 def numbers_among(texts: Iterable[str], mark: str) -> Floats:
     return to_numbers(filter(_PATTERNS[mark].fullmatch, texts), mark)
+
+
+def frequencies(values: Floats, rows: Bools, counts: Ints | None) -> tuple[Floats, Ints]:
+    """The distinct values in some rows, ascending, and the cases that have each."""
+    if counts is None:
+        return np.unique(values[rows], return_counts=True)
+    distinct, places = np.unique(values[rows], return_inverse=True)
+    return distinct, np.bincount(places, counts[rows]).astype(np.int64)
 
 
 def fitting_marks(texts: list[str]) -> str:

@@ -73,7 +73,7 @@ def find_plain_numbers(
     columns = {
         place: cells
         for place, (name, cells) in enumerate(zip(names, by_column, strict=False))
-        if name not in reading.categorical
+        if name not in reading.categorical and name not in reading.roles
     }
     has_commas = any("," in "".join(cells) for cells in head)
     for mark in reading.decimal or ".,":

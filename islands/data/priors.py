@@ -26,22 +26,29 @@ def _read_tiers(dataset: Dataset, priors: Priors) -> Floats:
     return tiers
 
 
-def _forbidden_bits(arcs: Ints, tiers: Floats) -> Unsigned:
+def _forbidden_bits(arcs: Ints, tiers: Floats, always_set: Ints) -> Unsigned:
     n_nodes = len(tiers)
     bits = np.zeros((n_nodes, (n_nodes + 7) // 8), np.uint8)
     for tier in np.unique(tiers[~np.isnan(tiers)]):
         bits[tiers == tier] = np.packbits(tiers > tier, bitorder="little")
+    bits[always_set] = np.packbits(np.ones(n_nodes, bool), bitorder="little")
     parent, child = arcs.T
     np.bitwise_or.at(bits, (child, parent >> 3), (1 << parent % 8).astype(np.uint8))
     return bits if bits.any() else np.zeros((0, 0), np.uint8)
 
 
 def _refuse_contradictions(
-    arcs: Ints, option: str, knowledge: Knowledge, tiers: Floats, names: list[str]
+    arcs: Ints, option: str, knowledge: Knowledge, tiers: Floats, dataset: Dataset
 ) -> None:
+    names = dataset.names
     refuse_cycle(((names[parent], names[child]) for parent, child in arcs), option)
     for parent, child in arcs.tolist():
         if knowledge.forbids(parent, child):
+            if child in dataset.always_set:
+                raise InputError(
+                    f"{option} has {names[parent]} -> {names[child]}, but {names[child]!r} is set "
+                    "in every row, so it has no parents"
+                )
             rule = "--tiers" if tiers[parent] > tiers[child] else "--forbid"
             raise InputError(
                 f"{option} has {names[parent]} -> {names[child]}, which {rule} forbids"
@@ -85,7 +92,8 @@ def read_knowledge(
     start = np.unique(np.concatenate((start, required)), axis=0)
     tiers = _read_tiers(dataset, priors)
     most_parents = MOST_PARENTS if priors.max_parents is None else priors.max_parents
-    told = Knowledge(len(names), most_parents, required, _forbidden_bits(forbidden, tiers), start)
+    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
+    told = Knowledge(len(names), most_parents, required, bits, start)
     derivations, isolating = _derivations(dataset, told)
     required, start = (
         np.unique(np.concatenate((arcs, derivations)), axis=0) for arcs in (required, start)
@@ -100,10 +108,9 @@ def read_knowledge(
         most_given = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(usual_max_parents, most_given)
     max_parents = min(max_parents, MOST_PARENTS, len(names) - 1)
-    knowledge = Knowledge(
-        len(names), max_parents, required, _forbidden_bits(forbidden, tiers), start
-    )
-    _refuse_contradictions(required, "--require", knowledge, tiers, names)
+    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
+    knowledge = Knowledge(len(names), max_parents, required, bits, start, dataset.targets)
+    _refuse_contradictions(required, "--require", knowledge, tiers, dataset)
     with_required = "--start with --require" if len(required) else "--start"
-    _refuse_contradictions(start, with_required, knowledge, tiers, names)
+    _refuse_contradictions(start, with_required, knowledge, tiers, dataset)
     return knowledge

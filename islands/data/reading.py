@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from islands.data.columns import Column, NumberColumn, TextColumn
+from islands.data.counts import expand, take_counts
 from islands.data.dataset import MISSING, Dataset
 from islands.data.description import some
-from islands.data.limits import MOST_BITSET_BYTES
+from islands.data.experiments import number_experiments, read_interventions
+from islands.data.limits import check_states
 from islands.data.missing import settle_missing
 from islands.data.numbers import FEW_WHOLE_NUMBERS, fitting_marks, is_number
-from islands.data.settings import Reading
+from islands.data.settings import AS_ASKED, Reading
 from islands.data.sheet import Sheet, read_sheet
 from islands.data.variables import Coded, as_measurement, doubt_of_labels, interpret
 from islands.data.whole_numbers import are_measurements, gains_as_measurements
@@ -38,13 +40,19 @@ def _check_names(sheet: Sheet, reading: Reading) -> None:
                     f"{flag(option)}: {sheet.source} has no column {name!r}"
                     + suggestion(name, places)
                 )
+    for option in ("interventions", "counts"):
+        if (name := getattr(reading, option)) is not None and name not in places:
+            raise InputError(
+                f"{flag(option)}: {sheet.source} has no column {name!r}{suggestion(name, places)}"
+            )
+    if reading.counts is not None and reading.counts == reading.interventions:
+        raise InputError(f"{reading.counts!r} is given to both --counts and --interventions")
     for name in set(reading.categorical) & set(reading.numeric):
         raise InputError(f"{name!r} is in both --categorical and --numeric")
 
 
-def _wanted_columns(sheet: Sheet, reading: Reading) -> dict[int, Column]:
+def _wanted_columns(sheet: Sheet, wanted: set[str], reading: Reading) -> dict[int, Column]:
     """By their places, each with its missing values found."""
-    wanted = set(reading.columns or sheet.names) - set(reading.exclude)
     columns: dict[int, Column] = {}
     for place, (name, (_, cells)) in enumerate(zip(sheet.names, sheet.frame.items(), strict=True)):
         if name in wanted:
@@ -90,7 +98,7 @@ def _tell_counts_from_codes(
     doubtful = {
         column: numeric.pop(column) for column in list(numeric) if found[column].variable.states
     }
-    gains = gains_as_measurements(list(doubtful.values()), list(numeric.values()))
+    gains = gains_as_measurements(list(doubtful.values()), list(numeric.values()), sheet.counts)
     taken, kept = [], []
     for column, gain, is_taken in zip(doubtful, gains, are_measurements(gains), strict=True):
         if is_taken:
@@ -109,7 +117,7 @@ def _gather(sheet: Sheet, found: dict[Column, Coded], left_out: dict[str, str]) 
     for column, coded in found.items():
         variable = coded.variable
         variable.place, variable.missing_tokens = places[column.name], sorted(column.tokens)
-        variable.n_missing = int(np.count_nonzero(coded.codes == MISSING)) if column.tokens else 0
+        variable.n_missing = sheet.count_cases(coded.codes == MISSING) if column.tokens else 0
     variables = [coded.variable for coded in found.values()]
     codes = np.array([coded.codes for coded in found.values()])
     measured = [coded.values for coded in found.values() if coded.variable.kind == "measurement"]
@@ -123,11 +131,18 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")
     _check_names(sheet, reading)
-    columns = _wanted_columns(sheet, reading)
+    wanted = set(reading.columns or sheet.names) - {*reading.exclude, *reading.roles}
+    if reading.counts is not None:
+        take_counts(sheet, reading.counts, reading.decimal or ".", len(wanted))
+    interventions = None
+    if reading.interventions is not None:
+        blanks = reading.missing_values or ()
+        interventions = read_interventions(sheet, reading.interventions, blanks)
+    columns = _wanted_columns(sheet, wanted, reading)
     _note_doubts(sheet, list(columns.values()), reading)
     shown_missing = _NEVER_LABELS & {token for c in columns.values() for token in c.tokens}
     mark = reading.decimal or _decimal_mark(list(columns.values()), sheet)
-    left_out = {name: "as asked" for place, name in enumerate(sheet.names) if place not in columns}
+    left_out = {name: AS_ASKED for name in sheet.names if name not in wanted} | reading.roles
     kept: dict[Column, Coded] = {}
     for place, column in columns.items():
         if isinstance(column, TextColumn) and shown_missing - column.tokens:
@@ -148,10 +163,10 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     kept = dict(sorted(kept.items(), key=lambda item: item[0].name))
     _tell_counts_from_codes(kept, sheet, reading, mark)
     dataset = _gather(sheet, kept, left_out)
-    settle_missing(dataset, reading.missing)
-    if dataset.arity.sum() * dataset.n_rows > 8 * MOST_BITSET_BYTES:
-        raise InputError(
-            f"{sheet.source} has {dataset.arity.sum():,} states in all and {dataset.n_rows:,} "
-            f"rows; their product is past the limit of {8 * MOST_BITSET_BYTES:,}"
-        )
+    is_kept = settle_missing(dataset, reading.missing, sheet)
+    check_states(sheet.source, int(dataset.arity.sum()), sheet.count_cases(is_kept))
+    if interventions:
+        number_experiments(dataset, interventions, is_kept)
+    if sheet.counts is not None:
+        expand(dataset, sheet.counts[is_kept])
     return dataset

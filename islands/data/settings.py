@@ -10,6 +10,7 @@ from islands.settings import name_list, one_of, option, text, whole
 ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
 USUAL_BINS = 3  # where measurements must be binned, and no number is given
+AS_ASKED, AS_INTERVENTIONS, AS_COUNTS = "as asked", "as the interventions", "as the counts"
 
 Source = str | tuple[tuple[str, str], ...] | None
 
@@ -29,6 +30,11 @@ def _source(value: Any) -> Any:
         return tuple((str(first), str(second)) for first, second in pairs)
     except (TypeError, ValueError):
         raise ValueError("a file's name or a list of pairs") from None
+
+
+def _column(value: Any) -> str:
+    """A frame's columns may be numbered."""
+    return text(str(value) if type(value) is int else value).strip()
 
 
 @dataclass(frozen=True)
@@ -53,11 +59,21 @@ class Reading:
         "impute", one_of("impute", "state", "drop"), "HOW",
         "impute missing cells, make them a state, or drop their rows",
     )  # fmt: skip
+    interventions: str | None = option(
+        None, _column, "COLUMN", "it names the variables that were set in each row, as A;B"
+    )
+    counts: str | None = option(None, _column, "COLUMN", "it tells how many cases each row is")
     decimal: str | None = option(
         None, one_of(".", ","), "MARK", "the decimal mark, where the table leaves it open"
     )
     encoding: str | None = option(None, text, "NAME", "the table's text encoding")
     sheet: str | None = option(None, text, "NAME", "the workbook's sheet to read")
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The columns that describe the rows, each with the reason why it is no variable."""
+        roles = ((self.interventions, AS_INTERVENTIONS), (self.counts, AS_COUNTS))
+        return {name: role for name, role in roles if name is not None}
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,13 @@ import os
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+import numpy as np
+
+from bncore.arrays import Bools, Ints
 from islands.data.layout import Layout
 from islands.data.limits import check_shape
 from islands.data.plain_numbers import PlainNumbers, find_plain_numbers, missing_token
@@ -19,7 +23,7 @@ from islands.errors import InputError, import_extra
 from islands.files import from_text_cell
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 _AS_TEXT = Reading(categorical=("*",))
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
@@ -40,6 +44,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     mark: str = "."  # how the frame's numbers were written
     blank: str = ""  # and its NaNs
+    counts: Ints | None = None  # the cases that each row stands for, if not one
 
     def __post_init__(self) -> None:
         check_shape(self.source, *self.frame.shape)
@@ -48,6 +53,16 @@ class Sheet:
     def text(self, cell: Any) -> str:
         text = _normalised(cell_text(cell))
         return from_text_cell(text) if self.delimiter else text
+
+    def cells(self, name: str) -> "Series":
+        return self.frame.iloc[:, self.names.index(name)]
+
+    @cached_property
+    def n_cases(self) -> int:
+        return len(self.frame) if self.counts is None else int(self.counts.sum())
+
+    def count_cases(self, rows: Bools) -> int:
+        return int(np.count_nonzero(rows) if self.counts is None else self.counts[rows].sum())
 
     def column(self, place: int) -> list[str]:
         return list(map(self.text, self.frame.iloc[:, place]))

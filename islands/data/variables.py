@@ -15,6 +15,7 @@ from islands.data.numbers import (
     FEW_WHOLE_NUMBERS,
     MOST_CODES,
     fitting_marks,
+    frequencies,
     is_number,
     numbers_among,
 )
@@ -58,7 +59,8 @@ def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
 
 
 def _is_free_text(column: TextColumn) -> bool:
-    n_distinct, n_filled = column.count_distinct(), np.take(column.is_present, column.rows).sum()
+    n_distinct = column.count_distinct()
+    n_filled = column.sheet.count_cases(np.take(column.is_present, column.rows))
     is_varied = n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_LABELS)
     return bool(n_filled >= _FEWEST_ROWS_FOR_AN_ID and is_varied)
 
@@ -68,7 +70,8 @@ def _as_an_id(column: Column, numbers: Floats, is_binned: bool) -> str | None:
         return None
     n_distinct, values = column.count_distinct(), column.by_row(numbers)
     numbers = values[~np.isnan(values)]
-    is_unique = n_distinct == len(numbers)
+    n_filled = column.sheet.count_cases(~np.isnan(values))
+    is_unique = n_distinct == n_filled
     span = float(numbers.max()) - float(numbers.min())
     is_dense = is_unique and span < 1.1 * n_distinct
     # Any measurement is whole in a small enough unit. But in so narrow a span, ten pairs of its
@@ -77,7 +80,7 @@ def _as_an_id(column: Column, numbers: Floats, is_binned: bool) -> str | None:
     is_named = _ID_NAME.match(column.name) and (
         is_binned or is_counted or not _MAY_NAME_A_MEASUREMENT.match(column.name)
     )
-    if is_named and n_distinct > max(len(numbers) / 2, FEW_NUMBERS - 1):
+    if is_named and n_distinct > max(n_filled / 2, FEW_NUMBERS - 1):
         return "as an ID"
     rises = is_unique and n_distinct > MOST_CODES and (numbers[1:] > numbers[:-1]).all()
     return "as an ID or row number" if is_dense or (rises and (is_binned or is_counted)) else None
@@ -91,7 +94,7 @@ def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
     strays = [text for text in column.present if not is_number(text, mark)]
     are_few = len(strays) <= _MOST_STRAYS and not any(text.isdigit() for text in strays)
     if must_be_numeric or (
-        are_few and not _are_codes(numbers_among(column.present, mark), len(column.rows))
+        are_few and not _are_codes(numbers_among(column.present, mark), column.sheet.n_cases)
     ):
         raise InputError(
             f"{column.place_of(strays[0])} is not a number. List it in --missing-values, "
@@ -147,9 +150,9 @@ def _quantile_cuts(values: Floats, counts: Ints, n_bins: int) -> list[float]:
     return cuts
 
 
-def as_binned(name: str, values: Floats, n_bins: int) -> Coded:
+def as_binned(name: str, values: Floats, n_bins: int, counts: Ints | None = None) -> Coded:
     is_missing = np.isnan(values)
-    cuts = _quantile_cuts(*np.unique(values[~is_missing], return_counts=True), n_bins)
+    cuts = _quantile_cuts(*frequencies(values, ~is_missing, counts), n_bins)
     edges = ["-inf", *(repr(cut).removesuffix(".0") for cut in cuts), "inf"]
     states = [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(edges)]
     codes = np.where(is_missing, MISSING, np.searchsorted(cuts, values)).astype(np.uint16)
@@ -166,7 +169,7 @@ def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
             "measurement cannot be. List inf or -inf in --missing-values, or give --bins"
         )
     if column.tokens and reading.missing == "state":  # only states can have one more
-        return as_binned(column.name, values, _BINS_BESIDE_MISSING)
+        return as_binned(column.name, values, _BINS_BESIDE_MISSING, column.sheet.counts)
     codes = np.broadcast_to(np.uint16(0), len(values))
     if column.tokens:
         codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
@@ -188,12 +191,12 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str
         return _as_category(labels, mark)
     if not is_wanted and (reason := _as_an_id(column, numbers, is_binned)):
         return reason
-    if not is_numeric and _are_codes(numbers, len(column.sheet.frame), is_binned):
+    if not is_numeric and _are_codes(numbers, column.sheet.n_cases, is_binned):
         category = _as_category(column.spelled(), mark)
         is_settled = is_binned or (column.tokens and reading.missing == "state")
         if is_settled or len(category.variable.states) < FEWEST_VALUES:
             return category
         return category._replace(values=column.by_row(numbers))
     if reading.bins is not None:
-        return as_binned(column.name, column.by_row(numbers), reading.bins)
+        return as_binned(column.name, column.by_row(numbers), reading.bins, column.sheet.counts)
     return as_measurement(column, reading, mark)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats
+from bncore.arrays import Bools, Floats, Ints
+from islands.data.numbers import frequencies
 
 FEWEST_VALUES = 6  # a curve of two parameters can pass near any fewer frequencies
 
@@ -54,13 +55,12 @@ def _cost_of_states(n_states: int, n_rows: int) -> float:
     return n_rows * (math.log(a) + (a + 2) * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / a)
 
 
-def _gain_by_shape(numbers: Floats) -> float:
+def _gain_by_shape(distinct: Floats, counts: Ints) -> float:
     """How much better a curve tells the numbers' frequencies than a free one for each does."""
-    distinct, counts = np.unique(numbers, return_counts=True)
     # Counted in steps from the least, so that no unit or origin matters.
     with np.errstate(over="ignore"):
         steps = np.minimum((distinct - distinct[0]) / np.diff(distinct).min(), 1e9).round()
-    shares, n_rows = counts / len(numbers), min(len(numbers), _MOST_ROWS)
+    shares, n_rows = counts / counts.sum(), min(int(counts.sum()), _MOST_ROWS)
     curves = (
         _rounded_normal(steps, shares, np.positive),
         _rounded_normal(steps, shares, np.log1p),
@@ -74,41 +74,52 @@ def _gain_by_shape(numbers: Floats) -> float:
     return float(max(by_curve, evenly) - max(by_states, evenly))
 
 
-def _gain_by_partners(numbers: Floats, partners: Floats) -> float:
+def _gain_by_partners(numbers: Floats, partners: Floats, cases: Ints) -> float:
     """How much better a line explains one of `partners` than a mean for each number does."""
-    partners = partners - partners.mean(axis=1, keepdims=True)
-    totals = np.maximum(np.einsum("ij,ij->i", partners, partners), 1e-12)
-    counts = np.unique(numbers, return_counts=True)[1]
-    sums = np.add.reduceat(partners[:, numbers.argsort()], counts.cumsum() - counts, axis=1)
-    line, n_rows = _standardised(numbers), min(len(numbers), _MOST_ROWS)
+    partners = partners - np.average(partners, 1, cases, keepdims=True)
+    weighted = partners * cases
+    totals = np.maximum(np.einsum("ij,ij->i", weighted, partners), 1e-12)
+    order = numbers.argsort()
+    starts = np.unique(numbers[order], return_index=True)[1]
+    counts, sums = (
+        np.add.reduceat(cases[order], starts),
+        np.add.reduceat(weighted[:, order], starts, 1),
+    )
+    line, n_rows = _standardised(numbers, cases), min(int(cases.sum()), _MOST_ROWS)
 
     def gain(explained: Floats, n_parameters: int) -> float:
         fit = -n_rows / 2 * math.log(max(1 - (explained / totals).max(), 1e-12))
         return max(fit - n_parameters / 2 * math.log(n_rows) - math.log(len(partners)), 0)
 
-    by_line = gain((partners @ line) ** 2 / (line @ line), 1)
+    by_line = gain((weighted @ line) ** 2 / (cases @ line**2), 1)
     return by_line - gain((sums**2 / counts).sum(axis=1), len(counts) - 1)
 
 
-def _standardised(values: Floats) -> Floats:
+def _standardised(values: Floats, cases: Ints) -> Floats:
     """Centred, and within ±1 so that no square overflows or vanishes. A missing value is 0."""
     scaled = values / (np.nanmax(np.abs(values)) or 1)
-    centred = np.nan_to_num(scaled - np.nanmean(scaled))
+    mean = np.nansum(scaled * cases) / cases[~np.isnan(values)].sum()
+    centred = np.nan_to_num(scaled - mean)
     return centred / (np.abs(centred).max() or 1)
 
 
-def gains_as_measurements(columns: Sequence[Floats], measurements: Sequence[Floats]) -> Floats:
+def gains_as_measurements(
+    columns: Sequence[Floats], measurements: Sequence[Floats], counts: Ints | None = None
+) -> Floats:
     """In nats, against reading each column as states. An even spread tells nothing by its shape,
     so a column that loses by shape may still gain by what it explains of the `measurements`.
     """
-    n_partners = 1 + _MOST_PARTNER_CELLS // len(measurements[0]) if measurements and columns else 0
-    partners = np.array([_standardised(values) for values in measurements[:n_partners]])
+    if not columns:
+        return np.zeros(0)
+    cases = np.ones(len(columns[0]), np.int64) if counts is None else counts
+    n_partners = 1 + _MOST_PARTNER_CELLS // int(cases.sum())
+    partners = np.array([_standardised(values, cases) for values in measurements[:n_partners]])
     gains = []
     for values in columns:
         is_known = np.isfinite(values)
-        gain = _gain_by_shape(values[is_known])
+        gain = _gain_by_shape(*frequencies(values, is_known, counts))
         if gain <= _LEAST_GAIN and measurements:
-            gain += _gain_by_partners(values[is_known], partners[:, is_known])
+            gain += _gain_by_partners(values[is_known], partners[:, is_known], cases[is_known])
         gains.append(gain)
     return np.array(gains)
 

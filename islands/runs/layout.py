@@ -97,8 +97,9 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
     rest = metadata["left_out"], metadata["notes"], arrays["experiments"], arrays["targets"]
     dataset = Dataset(metadata["source"], variables, codes, arrays["values"], *rest)
     options = Options.of(**{name: _as_tuples(v) for name, v in metadata["options"].items()})
+    required, forbidden, start = (arrays[name] for name in _KNOWLEDGE)
     knowledge = Knowledge(
-        len(variables), metadata["max_parents"], *map(arrays.__getitem__, _KNOWLEDGE)
+        len(variables), metadata["max_parents"], required, forbidden, start, dataset.targets
     )
     score = choose_score(options.scoring, dataset)
     return Problem(options, dataset, score, knowledge)
