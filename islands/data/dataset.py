@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -71,10 +72,13 @@ class Cells(NamedTuple):
         """For each variable, the rows in which an experimenter set it."""
         by_experiment = np.argsort(self.experiments, kind="stable")
         bounds = np.searchsorted(self.experiments[by_experiment], self.targets[:, :1] + [0, 1])
-        rows = [by_experiment[:0]] * len(self.arity)
-        for (start, end), node in zip(bounds.tolist(), self.targets[:, 1].tolist(), strict=True):
-            rows[node] = np.union1d(rows[node], by_experiment[start:end])
-        return rows
+        starts, lengths = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
+        places = np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+        keys = np.repeat(self.targets[:, 1] * self.n_rows, lengths) + by_experiment[places]
+        keys.sort()
+        nodes, rows = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_rows)
+        ends = np.searchsorted(nodes, np.arange(len(self.arity) + 1)).tolist()
+        return [rows[start:end] for start, end in pairwise(ends)]
 
 
 @dataclass

@@ -9,6 +9,7 @@ from islands.data.description import column_readings, short_form
 from islands.reporting.chart import progress_chart
 from islands.reporting.layout import NODE_HEIGHT, lay_out
 from islands.runs.outputs import closing_lines
+from islands.scores.evidence import arc_evidence
 from islands.scores.settings import SCORE_NAMES
 from islands.tasks.record import Record
 
@@ -26,7 +27,8 @@ def render(record: Record, strength: list[tuple[str, str, float, float]]) -> str
         record.structure().undirected,
         {(row[0], row[1]): row[2:] for row in strength},
     )
-    losses = record.problem.score.arc_losses(record.cells, record.arcs).tolist()
+    evidence = arc_evidence(record.problem.score, dataset.cells, record.cells, record.arcs)
+    losses = evidence.losses.tolist()
     content = {
         "title": Path(dataset.source).name,
         "outcome": closing_lines(record, None),

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
-from bncore.graphs.dag import NONE, parent_lists
+from bncore.arrays import Ints
+from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import Prices, SetRows
@@ -86,13 +86,3 @@ class Score(ABC):
     def of_graph(self, cells: Cells, arcs: Ints) -> float:
         parents = parent_lists(arcs, len(self.arity))
         return float(local_scores(self.scorer_of(cells), parents).sum())
-
-    def arc_losses(self, cells: Cells, arcs: Ints) -> Floats:
-        """The score that the graph would lose without each arc."""
-        scorer, parents = self.scorer_of(cells), parent_lists(arcs, len(self.arity))
-        whole, losses = local_scores(scorer, parents), {}
-        for place in range(parents.shape[1]):
-            without = local_scores(scorer, np.delete(parents, place, axis=1))
-            for child in np.flatnonzero(parents[:, place] != NONE):
-                losses[parents[child, place], child] = whole[child] - without[child]
-        return np.array([losses[parent, child] for parent, child in arcs])

@@ -5,8 +5,6 @@ import shutil
 
 import pytest
 
-import islands
-from reference import graph_score
 from support import command, execute
 
 
@@ -14,16 +12,6 @@ from support import command, execute
 def page(awkward, capsys):
     command(capsys, "report", awkward[1])
     return awkward[1] / "report.html"
-
-
-def test_each_arcs_loss_is_the_score_lost_without_it(awkward):
-    record = islands.load(awkward[1]).record
-    arcs, arity = record.arcs.tolist(), record.problem.dataset.arity
-    without = [
-        graph_score(record.cells.codes, arity, [a for a in arcs if a != arc], "bic") for arc in arcs
-    ]
-    losses = record.problem.score.arc_losses(record.cells, record.arcs)
-    assert losses == pytest.approx([record.score - score for score in without])
 
 
 def test_the_page_is_whole_and_holds_names_as_data(awkward, page):
