@@ -13,7 +13,8 @@ from mpi4py import MPI
 
 from bncore.arrays import Floats
 from islands.runtime import shared_arrays
-from islands.runtime.world import Value, World
+from islands.runtime.world import World
+from islands.team import Value
 
 _LARGEST_MESSAGE = 1 << 30
 _RING_TAG, _ROOT_TAG = 1, 2
@@ -84,6 +85,14 @@ class MpiWorld(World):
             _wait(*_start_send(self._comm, next(remaining), rank, _ROOT_TAG))
         return own
 
+    def gather_all(self, value: Value) -> list[Value]:
+        payload, lengths = pickle.dumps(value), np.empty(self.size, np.int64)
+        own_length = np.array([len(payload)])
+        _wait(self._comm.Iallgather(own_length, lengths))
+        payloads = np.empty(lengths.sum(), np.uint8)
+        _wait(self._comm.Iallgatherv([payload, MPI.BYTE], [payloads, lengths, MPI.BYTE]))
+        return [pickle.loads(part.data) for part in np.split(payloads, lengths.cumsum()[:-1])]
+
     def start_gather(self, report: Floats) -> Callable[[], Floats]:
         reports = np.empty((self.size, len(report)))
         gathering = self._comm.Iallgather(report, reports)
@@ -95,10 +104,12 @@ class MpiWorld(World):
 
         return finish
 
-    def start_pass(self, parcel: Value) -> Callable[[], Value]:
+    def start_pass(self, parcel: Value, distance: int = 1) -> Callable[[], Value]:
         # A send ends only once the next rank has finished its step, which is not worth awaiting.
-        self._pending += _start_send(self._comm, parcel, (self.rank + 1) % self.size, _RING_TAG)
-        return partial(_receive, self._comm, (self.rank - 1) % self.size, _RING_TAG)
+        self._pending += _start_send(
+            self._comm, parcel, (self.rank + distance) % self.size, _RING_TAG
+        )
+        return partial(_receive, self._comm, (self.rank - distance) % self.size, _RING_TAG)
 
     def nudge(self) -> None:
         self._pending = [request for request in self._pending if not request.Test()]

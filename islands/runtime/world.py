@@ -1,14 +1,13 @@
 """The ranks of a job. `World` is a job of one rank, which needs no MPI; `MpiWorld` extends it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.errors import InputError, StoppedEarly
-
-Value = TypeVar("Value")
+from islands.team import Team, Value
 
 
 class Outcome(NamedTuple):
@@ -30,10 +29,7 @@ class Outcome(NamedTuple):
         return self.value
 
 
-class World:
-    rank = 0
-    size = 1
-
+class World(Team):
     def broadcast(self, value: Value) -> Value:
         """Rank 0's value."""
         return value
@@ -49,17 +45,6 @@ class World:
     def start_gather(self, report: Floats) -> Callable[[], Floats]:
         """Send `report` to all. It travels during a step; the function returned awaits all rows."""
         return lambda: report[np.newaxis]
-
-    def start_pass(self, parcel: Value) -> Callable[[], Value]:
-        """Send `parcel` round the ring. The function returned awaits the one that comes here."""
-        return lambda: parcel
-
-    def nudge(self) -> None:
-        """Let the messages that have been started move on."""
-
-    def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
-        """Arrays that rank 0 builds and all ranks only read, held once on each node."""
-        return list(build())
 
     def on_root(self, action: Callable[[], Value]) -> Value:
         """Run `action` on rank 0. Every rank gets its result, or raises its expected error."""

@@ -1,0 +1,28 @@
+"""All that a search may ask of the ranks. `Team` is a team of one; a job's world extends it."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+Value = TypeVar("Value")
+
+
+class Team:
+    rank = 0
+    size = 1
+
+    def gather_all(self, value: Value) -> list[Value]:
+        """Every rank's value, on every rank."""
+        return [value]
+
+    def start_pass(self, parcel: Value, distance: int = 1) -> Callable[[], Value]:
+        """Send `parcel` so far round the ring. The function returned awaits the one that comes."""
+        return lambda: parcel
+
+    def nudge(self) -> None:
+        """Let the messages that have been started move on."""
+
+    def share(self, build: Callable[[], Iterable[np.ndarray]]) -> list[np.ndarray]:
+        """Arrays that rank 0 builds and all ranks only read, held once on each node."""
+        return list(build())
