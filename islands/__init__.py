@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from islands.errors import InputError
+from islands.systems import refuse_windows
 from islands.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -19,4 +20,5 @@ def __getattr__(name: str) -> Any:
     # Imported on demand, so that a job's signal handlers are in place before numba loads.
     if name not in _HOMES:
         raise AttributeError(f"module 'islands' has no attribute {name!r}")
+    refuse_windows()
     return getattr(importlib.import_module(f"islands.api.{_HOMES[name]}"), name)

@@ -2,12 +2,13 @@
 
 import os
 import re
+import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from typing import Any, TextIO
 
 from islands.units import format_duration
 
@@ -36,6 +37,20 @@ def warn(text: str) -> None:
 
 def complain(text: str) -> None:
     say(f"islands: error: {text}", sys.stderr)
+
+
+@contextmanager
+def handling_interrupts(handler: Any, instead_of: Any) -> Iterator[None]:
+    """Change what Ctrl-C does for a while, unless someone else has taken charge of it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) != instead_of:
+        yield
+        return
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, instead_of)
 
 
 @contextmanager

@@ -14,6 +14,10 @@ class InputError(ValueError):
     """Something that the user can put right. The message names the cause."""
 
 
+class AlreadyTold(InputError):
+    """A refusal that another process of the same launch puts into words."""
+
+
 class StoppedEarly(BaseException):
     """The job was told to stop before it had anything new to save."""
 

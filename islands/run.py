@@ -2,11 +2,11 @@
 
 import sys
 
-from islands.cli.launch import launch
+from islands.cli.dispatch import dispatch
 
 
 def main() -> int:
-    return launch("run", sys.argv[1:])
+    return dispatch("run", sys.argv[1:])
 
 
 if __name__ == "__main__":

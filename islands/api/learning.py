@@ -3,17 +3,19 @@
 import os
 import signal
 import time
-import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from islands.errors import InputError, StoppedEarly
+from islands.errors import StoppedEarly
 from islands.runs.job import run_job
 from islands.runs.request import Request
+from islands.runtime.ending import abandon
 from islands.runtime.stopping import Stopper
-from islands.runtime.world import World
+from islands.runtime.watchdog import Watchdog
+from islands.runtime.world import Outcome, World
 from islands.settings import parse_value, real, whole
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.options import parse_options
@@ -54,24 +56,21 @@ def _carry_out(comm: "MPI.Intracomm | None", ask: Callable[[], Request]) -> "Res
     from islands.api.result import Result
 
     stopper, world = Stopper(started=time.monotonic()), _world(comm)
-    stopper.listen(signal.SIGINT)
-    try:
-        record = world.broadcast(run_job(world, stopper, ask))
-    except InputError:
-        world.close()
-        raise
-    except StoppedEarly as stop:
-        world.close()
-        raise KeyboardInterrupt(str(stop)) from None
-    except BaseException:
-        if world.size > 1:
-            traceback.print_exc()
-            world.abort()
-        raise
-    finally:
-        stopper.stop_listening()
-    world.close()
-    return Result(record)
+    with Watchdog(stopper.is_urgent, partial(abandon, world, stopper)) as watchdog:
+        stopper.listen(signal.SIGINT)
+        try:
+            world.keep_watch(watchdog)
+            outcome = Outcome.of(lambda: world.broadcast(run_job(world, stopper, ask)))
+            world.close()
+        except BaseException as fault:
+            if world.size > 1:
+                abandon(world, stopper, fault)
+            raise
+        finally:
+            stopper.stop_listening()
+    if isinstance(outcome.error, StoppedEarly):
+        raise KeyboardInterrupt(str(outcome.error))
+    return Result(outcome.unwrap())
 
 
 def learn(

@@ -15,7 +15,7 @@ from islands.data.description import short_form
 from islands.data.limits import MOST_COLUMNS, MOST_ROWS, check_shape
 from islands.data.settings import Reading
 from islands.errors import InputError
-from islands.files import write_csv
+from islands.files import adopt, write_csv
 from islands.graphs import comparison
 from islands.graphs.structure import Structure
 from islands.models.importing import read_model, read_structure
@@ -104,5 +104,6 @@ def sample(network: str, rows: Any, out: Path, seed: Any = 0, force: bool = Fals
     model = _model(network, rng)
     check_shape("the sample", n_rows, len(model.names))
     write_sample(out, model, n_rows, rng)
+    adopt(arcs_file)  # if there is one, --force has given it up
     write_csv(arcs_file, ("from", "to"), model.arcs)
     return arcs_file

@@ -3,51 +3,71 @@
 Signal handlers go in first, so nothing that is slow to import is imported at the top.
 """
 
-import math
+import argparse
 import os
-import sys
 import time
-import traceback
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from islands.console import complain, say
-from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, InputError, StoppedEarly
-from islands.runtime.launcher import connect, launched_rank
+from islands.console import complain
+from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, AlreadyTold, InputError, StoppedEarly
+from islands.runtime.ending import abandon, tell_stop
+from islands.runtime.job_file import tell_status
 from islands.runtime.stopping import STOP_SIGNALS, Stopper
+from islands.runtime.watchdog import Watchdog
+from islands.units import parse_duration
 
 if TYPE_CHECKING:
     from islands.runtime.world import World
 
-_SECONDS_FOR_RANK_0_TO_SPEAK = 2.0
+_SECONDS_FOR_ANOTHER_TO_SPEAK = 2.0
 
 
 def launch(command: str, arguments: list[str]) -> int:
     stopper = Stopper(started=time.monotonic() - time.process_time())
     stopper.listen(*STOP_SIGNALS)
+    stopper.walltime = _walltime_in(arguments)
     for library in ("OPENBLAS", "OMP", "MKL"):  # each rank has one core
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    world: World | None = None
     try:
-        world = connect()
+        stopper.enforce_interrupts(lambda stop: abandon(world, stopper, stop))
+        with Watchdog(stopper.is_urgent, lambda fault: abandon(world, stopper, fault)) as watchdog:
+            from islands.runtime.joining import end_mpi, join
+
+            try:
+                world = join([command, *arguments], watchdog)
+            except InputError as error:
+                status = _refuse(error)
+            else:
+                status = _run(command, arguments, world, stopper)
+                if world.rank == 0:
+                    tell_status(status)
+                world.close()
+                world = None  # MPI can no longer be asked to abort
+            end_mpi(watchdog)
+            return status
     except InputError as error:
-        if launched_rank():  # the launcher ends the job when the first process leaves
-            time.sleep(_SECONDS_FOR_RANK_0_TO_SPEAK)
-        else:
-            complain(str(error))
-        return EXIT_BAD_INPUT
-    try:
-        status = _run(command, arguments, world, stopper)
-        world.close()
+        return _refuse(error)
     except BaseException as fault:
-        # A fault that strikes all ranks is told by the first, whose abort silences the rest.
-        time.sleep(math.log2(1 + world.rank) / 2)
-        what = "lost contact with another rank"
-        if not world.is_lost_contact(fault):
-            what = "failed"
-            traceback.print_exc()
-        complain(f"rank {world.rank} {what}; the same command goes on from the last checkpoint")
-        world.abort()
-        return 1
-    return status
+        abandon(world, stopper, fault)
+
+
+def _walltime_in(arguments: list[str]) -> float | None:
+    """Each rank needs it before it has heard from rank 0, which is the one to refuse a bad one."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--walltime", type=parse_duration)
+    with suppress(argparse.ArgumentError):
+        return parser.parse_known_args(arguments)[0].walltime
+    return None
+
+
+def _refuse(error: InputError) -> int:
+    if isinstance(error, AlreadyTold):  # a launcher may end the job when the first process leaves
+        time.sleep(_SECONDS_FOR_ANOTHER_TO_SPEAK)
+    else:
+        complain(str(error))
+    return EXIT_BAD_INPUT
 
 
 def _run(command: str, arguments: list[str], world: "World", stopper: Stopper) -> int:
@@ -56,10 +76,8 @@ def _run(command: str, arguments: list[str], world: "World", stopper: Stopper) -
     try:
         return carry_out(command, arguments, world, stopper)
     except InputError as error:
-        if world.rank == 0:
-            complain(str(error))
-        return EXIT_BAD_INPUT
+        return EXIT_BAD_INPUT if world.rank else _refuse(error)
     except StoppedEarly as stop:
         if world.rank == 0:
-            say(f"Stopped, unfinished, before the search began: {stop}.", sys.stderr)
+            tell_stop(stop)
         return EXIT_UNFINISHED

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from islands.errors import InputError, explained, import_extra
-from islands.files import write_csv, write_text
+from islands.files import remove, write_csv, write_text
 from islands.graphs.structure import Structure
 from islands.models import renaming
 from islands.models.bif import bif_lines, xmlbif_lines
@@ -105,6 +105,5 @@ def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> li
     if changes:
         write_csv(map_file, MAP_HEADER, changes)
         return [path, map_file]
-    with explained(f"remove {map_file}, which is out of date"):
-        map_file.unlink(missing_ok=True)
+    remove(map_file)
     return [path]

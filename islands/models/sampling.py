@@ -27,4 +27,4 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
             cells = network.sample(min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
             rows[:, cells.measured] = cells.values.T
-            writer.writerows(rows.tolist())
+            writer.writerows(row.tolist() for row in rows)  # Ctrl-C is heard between rows

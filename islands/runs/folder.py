@@ -10,7 +10,7 @@ from pathlib import Path
 
 from islands.console import warn
 from islands.errors import InputError, explained
-from islands.files import replacing
+from islands.files import remove, replacing
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record, write_checkpoint
 from islands.state import State
 from islands.tasks.record import Record
@@ -91,6 +91,10 @@ class RunFolder:
             write_checkpoint(draft, record, states)
         self._last_good = self.checkpoint
 
+    def amend(self, record: Record) -> None:
+        """Save another record with the islands of the last checkpoint."""
+        self.save(record, map(self.island, range(record.progress.ranks)))
+
     def refuse_stray_results(self) -> None:
         for name in RESULT_FILES:
             if (self.path / name).exists():
@@ -100,7 +104,9 @@ class RunFolder:
                 )
 
     def clear(self) -> None:
-        for path in (self.checkpoint, self.previous, *(self.path / name for name in RESULT_FILES)):
+        for name in RESULT_FILES:
+            remove(self.path / name)
+        for path in (self.previous, self.checkpoint):
             path.unlink(missing_ok=True)
 
 

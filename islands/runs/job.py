@@ -1,17 +1,22 @@
 """One job: some ranks that carry a run from its last checkpoint as far as they can."""
 
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 from islands.runs.request import Request
+from islands.runtime import memory
 from islands.runtime.driver import Driver, Journal
 from islands.runtime.progress import RUNNING
-from islands.runtime.stopping import Stopper
+from islands.runtime.setbacks import Setbacks
+from islands.runtime.stopping import OutOfAllowance, Stopper
 from islands.runtime.world import World
 from islands.search.forms import MemeticPlan
 from islands.search.warm_up import Compiler
 from islands.tasks.imputation import Imputing
+from islands.tasks.problem import Problem
 from islands.tasks.record import Record
 
 
@@ -20,34 +25,64 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
     journal = None
     with ExitStack() as stack:
 
-        def open_run() -> Record:
+        def take_request() -> tuple[float | None, Setbacks | None]:
             from islands.runs.journal import RunJournal  # no other rank imports h5py or pandas
 
             nonlocal journal
-            request = ask()
-            stopper.walltime = request.given.get("walltime")
-            journal = stack.enter_context(closing(RunJournal(request)))
-            with stopper.interruptible():
+            request, setbacks = ask(), None
+            if request.out:
+                stack.enter_context(world.sole_job_in(request.out))
+                setbacks = Setbacks(request.out.absolute(), uuid.uuid4().hex)
+            journal = stack.enter_context(closing(RunJournal(request, setbacks)))
+            return request.given.get("walltime"), setbacks
+
+        def open_run() -> Record:
+            assert journal
+            with stopper.interruptible("reading"):
                 return journal.open().without_table()
 
-        record = world.on_root(open_run)
-        record = journal.record if journal else record
-        if record.progress.status == RUNNING:
-            _work(world, stopper, journal, record)
+        stopper.walltime, stopper.setbacks = world.on_root(take_request)
+        with _counting_setbacks(world, stopper.setbacks):
+            record = world.on_root(open_run)
+            record = journal.record if journal else record
+            if record.progress.status == RUNNING:
+                with _within_memory(world, record.problem):
+                    _work(world, stopper, journal, record)
         if journal:
             journal.conclude()
         return record
 
 
+@contextmanager
+def _counting_setbacks(world: World, setbacks: Setbacks | None) -> Iterator[None]:
+    try:
+        yield
+    except OutOfAllowance as stop:
+        if setbacks:
+            world.on_root(partial(setbacks.note_out_of_time, str(stop)))
+        raise
+
+
+@contextmanager
+def _within_memory(world: World, problem: Problem) -> Iterator[None]:
+    need = memory.Need(problem.plan.rank_bytes, problem.score.table_bytes)
+    limits = list(world.collect(memory.limits(world.rank)))
+    world.on_root(partial(memory.refuse_what_cannot_fit, need, limits))
+    try:
+        yield
+    except Exception as fault:
+        memory.note_need(fault, need)
+        raise
+
+
 def _work(world: World, stopper: Stopper, journal: Journal | None, record: Record) -> None:
     options, progress = record.problem.options, record.progress
-    stopper.walltime = options.allowance.walltime
     has_blanks = world.broadcast(record.problem.dataset.n_blank > 0)
 
     def compile_for(ranks: range) -> None:
         speaker = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
         compiler = Compiler(record.problem.score, None if options.allowance.quiet else speaker)
-        with stopper.interruptible():
+        with stopper.interruptible("compiling"):
             record.compile(compiler, ranks)
             if has_blanks:
                 plan = MemeticPlan(record.problem.score, options.searching, options.breeding)

@@ -3,8 +3,12 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
-from islands.console import heartbeat
+import numpy as np
+
+from bncore.arrays import Ints
+from islands.console import heartbeat, warn
 from islands.data.description import long_form, short_form
 from islands.errors import InputError
 from islands.files import write_json, write_text
@@ -13,7 +17,8 @@ from islands.runs.opening import open_record
 from islands.runs.outputs import closing_lines, write_outputs
 from islands.runs.request import Request
 from islands.runtime.display import Display
-from islands.runtime.progress import FINISHED
+from islands.runtime.progress import FINISHED, STOPPED
+from islands.runtime.setbacks import Setbacks
 from islands.runtime.task import Snapshot
 from islands.state import State
 from islands.tasks.record import Record
@@ -26,8 +31,8 @@ _STATUS_SECONDS = 2.0
 class RunJournal:
     record: Record
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, setbacks: Setbacks | None) -> None:
+        self.request, self._setbacks = request, setbacks
         self.folder = RunFolder(request.out) if request.out else None
         self.quiet = bool(request.given.get("quiet"))
         self.display = Display(self.quiet)
@@ -61,7 +66,30 @@ class RunJournal:
     def save(self, states: Iterable[State]) -> None:
         if self.folder:
             self.folder.save(self.record, states)
+            if self._setbacks:
+                self._setbacks.forget()
             self._write_outputs()
+
+    def rescue(self, arcs: Ints, score: float, reason: str) -> None:
+        """Add a graph to the last checkpoint, whose islands stay so that a resume is exact."""
+        self.display.close()
+        if not self.folder:
+            return
+        try:
+            record = self.folder.load() if self.folder.has_checkpoint else None
+            if record is None or record.progress.task != self.record.progress.task:
+                # No island has been saved, so the next job's will start from this graph.
+                record = replace(self.record, progress=replace(self.record.progress, ranks=0))
+            progress = record.progress
+            if record.score is None or score > record.score:
+                record.arcs, record.score = arcs, score
+                found = (progress.seconds, progress.epoch, score, 0)
+                record.improvements = np.vstack((record.improvements, found))
+            progress.status, progress.reason = STOPPED, reason
+            self.folder.amend(record)
+            write_outputs(self.folder.path, record)
+        except InputError as error:
+            warn(f"the best graph could not be saved: {error}")
 
     def saved_state(self, rank: int, only: str = "") -> State:
         assert self.folder

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from islands.data.settings import Priors, Reading
 from islands.errors import InputError
+from islands.runs.adoption import adopt_outputs
 from islands.runs.differences import data_difference, differences, option_differences
 from islands.runs.folder import RunFolder
 from islands.runs.posing import pose_problem, read_problem, read_table
@@ -66,6 +67,7 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
             f"{folder.path} holds another run: {'; '.join(found)}. "
             "Choose another --out, or give the same data and options"
         )
+    adopt_outputs(folder.path, record)
     if record.extend(problem.options, **request.wishes) or record.progress.status != FINISHED:
         record.progress.status, record.progress.reason = RUNNING, ""
         record.problem = replace(record.problem, options=problem.options)
@@ -85,6 +87,7 @@ def open_record(request: Request, folder: RunFolder | None) -> Record:
         last = folder.load()
         if last.problem.dataset.source == request.replaces and last.progress.status == FINISHED:
             record = _new_record(request)
+            adopt_outputs(folder.path, last)
             folder.clear()
     if folder.has_checkpoint:
         return _continued_record(request, folder)

@@ -1,6 +1,8 @@
 """A record as the files, and the last lines, that people read."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from islands.files import write_csv, write_json
 from islands.runs.summary import scored_data, summary
@@ -10,12 +12,20 @@ from islands.tasks.record import Record
 from islands.units import counted, format_duration
 
 
-def write_outputs(folder: Path, record: Record) -> None:
+def tables(record: Record) -> dict[str, tuple[Sequence[str], Iterable[Sequence[Any]]]]:
+    """The header and rows of each CSV file, by its name."""
     graph = record.structure()
-    write_csv(folder / "arcs.csv", ("from", "to"), graph.arcs)
     marked = ((*arc, "FALSE" if arc in graph.undirected else "TRUE") for arc in graph.arcs)
-    write_csv(folder / "cpdag.csv", ("from", "to", "directed"), marked)
-    write_csv(folder / record.table_file, *record.table())
+    return {
+        "arcs.csv": (("from", "to"), graph.arcs),
+        "cpdag.csv": (("from", "to", "directed"), marked),
+        record.table_file: record.table(),
+    }
+
+
+def write_outputs(folder: Path, record: Record) -> None:
+    for name, table in tables(record).items():
+        write_csv(folder / name, *table)
     write_json(folder / "summary.json", summary(record))
 
 

@@ -11,9 +11,11 @@ from typing import Protocol
 
 import numpy as np
 
+from bncore.arrays import Ints
 from islands.runtime.progress import FINISHED, OUT_OF_TIME, RUNNING, STOPPED, Progress
 from islands.runtime.stopping import Stopper, describe_cause
 from islands.runtime.task import Snapshot, Task
+from islands.runtime.watchdog import Silence
 from islands.runtime.world import World
 from islands.state import State
 
@@ -29,6 +31,8 @@ class Journal(Protocol):
     def show(self, snapshot: Snapshot) -> None: ...
 
     def save(self, states: Iterable[State]) -> None: ...
+
+    def rescue(self, arcs: Ints, score: float, reason: str) -> None: ...
 
     def saved_state(self, rank: int, only: str = "") -> State: ...
 
@@ -62,6 +66,14 @@ class Driver:
 
     def run_task(self, task: Task) -> None:
         """Carry a task to its end, or the run to a status other than running."""
+        try:
+            self._carry(task)
+        except Silence as silence:
+            if self._journal and (best := task.best_known()):
+                self._journal.rescue(*best, reason=str(silence))
+            raise
+
+    def _carry(self, task: Task) -> None:
         progress = self._progress
         if progress.task == task.name:
             task.restore(*self._world.deal(self._inheritances(task)))
@@ -70,6 +82,7 @@ class Driver:
             self._journal.say(task.announcement)
         self._world.broadcast(None)  # the clocks start together
         self._started = time.monotonic() - progress.seconds
+        self._stopper.has_work_to_save = True
         reason = task.is_done()
         while not reason and progress.status == RUNNING:
             cause, is_out_of_time, is_checkpoint_due = self._step(task)

@@ -12,7 +12,10 @@ import numpy as np
 from mpi4py import MPI
 
 from bncore.arrays import Floats
+from islands.console import warn
 from islands.runtime import shared_arrays
+from islands.runtime.pulse import Pulse
+from islands.runtime.watchdog import Watchdog, raise_if_silent
 from islands.runtime.world import World
 from islands.team import Value
 
@@ -24,6 +27,7 @@ _POLLS_PER_NAP = 8  # each poll moves a large message on by one fragment
 def _wait_until(is_done: Callable[[], Any]) -> None:
     started = time.monotonic()
     while not any(is_done() for _ in range(_POLLS_PER_NAP)):
+        raise_if_silent()
         time.sleep(min(5e-5 + (time.monotonic() - started) / 16, 0.05))
 
 
@@ -51,6 +55,16 @@ def _receive(comm: MPI.Intracomm, rank: int, tag: int) -> Any:
     return pickle.loads(b"".join(fragments))
 
 
+def _end_watch(comm: MPI.Intracomm, watchdog: Watchdog, pulse: Pulse) -> None:
+    """A beat that was left under way could turn up in a later communicator."""
+    watchdog.expect_all("the job was ending")
+    pulse.stop()
+    _wait_until(pulse.poll)
+    all_have_arrived = comm.Ibarrier()
+    _wait_until(lambda: pulse.poll() and all_have_arrived.Test())
+    comm.Free()
+
+
 class MpiWorld(World):
     def __init__(self, comm: MPI.Intracomm) -> None:
         # A communicator of its own keeps these messages apart from the caller's.
@@ -58,6 +72,7 @@ class MpiWorld(World):
         _wait(duplicated)
         self.rank, self.size = comm.rank, comm.size
         self._pending: list[MPI.Request] = []
+        self._watch = ExitStack()
 
     def broadcast(self, value: Value) -> Value:
         payload: bytes | bytearray = pickle.dumps(value) if self.rank == 0 else b""
@@ -129,12 +144,33 @@ class MpiWorld(World):
             self.broadcast(None)  # no file goes before all have opened it
         return mapped or copy or []
 
+    def keep_watch(self, watchdog: Watchdog) -> None:
+        hosts = list(self.collect(socket.gethostname()))
+        levels = list(self.collect(MPI.Query_thread()))
+        first_host, watchdog.patience, has_threads = self.broadcast(
+            (socket.gethostname(), watchdog.patience, set(levels) == {MPI.THREAD_MULTIPLE})
+        )
+        if not has_threads:
+            watchdog.expect({})
+            if self.rank == 0:
+                warn("MPI runs without MPI_THREAD_MULTIPLE, so a silent rank will not be noticed")
+            return
+        comm, duplicated = self._comm.Idup()
+        _wait(duplicated)
+        watched = {0: first_host} if self.rank else dict(list(enumerate(hosts))[1:])
+        names = {rank: f"rank {rank} on {host}" for rank, host in watched.items()}
+        watchdog.expect(names, interrupts=self.rank == 0)
+        pulse = Pulse(comm, watchdog, is_sending=lambda: any(self._pending))
+        self._watch.callback(_end_watch, comm, watchdog, pulse)
+
     def close(self) -> None:
         _wait(*self._pending, self._comm.Ibarrier())
+        self._watch.close()
         self._comm.Free()
 
     def is_lost_contact(self, fault: BaseException) -> bool:
         return isinstance(fault, MPI.Exception)
 
-    def abort(self) -> None:
-        self._comm.Abort(1)
+    def abort(self, status: int) -> None:
+        # Launchers end the whole job only for the world's communicator.
+        MPI.COMM_WORLD.Abort(status)

@@ -4,32 +4,49 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from islands.errors import StoppedEarly
-from islands.runtime.launcher import is_launched
+from islands.runtime import job_file
+from islands.runtime.launcher import is_launched, launched_rank
+from islands.runtime.setbacks import Setbacks
+from islands.runtime.watchdog import raise_if_silent
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
-WALLTIME, ORPHANED = 101, 102  # causes other than a signal's number
+WALLTIME, ORPHANED, ASKED = 101, 102, 103  # causes other than a signal's number
 
 _GRACE_SECONDS = 3.0  # for preparation to reach a state that is worth saving
+_INTERRUPT_GRACE_SECONDS, _INTERRUPT_DEADLINE_SECONDS = 0.5, 1.3
 _EXIT_SECONDS = 0.7
+_URGENT_SECONDS = 20.0  # before the end of the walltime
+
+
+class OutOfAllowance(StoppedEarly):
+    """The job's time was up before it had anything new to save, as the next job's may be."""
 
 
 def describe_cause(cause: int) -> str:
-    others = {WALLTIME: "the walltime is nearly spent", ORPHANED: "the launcher has gone"}
+    others = {
+        WALLTIME: "the walltime is nearly spent",
+        ORPHANED: "the launcher has gone",
+        ASKED: "the job script asked for a stop",
+    }
     return others.get(cause) or f"got {signal.Signals(cause).name}"
 
 
 class Stopper:
     def __init__(self, started: float) -> None:
         self.walltime: float | None = None
+        self.has_work_to_save = False
+        self.setbacks: Setbacks | None = None  # once the run's folder is known
         self._started = started
-        self._signal, self._signalled_at = 0, 0.0
+        self._request, self._requested_at = 0, 0.0
         self._launcher = os.getppid() if is_launched() else None
         self._replaced: dict[int, Any] = {}
+        # Rank 0 is enough to stop a search, and a thousand ranks would burden a file server.
+        self._look_gap, self._next_look = 5.0 if launched_rank() else 0.25, 0.0
 
     def listen(self, *signals: int) -> None:
         """Take note of these signals from now on, instead of dying of them."""
@@ -40,32 +57,64 @@ class Stopper:
         for number, handler in self._replaced.items():
             signal.signal(number, handler)
 
-    def _note(self, number: int, _frame: Any) -> None:
-        if not self._signal:
-            self._signal, self._signalled_at = number, time.monotonic()
+    def enforce_interrupts(self, end: Callable[[StoppedEarly], None]) -> None:
+        """Hear signals during long calls into C too, which put off Python's handlers.
+
+        After Ctrl-C, a job that is slow to leave and has nothing to save is ended by `end`.
+        """
+        reading, writing = os.pipe()
+        os.set_blocking(writing, False)
+        signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+
+        def listen() -> None:
+            while (number := os.read(reading, 1)[0]) != signal.SIGINT:
+                if number in self._replaced:
+                    self._note(number)
+            self._note(number)
+            time.sleep(_INTERRUPT_DEADLINE_SECONDS)
+            if not self.has_work_to_save:
+                end(StoppedEarly(describe_cause(number)))
+
+        threading.Thread(target=listen, daemon=True).start()
+
+    def _note(self, cause: int, _frame: Any = None) -> None:
+        if not self._request:
+            self._request, self._requested_at = cause, time.monotonic()
 
     def cause(self, seconds_to_stop: float = 0.0) -> int:
         """Why to begin stopping now, given how long stopping takes; 0 to go on."""
-        if self._signal:
-            return self._signal
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + self._look_gap
+            if job_file.asks_to_stop():
+                self._note(ASKED)
+        if self._request:
+            return self._request
         # Open MPI's ranks outlive a killed mpirun, and would keep the folder locked.
         if self._launcher not in (None, os.getppid()):
             return ORPHANED
         needed = time.monotonic() - self._started + seconds_to_stop + _EXIT_SECONDS
         return WALLTIME if self.walltime is not None and needed >= self.walltime else 0
 
-    def _interrupt_if_overdue(self, *_: Any) -> None:
+    def is_urgent(self) -> bool:
+        """Whether there is no time left to wait for a silent rank."""
+        return bool(self.cause(_URGENT_SECONDS))
+
+    def _interrupt_if_overdue(self, activity: str) -> None:
+        raise_if_silent()
         cause = self.cause()
-        if cause and time.monotonic() > self._signalled_at + _GRACE_SECONDS:
-            raise StoppedEarly(describe_cause(cause))
+        grace = _INTERRUPT_GRACE_SECONDS if cause == signal.SIGINT else _GRACE_SECONDS
+        if cause and time.monotonic() > self._requested_at + grace:
+            is_time_up = cause in (WALLTIME, ASKED, signal.SIGUSR1)
+            kind = OutOfAllowance if is_time_up else StoppedEarly
+            raise kind(f"{describe_cause(cause)} while {activity}")
 
     @contextmanager
-    def interruptible(self) -> Iterator[None]:
+    def interruptible(self, activity: str) -> Iterator[None]:
         """Abandon a long step of preparation, such as reading the table, when told to stop."""
         if not self._replaced or signal.getitimer(signal.ITIMER_REAL)[0]:
             yield  # not the main thread, or the caller has a timer of its own
             return
-        previous = signal.signal(signal.SIGALRM, self._interrupt_if_overdue)
+        previous = signal.signal(signal.SIGALRM, lambda *_: self._interrupt_if_overdue(activity))
         signal.setitimer(signal.ITIMER_REAL, 0.25, 0.25)
         try:
             yield

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from bncore.arrays import Floats
+from bncore.arrays import Floats, Ints
 from islands.state import State
 
 Clock = Callable[[], float]  # the run's seconds, across all its jobs
@@ -44,6 +44,10 @@ class Task(ABC):
 
     def cut_short(self) -> None:  # noqa: B027
         """Its share of the time limit has run out."""
+
+    def best_known(self) -> tuple[Ints, float] | None:
+        """Arcs and their score, if rank 0 has any to save when the others cannot be reached."""
+        return None
 
     @abstractmethod
     def snapshot(self) -> Snapshot:

@@ -1,12 +1,15 @@
 """The ranks of a job. `World` is a job of one rank, which needs no MPI; `MpiWorld` extends it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.errors import InputError, StoppedEarly
+from islands.runtime.watchdog import Watchdog
 from islands.team import Team, Value
 
 
@@ -57,6 +60,13 @@ class World(Team):
         errors = [error for error in self.collect(outcome.error) if error]
         return Outcome(outcome.value, self.broadcast(errors[0] if errors else None)).unwrap()
 
+    def keep_watch(self, watchdog: Watchdog) -> None:
+        """From now on, give signs of life and await the others'."""
+
+    def sole_job_in(self, folder: Path) -> AbstractContextManager[None]:
+        """Refuse a folder that processes outside this world were launched to write as well."""
+        return nullcontext()
+
     def close(self) -> None:
         """Wait until all ranks are done, so that none is killed while it is writing."""
 
@@ -64,5 +74,5 @@ class World(Team):
         """Whether a fault lies in the messages, as when another rank has been killed."""
         return False
 
-    def abort(self) -> None:
+    def abort(self, status: int) -> None:
         """End the other ranks, which would otherwise wait for this one for ever."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import Graph, arc_list
 from bncore.scores.interface import TOLERANCE
 from islands.runtime.task import Clock, Snapshot, Task
@@ -142,13 +142,19 @@ class Search(Task):
             {"score": score, "epochs": epoch, "improved_at": self._improved_at, "islands": islands},
         )
 
+    def best_known(self) -> tuple[Ints, float] | None:
+        island = self._island
+        return (arc_list(island.best.parents), island.score) if island.score > -np.inf else None
+
     def gather(self) -> None:
         own = (self.report(), arc_list(self._island.best.parents), self._improvements)
         self._improvements, record = [], self._record
         if gathered := list(self._world.collect(own)):
             reports, graphs, improvements = zip(*gathered, strict=True)
             leader = int(np.argmax([report.score for report in reports]))
-            record.arcs, record.score = graphs[leader], reports[leader].score
+            # The record can be ahead of the islands, after a job that lost a rank.
+            if record.score is None or reports[leader].score >= record.score - TOLERANCE:
+                record.arcs, record.score = graphs[leader], reports[leader].score
             record.islands = self._statuses(reports)
             rows = np.reshape([row for rows in improvements for row in rows], (-1, 4))
             record.improvements = np.concatenate((record.improvements, rows))

@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from islands.runtime.launcher import connect
+from mpi4py import MPI
+
+from islands.runtime.mpi_world import MpiWorld
 from islands.runtime.world import World
 from scripts.papers import eda_mutation, water_cycle
 from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial
@@ -24,7 +26,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a few short runs, as a check")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("papers"))
-    given, world = parser.parse_args(), connect()
+    given, world = parser.parse_args(), MpiWorld(MPI.COMM_WORLD)
     for paper in (eda_mutation, water_cycle):
         seeds = range(given.first_seed, given.first_seed + (2 if given.quick else paper.RUNS))
         outcomes = run_cells(world, paper.cells(given.quick), seeds)

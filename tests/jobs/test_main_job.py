@@ -78,7 +78,7 @@ from islands.tasks.search import Search
 healthy = Search.step
 def step(search, clock):
     if search._world.rank == 1:
-        raise MemoryError("planted")
+        raise RuntimeError("planted")
     healthy(search, clock)
 Search.step = step
 sys.exit(run.main())
@@ -87,7 +87,7 @@ sys.exit(run.main())
         python_command(write("faulty.py", faulty), table, "--algorithms", "wca,boa", ranks=3)
     )
     assert done.returncode not in (0, 2, 75)
-    assert done.stderr.count("rank 1 failed") == done.stderr.count("MemoryError: planted") == 1
+    assert done.stderr.count("rank 1 failed") == done.stderr.count("RuntimeError: planted") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,89 @@
+"""Find the ranks that a launcher has started with this one, and check that they belong together."""
+
+import shlex
+import sys
+from typing import Any
+
+from islands.errors import AlreadyTold, InputError
+from islands.runtime.launcher import is_task_of_srun, launched_rank, launched_size
+from islands.runtime.lone_task import LoneTask
+from islands.runtime.watchdog import Watchdog
+from islands.runtime.world import World
+from islands.version import __version__
+
+_NO_LIBRARY = (
+    "no MPI library could be loaded. Load your cluster's MPI module, or point MPI4PY_LIBMPI at its "
+    "libmpi.so, or run `pip install mpich` and use that mpirun"
+)
+
+
+def _start_mpi(watchdog: Watchdog) -> Any:
+    """The MPI module, or None if there is no library."""
+    import mpi4py
+
+    mpi4py.rc.initialize = False  # the import would wait for all ranks with every thread held up
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError):
+        return None
+    watchdog.expect_all("MPI was starting")
+    if not MPI.Is_initialized():
+        MPI.Init_thread(MPI.THREAD_MULTIPLE)
+    return MPI
+
+
+def end_mpi(watchdog: Watchdog) -> None:
+    if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized() and not mpi.Is_finalized():
+        watchdog.expect_all("MPI was ending")
+        mpi.Finalize()
+    watchdog.expect({})
+
+
+def _unjoined(refusal: str, watchdog: Watchdog) -> World:
+    end_mpi(watchdog)
+    if is_task_of_srun():
+        return LoneTask(refusal)
+    raise AlreadyTold if launched_rank() else InputError(refusal)
+
+
+def _mismatch(size: int, mpi: Any) -> str:
+    library = " ".join(mpi.Get_library_version().split()[:3]).rstrip(",")
+    return (
+        f"the launcher started {size} processes, but each is rank 0 of 1: it does not match "
+        f"the MPI library ({library}). Use that library's mpirun, or `srun --mpi=pmi2` (MPICH) "
+        "or `--mpi=pmix` (Open MPI), or point MPI4PY_LIBMPI at the launcher's libmpi.so"
+    )
+
+
+def _disagreement(commands: list[str]) -> tuple[str, bool]:
+    """How the ranks' commands differ, if they do, and whether each rank has one of its own."""
+    for rank, command in enumerate(commands):
+        if command != commands[0]:
+            return (
+                f"the ranks were started with different arguments: rank 0 with {commands[0]}, and "
+                f"rank {rank} with {command}. Give all the same ones; for independent runs, start "
+                "each by itself, with its own --out"
+            ), len(set(commands)) == len(commands)
+    return "", False
+
+
+def join(arguments: list[str], watchdog: Watchdog) -> World:
+    """The job's ranks. A process that runs alone needs no MPI library."""
+    if (size := launched_size()) == 1:
+        return World()
+    if not (mpi := _start_mpi(watchdog)):
+        return _unjoined(_NO_LIBRARY, watchdog)
+    if size and mpi.COMM_WORLD.size == 1:
+        return _unjoined(_mismatch(size, mpi), watchdog)
+    from islands.runtime.mpi_world import MpiWorld
+
+    world = MpiWorld(mpi.COMM_WORLD)
+    commands = list(world.collect(f"`{shlex.join(arguments)}` (islands {__version__})"))
+    refusal, all_differ = world.broadcast(_disagreement(commands))
+    if not refusal:
+        world.keep_watch(watchdog)
+        return world
+    world.close()
+    if all_differ:
+        return _unjoined(refusal, watchdog)
+    raise AlreadyTold if world.rank else InputError(refusal)
