@@ -1,5 +1,6 @@
 #!/bin/bash
 # sbatch jobs/slurm-seeds.sh runs/ data.csv --time-limit 12h
+# sbatch jobs/slurm-seeds.sh runs/ bootstrap data.csv --replicates 200
 #
 # One run for each seed, in runs/seed-N. Each requeues itself as slurm.sh does. Slurm runs a copy
 # of this file, so submit from the folder that holds jobs/, or set JOBS to where slurm.sh is.

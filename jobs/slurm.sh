@@ -1,8 +1,10 @@
 #!/bin/bash
 # sbatch jobs/slurm.sh data.csv --out run/ --time-limit 72h
+# sbatch jobs/slurm.sh bootstrap data.csv --replicates 1000
 #
-# Goes on, slot after slot, until the run is finished. Set your site's resources below, and load
-# its MPI and your Python environment. LAUNCHER may be, for example, "srun --mpi=pmix".
+# Takes any islands command, `run` by default, and goes on, slot after slot, until it is finished.
+# Set your site's resources below, and load its MPI and your Python environment. LAUNCHER may be,
+# for example, "srun --mpi=pmix".
 #SBATCH --job-name=islands
 #SBATCH --ntasks=64
 #SBATCH --time=04:00:00
@@ -10,19 +12,37 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
+case ${1:-} in
+  check | status | report | export | compare | score | sample) exec python -m islands "$@" ;;
+  run | bootstrap) ;;
+  *) set -- run "$@" ;;
+esac
+
+# The ranks read "stop" from this file, and write their exit status to it. The launcher will do for
+# neither: USR1 kills Intel's mpirun, and under KillOnBadExit srun reports the ranks that it killed.
+ISLANDS_JOB_FILE=$(mktemp "$PWD/.islands-job.XXXXXX" 2> /dev/null || mktemp) || exit
+export ISLANDS_JOB_FILE
+trap 'rm -f "$ISLANDS_JOB_FILE"' EXIT
+told_status() { sed -n '/^exit /{s///p;q}' "$ISLANDS_JOB_FILE"; }
+
+# Slurm sends this shell USR1 before the time limit, and TERM on preemption or scancel.
+trap 'echo stop >> "$ISLANDS_JOB_FILE"' USR1
+trap 'echo stop >> "$ISLANDS_JOB_FILE"; terminated=yes' TERM
+
 read -ra launcher <<< "${LAUNCHER:-mpirun -n $SLURM_NTASKS}"
-"${launcher[@]}" python -m islands.run "$@" &
+"${launcher[@]}" python -m islands "$@" &
 job=$!
 
-# Slurm warns this shell alone: USR1 before the time limit, TERM on preemption or scancel.
-# USR1 is the one signal that every launcher passes on without killing the ranks.
-trap 'kill -USR1 "$job"' USR1
-trap 'terminated=yes; kill -USR1 "$job"' TERM
-
-# A trap interrupts wait, so wait again until the launcher is gone, and then for its status.
-while kill -0 "$job" 2> /dev/null; do wait "$job"; done
+# A launcher can wait for ever for a node that is cut off, so it gets 10 s after the ranks' end.
+waited=0
+while kill -0 "$job" 2> /dev/null; do
+  sleep 0.2
+  if [[ -s $ISLANDS_JOB_FILE && $(told_status) ]] && (( ++waited > 50 )); then kill -KILL "$job"; fi
+done
 wait "$job"
-status=$?
+launchers_status=$?
+status=$(told_status)
+status=${status:-$launchers_status}
 
 # After TERM, Slurm itself requeues a preempted job, and a cancelled one must stay cancelled.
 if [[ $status == 75 && -z ${terminated:-} ]]; then
