@@ -1,4 +1,11 @@
-"""Bayesian network structure learning on MPI islands. See `learn` and `load`."""
+"""Bayesian network structure learning on MPI islands. Begin with `learn`.
+
+Every command is a function here. Their examples go on from this one:
+
+>>> import islands
+>>> garden = islands.sample("garden", rows=2000)
+>>> result = islands.learn(garden, epochs=2)
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -8,17 +15,38 @@ from islands.systems import refuse_windows
 from islands.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from islands.api.learning import learn
+    from islands.api.checking import check
+    from islands.api.estimator import BayesianNetwork
+    from islands.api.learning import bootstrap, learn
+    from islands.api.networks import compare, sample, score
+    from islands.api.reports import report, status
     from islands.api.result import Result, load
+    from islands.api.using import evaluate, export, predict
 
-__all__ = ["InputError", "Result", "learn", "load"]
+__all__ = [
+    "BayesianNetwork", "InputError", "Result", "bootstrap", "check", "compare", "evaluate",
+    "export", "learn", "load", "predict", "report", "sample", "score", "status",
+]  # fmt: skip
 
-_HOMES = {"learn": "learning", "load": "result", "Result": "result"}
+_HOMES = {
+    "checking": ("check",),
+    "estimator": ("BayesianNetwork",),
+    "learning": ("bootstrap", "learn"),
+    "networks": ("compare", "sample", "score"),
+    "reports": ("report", "status"),
+    "result": ("Result", "load"),
+    "using": ("evaluate", "export", "predict"),
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on demand, so that a job's signal handlers are in place before numba loads.
-    if name not in _HOMES:
-        raise AttributeError(f"module 'islands' has no attribute {name!r}")
-    refuse_windows()
-    return getattr(importlib.import_module(f"islands.api.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            refuse_windows()
+            return getattr(importlib.import_module(f"islands.api.{home}"), name)
+    raise AttributeError(f"module 'islands' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -4,21 +4,49 @@ import math
 import resource
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from islands.data.description import long_form
+from islands.api.keywords import LearnKeywords, spelled_out
+from islands.data.description import column_readings, long_form, short_form
 from islands.runs.posing import read_problem
 from islands.search.plan import MEGABYTE
 from islands.tasks.options import Options, parse_options
 from islands.tasks.problem import Problem
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-@dataclass
+
+@dataclass(repr=False)
 class Check:
+    """How a table is read. As text, it is what `islands check` prints."""
+
     problem: Problem
     reading_megabytes: int
 
-    def __str__(self) -> str:
+    @property
+    def rows(self) -> int:
+        return self.problem.dataset.n_rows
+
+    @property
+    def notes(self) -> list[str]:
+        return short_form(self.problem.dataset, self.problem.options.reading.missing)[1:]
+
+    @property
+    def columns(self) -> "DataFrame":
+        """For each, its `kind`, its `states`, its `missing` cells and its `reading` in words."""
+        import pandas as pd
+
+        dataset = self.problem.dataset
+        facts = {v.name: (v.kind, v.states, v.n_missing) for v in dataset.variables}
+        rows = [
+            (name, *facts.get(name, ("left out", [], None)), reading)
+            for name, reading in column_readings(dataset)
+        ]
+        frame = pd.DataFrame(rows, columns=["column", "kind", "states", "missing", "reading"])
+        return frame.astype({"missing": "Int64"}).set_index("column")
+
+    def __repr__(self) -> str:
         problem = self.problem
         rank, table = (
             math.ceil(n / MEGABYTE) for n in (problem.plan.rank_bytes, problem.score.table_bytes)
@@ -29,8 +57,13 @@ class Check:
         )
 
 
-def check(table: Any, **options: Any) -> Check:
-    """Read a table and its constraints as `learn` would, without running anything."""
-    problem = read_problem(table, Options.of(**parse_options(options)))
+@spelled_out
+def check(table: Any, **options: Unpack[LearnKeywords]) -> Check:
+    """Read a table and its constraints as `learn` would, without running anything.
+
+    >>> islands.check(garden).columns.loc["slugs", "states"]
+    ['few', 'many', 'none']
+    """
+    problem = read_problem(table, Options.of(**parse_options({"quiet": True, **options})))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Check(problem, peak >> (20 if sys.platform == "darwin" else 10))

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from islands.api.keywords import LearnKeywords, spelled_out
 from islands.errors import StoppedEarly
 from islands.runs.job import run_job
 from islands.runs.request import Request
@@ -73,19 +74,47 @@ def _carry_out(comm: "MPI.Intracomm | None", ask: Callable[[], Request]) -> "Res
     return Result(outcome.unwrap())
 
 
+@spelled_out
 def learn(
     table: Any,
     *,
     out: Folder = None,
     comm: "MPI.Intracomm | None" = None,
-    **options: Any,
+    **options: Unpack[LearnKeywords],
 ) -> "Result":
-    """Learn a network's structure from a pandas data frame or a table's file.
+    """Learn a network's structure from a pandas or polars frame, a numpy array or a file.
 
     `options` are those of `islands run`, with underscores for dashes. With `out`, the run is
     checkpointed in that folder, and the same call goes on with it. With `comm`, every rank must
     call; rank 0's arguments count, and all get the result. An interrupt returns the best so far.
 
     Raises InputError, on every rank, for what the command line refuses.
+
+    >>> known = islands.learn(garden, tiers={"season": 1, "rain": 2, "sprinkler": 2}, epochs=2)
+    >>> ("season", "rain") in known.arcs
+    True
     """
-    return _carry_out(comm, lambda: search_request(table, out, **{"quiet": True} | options))
+    return _carry_out(comm, lambda: search_request(table, out, **{"quiet": True, **options}))
+
+
+@spelled_out
+def bootstrap(
+    table: Any,
+    *,
+    replicates: int | None = None,
+    threshold: float | None = None,
+    out: Folder = None,
+    comm: "MPI.Intracomm | None" = None,
+    **options: Unpack[LearnKeywords],
+) -> "Result":
+    """Learn from `replicates` resamples of a table, by default 100. Otherwise it is as `learn`.
+
+    The result's `strength` tells how often each pair was joined. Its arcs are the consensus: the
+    pairs whose strength is above `threshold`, by default 0.5.
+
+    >>> resampled = islands.bootstrap(garden[["season", "rain"]], replicates=4, epochs=1)
+    >>> resampled.strength["strength"].tolist()
+    [1.0, 1.0]
+    """
+    given = {"quiet": True, **options}
+    return _carry_out(comm, lambda: bootstrap_request(table, out, replicates, threshold, **given))

@@ -1,44 +1,55 @@
 """Jobs on given networks: comparing, scoring and sampling them."""
 
 import math
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
 
-from islands.api.result import load
+from islands.api.frames import sampled_frame
+from islands.api.keywords import Location, ScoreKeywords, spelled_out
+from islands.api.result import Result, as_result, load
 from islands.console import warn
 from islands.data.arcs import numbered_arcs
 from islands.data.description import short_form
-from islands.data.limits import MOST_COLUMNS, MOST_ROWS, check_shape
+from islands.data.limits import MOST_COLUMNS, check_shape
 from islands.data.settings import Reading
 from islands.errors import InputError
 from islands.files import adopt, write_csv
 from islands.graphs import comparison
-from islands.graphs.structure import Structure
+from islands.graphs.structure import Arc, Structure
 from islands.models.importing import read_model, read_structure
 from islands.models.model import Model, random_model
-from islands.models.sampling import write_sample
+from islands.models.sampling import sampling_plan, write_sample
 from islands.runs.posing import fit_schema, read_table
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.search.imputation import complete_from
 from islands.search.warm_up import Compiler
-from islands.settings import parse_value, whole
 from islands.tasks.options import Options, parse_options
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-def _structure(path: Path, known: Collection[str] = ()) -> Structure:
-    return load(path).structure if path.is_dir() else read_structure(path, known)
+
+Graph = Result | Location
+
+
+def _structure(graph: Graph, known: Collection[str] = ()) -> Structure:
+    if isinstance(graph, Result) or Path(graph).is_dir():
+        return as_result(graph).structure
+    return read_structure(Path(graph), known)
 
 
 def _variables(structure: Structure) -> set[str]:
     return {*structure.names, *(name for arc in structure.arcs for name in arc)}
 
 
-def _check_variables(paths: list[Path], structures: list[Structure]) -> None:
+def _check_variables(paths: list[Graph], structures: list[Structure]) -> None:
     first, second = map(_variables, structures)
     if first and second and not first & second:
         raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
@@ -47,8 +58,13 @@ def _check_variables(paths: list[Path], structures: list[Structure]) -> None:
             warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
 
 
-def compare(found: Path, reference: Path) -> comparison.Comparison:
-    """How far one network is from another."""
+def compare(found: Graph, reference: Graph) -> comparison.Comparison:
+    """How far one network is from another.
+
+    >>> fewer = islands.learn(garden, max_parents=1, epochs=2)
+    >>> islands.compare(fewer, result).skeleton.recall
+    0.75
+    """
     structures = [_structure(found), _structure(reference)]
     _check_variables([found, reference], structures)
     return comparison.compare(*(structure.arcs for structure in structures))
@@ -64,8 +80,14 @@ class GraphScore:
     notes: list[str]  # on how the table was read
 
 
-def score(table: Any, graph: Path, *, quiet: bool = True, **options: Any) -> GraphScore:
-    """Score a given graph on a table, whose missing cells are drawn from that graph."""
+@spelled_out
+def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphScore:
+    """Score a given graph on a table, whose missing cells are drawn from that graph.
+
+    >>> round(islands.score(garden, result).score, 3) == round(result.score, 3)
+    True
+    """
+    quiet = options.pop("quiet", True)
     settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
     reading, scoring = settings.reading, settings.scoring
     dataset = fit_schema(read_table(table, settings), settings)
@@ -82,18 +104,52 @@ def score(table: Any, graph: Path, *, quiet: bool = True, **options: Any) -> Gra
     return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_blank, notes)
 
 
-def _model(network: str, rng: np.random.Generator) -> Model:
-    if not network.isdecimal():
+def _model(network: Result | Location | int, rng: np.random.Generator) -> Model:
+    if isinstance(network, Result):
+        return network.model
+    if network == "garden" and not Path("garden").exists():
+        return read_model(Path(__file__).with_name("garden.json"))
+    if not isinstance(network, str | os.PathLike | Integral):
+        raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
+    if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
         return load(network).model if Path(network).is_dir() else read_model(Path(network))
     if not 2 <= int(network) <= MOST_COLUMNS:
         raise InputError(f"a random network has from 2 to {MOST_COLUMNS:,} variables")
     return random_model(int(network), rng)
 
 
-def sample(network: str, rows: Any, out: Path, seed: Any = 0, force: bool = False) -> Path:
-    """Write rows drawn from a network to `out`. Returns the file that has their true arcs."""
-    n_rows = parse_value("rows", rows, whole(1, MOST_ROWS))
-    rng = np.random.default_rng(parse_value("seed", seed, whole(0)))
+@overload
+def sample(
+    network: Result | Location | int,
+    rows: int,
+    *,
+    seed: int = 0,
+    return_arcs: Literal[False] = False,
+) -> "DataFrame": ...
+@overload
+def sample(
+    network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: Literal[True]
+) -> tuple["DataFrame", list[Arc]]: ...
+def sample(
+    network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: bool = False
+) -> "DataFrame | tuple[DataFrame, list[Arc]]":
+    """Draw rows from a run, a network's file, or a random network of so many variables.
+
+    "garden" names the tutorial's network, which is invented.
+
+    >>> frame, true_arcs = islands.sample(20, rows=100, return_arcs=True)
+    >>> frame.shape
+    (100, 20)
+    """
+    n_rows, rng = sampling_plan(rows, seed)
+    model = _model(network, rng)
+    frame = sampled_frame(model, n_rows, rng)
+    return (frame, model.arcs) if return_arcs else frame
+
+
+def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: bool = False) -> Path:
+    """Write the rows to `out`, a part at a time. Returns the file that has their true arcs."""
+    n_rows, rng = sampling_plan(rows, seed)
     table = Path(out.name.removesuffix(".gz"))
     if table.suffix not in (".csv", ".tsv"):
         raise InputError(f"--out must end in .csv or .tsv, with or without .gz, not {out}")

@@ -3,18 +3,19 @@
 import json
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from html import escape
 from pathlib import Path
 from typing import Any
 
-from islands.api.result import load
+from islands.api.keywords import Location
+from islands.api.result import Result, as_result
 from islands.errors import InputError
 from islands.files import write_text
 from islands.reporting.page import render
 from islands.runs.folder import RunFolder
 from islands.runtime.progress import RUNNING
 from islands.search.warm_up import Compiler
-from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
 
 
@@ -42,24 +43,53 @@ def _facts(folder: RunFolder) -> dict[str, Any]:
     return _saved_facts(folder.load())
 
 
-def status(folder: Path) -> dict[str, Any]:
-    """The state of a live or finished run."""
-    run, age = RunFolder(folder), None
+def status(folder: Location) -> dict[str, Any]:
+    """The state of a live or finished run.
+
+    >>> saved = islands.learn(garden, out="garden-run", epochs=2)
+    >>> islands.status("garden-run")["state"]
+    'finished: the epoch budget is spent'
+    """
+    run, age = RunFolder(Path(folder)), None
     for path in (run.previous, run.checkpoint):
         with suppress(OSError):
             age = max(time.time() - path.stat().st_mtime, 0)
     return _facts(run) | {"checkpoint_age": age}
 
 
-def report(folder: Path, bootstrap: Path | None = None, quiet: bool = True) -> Path:
-    """Write a run's page. A `bootstrap` of the same table adds the arcs' strengths."""
-    record = resampled = load(folder).record
-    if bootstrap:
-        resampled = load(bootstrap).record
-        if not isinstance(resampled, BootstrapRecord):
-            raise InputError(f"{bootstrap} holds a run, not a bootstrap")
-        if resampled.problem.dataset.digest != record.problem.dataset.digest:
-            raise InputError(f"{bootstrap} is a bootstrap of other data than {folder}")
-    Compiler(record.problem.score, None if quiet else "islands").scoring()
-    write_text(folder / "report.html", render(record, resampled.strength))
-    return folder / "report.html"
+@dataclass
+class Report:
+    """One page that needs no network. A notebook shows it."""
+
+    html: str = field(repr=False)
+    path: Path | None  # where it has been written
+
+    def _repr_html_(self) -> str:
+        look = 'width="100%" height="800" style="border: 0" sandbox="allow-scripts allow-downloads"'
+        return f'<iframe title="islands report" {look} srcdoc="{escape(self.html)}"></iframe>'
+
+
+def report(
+    run: Result | Location,
+    out: Location | None = None,
+    *,
+    bootstrap: Result | Location | None = None,
+    quiet: bool = True,
+) -> Report:
+    """A run as a page, which is written to `out` or, given a folder, to its `report.html`.
+
+    A `bootstrap` of the same table adds the arcs' strengths.
+
+    >>> islands.report(result, "garden.html").path.name
+    'garden.html'
+    """
+    result = as_result(run).with_bootstrap(bootstrap)
+    if out is None and not isinstance(run, Result):
+        out = Path(run, "report.html")
+    if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"a report is a web page, so --out must end in .html, unlike {out}")
+    Compiler(result.record.problem.score, None if quiet else "islands").scoring()
+    page = Report(render(result.record, result.resampled.strength), Path(out) if out else None)
+    if page.path:
+        write_text(page.path, page.html)
+    return page

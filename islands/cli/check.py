@@ -9,4 +9,6 @@ from islands.tasks.options import PARTS
 def main(arguments: list[str]) -> None:
     parser = Parser("check", __doc__, *PARTS)
     parser.add_argument("table", metavar="TABLE")
-    say(str(check(**parser.read(arguments))))
+    given = parser.read(arguments)
+    given["quiet"] = bool(given["quiet"])
+    say(str(check(**given)))

@@ -14,6 +14,8 @@ _COMMANDS = {
     "status": "show a live or finished run",
     "bootstrap": "see which arcs hold across resamples",
     "report": "write a run as one HTML page",
+    "evaluate": "give the log-likelihood of new rows",
+    "predict": "predict a column from the rest of each row",
     "export": "write a run's network for other tools",
     "compare": "measure the distance between two networks",
     "score": "score a given graph",

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from islands.api.result import load
+from islands.api.using import export
 from islands.cli.parsing import Parser
 from islands.console import say
 
 
 def main(arguments: list[str]) -> None:
     parser = Parser("export", __doc__)
-    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("run", metavar="DIR", type=Path)
     parser.add_argument(
         "file",
         metavar="FILE",
@@ -17,8 +17,10 @@ def main(arguments: list[str]) -> None:
         help=".json, the exact model; .bif or .xmlbif, with probabilities; .graphml; "
         " .dot; .txt for bnlearn's model string",
     )
-    given = parser.read(arguments)
-    written, *maps = load(given["folder"]).export(given["file"])
+    parser.add_argument(
+        "--bootstrap", metavar="DIR", type=Path, help="of the same table, for strengths in GraphML"
+    )
+    written, *maps = export(**parser.read(arguments))
     say(f"Wrote {written}.")
     for path in maps:
         say(f"The format cannot hold some names or labels; {path} maps them.")

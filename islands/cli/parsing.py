@@ -1,11 +1,23 @@
 """Command lines, built from the parts' settings."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import Field, fields
 from typing import Any, NoReturn
 
+from islands.api.keywords import FileKeywords
+from islands.data.settings import Reading
 from islands.errors import InputError, suggestion
 from islands.settings import flag
+
+
+def _add_option(section: argparse._ArgumentGroup, option: Field[Any]) -> None:
+    text, default = option.metadata["help"].replace("%", "%%"), option.default
+    if default:
+        text += f" (default: {','.join(default) if isinstance(default, tuple) else default})"
+    kind = {"metavar": option.metadata["placeholder"]}
+    if default is False:
+        kind = {"action": "store_true"}
+    section.add_argument(flag(option.name), default=None, help=text, **kind)
 
 
 class Parser(argparse.ArgumentParser):
@@ -15,14 +27,15 @@ class Parser(argparse.ArgumentParser):
         for part in parts:
             section = self.add_argument_group(part.__doc__)
             for option in fields(part):
-                text, default = option.metadata["help"].replace("%", "%%"), option.default
-                if default:
-                    shown = ",".join(default) if isinstance(default, tuple) else default
-                    text += f" (default: {shown})"
-                kind = {"metavar": option.metadata["placeholder"]}
-                if default is False:
-                    kind = {"action": "store_true"}
-                section.add_argument(flag(option.name), default=None, help=text, **kind)
+                _add_option(section, option)
+
+    def add_new_rows(self) -> None:
+        """A table to be read by a run's schema, which leaves open how its file is written."""
+        self.add_argument("table", metavar="TABLE", help="with the columns of the run's table")
+        section = self.add_argument_group("reading the table, where it differs from the run's")
+        for option in fields(Reading):
+            if option.name in FileKeywords.__annotations__:
+                _add_option(section, option)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from islands.api.networks import sample
+from islands.api.networks import sample_to_file
 from islands.cli.parsing import Parser
 from islands.console import say
 
@@ -10,7 +10,9 @@ from islands.console import say
 def main(arguments: list[str]) -> None:
     parser = Parser("sample", __doc__)
     parser.add_argument(
-        "network", metavar="NETWORK", help="a network file, a run, or a number of random variables"
+        "network",
+        metavar="NETWORK",
+        help="a network file, a run, a number of random variables, or garden, the tutorial's",
     )
     parser.add_argument("--rows", metavar="N", required=True)
     parser.add_argument("--seed", metavar="N", default=0)
@@ -20,5 +22,5 @@ def main(arguments: list[str]) -> None:
     )  # fmt: skip
     parser.add_argument("--force", action="store_true", help="overwrite those files")
     given = parser.read(arguments)
-    arcs_file = sample(**given)
+    arcs_file = sample_to_file(**given)
     say(f"Wrote {int(given['rows']):,} rows to {given['out']}, and their true arcs to {arcs_file}.")

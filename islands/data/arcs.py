@@ -57,6 +57,14 @@ def numbered_arcs(arcs: Iterable[Arc], dataset: Dataset, where: str) -> Ints:
     return np.column_stack(np.divmod(np.unique(numbers[:, 0] * n_nodes + numbers[:, 1]), n_nodes))
 
 
+def parents_of(arcs: Ints, n_nodes: int) -> list[list[int]]:
+    """Each variable's, ascending."""
+    parents: list[list[int]] = [[] for _ in range(n_nodes)]
+    for parent, child in sorted(arcs.tolist()):
+        parents[child].append(parent)
+    return parents
+
+
 def refuse_cycle(arcs: Iterable[Arc], where: str) -> None:
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for parent, child in arcs:

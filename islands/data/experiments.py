@@ -24,9 +24,11 @@ def _as_one_text(cell: object) -> object:
     return ";".join(map(str, cell)) if is_several else cell  # type: ignore[call-overload]
 
 
-def read_interventions(sheet: Sheet, name: str, blanks: Collection[str]) -> Interventions:
-    """`blanks` are the texts that the user has listed as missing."""
-    cells, known = sheet.cells(name), set(sheet.names) - {name, ""}
+def read_interventions(
+    sheet: Sheet, name: str, blanks: Collection[str], absent: Collection[str] = ()
+) -> Interventions:
+    """`blanks` are the texts listed as missing, and `absent` variables that need no column."""
+    cells, known = sheet.cells(name), {*sheet.names, *absent} - {name, ""}
     if cells.dtype == object and not sheet.delimiter:
         cells = cells.map(_as_one_text)
     column, found = TextColumn(name, cells, sheet, ()), []

@@ -82,7 +82,7 @@ def _note_doubts(sheet: Sheet, columns: list[Column], reading: Reading) -> None:
             sheet.notes.append(f"No cell is {token!r}, which --missing-values lists.")
 
 
-def _decimal_mark(columns: list[Column], sheet: Sheet) -> str | None:
+def decimal_mark(columns: list[Column], sheet: Sheet) -> str | None:
     """The mark that the table as a whole shows, if it shows one."""
     shown = [mark for mark in ",." if any(column.shows(mark) for column in columns)]
     if len(shown) == 1:
@@ -141,7 +141,7 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     columns = _wanted_columns(sheet, wanted, reading)
     _note_doubts(sheet, list(columns.values()), reading)
     shown_missing = _NEVER_LABELS & {token for c in columns.values() for token in c.tokens}
-    mark = reading.decimal or _decimal_mark(list(columns.values()), sheet)
+    mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
     left_out = {name: AS_ASKED for name in sheet.names if name not in wanted} | reading.roles
     kept: dict[Column, Coded] = {}
     for place, column in columns.items():

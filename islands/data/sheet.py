@@ -45,6 +45,7 @@ class Sheet:
     mark: str = "."  # how the frame's numbers were written
     blank: str = ""  # and its NaNs
     counts: Ints | None = None  # the cases that each row stands for, if not one
+    empty_lines: list[int] = field(default_factory=list)  # of blank rows, which the frame lacks
 
     def __post_init__(self) -> None:
         check_shape(self.source, *self.frame.shape)
@@ -100,6 +101,8 @@ def _from_rows(source: str, found: Rows, reading: Reading) -> Sheet:
         sheet.notes.append(f"Took line {layout.header_line} for the header.")
     if layout.footer_line:
         sheet.notes.append(f"Took line {layout.footer_line} onwards for a note below the table.")
+    top, bottom = layout.header_line or next(found.rows())[0], layout.footer_line or np.inf
+    sheet.empty_lines = sorted(line for line in found.empty_lines if top < line < bottom)
     first = sheet.frame.iloc[:, 0].to_numpy()
     if len(first) > 1 and _TOTAL.fullmatch(sheet.text(first[-1])) and first[-1] not in first[:-1]:
         sheet.notes.append(f"Left out line {sheet.frame.index[-1]}, a row of totals.")
@@ -109,6 +112,26 @@ def _from_rows(source: str, found: Rows, reading: Reading) -> Sheet:
 
 def _from_frame(source: str, frame: "DataFrame") -> Sheet:
     return Sheet(source, frame.set_axis(range(1, len(frame) + 1)))
+
+
+def _from_polars(table: Any) -> "DataFrame":
+    """By way of numpy, since `to_pandas` needs pyarrow."""
+    import pandas as pd
+
+    def converted(column: Any) -> Any:
+        is_category = type(column.dtype).__name__ in ("Categorical", "Enum")
+        return pd.Categorical(column.to_numpy()) if is_category else column.to_numpy()
+
+    return pd.DataFrame({column.name: converted(column) for column in table.get_columns()})
+
+
+def _from_array(array: np.ndarray) -> "DataFrame":
+    """Its columns are named 0, 1, 2 and so on, unless it has fields."""
+    import pandas as pd
+
+    if array.ndim != (1 if array.dtype.names else 2):
+        raise InputError(f"the array has shape {array.shape}; a table has rows and columns")
+    return pd.DataFrame(array)
 
 
 def _from_parquet(stream: BinaryIO, source: str) -> Sheet:
@@ -122,13 +145,19 @@ def _from_parquet(stream: BinaryIO, source: str) -> Sheet:
 
 
 def read_sheet(table: Any, reading: Reading = _AS_TEXT) -> Sheet:
-    """Read a pandas data frame, or a file, whose first bytes tell its format."""
+    """Read a pandas or polars frame, an array, or a file, whose first bytes tell its format."""
     if isinstance(table, Sheet):
         return table
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return _from_frame("the data frame", table)
+    if hasattr(table, "get_columns"):
+        return _from_frame("the data frame", _from_polars(table))
+    if isinstance(table, np.ndarray):
+        return _from_frame("the array", _from_array(table))
     if not isinstance(table, str | os.PathLike):
-        raise InputError(f"a table is a file's name or a data frame, not {type(table).__name__}")
+        raise InputError(
+            f"a table is a file's name, a data frame or an array, not {type(table).__name__}"
+        )
     path = Path(table)
     with opened(path) as stream:
         signature = stream.read(5)

@@ -7,7 +7,7 @@ import io
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -34,6 +34,7 @@ class Rows(NamedTuple):
     encoding: str = "utf_8"
     utf8: BinaryIO | None = None  # the text itself
     tally: Counter[str] | None = None  # how often it has each character that gives it a layout
+    empty_lines: Collection[int] = ()  # of the rows, as far as read, whose cells are all blank
 
     def cells(self, text: str) -> list[str]:
         if '"' not in text and " " not in text:
@@ -108,7 +109,7 @@ def _joined(cells: list[str], delimiter: str = ",") -> str:
     return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
-def _split(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:
+def _split(lines: Iterator[str], delimiter: str, path: Path, empty: set[int]) -> Iterator[Row]:
     """Cells are counted here because pandas pads a short row in silence, and gives no lines."""
     held: list[str] = []
     quoted = iter(lambda: held.pop() if held else next(lines), None)
@@ -126,8 +127,12 @@ def _split(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[Row]:
             span = reader.line_num - before
             if any(map(str.strip, cells)):
                 yield line, len(cells), text if span == 1 else _joined(cells, delimiter)
+            else:
+                empty.add(line)
         elif text.lstrip(blanks)[:1].strip() or text.replace(delimiter, "").strip():
             yield line, text.count(delimiter) + 1, text
+        elif delimiter in text:
+            empty.add(line)
         line += span
 
 
@@ -146,11 +151,13 @@ def text_rows(stream: BinaryIO, path: Path, encoding: str | None) -> Rows:
     sample += lines.readlines(_SAMPLED_TEXT if len(present) > 1 else _SAMPLED_TEXT >> 4)
     delimiter = max(["\t", *present], key=lambda mark: tally[mark] and _evenness(sample, mark))
 
+    empty: set[int] = set()
+
     def rows() -> Iterator[Row]:
         lines.seek(0)
-        return _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path)
+        return _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path, empty)
 
-    return Rows(rows, tally["\n"] - 1, delimiter, encoding or "utf_8", stream, tally)
+    return Rows(rows, tally["\n"] - 1, delimiter, encoding or "utf_8", stream, tally, empty)
 
 
 def cell_text(value: Any) -> str:
@@ -187,4 +194,5 @@ def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
     width = max(map(len, rows), default=0)
     padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
     kept = [(line, width, _joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
-    return Rows(kept.__iter__, len(rows) - 1)
+    lines = [line for line, _, _ in kept] or [0]
+    return Rows(kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines})

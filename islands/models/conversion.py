@@ -13,7 +13,8 @@ def to_networkx(structure: Structure) -> Any:
     graph = import_extra("networkx", "networks").DiGraph()
     graph.add_nodes_from(structure.names)
     for arc in structure.arcs:
-        graph.add_edge(*arc, compelled=arc not in structure.undirected)
+        facts = {k: v for k, v in structure.facts.get(arc, {}).items() if v not in (None, "")}
+        graph.add_edge(*arc, compelled=arc not in structure.undirected, **facts)
     return graph
 
 

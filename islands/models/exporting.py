@@ -55,7 +55,13 @@ SUFFIXES = (".json", *_WITH_PROBABILITIES, *_GRAPH_ALONE)
 def _renamed(structure: Structure, names: list[str]) -> Structure:
     new = dict(zip(structure.names, names, strict=True))
     arcs = [(new[parent], new[child]) for parent, child in structure.arcs]
-    return Structure(names, arcs, {(new[a], new[b]) for a, b in structure.undirected})
+    facts = {
+        (new[a], new[b]): {
+            k: renaming.as_one_line(v) if v and isinstance(v, str) else v for k, v in of.items()
+        }
+        for (a, b), of in structure.facts.items()
+    }
+    return Structure(names, arcs, {(new[a], new[b]) for a, b in structure.undirected}, facts)
 
 
 def _refuse_other_content(path: Path, suffix: str) -> None:

@@ -10,6 +10,7 @@ from bncore.scores.logistic import logistic_coefficients
 from bncore.scores.mixed import MOST_CELLS
 from bncore.scores.moments import EXACT_FIT
 from bncore.scores.penalties import parameter_price
+from islands.data.arcs import parents_of
 from islands.data.dataset import Cells, Variable
 from islands.errors import InputError
 from islands.models.families import Family, Logistic, Regression, Table
@@ -109,7 +110,9 @@ def table_size(score: Score, node: int, parents: list[int]) -> int:
 def fit_family(
     score: Score, columns: Columns, node: int, parents: list[int], left_out: Ints
 ) -> Family:
-    own = {member: np.delete(columns[member], left_out) for member in (*parents, node)}
+    own = {member: columns[member] for member in (*parents, node)}
+    if len(left_out):
+        own = {member: np.delete(column, left_out) for member, column in own.items()}
     if not score.arity[node]:
         return _fit_regression(score, own, node, parents)
     if table_size(score, node, parents):
@@ -117,10 +120,18 @@ def fit_family(
     return _fit_logistic(score, own, node, parents)
 
 
-def fit_model(variables: list[Variable], score: Score, cells: Cells, arcs: Ints) -> Model:
-    parents: list[list[int]] = [[] for _ in variables]
-    for parent, child in sorted(arcs.tolist()):
-        parents[child].append(parent)
+class Fitter:
+    """Fits any family to one complete table."""
+
+    def __init__(self, score: Score, cells: Cells) -> None:
+        self.score, self.columns = score, modelled_columns(score, cells)
+        self._set_rows = cells.set_rows()
+
+    def family(self, node: int, parents: list[int]) -> Family:
+        return fit_family(self.score, self.columns, node, parents, self._set_rows[node])
+
+
+def refuse_large_tables(variables: list[Variable], score: Score, parents: list[list[int]]) -> None:
     for node, variable in enumerate(variables):
         if (size := table_size(score, node, parents[node])) > MOST_PROBABILITIES:
             raise InputError(
@@ -128,10 +139,14 @@ def fit_model(variables: list[Variable], score: Score, cells: Cells, arcs: Ints)
                 f"limit is {MOST_PROBABILITIES:,}. Learn again with a lower --max-parents, or "
                 "export the graph alone"
             )
-    columns, set_rows = modelled_columns(score, cells), cells.set_rows()
-    families = [
-        fit_family(score, columns, node, row, set_rows[node]) for node, row in enumerate(parents)
-    ]
-    return Model(
-        [v.name for v in variables], [v.states for v in variables], families, score.transforms
-    )
+
+
+def model_of(variables: list[Variable], score: Score, families: list[Family]) -> Model:
+    names, states = [v.name for v in variables], [v.states for v in variables]
+    return Model(names, states, families, score.transforms)
+
+
+def fit_model(variables: list[Variable], score: Score, cells: Cells, arcs: Ints) -> Model:
+    parents, fitter = parents_of(arcs, len(variables)), Fitter(score, cells)
+    refuse_large_tables(variables, score, parents)
+    return model_of(variables, score, list(map(fitter.family, range(len(parents)), parents)))

@@ -1,6 +1,7 @@
 """A graph with fitted families."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -33,6 +34,19 @@ class Model:
     def parents(self) -> list[list[int]]:
         return [family.parents for family in self.families]
 
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.names]
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        return children
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Parents come before their children."""
+        return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
+
     @property
     def tables(self) -> list[Floats]:
         """Of a model that has no measurements."""
@@ -62,7 +76,7 @@ class Model:
     def sample(self, n_rows: int, rng: np.random.Generator) -> Cells:
         codes = np.zeros((len(self.names), n_rows), np.uint16)
         columns: dict[int, np.ndarray] = {}
-        for node in TopologicalSorter(dict(enumerate(self.parents))).static_order():
+        for node in self.order:
             columns[node] = self.families[node].sample(columns, n_rows, rng)
             if node not in self.transforms:
                 codes[node] = columns[node]

@@ -3,13 +3,21 @@
 import csv
 import gzip
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from islands.data.limits import MOST_ROWS
 from islands.files import as_text_cell, replacing
 from islands.models.model import Model
+from islands.settings import parse_value, whole
 
 _CELLS_AT_ONCE = 10_000_000
+
+
+def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
+    n_rows = parse_value("rows", rows, whole(1, MOST_ROWS))
+    return n_rows, np.random.default_rng(parse_value("seed", seed, whole(0)))
 
 
 def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:

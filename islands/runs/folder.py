@@ -15,7 +15,14 @@ from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record,
 from islands.state import State
 from islands.tasks.record import Record
 
-RESULT_FILES = ("arcs.csv", "summary.json", "history.csv", "strength.csv", "cpdag.csv")
+RESULT_FILES = (
+    "arcs.csv",
+    "summary.json",
+    "history.csv",
+    "strength.csv",
+    "cpdag.csv",
+    "effects.csv",
+)
 _LOCK_PATIENCE_SECONDS = 3.0  # for the ranks of a job that has just been killed to go
 
 

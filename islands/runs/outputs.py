@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from islands.files import write_csv, write_json
+from islands.files import remove, write_csv, write_json
+from islands.runs.findings import Findings, header
 from islands.runs.summary import scored_data, summary
 from islands.runtime.progress import FINISHED
 from islands.scores.settings import SCORE_NAMES
@@ -27,6 +28,12 @@ def write_outputs(folder: Path, record: Record) -> None:
     for name, table in tables(record).items():
         write_csv(folder / name, *table)
     write_json(folder / "summary.json", summary(record))
+    if record.progress.status == FINISHED:  # it takes a pass over the table, and a stop cannot wait
+        facts = Findings(record).arc_facts(record)
+        rows = ((*arc, *of.values()) for arc, of in facts.items())
+        write_csv(folder / "effects.csv", header(record), rows)
+    else:
+        remove(folder / "effects.csv")
 
 
 def closing_lines(record: Record, folder: Path | None) -> list[str]:

@@ -16,6 +16,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
+from islands.data.arcs import parents_of
 from islands.data.dataset import MISSING, Cells
 from islands.scores.score import Score
 
@@ -62,7 +63,8 @@ class _Table:
     def losses(self, batch: list[_Case]) -> Floats:
         sources = sorted({parent for case in batch for parent in case.parents})
         column_of = {node: column for column, node in enumerate(sources)}
-        whole, without, curves, targets = [], [], [], []
+        whole: list[tuple[int, int]] = []
+        without, curves, targets = [], [], []
         for copy, case in enumerate(batch, len(sources)):
             arcs = {parent: (column_of[parent], copy) for parent in case.parents}
             whole += arcs.values()
@@ -100,9 +102,7 @@ def arc_evidence(score: Score, observed: Cells, filled: Cells, arcs: Ints) -> Ev
     An arc whose blanks leave too few rows to tell anything loses nothing.
     """
     found = Evidence(np.zeros(len(arcs)), np.full(len(arcs), observed.n_rows))
-    parents: list[list[int]] = [[] for _ in observed.arity]
-    for parent, child in sorted(arcs.tolist()):
-        parents[child].append(parent)
+    parents = parents_of(arcs, len(observed.arity))
     set_rows, widths = observed.set_rows(), np.maximum(observed.arity - 1, 1)
 
     def cases() -> Iterator[_Case]:

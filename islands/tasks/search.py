@@ -26,6 +26,8 @@ class SearchRecord(Record):
         plan = self.problem.plan
         for algorithm in dict.fromkeys(map(plan.searching.algorithm, ranks)):
             compiler.searching(plan, algorithm)
+        if 0 in ranks:  # for the arcs' evidence; beside the search's kernels it is nearly free
+            compiler.scoring()
 
     def task(self, world: World) -> Task:
         return Search(world, self)

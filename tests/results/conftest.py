@@ -25,3 +25,15 @@ def awkward(tmp_path_factory):
     frame, folder = pd.DataFrame(columns), tmp_path_factory.mktemp("awkward")
     islands.learn(frame, out=folder, epochs=2, score="bic", bins=3)
     return frame, folder
+
+
+@pytest.fixture(scope="session")
+def garden_folder(tmp_path_factory, compiled_for_measurements):
+    folder, tiers = tmp_path_factory.mktemp("garden"), {"season": 1, "rain": 2, "temperature": 2}
+    islands.learn(islands.sample("garden", 2000), out=folder, epochs=2, tiers=tiers)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def garden(garden_folder):
+    return islands.load(garden_folder)

@@ -1,0 +1,104 @@
+"""A fitted network, applied to rows that it has not seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bncore.arrays import Floats
+from islands.api.frames import typed_labels
+from islands.api.keywords import FileKeywords
+from islands.console import warn
+from islands.data.arcs import node_numbers
+from islands.data.new_rows import NewRows, count_rows, open_rows, read_rows
+from islands.data.settings import Reading
+from islands.errors import InputError, suggestion
+from islands.graphs.structure import markov_blanket
+from islands.models.fitting import refuse_large_tables
+from islands.models.inference import prediction
+from islands.models.likelihood import log_likelihoods
+from islands.models.model import Model
+from islands.runs.findings import Findings
+from islands.tasks.options import parse_options
+from islands.tasks.problem import Problem
+from islands.units import counted
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(eq=False)
+class Evaluation:
+    """Log-likelihoods are in nats, and means for a row. Higher is better."""
+
+    log_likelihood: float
+    log_likelihood_no_arcs: float  # of the graph with no arcs, fitted to the same table
+    rows: int
+    blank_cells: int
+    unseen_cells: int  # new states and wild values
+    variables: "DataFrame" = field(repr=False)  # each one's part of the above
+    by_row: Floats = field(repr=False)
+
+
+def _reading(problem: Problem, options: Mapping[str, Any]) -> Reading:
+    """The run's own, but for what differs from one file to the next."""
+    for name in options.keys() - (known := FileKeywords.__annotations__):
+        raise InputError(f"there is no option {name!r} for new rows{suggestion(name, known)}")
+    return replace(replace(problem.options.reading, sheet=None), **parse_options(options))
+
+
+def _warn_of_unseen(rows: NewRows, rule: str) -> None:
+    if number := sum(len(unseen.rows) for unseen in rows.unseen):
+        warn(
+            f"{rows.first_unseen} is unlike anything that the run learned from; "
+            f"{rule} ({counted(number, 'cell')} in all)"
+        )
+
+
+def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeywords) -> Evaluation:
+    import pandas as pd
+
+    dataset, reading = problem.dataset, _reading(problem, options)
+    refuse_large_tables(dataset.variables, problem.score, findings.parents)
+    sheet = open_rows(table, dataset, reading)
+    counts = count_rows(sheet, reading)
+    rows = read_rows(sheet, dataset, reading, needed=np.flatnonzero(dataset.arity != 1).tolist())
+    n_cases, by_row, parts = int(counts.sum()), np.zeros(rows.n_rows), {}
+    _warn_of_unseen(rows, f"such a cell counts as 1 row in {dataset.n_rows + 1:,}")
+    for node, variable in enumerate(dataset.variables):
+        with_arcs, without = (
+            log_likelihoods(findings.fitter, rows, node, parents)
+            for parents in (findings.parents[node], [])
+        )
+        by_row += with_arcs
+        n_unseen = counts[rows.unseen[node].rows].sum()
+        parts[variable.name] = {
+            "log_likelihood": with_arcs @ counts / n_cases,
+            "log_likelihood_no_arcs": without @ counts / n_cases,
+            "blank_cells": n_cases - counts @ rows.is_known[node] - n_unseen,
+            "unseen_cells": n_unseen,
+        }
+    names = pd.Index([variable.name for variable in dataset.in_file_order], name="variable")
+    variables = pd.DataFrame([parts[name] for name in names], names)
+    totals = {str(column): part.sum().item() for column, part in variables.items()}
+    return Evaluation(rows=n_cases, variables=variables, by_row=by_row, **totals)
+
+
+def predict(
+    problem: Problem, model: Model, table: Any, target: str, options: FileKeywords
+) -> "DataFrame":
+    import pandas as pd
+
+    dataset, reading = problem.dataset, _reading(problem, options)
+    (node,) = node_numbers([target], dataset, "--target").tolist()
+    sheet = open_rows(table, dataset, reading, dataset.variables[node])
+    rows = read_rows(sheet, dataset, reading, markov_blanket(model.parents, node), ignored=node)
+    _warn_of_unseen(rows, "such a cell is taken for blank")
+    answers, states = prediction.predict(model, rows, node), model.states[node]
+    index = table.index if isinstance(table, pd.DataFrame) else None
+    if not states:
+        return pd.DataFrame(answers, index, [target, f"sd({target})"])
+    frame = pd.DataFrame(answers, index, [f"P({target}={state})" for state in states])
+    frame.insert(0, target, pd.Index(typed_labels(states))[answers.argmax(axis=1)].to_numpy())
+    return frame

@@ -1,0 +1,73 @@
+"""The options of the command line as typed keywords, so that editors can complete them."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
+
+from islands.tasks.options import Options
+
+Location = str | os.PathLike[str]
+Names = str | Iterable[str]
+Duration = str | float
+Pairs = Location | Iterable[tuple[str, str]] | Mapping[str, Any] | Any
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class FileKeywords(TypedDict, total=False):
+    missing_values: Names | None
+    decimal: Literal[".", ","] | None
+    encoding: str | None
+    sheet: str | None
+
+
+class ScoreKeywords(FileKeywords, total=False):
+    columns: Names
+    exclude: Names
+    categorical: Names
+    numeric: Names
+    bins: int | None
+    missing: Literal["impute", "state", "drop"]
+    interventions: str | None
+    counts: str | None
+    score: Literal["mdl", "bic", "aic", "k2", "bdeu"]
+    ess: float
+    arc_price: float | None
+    quiet: bool
+
+
+class LearnKeywords(ScoreKeywords, total=False):
+    max_parents: int | None
+    require: Pairs
+    forbid: Pairs
+    tiers: Pairs
+    start: Pairs
+    seed: int
+    algorithms: Names
+    migrants: int
+    memory: str | float
+    plain: bool
+    population: int | None
+    selected: int | None
+    mutation: Literal["none", "bit-flip", "transpose", "both"]
+    mutation_rate: float
+    transpose: Literal["arc", "matrix"]
+    learning_rate: float
+    epochs: int | None
+    time_limit: Duration | None
+    generations: int | None
+    walltime: Duration | None
+    checkpoint_every: Duration | None
+
+
+def spelled_out(function: Function) -> Function:
+    """Show `**options` by name and default in `help`, and to notebooks, which read no types."""
+    signature, defaults = inspect.signature(function), Options().flat() | {"quiet": True}
+    *named, options = signature.parameters.values()
+    named += (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name])
+        for name in get_type_hints(get_args(options.annotation)[0])
+    )
+    function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+    return function

@@ -1,0 +1,21 @@
+"""Predict one column of a table from the rest of each row."""
+
+from pathlib import Path
+
+from islands.api.using import predict
+from islands.cli.parsing import Parser
+from islands.console import say
+from islands.units import counted
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("predict", __doc__)
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run's or a bootstrap's folder")
+    parser.add_new_rows()
+    parser.add_argument("--target", metavar="COLUMN", required=True, help="the one to predict")
+    parser.add_argument(
+        "--out", metavar="FILE", type=Path, default="predictions.csv",
+        help="a CSV file with a row for each of the table's (default: predictions.csv)",
+    )  # fmt: skip
+    given = parser.read(arguments)
+    say(f"Wrote {counted(len(predict(**given)), 'prediction')} to {given['out']}.")

@@ -1,0 +1,201 @@
+"""Rows that a run has not seen, read by its own schema: nothing is decided anew from them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Bools, Floats, Ints
+from islands.data.columns import Column, NumberColumn, TextColumn
+from islands.data.counts import take_counts
+from islands.data.dataset import Dataset, Variable
+from islands.data.experiments import read_interventions
+from islands.data.numbers import MISSING_AMONG_NUMBERS, is_number, to_number
+from islands.data.reading import decimal_mark
+from islands.data.settings import Reading
+from islands.data.sheet import Sheet, read_sheet
+from islands.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    from pandas import Series
+
+_BLANK, _UNSEEN = -1, -2
+
+
+class Unseen(NamedTuple):
+    """A column's cells that the model has no place for: new states, or wild values."""
+
+    rows: Ints
+    values: Floats  # a measurement's
+
+
+@dataclass
+class NewRows:
+    columns: list[np.ndarray]  # by variable: codes, or modelled values; 0 where not known
+    is_known: Bools  # (variables, rows); neither blank nor unseen
+    is_natural: Bools  # known, and not set by an experimenter
+    unseen: list[Unseen]
+    first_unseen: str = ""  # where one is, in words
+
+    @property
+    def n_rows(self) -> int:
+        return self.is_known.shape[1]
+
+
+def _named(array: np.ndarray, dataset: Dataset, target: Variable | None) -> "Sheet":
+    """An array has the columns of the run's table, or all but the target."""
+    import pandas as pd
+
+    at_place = {variable.place: variable.name for variable in dataset.variables}
+    width = max(len(at_place) + len(dataset.left_out), max(at_place) + 1)
+    names = [at_place.get(place, "") for place in range(width)]
+    if target and array.shape[1:] == (width - 1,):
+        names.remove(target.name)
+    if array.shape[1:] != (len(names),):
+        raise InputError(f"the array has shape {array.shape}, and the run's table {width} columns")
+    return Sheet("the array", pd.DataFrame(array, range(1, len(array) + 1), names))
+
+
+def open_rows(
+    table: Any, dataset: Dataset, reading: Reading, target: Variable | None = None
+) -> Sheet:
+    """With every row of the table, those that are wholly blank too."""
+    if isinstance(table, np.ndarray) and not table.dtype.names:
+        table = _named(table, dataset, target)
+    labelled = tuple(v.name for v in dataset.variables if v.states and not v.cut_points)
+    sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None))
+    if sheet.empty_lines:
+        sheet.frame = sheet.frame.reindex(sheet.frame.index.union(sheet.empty_lines))
+    if not len(sheet.frame):
+        raise InputError(f"{sheet.source} has a header but no rows")
+    return sheet
+
+
+def count_rows(sheet: Sheet, reading: Reading) -> Ints:
+    """The cases that each row stands for. Those that stand for none are dropped."""
+    if reading.counts in sheet.names:
+        take_counts(sheet, reading.counts, reading.decimal or ".", 1)
+    return np.ones(len(sheet.frame), np.int64) if sheet.counts is None else sheet.counts
+
+
+def _is_blank(text: str, variable: Variable, column: TextColumn, reading: Reading) -> bool:
+    is_usual = reading.missing_values is None and text.lower() in MISSING_AMONG_NUMBERS
+    return is_usual or text in column.tokens or text in variable.missing_tokens
+
+
+def _sense(text: str, mark: str) -> str | float:
+    """What a label is, however it is spelled: 1 is 1.0, and a spreadsheet's TRUE is True."""
+    if is_number(text, mark):
+        return to_number(text, mark)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str) -> Ints:
+    exact = {label: code for code, label in enumerate(variable.states)}
+    alike = {_sense(label, m): code for m in ",." for label, code in exact.items()}
+    codes = [
+        exact.get(text, _BLANK)
+        if text in exact or _is_blank(text, variable, column, reading)
+        else alike.get(_sense(text, mark), _UNSEEN)
+        for text in column.texts
+    ]
+    return np.array(codes, np.int32)[column.rows]
+
+
+def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | None) -> Floats:
+    if isinstance(column, TextColumn):
+        column.set_missing({t for t in column.texts if _is_blank(t, variable, column, reading)})
+        for text in () if column.marks else column.present:
+            if not is_number(text, mark or "."):
+                raise InputError(f"{column.place_of(text)} is not a number, as it was in the run")
+    numbers = column.numbers(mark, is_measured=True)
+    values = np.full(len(column.sheet.frame), np.nan) if numbers is None else column.by_row(numbers)
+    if variable.transform and np.isinf(values).any():
+        place = column.spelled().place_of_row(int(np.isinf(values).argmax()))
+        raise InputError(f"{place} is infinite, which a measurement cannot be")
+    return values
+
+
+def _read_column(
+    column: Column, variable: Variable, reading: Reading, mark: str | None
+) -> tuple[np.ndarray, Bools, Unseen]:
+    """Its codes or modelled values, which of them are known, and the unseen cells."""
+    if transform := variable.transform:
+        values = _numbers(column, variable, reading, mark)
+        is_unseen = transform.is_wild(values)
+        if transform.log_shift is not None:
+            is_unseen |= values <= -transform.log_shift
+        is_known = ~(is_unseen | np.isnan(values))
+        modelled = np.where(is_known, transform.apply(values), 0.0)
+        return modelled, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
+    if variable.cut_points:
+        values = _numbers(column, variable, reading, mark)
+        codes = np.where(np.isnan(values), _BLANK, np.searchsorted(variable.cut_points, values))
+    elif variable.kind == "empty":
+        codes = np.full(len(column.sheet.frame), _BLANK)
+    else:
+        codes = _states(column.spelled(), variable, reading, mark or ".")
+    if reading.missing == "state" and variable.n_missing and variable.kind != "empty":
+        codes[codes == _BLANK] = len(variable.states) - 1
+    unseen = Unseen(np.flatnonzero(codes == _UNSEEN), np.zeros(0))
+    return codes.clip(0).astype(np.uint16), codes >= 0, unseen
+
+
+def _find_columns(
+    sheet: Sheet, dataset: Dataset, needed: Collection[int], ignored: int | None
+) -> dict[int, "Series"]:
+    number_of = {name: node for node, name in enumerate(dataset.names) if node != ignored}
+    found: dict[int, Series] = {}
+    for name, (_, cells) in zip(sheet.names, sheet.frame.items(), strict=True):
+        if name in number_of and found.setdefault(number_of[name], cells) is not cells:
+            raise InputError(f"{sheet.source} has two columns named {name!r}")
+    for node in sorted(set(needed) - found.keys()):
+        name, others = dataset.variables[node].name, set(sheet.names) - set(dataset.names)
+        raise InputError(
+            f"{sheet.source} has no column {name!r}"
+            + (suggestion(name, others) or "; if its values are not known, give it blank cells")
+        )
+    return found
+
+
+def _take_out_set_cells(rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading) -> None:
+    assert reading.interventions
+    blanks = reading.missing_values or ()
+    experiments = read_interventions(sheet, reading.interventions, blanks, dataset.names)
+    for node, name in enumerate(dataset.names):
+        is_set = np.array([name in names for names in experiments.names])[experiments.rows]
+        rows.is_natural[node] &= ~is_set
+        unseen, values = rows.unseen[node]
+        is_kept = ~is_set[unseen]
+        rows.unseen[node] = Unseen(unseen[is_kept], values[is_kept] if len(values) else values)
+
+
+def read_rows(
+    sheet: Sheet,
+    dataset: Dataset,
+    reading: Reading,
+    needed: Collection[int],
+    ignored: int | None = None,
+) -> NewRows:
+    """The table must have the `needed` variables. Any other that it lacks is blank throughout."""
+    columns: dict[int, Column] = {}
+    for node, cells in _find_columns(sheet, dataset, needed, ignored).items():
+        kind = NumberColumn if cells.dtype.kind in "iuf" else TextColumn
+        columns[node] = kind(dataset.variables[node].name, cells, sheet, reading.missing_values)
+    mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
+    n_nodes, n_rows = len(dataset.variables), len(sheet.frame)
+    found: list[np.ndarray] = [np.zeros(n_rows, np.uint16)] * n_nodes
+    is_known, unseen = (
+        np.zeros((n_nodes, n_rows), bool),
+        [Unseen(np.zeros(0, int), np.zeros(0))] * n_nodes,
+    )
+    for node, column in columns.items():
+        read = _read_column(column, dataset.variables[node], reading, mark)
+        found[node], is_known[node], unseen[node] = read
+    rows = NewRows(found, is_known, is_known.copy(), unseen)
+    for node in [node for node in columns if len(unseen[node].rows)][:1]:
+        rows.first_unseen = columns[node].spelled().place_of_row(unseen[node].rows[0])
+    if reading.interventions in sheet.names:
+        _take_out_set_cells(rows, sheet, dataset, reading)
+    return rows

@@ -1,0 +1,1 @@
+"""One variable given the cells of each row that are known."""

@@ -1,0 +1,76 @@
+"""Variable elimination (Zhang and Poole 1994), exact where every unknown has states."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats
+from islands.models.inference.particles import Particles
+from islands.models.inference.query import Query
+
+_MOST_CELLS = 1 << 20  # of one factor, for one row
+
+
+class _Factor(NamedTuple):
+    nodes: list[int]  # ascending
+    logs: Floats  # an axis for the rows, and one for each of the nodes
+
+
+def _plan(query: Query, arity: dict[int, int]) -> tuple[list[int], int]:
+    """An order that makes the smallest factor at each step, and the largest of those."""
+    around = {node: {node} for node in query.unknown}
+    for family in query.families:
+        scope = around.keys() & query.members(family)
+        for node in scope:
+            around[node] |= scope
+    sizes = {node: math.prod(arity[n] for n in around[node]) for node in around}
+    order, largest = [], arity[query.target]
+    del sizes[query.target]
+    while sizes and largest <= _MOST_CELLS:
+        order.append(node := min(sizes, key=sizes.__getitem__))
+        largest = max(largest, sizes.pop(node))
+        for other in around[node] & sizes.keys():
+            around[other] = (around[other] | around[node]) - {node}
+            sizes[other] = math.prod(arity[n] for n in around[other])
+    return order, largest
+
+
+def _factor(query: Query, family: int, arity: dict[int, int]) -> _Factor:
+    nodes = sorted(arity.keys() & query.members(family))
+    shape = [arity[node] for node in nodes]
+    states = np.tile(np.indices(shape).reshape(len(nodes), -1), len(query.rows))
+    columns = query.known([family], math.prod(shape)) | dict(zip(nodes, states, strict=True))
+    logs = query.model.families[family].log_density(columns[family], columns)
+    return _Factor(nodes, logs.reshape(-1, *shape))
+
+
+def _product(factors: list[_Factor], arity: dict[int, int]) -> _Factor:
+    nodes, logs = sorted({node for factor in factors for node in factor.nodes}), np.zeros(())
+    for factor in factors:
+        logs = logs + factor.logs.reshape(
+            -1, *(arity[n] if n in factor.nodes else 1 for n in nodes)
+        )
+    return _Factor(nodes, logs)
+
+
+def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
+    factors = [_factor(query, family, arity) for family in query.families]
+    for node in order:
+        nodes, logs = _product([factor for factor in factors if node in factor.nodes], arity)
+        factors = [factor for factor in factors if node not in factor.nodes]
+        summed = np.logaddexp.reduce(logs, axis=1 + nodes.index(node))
+        factors.append(_Factor([other for other in nodes if other != node], summed))
+    return Particles(query.rows, np.arange(arity[query.target]), _product(factors, arity).logs)
+
+
+def eliminate(query: Query) -> Iterator[Particles] | None:
+    """None if an unknown is a measurement, or a factor would be too large."""
+    arity = {node: len(query.model.states[node]) for node in query.unknown}
+    if not all(arity.values()):
+        return None
+    order, largest = _plan(query, arity)
+    if largest > _MOST_CELLS:
+        return None
+    return (_solve(part, order, arity) for part in query.parts(largest))

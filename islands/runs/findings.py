@@ -1,0 +1,84 @@
+"""What a run's graph says of its table: the fitted families, and what each arc does."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from islands.data.arcs import parents_of
+from islands.graphs.structure import Arc
+from islands.models.effects import Effect, effect_of
+from islands.models.families import Family
+from islands.models.fitting import (
+    MOST_PROBABILITIES,
+    Fitter,
+    model_of,
+    refuse_large_tables,
+    table_size,
+)
+from islands.models.model import Model
+from islands.scores.evidence import arc_evidence
+from islands.search.warm_up import Compiler
+from islands.tasks.bootstrap import BootstrapRecord
+from islands.tasks.record import Record
+
+_EVIDENCE, _STRENGTH = ("score_lost", "rows"), ("strength", "direction")
+
+
+def header(resampled: Record) -> list[str]:
+    """Of `effects.csv`. Only a bootstrap has strengths."""
+    has_strengths = isinstance(resampled, BootstrapRecord)
+    return ["from", "to", *_EVIDENCE, *Effect._fields, *_STRENGTH * has_strengths]
+
+
+class Findings:
+    """Each part is worked out when it is first asked for."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._score = record, record.problem.score
+        self._compiler = Compiler(self._score, None)
+        self.parents = parents_of(record.arcs, len(self._score.arity))
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        if self._score.transforms and self._score.arity.max() > 1:
+            self._compiler.imputing()  # which fits logistic families too
+        return Fitter(self._score, self._record.cells)
+
+    @cached_property
+    def families(self) -> list[Family | None]:
+        """None where a table of probabilities would be too large."""
+        return [
+            self.fitter.family(node, parents)
+            if table_size(self._score, node, parents) <= MOST_PROBABILITIES
+            else None
+            for node, parents in enumerate(self.parents)
+        ]
+
+    def model(self) -> Model:
+        variables = self._record.problem.dataset.variables
+        refuse_large_tables(variables, self._score, self.parents)
+        return model_of(variables, self._score, list(filter(None, self.families)))
+
+    @cached_property
+    def _rows(self) -> dict[Arc, tuple[Any, ...]]:
+        record, dataset, rows = self._record, self._record.problem.dataset, {}
+        self._compiler.scoring()
+        losses, n_rows = arc_evidence(self._score, dataset.cells, record.cells, record.arcs)
+        for place in np.argsort(-losses, kind="stable").tolist():
+            (parent, child), effect = record.arcs[place].tolist(), Effect()
+            if family := self.families[child]:
+                effect = effect_of(self.fitter, dataset.variables, family, parent, child)
+            arc = dataset.variables[parent].name, dataset.variables[child].name
+            # A required family may be too large to be scored.
+            loss = losses[place].item() if np.isfinite(losses[place]) else None
+            rows[arc] = (loss, n_rows[place].item(), *effect)
+        return rows
+
+    def arc_facts(self, resampled: Record) -> dict[Arc, dict[str, Any]]:
+        """By the names of `header`. The arc that the score would miss most comes first."""
+        names, shares = header(resampled)[2:], {row[:2]: row[2:] for row in resampled.strength}
+        return {
+            arc: dict(zip(names, row + shares.get(arc, (0.0, None)), strict=False))
+            for arc, row in self._rows.items()
+        }

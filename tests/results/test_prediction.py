@@ -1,0 +1,148 @@
+"""Predictions, against exact inference, closed forms and brute force."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyagrum
+import pytest
+from scipy import stats
+
+import islands
+from islands.models.inference import elimination
+from support import command, linear_frame, write
+
+pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+
+
+def with_blanks(frame, share):
+    return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
+
+
+@pytest.fixture(scope="module")
+def of_states():
+    frame = islands.sample(14, 3000, seed=3)
+    result = islands.learn(frame, epochs=1)
+    return frame, result, max(result.variables, key=lambda name: len(result.markov_blanket(name)))
+
+
+def by_pyagrum(result, rows, target):
+    network = result.to_pyagrum()
+    known = (row.dropna().to_dict() for _, row in rows.drop(columns=target).iterrows())
+    return np.array([pyagrum.getPosterior(network, target=target, evs=e).toarray() for e in known])
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 0.7])
+def test_states_are_as_exact_inference_has_them(of_states, share):
+    frame, result, target = of_states
+    rows = with_blanks(frame[100:160], share)
+    found, exact = result.predict(rows, target), by_pyagrum(result, rows, target)
+    np.testing.assert_allclose(found.iloc[:, 1:], exact, atol=1e-9)
+    assert found[target].tolist() == [f"s{state}" for state in exact.argmax(axis=1)]
+    assert found.index.equals(rows.index)
+
+
+def test_draws_come_near_it_where_elimination_would_be_too_large(of_states, monkeypatch):
+    frame, result, target = of_states
+    rows = with_blanks(frame[:20], 0.7)
+    monkeypatch.setattr(elimination, "_MOST_CELLS", 1)
+    errors = np.abs(result.predict(rows, target).iloc[:, 1:] - by_pyagrum(result, rows, target))
+    assert 1e-6 < errors.max(axis=None) < 0.05
+
+
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_measurements_have_the_gaussian_closed_form(is_logged):
+    values = linear_frame(5, 600) / 2
+    complete = [(a, b) for a in values for b in values if a < b]  # so it fits the whole covariance
+    frame = np.exp(values) if is_logged else values
+    result = islands.learn(frame, require=complete, epochs=1)
+    found = result.predict(with_blanks(frame[:40], 0.4), "v2")
+    centre, covariance = values.mean(), values.cov(ddof=0)
+    for place, row in with_blanks(values[:40], 0.4).drop(columns="v2").iterrows():
+        known = row.dropna().index
+        slopes = np.linalg.solve(covariance.loc[known, known], covariance.loc[known, "v2"])
+        mean = centre.v2 + slopes @ (row - centre)[known]
+        deviation = np.sqrt(covariance.v2.v2 - slopes @ covariance.v2[known])
+        exact = (
+            stats.lognorm(deviation, 0, np.exp(mean)) if is_logged else stats.norm(mean, deviation)
+        )
+        assert found.loc[place].tolist() == pytest.approx([exact.mean(), exact.std()])
+
+
+@pytest.mark.parametrize(
+    ("target", "known"),
+    [
+        ("moisture", {"rain": "yes", "sprinkler": "off", "slugs": "none"}),
+        ("rain", {"slugs": "many", "season": "summer"}),
+        ("slugs", {"season": "winter", "growth": 22.0}),
+        ("temperature", {"slugs": "many", "growth": 22.0}),
+        ("sprinkler", {"moisture": 38.0}),
+    ],
+)
+def test_mixed_rows_agree_with_the_drawn_rows_that_match_them(garden, target, known):
+    drawn = garden.sample(300_000)
+    for name, value in known.items():
+        drawn = drawn[
+            drawn[name] == value if isinstance(value, str) else abs(drawn[name] - value) < 0.4
+        ]
+    found = garden.predict(pd.DataFrame([known], columns=garden.variables), target).iloc[0]
+    if drawn[target].dtype == float:
+        assert found.tolist() == pytest.approx(
+            [drawn[target].mean(), drawn[target].std()], rel=0.025
+        )
+    else:
+        shares = drawn[target].value_counts(normalize=True, sort=False)
+        assert found.iloc[1:].tolist() == pytest.approx(shares.tolist(), abs=0.02)
+
+
+def test_a_curved_child_leaves_both_roots_open():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    result = islands.learn(pd.DataFrame({"x": x, "y": x * x + noise / 2}), epochs=1)
+    assert result.effects["sign"].tolist() == ["curved"]
+    mean, deviation = result.predict(pd.DataFrame({"y": [3.0]}), "x").iloc[0]
+    assert (mean, deviation) == pytest.approx((0, 1.65), abs=0.25)
+
+
+def test_a_child_that_was_set_tells_nothing():
+    frame = linear_frame(2, 500, density=1).assign(set="")
+    result = islands.learn(frame, interventions="set", require=[("v0", "v1")], epochs=1)
+    rows = pd.DataFrame({"v0": 0.0, "v1": 3.0, "set": ["", "v1"]})
+    natural, forced = result.predict(rows, "v0")["v0"]
+    assert abs(natural) > 0.5
+    assert forced == pytest.approx(frame.v0.mean())
+    alone = stats.norm(frame.v0.mean(), frame.v0.std(ddof=0)).logpdf(0)
+    assert result.evaluate(rows).by_row[1] == pytest.approx(alone)
+
+
+def test_the_file_has_a_row_for_each_of_the_tables(garden, garden_folder, capsys):
+    write("new.csv", "sprinkler;season;moisture;id\non;summer;50,5;1\n;;;\noff;spring;NA;3\n")
+    command(capsys, "predict", garden_folder, "new.csv", "--target", "rain", "--out", "rain.csv")
+    rows = {"sprinkler": ["on", None, "off"], "season": ["summer", None, None]}
+    expected = garden.predict(pd.DataFrame(rows | {"moisture": [50.5, None, None]}), "rain")
+    pd.testing.assert_frame_equal(pd.read_csv("rain.csv"), expected, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "message"),
+    [
+        ("season,sprinkler,Moisture\n,,1\n", [], "no column 'moisture'; did you mean 'Moisture'"),
+        ("season,sprinkler,moisture\nsummer,on,1\nsummer,on,wet\n", [], "line 3: 'wet'"),
+        ("season,sprinkler,moisture\nsummer,on,inf\n", [], "is infinite"),
+        ("season,sprinkler,moisture\n", [], "no rows"),
+        ("season,moisture\nsummer,1\n", ["--target", "rian"], "did you mean 'rain'"),
+        ("season,moisture\nsummer,1\n", ["--out", "new.csv"], "the table itself"),
+    ],
+)
+def test_bad_input(garden_folder, capsys, text, arguments, message):
+    given = ["predict", garden_folder, write("new.csv", text), "--target", "rain", *arguments]
+    assert message in command(capsys, *given, status=2)
+    assert [path.name for path in Path().iterdir()] == ["new.csv"]
+
+
+def test_labels_keep_their_type_and_an_array_may_lack_the_target():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=(300, 3))
+    codes[:, 1] = codes[:, 2]
+    result = islands.learn(codes, epochs=1)
+    for table in (codes, codes[:, [0, 2]], codes.astype(float)):
+        assert result.predict(table, "1")["1"].tolist() == codes[:, 1].tolist()
