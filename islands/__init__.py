@@ -10,7 +10,7 @@ Every command is a function here. Their examples go on from this one:
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from islands.errors import InputError
+from islands.errors import InputError, InputWarning
 from islands.systems import refuse_windows
 from islands.version import __version__ as __version__
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from islands.api.using import evaluate, export, predict
 
 __all__ = [
-    "BayesianNetwork", "InputError", "Result", "bootstrap", "check", "compare", "evaluate",
-    "export", "learn", "load", "predict", "report", "sample", "score", "status",
+    "BayesianNetwork", "InputError", "InputWarning", "Result", "bootstrap", "check", "compare",
+    "evaluate", "export", "learn", "load", "predict", "report", "sample", "score", "status",
 ]  # fmt: skip
 
 _HOMES = {

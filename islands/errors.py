@@ -2,8 +2,14 @@
 
 import difflib
 import importlib
+import inspect
+import os
+import traceback
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
 from types import ModuleType
 
 EXIT_BAD_INPUT = 2
@@ -18,6 +24,16 @@ class AlreadyTold(InputError):
     """A refusal that another process of the same launch puts into words."""
 
 
+class InputWarning(UserWarning):
+    """The input was read in a way that changes the result, and that the user did not ask for.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=islands.InputWarning):
+    ...     "id" in islands.learn(garden.reset_index(names="id"), epochs=1).variables
+    False
+    """
+
+
 class StoppedEarly(BaseException):
     """The job was told to stop before it had anything new to save."""
 
@@ -29,6 +45,14 @@ def explained(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot {action}: {error.strerror or error}") from error
+
+
+def warn_caller(text: str) -> None:
+    """A Python warning that points at the line which called this package."""
+    package = str(Path(__file__).parent) + os.sep
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    depth = len(list(takewhile(lambda file: file.startswith(package), files)))
+    warnings.warn(text, InputWarning, stacklevel=depth + 1)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

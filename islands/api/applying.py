@@ -96,7 +96,9 @@ def predict(
     rows = read_rows(sheet, dataset, reading, markov_blanket(model.parents, node), ignored=node)
     _warn_of_unseen(rows, "such a cell is taken for blank")
     answers, states = prediction.predict(model, rows, node), model.states[node]
-    index = table.index if isinstance(table, pd.DataFrame) else None
+    index = None
+    if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:
+        index = table.index[sheet.frame.index - 1]  # a second header has no answer
     if not states:
         return pd.DataFrame(answers, index, [target, f"sd({target})"])
     frame = pd.DataFrame(answers, index, [f"P({target}={state})" for state in states])

@@ -16,7 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class FileKeywords(TypedDict, total=False):
-    missing_values: Names | None
+    missing_values: Names | Mapping[str, Any] | None
+    no_header: bool
+    variables_in_rows: bool
     decimal: Literal[".", ","] | None
     encoding: str | None
     sheet: str | None

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from islands.api.keywords import LearnKeywords, spelled_out
-from islands.errors import StoppedEarly
+from islands.errors import StoppedEarly, warn_caller
 from islands.runs.job import run_job
 from islands.runs.request import Request
 from islands.runtime.ending import abandon
@@ -56,12 +56,15 @@ def _world(comm: "MPI.Intracomm | None") -> World:
 def _carry_out(comm: "MPI.Intracomm | None", ask: Callable[[], Request]) -> "Result":
     from islands.api.result import Result
 
+    def request() -> Request:
+        return replace(ask(), warn=warn_caller)
+
     stopper, world = Stopper(started=time.monotonic()), _world(comm)
     with Watchdog(stopper.is_urgent, partial(abandon, world, stopper)) as watchdog:
         stopper.listen(signal.SIGINT)
         try:
             world.keep_watch(watchdog)
-            outcome = Outcome.of(lambda: world.broadcast(run_job(world, stopper, ask)))
+            outcome = Outcome.of(lambda: world.broadcast(run_job(world, stopper, request)))
             world.close()
         except BaseException as fault:
             if world.size > 1:
@@ -88,7 +91,8 @@ def learn(
     checkpointed in that folder, and the same call goes on with it. With `comm`, every rank must
     call; rank 0's arguments count, and all get the result. An interrupt returns the best so far.
 
-    Raises InputError, on every rank, for what the command line refuses.
+    Raises InputError, on every rank, for what the command line refuses. What it warns of in
+    the input is an InputWarning on rank 0.
 
     >>> known = islands.learn(garden, tiers={"season": 1, "rain": 2, "sprinkler": 2}, epochs=2)
     >>> ("season", "rain") in known.arcs

@@ -15,10 +15,10 @@ from islands.api.keywords import Location, ScoreKeywords, spelled_out
 from islands.api.result import Result, as_result, load
 from islands.console import warn
 from islands.data.arcs import numbered_arcs
-from islands.data.description import short_form
+from islands.data.description import short_form, warnings_of
 from islands.data.limits import MOST_COLUMNS, check_shape
 from islands.data.settings import Reading
-from islands.errors import InputError
+from islands.errors import InputError, warn_caller
 from islands.files import adopt, write_csv
 from islands.graphs import comparison
 from islands.graphs.structure import Arc, Structure
@@ -100,6 +100,8 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
         cells = complete_from(chosen, cells, arcs)
     if not math.isfinite(total := chosen.of_graph(cells, arcs)):
         raise InputError(f"a node of {graph} has too many parents to be scored")
+    for line in warnings_of(dataset, reading.missing):
+        warn_caller(line)
     notes = short_form(dataset, reading.missing)[1:]
     return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_blank, notes)
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from islands.api.networks import score
 from islands.cli.parsing import Parser
 from islands.console import say
 from islands.data.settings import Reading
+from islands.errors import InputWarning
 from islands.scores.settings import SCORE_NAMES, Scoring
 
 
@@ -21,7 +23,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)
     as_json = given.pop("json")
-    facts = asdict(score(given.pop("table"), given.pop("arcs"), quiet=as_json, **given))
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # the notes have them
+        facts = asdict(score(given.pop("table"), given.pop("arcs"), quiet=as_json, **given))
     for line in facts.pop("notes"):
         say(line, sys.stderr)
     say(json.dumps(facts) if as_json else f"{SCORE_NAMES[facts['kind']]} {facts['score']:.4f}")

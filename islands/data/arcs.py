@@ -7,8 +7,8 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.data.dataset import Dataset
+from islands.data.loading import read_sheet
 from islands.data.settings import ARC_HEADERS, Source
-from islands.data.sheet import read_sheet
 from islands.errors import InputError, suggestion
 
 Arc = tuple[str, str]

@@ -2,29 +2,32 @@
 
 from collections.abc import Collection
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import cast
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.numbers import MISSING_AMONG_NUMBERS, fitting_marks, numbers_among, to_numbers
-from islands.data.sheet import Sheet
+from islands.data.sheet import Cells, Sheet
 from islands.errors import InputError
-
-if TYPE_CHECKING:
-    from pandas import Series
 
 
 class TextColumn:
     """A column's distinct texts, and each row's place among them."""
 
-    def __init__(self, name: str, cells: "Series", sheet: Sheet, told: Collection[str] | None):
-        """`told` are the texts that mean "missing", if the user has listed them."""
+    def __init__(
+        self,
+        name: str,
+        cells: Cells,
+        sheet: Sheet,
+        told: Collection[str] | None,
+        own: Collection[str] = (),
+    ):
+        """`told` replace the usual words for "missing", if the user has listed any. `own` add."""
         import pandas as pd
 
-        is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind not in "mM"
         try:
-            rows, distinct = pd.factorize(cells.to_numpy() if is_plain else cells.array)
+            rows, distinct = pd.factorize(cast(np.ndarray, cells))
         except (TypeError, NotImplementedError) as error:
             raise InputError(f"column {name!r} of {sheet.source} holds lists or records") from error
         self.name, self.sheet = name, sheet
@@ -32,15 +35,21 @@ class TextColumn:
         self.texts = [*map(sheet.text, distinct.tolist())] + [sheet.blank] * int(rows.min() < 0)
         self.rows = rows.astype(np.min_scalar_type(-len(self.texts)))
         self.tokens: set[str] = set()  # the texts that mean "missing"
-        self.set_missing({"", *(told or ())})
-        if told and self.marks:  # a number stands for every spelling of it: -99 for -99.0 too
-            is_told = np.isin(to_numbers(self.present, self.marks[0]), numbers_among(told, "."))
+        codes = [*(told or ()), *own]
+        self.set_missing({"", *codes})
+        if told is None and not self.marks:
+            self._find_missing_words()
+        if codes and self.marks:  # a number stands for every spelling of it: -99 for -99.0 too
+            is_told = np.isin(to_numbers(self.present, self.marks[0]), numbers_among(codes, "."))
             self.set_missing(set(compress(self.present, is_told)))
-        elif told is None and not self.marks:
-            tokens = {text for text in self.present if text.lower() in MISSING_AMONG_NUMBERS}
+
+    def _find_missing_words(self) -> None:
+        if tokens := {text for text in self.present if text.lower() in MISSING_AMONG_NUMBERS}:
             others = [text for text in self.present if text not in tokens]
-            if tokens and (fitting_marks(others) if others else len(tokens) == 1):
+            if fitting_marks(others) if others else len(tokens) == 1:
                 self.set_missing(tokens)
+            elif others and {*others} <= {"TRUE", "FALSE"}:  # R's logical values
+                self.set_missing({"NA"})
 
     def set_missing(self, tokens: set[str]) -> None:
         self.tokens |= tokens.intersection(self.texts)
@@ -52,8 +61,12 @@ class TextColumn:
         return self.place_of_row(int(np.argmax(self.rows == self.texts.index(text))))
 
     def place_of_row(self, row: int) -> str:
-        line, text = self.sheet.frame.index[row], self.texts[self.rows[row]]
-        return f"{self.sheet.source}, line {line}: {text!r} in column {self.name!r}"
+        sheet, text = self.sheet, self.texts[self.rows[row]]
+        holder = "column" if sheet.row_word == "line" else "row"
+        return f"{sheet.source}, {sheet.place(row)}: {text!r} in {holder} {self.name!r}"
+
+    def count_filled(self) -> int:
+        return self.sheet.count_cases(np.take(self.is_present, self.rows))
 
     def count_distinct(self) -> int:
         return len(set(self.present))
@@ -99,19 +112,35 @@ class NumberColumn:
 
     is_category = False
 
-    def __init__(self, name: str, cells: "Series", sheet: Sheet, told: Collection[str] | None):
-        self.name, self.sheet, self._cells, self._told = name, sheet, cells, told
-        self._values = cells.to_numpy(float)
+    def __init__(
+        self,
+        name: str,
+        cells: Cells,
+        sheet: Sheet,
+        told: Collection[str] | None,
+        own: Collection[str] = (),
+    ):
+        self.name, self.sheet, self._cells, self._codes = name, sheet, cells, (told, own)
+        self._values = (
+            np.asarray(cells, float)
+            if isinstance(cells, np.ndarray)
+            else cells.to_numpy(float, na_value=np.nan)
+        )
+        codes = [*(told or ()), *own]
         self.tokens = {sheet.blank} if np.isnan(self._values).any() else set()
-        if told and (is_told := np.isin(self._values, numbers_among(told, "."))).any():
+        if codes and (is_told := np.isin(self._values, numbers_among(codes, "."))).any():
             self.tokens.update(map(sheet.text, set(cells[is_told].tolist())))
             self._values = np.where(is_told, np.nan, self._values)
 
     def count_distinct(self) -> int:
-        return self._cells.nunique() - len(self.tokens - {self.sheet.blank})
+        import pandas as pd
+
+        return len(pd.factorize(cast(np.ndarray, self._cells))[1]) - len(
+            self.tokens - {self.sheet.blank}
+        )
 
     def spelled(self) -> TextColumn:
-        column = TextColumn(self.name, self._cells, self.sheet, self._told)
+        column = TextColumn(self.name, self._cells, self.sheet, *self._codes)
         column.marks = "."
         return column
 

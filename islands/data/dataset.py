@@ -93,6 +93,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     experiments: Ints = field(default_factory=_NO_EXPERIMENTS.copy)
     targets: Ints = field(default_factory=_NO_TARGETS.copy)
+    warnings: list[str] = field(default_factory=list)  # notes on what changes the result unasked
 
     @property
     def names(self) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.data.dataset import Dataset, Variable
 from islands.data.numbers import MISSING_AMONG_NUMBERS
+from islands.data.settings import AS_ASKED, AS_COUNTS, AS_INTERVENTIONS
 from islands.data.transform import Transform
 from islands.units import counted
 
@@ -29,22 +30,16 @@ def _tokens(tokens: list[str]) -> str:
     return ", ".join(repr(token) if token else "empty" for token in tokens)
 
 
-def _treatments(variables: list[Variable]) -> Iterator[str]:
-    shaped = [(v, v.transform) for v in variables if v.transform]
-    for heading, names in (
-        ("Taken as logarithms", [v.name for v, t in shaped if t.log_shift is not None]),
-        (
-            "Wild values taken for the mean",
-            [v.name for v, t in shaped if (t.low, t.high) != (None, None)],
-        ),
-        ("May depend on a curve", [v.name for v in variables if v.curved_parents]),
-        (
-            "Copies or exact sums, which get no arcs but those from their sources",
-            [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources],
-        ),
-    ):
-        if names:
-            yield f"{heading}: {some(names)}."
+def _listed(heading: str, names: list[str]) -> list[str]:
+    return [f"{heading}: {some(names)}."] if names else []
+
+
+def _left_out(dataset: Dataset, as_asked: bool) -> list[str]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, reason in dataset.left_out.items():
+        if (reason in (AS_ASKED, AS_COUNTS, AS_INTERVENTIONS)) == as_asked:
+            names[reason].append(name)
+    return [f"Left out {reason}: {some(found)}." for reason, found in names.items()]
 
 
 def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
@@ -77,6 +72,29 @@ def _experiments(dataset: Dataset) -> Iterator[str]:
         yield f"Set in every row, so without parents: {some(always)}."
 
 
+def warnings_of(dataset: Dataset, missing: str) -> list[str]:
+    """What changes the result, though the user did not ask for it."""
+    variables = dataset.in_file_order
+    lines = [*dataset.warnings, *_left_out(dataset, as_asked=False)]
+    lines += _listed(
+        "Wild values taken for the mean",
+        [v.name for v in variables if (t := v.transform) and (t.low, t.high) != (None, None)],
+    )
+    lines += _listed(
+        "Copies or exact sums, which get no arcs but those from their sources",
+        [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources],
+    )
+    if missing == "state" and any(v.kind == "binned" and v.n_missing for v in variables):
+        lines.append("Only states can have one more, so measurements with blanks are binned.")
+    words = MISSING_AMONG_NUMBERS - {"-"}
+    labels = Counter(s for v in variables for s in v.states if s.lower() in words)
+    return lines + [
+        f"{label!r} is a state in {counted(n_columns, 'column')}; "
+        "list it in --missing-values if it means missing."
+        for label, n_columns in labels.items()
+    ]
+
+
 def short_form(dataset: Dataset, missing: str) -> list[str]:
     variables = dataset.in_file_order
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
@@ -87,29 +105,20 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
         ("constant", "Constant, so isolated"),
         ("empty", "Empty, so isolated"),
     ):
-        if names := [variable.name for variable in variables if variable.kind == kind]:
-            lines.append(f"{heading}: {some(names)}.")
-    lines += _treatments(variables)
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for name, reason in dataset.left_out.items():
-        left_out[reason].append(name)
-    lines += [f"Left out {reason}: {some(names)}." for reason, names in left_out.items()]
+        lines += _listed(heading, [v.name for v in variables if v.kind == kind])
+    lines += _listed(
+        "Taken as logarithms",
+        [v.name for v in variables if v.transform and v.transform.log_shift is not None],
+    )
+    lines += _listed("May depend on a curve", [v.name for v in variables if v.curved_parents])
+    lines += _left_out(dataset, as_asked=True)
     if holed := [v for v in variables if v.n_missing and v.kind != "empty"]:
         tokens = sorted({token for variable in holed for token in variable.missing_tokens})
         lines.append(
             f"Missing: {counted(sum(variable.n_missing for variable in holed), 'cell')} in "
             f"{counted(len(holed), 'column')} ({_tokens(tokens)}); {_MISSING_METHODS[missing]}."
         )
-        if missing == "state" and any(variable.kind == "binned" for variable in holed):
-            lines.append("Only states can have one more, so measurements with blanks are binned.")
-    labels = Counter(
-        s for v in variables for s in v.states if s.lower() in MISSING_AMONG_NUMBERS - {"-"}
-    )
-    lines += [
-        f"{label!r} is a state in {counted(n_columns, 'column')}; "
-        "list it in --missing-values if it means missing."
-        for label, n_columns in labels.items()
-    ]
+    lines += warnings_of(dataset, missing)
     if dataset.n_rows < max(_FEW_ROWS, len(variables) / 2):
         lines.append(
             f"Few rows for {len(variables):,} variables: many arcs will be chance. "

@@ -30,7 +30,7 @@ def read_interventions(
     """`blanks` are the texts listed as missing, and `absent` variables that need no column."""
     cells, known = sheet.cells(name), {*sheet.names, *absent} - {name, ""}
     if cells.dtype == object and not sheet.delimiter:
-        cells = cells.map(_as_one_text)
+        cells = np.fromiter(map(_as_one_text, cells), object)
     column, found = TextColumn(name, cells, sheet, ()), []
     for text in column.texts:
         names = {text} if text in known else set(map(str.strip, text.split(";"))) - {""}

@@ -1,18 +1,28 @@
 """Where a table stands among a file's rows: below any titles, and above any notes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, MutableSequence
-from itertools import islice
+from itertools import islice, takewhile
 
+from islands.data.headers import are_units, recurs
 from islands.data.sources import Row, Rows
 from islands.errors import InputError
 
-_MOST_TITLE_ROWS = 100
+HEAD_ROWS = 100  # those by which a layout is judged
+
+
+def numbered_names(width: int) -> list[str]:
+    return [f"V{place}" for place in range(1, width + 1)]
 
 
 def _filled_width(cells: list[str]) -> int:
     return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def _count_filled(cells: list[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _has_words(cells: list[str]) -> bool:
@@ -24,65 +34,163 @@ def _usual_length(head: list[list[str]]) -> int:
     return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
 
 
-def _count_title_rows(head: list[list[str]]) -> int:
-    """Rows above the header are comments, or fill no more than half of the table's width."""
+def _is_comment(cells: list[str], below: list[list[str]], usual_length: int) -> bool:
+    """A row behind # is the header if it has the table's width, and no other header follows."""
+    if not cells[0].startswith("#") or len(cells) != usual_length:
+        return cells[0].startswith("#")
+    first, *rest = [row for row in below if len(row) >= usual_length] or [cells]
+    return cells[0].startswith("# ") and _are_names(first, rest) and not are_units(first)
+
+
+def _are_names(cells: list[str], below: list[list[str]]) -> bool:
+    return all(_has_words([cell]) for cell in cells[not cells[0] :]) and not recurs(cells, below)
+
+
+def _count_title_rows(head: list[list[str]], lines: list[int]) -> int:
+    """Rows above the header are comments, fill half of its width at most, or stand apart."""
     usual_length = _usual_length(head)
-    n_filled = [sum(map(bool, map(str.strip, cells))) for cells in head]
-    width = min(max(n_filled), usual_length)
+    width = min(max(map(_count_filled, head)), usual_length)
     for index, cells in enumerate(head):
-        below = head[min(index + 1, len(head) - 1)]
-        is_comment = cells[0].startswith("#") and (
-            len(cells) != usual_length
-            or (cells[0].startswith("# ") and all(_has_words([cell]) for cell in below))
-        )
+        below, n_filled = head[index + 1 :], _count_filled(cells)
         is_over_row_names = len(cells) == 2 and not cells[0]
-        if (n_filled[index] > width // 2 or is_over_row_names) and not is_comment:
-            # Numbers under a short line with several cells are overlong rows, not a header.
-            return index if _has_words(cells) or max(n_filled[:index], default=0) < 2 else 0
+        if (n_filled <= width // 2 and not is_over_row_names) or _is_comment(
+            cells, below, usual_length
+        ):
+            continue
+        # Spaces or commas may split a title into as many cells as a header has.
+        is_apart = not usual_length - 1 <= len(cells) <= usual_length and n_filled == len(cells)
+        is_apart |= (
+            len(below) > 1
+            and lines[index + 1] - lines[index] > 1 == lines[index + 2] - lines[index + 1]
+        )
+        if (
+            is_apart
+            and len(below) > 2
+            and _are_names(below[0], below[1:])
+            and not are_units(below[0])
+            and (not _has_words(below[1]) or recurs(below[1], below[2:]))
+        ):
+            continue
+        # Numbers under a short line with several cells are overlong rows, not a header.
+        return (
+            index
+            if _has_words(cells) or max(map(_count_filled, head[:index]), default=0) < 2
+            else 0
+        )
     return 0
 
 
-def _count_regular_rows(found: Rows, first_rows: list[Row], width: int) -> int:
-    """The rows below line 1, if the delimiters add up to one full row a line, and otherwise 0.
+def _count_rows_above_cases(head: list[list[str]]) -> int:
+    """In a file with no header."""
+    usual_length = _usual_length(head)
+    are_cases = (
+        not cells[0].startswith("# ") and (len(cells) == usual_length or _count_filled(cells) > 1)
+        for cells in head
+    )
+    return next((index for index, is_case in enumerate(are_cases) if is_case), 0)
 
-    Such a file needs no look at each line, unless a row is too long, which pandas reports.
-    """
-    (line, _, header), tally = first_rows[0], found.tally
-    if not tally:
-        return 0
-    n_rows, rest = divmod(tally[found.delimiter] - header.count(found.delimiter), max(width - 1, 1))
-    is_plain = tally['"'] == header.count('"') and "\n" not in header and not tally["\x1a"]
-    begins_evenly = line == 1 and all(length == width for _, length, _ in first_rows)
-    adds_up = not rest and n_rows - found.n_lines in (0, 1)
-    return n_rows if is_plain and begins_evenly and adds_up else 0
+
+def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
+    """R's write.table gives the rows' names no cell in the header."""
+    cases = below[: below.index(header)] if header in below else below
+    return (
+        len({cells[0] for cells in cases}) == len(cases) > 0
+        and all(len(cells) == len(header) + 1 for cells in cases)
+        and any(cells[-1].strip() for cells in cases)
+    )
+
+
+def _without_hash(header: list[str]) -> list[str]:
+    """Unless it is part of a name, as in `# of visits`."""
+    name = header[0].lstrip("# ")
+    is_named = not name or name.startswith("of ") or any(c.startswith("#") for c in header[1:])
+    return header if is_named else [name, *header[1:]]
 
 
 class Layout:
     """A file's header, and the rows below it."""
 
-    def __init__(self, source: str, found: Rows) -> None:
-        first_rows = list(islice(found.rows(), _MOST_TITLE_ROWS))
-        head = [found.cells(text) for *_, text in first_rows]
+    def __init__(
+        self, source: str, found: Rows, has_header: bool = True, may_have_titles: bool = True
+    ) -> None:
+        self._source, self._found = source, found
+        self._first_rows = list(islice(found.rows(), HEAD_ROWS))
+        head = [found.cells(text) for *_, text in self._first_rows]
         if not head:
             raise InputError(f"{source} is empty")
-        n_titles = _count_title_rows(head)
-        header, *below = head[n_titles:]
         # Rows of the lengths that are usual in the file may end in surplus empty cells.
-        self._lengths = {len(header), _usual_length(head)}
-        if all(not cells[-1].strip() or len(cells) < len(header) for cells in below):
+        self._lengths = {_usual_length(head)}
+        self._notes: list[str] = []
+        self._footer_line: int | None = None  # known once the body has been read
+        self.extra_headers: list[tuple[int, list[str]]] = []  # with their lines
+        self._short_header: str | None = None
+        if has_header:
+            lines = [line for line, *_ in self._first_rows]
+            self._find_header(head, _count_title_rows(head, lines) if may_have_titles else 0)
+        else:
+            self._n_above = _count_rows_above_cases(head)
+            self.header, self.first_cases = numbered_names(*self._lengths), head[self._n_above :]
+            if self._n_above:
+                self._notes.append(
+                    f"Took line {self._first_rows[self._n_above][0]} for the first case."
+                )
+
+    def _find_header(self, head: list[list[str]], n_titles: int) -> None:
+        (header, *below), (line, _, text) = head[n_titles:], self._first_rows[n_titles]
+        self._lengths.add(len(header))
+        self._n_above = n_titles + 1
+        if _has_row_names(header, below):
+            header, self._short_header = ["", *header], text
+        elif all(not cells[-1].strip() or len(cells) < len(header) for cells in below):
             header = header[: max(map(_filled_width, head[n_titles:]))]
-        self.header, self._source, self._found, self._n_titles = header, source, found, n_titles
-        self.first_cases = below
-        self.header_line = first_rows[n_titles][0] if n_titles else None  # if titles are above it
-        self.footer_line: int | None = None  # known once the body has been read
-        self.n_regular_rows = _count_regular_rows(found, first_rows, len(header)) * (not n_titles)
+        self.header, self.first_cases = _without_hash(header) if text[0] == "#" else header, below
+        if self.header != header:
+            self.pass_over(len(list(takewhile(lambda cells: cells[0].startswith("# "), below))))
+        if n_titles or self.header != header:
+            self._notes.append(f"Took line {line} for the header.")
+
+    @property
+    def notes(self) -> list[str]:
+        footer = f"Took line {self._footer_line} onwards for a note below the table."
+        return [*self._notes, footer] if self._footer_line else self._notes
+
+    def is_among_cases(self, line: int) -> bool:
+        top = self._first_rows[self._n_above - 1][0] if self._n_above else 0
+        return top < line < (self._footer_line or math.inf)
+
+    def pass_over(self, n_rows: int) -> None:
+        """The next rows below the header are no cases."""
+        for line, *_ in self._first_rows[self._n_above :][:n_rows]:
+            self.extra_headers.append((line, self.first_cases.pop(0)))
+        self._n_above += n_rows
+
+    @property
+    def regular_lines(self) -> range:
+        """The cases' lines, if the delimiters add up to one full row a line, and otherwise none.
+
+        Such a file needs no look at each line, unless a row is too long, which pandas reports.
+        """
+        found, width, n_above = self._found, len(self.header), self._n_above
+        above, cases = self._first_rows[:n_above], self._first_rows[n_above:]
+        if not (tally := found.tally) or not cases:
+            return range(0)
+        top = "".join(text for *_, text in above)
+        n_rows, rest = divmod(
+            tally[found.delimiter] - top.count(found.delimiter), max(width - 1, 1)
+        )
+        is_plain = tally['"'] == top.count('"') and not tally["\x1a"]
+        begins_evenly = cases[0][0] == n_above + 1 and all(n == width for _, n, _ in cases)
+        adds_up = not rest and n_above + n_rows - found.n_lines in (1, 2)
+        return range(n_above + 1, n_above + 1 + n_rows * (is_plain and begins_evenly and adds_up))
 
     def body(self, lines: MutableSequence[int]) -> Iterator[str]:
-        """The cases' texts, none narrower than the header. Fills `lines` with their places."""
+        """The cases' texts, each as wide as the header. Fills `lines` with their places."""
         footer: list[Row] = []
         cells = self._found.cells
         width, previous = len(self.header), 0
-        for line, length, text in islice(self._found.rows(), self._n_titles + 1, None):
+        for line, length, text in islice(self._found.rows(), self._n_above, None):
+            if text == self._short_header:  # where files were joined
+                length, text = width, self._found.delimiter + text
             follows_gap, previous = 0 < previous < line - 1, line
             if length == width and not footer and not follows_gap:
                 lines.append(line)
@@ -101,10 +209,10 @@ class Layout:
                         f"but this row has {length}"
                     )
                 lines.append(line)
-                yield text
+                yield text.rsplit(self._found.delimiter, length - width)[0]
             footer = []
         if footer and not (lines and all(_has_words(cells(text)) for *_, text in footer)):
             raise InputError(
                 f"{self._source}, line {footer[0][0]}: this row has only one of {width} cells"
             )
-        self.footer_line = footer[0][0] if footer else None
+        self._footer_line = footer[0][0] if footer else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from bncore.arrays import Bools, Floats, Ints
 from islands.data.columns import Column, NumberColumn, TextColumn
 from islands.data.counts import take_counts
 from islands.data.dataset import Dataset, Variable
+from islands.data.dates import are_moments, as_moments
 from islands.data.experiments import read_interventions
+from islands.data.loading import read_sheet
 from islands.data.numbers import MISSING_AMONG_NUMBERS, is_number, to_number
 from islands.data.reading import decimal_mark
 from islands.data.settings import Reading
-from islands.data.sheet import Sheet, read_sheet
+from islands.data.sheet import Cells, Sheet
 from islands.errors import InputError, suggestion
-
-if TYPE_CHECKING:
-    from pandas import Series
 
 _BLANK, _UNSEEN = -1, -2
 
@@ -106,6 +105,12 @@ def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str)
 def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | None) -> Floats:
     if isinstance(column, TextColumn):
         column.set_missing({t for t in column.texts if _is_blank(t, variable, column, reading)})
+        if not column.marks and are_moments(column.present):
+            if (moments := as_moments(column.present)) is None:
+                raise InputError(
+                    f"{column.place_of(column.present[0])}: write its dates as 2021-03-25"
+                )
+            return column.by_row(moments.numbers)
         for text in () if column.marks else column.present:
             if not is_number(text, mark or "."):
                 raise InputError(f"{column.place_of(text)} is not a number, as it was in the run")
@@ -144,10 +149,10 @@ def _read_column(
 
 def _find_columns(
     sheet: Sheet, dataset: Dataset, needed: Collection[int], ignored: int | None
-) -> dict[int, "Series"]:
+) -> dict[int, Cells]:
     number_of = {name: node for node, name in enumerate(dataset.names) if node != ignored}
-    found: dict[int, Series] = {}
-    for name, (_, cells) in zip(sheet.names, sheet.frame.items(), strict=True):
+    found: dict[int, Cells] = {}
+    for name, cells in zip(sheet.names, sheet.every_column(), strict=True):
         if name in number_of and found.setdefault(number_of[name], cells) is not cells:
             raise InputError(f"{sheet.source} has two columns named {name!r}")
     for node in sorted(set(needed) - found.keys()):
@@ -159,9 +164,10 @@ def _find_columns(
     return found
 
 
-def _take_out_set_cells(rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading) -> None:
+def _take_out_set_cells(
+    rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading, blanks: list[str]
+) -> None:
     assert reading.interventions
-    blanks = reading.missing_values or ()
     experiments = read_interventions(sheet, reading.interventions, blanks, dataset.names)
     for node, name in enumerate(dataset.names):
         is_set = np.array([name in names for names in experiments.names])[experiments.rows]
@@ -180,9 +186,12 @@ def read_rows(
 ) -> NewRows:
     """The table must have the `needed` variables. Any other that it lacks is blank throughout."""
     columns: dict[int, Column] = {}
+    codes = reading.missing_codes({*sheet.names, *dataset.names, *dataset.left_out})
+    reading = replace(reading, missing_values=codes.everywhere)
     for node, cells in _find_columns(sheet, dataset, needed, ignored).items():
         kind = NumberColumn if cells.dtype.kind in "iuf" else TextColumn
-        columns[node] = kind(dataset.variables[node].name, cells, sheet, reading.missing_values)
+        name = dataset.variables[node].name
+        columns[node] = kind(name, cells, sheet, codes.everywhere, codes.by_column.get(name, ()))
     mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
     n_nodes, n_rows = len(dataset.variables), len(sheet.frame)
     found: list[np.ndarray] = [np.zeros(n_rows, np.uint16)] * n_nodes
@@ -196,6 +205,6 @@ def read_rows(
     rows = NewRows(found, is_known, is_known.copy(), unseen)
     for node in [node for node in columns if len(unseen[node].rows)][:1]:
         rows.first_unseen = columns[node].spelled().place_of_row(unseen[node].rows[0])
-    if reading.interventions in sheet.names:
-        _take_out_set_cells(rows, sheet, dataset, reading)
+    if reading.interventions is not None and reading.interventions in sheet.names:
+        _take_out_set_cells(rows, sheet, dataset, reading, codes.of(reading.interventions))
     return rows

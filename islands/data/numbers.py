@@ -11,6 +11,7 @@ MISSING_AMONG_NUMBERS = frozenset(
     ("na", "n/a", "nan", "#n/a", "<na>", "null", "\\n", "?", "*", ".", "-", "--", "–", "—")
 )
 FEW_NUMBERS, FEW_WHOLE_NUMBERS, MOST_CODES = 10, 12, 64  # distinct values that may be states
+MOST_STRAYS = 5  # words among numbers
 _UNITS = "%$€£¥ \u00a0\u202f"
 _GROUPING = " '’\u00a0\u202f"
 
@@ -43,6 +44,10 @@ def to_numbers(texts: Iterable[str], mark: str) -> Floats:
 
 def numbers_among(texts: Iterable[str], mark: str) -> Floats:
     return to_numbers(filter(_PATTERNS[mark].fullmatch, texts), mark)
+
+
+def are_whole(numbers: Floats) -> bool:
+    return float(numbers[0]).is_integer() and bool((numbers == numbers.round()).all())
 
 
 def frequencies(values: Floats, rows: Bools, counts: Ints | None) -> tuple[Floats, Ints]:

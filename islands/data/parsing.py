@@ -12,6 +12,7 @@ import pandas as pd
 
 from islands.data.layout import Layout
 from islands.data.plain_numbers import PlainNumbers
+from islands.data.sheet import WIDE
 from islands.data.sources import Rows
 
 # Before 3.1, pandas' usual converter reads 0.00000000000000000001 as 0.
@@ -22,14 +23,14 @@ _EXACTLY: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD else {}
 class _Stream(io.TextIOBase):
     """Rows as the file that pandas asks for."""
 
-    def __init__(self, rows: Iterator[str]) -> None:
-        self._rows, self._rest = rows, ""
+    def __init__(self, rows: Iterator[str], ending: str = "\n") -> None:
+        self._rows, self._ending, self._rest = rows, ending, ""
 
     def read(self, size: int | None = -1) -> str:
         assert size and size > 0
         pieces, length = [self._rest], len(self._rest)
         while length < size and (text := next(self._rows, None)) is not None:
-            pieces += text, "\n"
+            pieces += text, self._ending
             length += len(text) + 1
         block = "".join(pieces)
         self._rest = block[size:]
@@ -69,19 +70,38 @@ def _has_blank_row(frame: pd.DataFrame) -> bool:
     return True
 
 
+def _read_as_one_column(rows: Iterator[str], width: int, delimiter: str) -> pd.DataFrame:
+    """pandas spends more on each short column than on its cells, so it is given just one."""
+    cells = pd.read_csv(
+        _Stream(rows, delimiter),
+        sep="\0",
+        lineterminator=delimiter,
+        names=[0],
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        dtype=object,
+        na_filter=False,
+    )
+    return pd.DataFrame(cells[0].to_numpy().reshape(-1, width), dtype=object, copy=False)
+
+
 def parse(found: Rows, layout: Layout, plain: PlainNumbers) -> pd.DataFrame:
     """The cases, indexed by their lines. The columns are numbered."""
     width = len(layout.header)
-    if found.utf8 and layout.n_regular_rows:
+    is_wide_text = width > max(WIDE, found.n_lines) and not plain.places
+    if not is_wide_text and found.utf8 and (regular := layout.regular_lines):
         found.utf8.seek(0)
-        found.utf8.readline()
+        for _ in range(1, regular.start):
+            found.utf8.readline()
         with suppress(pd.errors.ParserError):
             frame = _read_csv(found.utf8, width, found.delimiter, plain)
-            if len(frame) == layout.n_regular_rows and not _has_blank_row(frame):
-                frame.index = pd.RangeIndex(2, len(frame) + 2)
+            if len(frame) == len(regular) and not _has_blank_row(frame):
+                frame.index = pd.RangeIndex(regular.start, regular.stop)
                 return frame
     lines = array("q")
-    rows = _Stream(layout.body(lines))
-    frame = _read_csv(rows, width, found.delimiter, plain, usecols=range(width))
+    if is_wide_text:
+        frame = _read_as_one_column(layout.body(lines), width, found.delimiter)
+    else:
+        frame = _read_csv(_Stream(layout.body(lines)), width, found.delimiter, plain)
     frame.index = pd.Index(np.asarray(lines))
     return frame

@@ -1,6 +1,6 @@
 """From a user's table to a Dataset."""
 
-from itertools import islice
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,20 @@ from islands.data.columns import Column, NumberColumn, TextColumn
 from islands.data.counts import expand, take_counts
 from islands.data.dataset import MISSING, Dataset
 from islands.data.description import some
+from islands.data.doubts import doubts_of_columns, doubts_of_shape
 from islands.data.experiments import number_experiments, read_interventions
 from islands.data.limits import check_states
+from islands.data.loading import read_sheet
 from islands.data.missing import settle_missing
-from islands.data.numbers import FEW_WHOLE_NUMBERS, fitting_marks, is_number
-from islands.data.settings import AS_ASKED, Reading
-from islands.data.sheet import Sheet, read_sheet
-from islands.data.variables import Coded, as_measurement, doubt_of_labels, interpret
+from islands.data.numbers import FEW_WHOLE_NUMBERS, fitting_marks
+from islands.data.settings import AS_ASKED, MissingCodes, Reading
+from islands.data.sheet import Sheet
+from islands.data.variables import Coded, as_measurement, interpret
 from islands.data.whole_numbers import are_measurements, gains_as_measurements
 from islands.errors import InputError, suggestion
 from islands.settings import flag
 from islands.units import counted
 
-_MOST_DOUBTS = 3
 _NEVER_LABELS = {"?", "*"}  # unlike NA, which may be North America
 
 
@@ -29,7 +30,8 @@ def _check_names(sheet: Sheet, reading: Reading) -> None:
     places: dict[str, int] = {}
     for place, name in enumerate(sheet.names, 1):
         if name and places.setdefault(name, place) != place:
-            hint = "; is the header row missing?" if fitting_marks([name]) else ""
+            is_like_data = fitting_marks([name]) or name in sheet.column(place - 1)
+            hint = "; is the header row missing? See --no-header" if is_like_data else ""
             raise InputError(
                 f"{sheet.source}: columns {places[name]} and {place} are both named {name!r}{hint}"
             )
@@ -51,35 +53,32 @@ def _check_names(sheet: Sheet, reading: Reading) -> None:
         raise InputError(f"{name!r} is in both --categorical and --numeric")
 
 
-def _wanted_columns(sheet: Sheet, wanted: set[str], reading: Reading) -> dict[int, Column]:
+def _wanted_columns(sheet: Sheet, wanted: set[str], codes: MissingCodes) -> dict[int, Column]:
     """By their places, each with its missing values found."""
     columns: dict[int, Column] = {}
-    for place, (name, (_, cells)) in enumerate(zip(sheet.names, sheet.frame.items(), strict=True)):
+    for place, (name, cells) in enumerate(zip(sheet.names, sheet.every_column(), strict=True)):
         if name in wanted:
             kind = NumberColumn if cells.dtype.kind in "iuf" else TextColumn
-            columns[place] = kind(name, cells, sheet, reading.missing_values)
+            columns[place] = kind(
+                name, cells, sheet, codes.everywhere, codes.by_column.get(name, ())
+            )
+    for item in codes.everywhere or ():
+        name = item.rpartition("=")[0].strip("<> ")
+        if name and not any(item in column.tokens for column in columns.values()):
+            raise InputError(
+                f"--missing-values: {sheet.source} has no column {name!r}"
+                + suggestion(name, sheet.names)
+            )
+    shown_missing = _NEVER_LABELS & {
+        token
+        for c in columns.values()
+        for token in c.tokens
+        if token not in codes.by_column.get(c.name, ())
+    }
+    for column in columns.values():
+        if isinstance(column, TextColumn) and shown_missing - column.tokens:
+            column.set_missing(shown_missing)
     return columns
-
-
-def _note_doubts(sheet: Sheet, columns: list[Column], reading: Reading) -> None:
-    texts = [column for column in columns if isinstance(column, TextColumn)]
-    like_data = {c.name for c in columns if "." in c.name and is_number(c.name, ".")}
-    if len(like_data | {c.name for c in texts if c.name in c.texts}) > len(columns) / 2:
-        sheet.notes.append("The columns' names look like data: is the header row missing?")
-    labels = (column for column in texts if not column.marks)
-    if mixed := [
-        c.name for c in labels if len({*map(str.casefold, c.present)}) < len({*c.present})
-    ]:
-        sheet.notes.append(
-            f"Labels that differ only in case are kept apart in {counted(len(mixed), 'column')}, "
-            f"such as {mixed[0]!r}."
-        )
-    if reading.bins is None and "*" not in reading.categorical:
-        doubts = (doubt_of_labels(c) for c in texts if c.name not in reading.categorical)
-        sheet.notes += islice(filter(None, doubts), _MOST_DOUBTS)
-    for token in reading.missing_values or ():
-        if not is_number(token, ".") and not any(token in column.tokens for column in columns):
-            sheet.notes.append(f"No cell is {token!r}, which --missing-values lists.")
 
 
 def decimal_mark(columns: list[Column], sheet: Sheet) -> str | None:
@@ -98,31 +97,45 @@ def _tell_counts_from_codes(
     doubtful = {
         column: numeric.pop(column) for column in list(numeric) if found[column].variable.states
     }
-    gains = gains_as_measurements(list(doubtful.values()), list(numeric.values()), sheet.counts)
-    taken, kept = [], []
-    for column, gain, is_taken in zip(doubtful, gains, are_measurements(gains), strict=True):
-        if is_taken:
-            found[column] = as_measurement(column, reading, mark)
-            taken.append(column.name)
-        elif gain > 0 or len(found[column].variable.states) > FEW_WHOLE_NUMBERS:
-            kept.append(column.name)
+    # With bins they stay states, as in the first release, whose runs must go on.
+    open_ones = [
+        c
+        for c in doubtful
+        if reading.bins is None and not (c.tokens and reading.missing == "state")
+    ]
+    gains = gains_as_measurements(
+        [doubtful[c] for c in open_ones], list(numeric.values()), sheet.counts
+    )
+    for column in compress(open_ones, are_measurements(gains)):
+        found[column] = as_measurement(column, reading, mark)
+    smooth, n_states = (
+        set(compress(open_ones, gains > 0)),
+        {c: len(found[c].variable.states) for c in doubtful},
+    )
+    taken = [c.name for c in doubtful if not n_states[c]]
+    kept = [c.name for c in doubtful if n_states[c] > (0 if c in smooth else FEW_WHOLE_NUMBERS)]
     if taken:
-        sheet.notes.append(f"Taken for measurements, not codes (see --categorical): {some(taken)}.")
+        sheet.warnings.append(
+            f"Taken for measurements, not codes (see --categorical): {some(taken)}."
+        )
     if kept:
-        sheet.notes.append(f"Taken for codes, not measurements (see --numeric): {some(kept)}.")
+        sheet.warnings.append(f"Taken for codes, not measurements (see --numeric): {some(kept)}.")
 
 
 def _gather(sheet: Sheet, found: dict[Column, Coded], left_out: dict[str, str]) -> Dataset:
     places = {name: place for place, name in enumerate(sheet.names)}
     for column, coded in found.items():
         variable = coded.variable
-        variable.place, variable.missing_tokens = places[column.name], sorted(column.tokens)
+        variable.place = places[column.name]
+        variable.missing_tokens = sorted({token or sheet.empty for token in column.tokens})
         variable.n_missing = sheet.count_cases(coded.codes == MISSING) if column.tokens else 0
     variables = [coded.variable for coded in found.values()]
     codes = np.array([coded.codes for coded in found.values()])
     measured = [coded.values for coded in found.values() if coded.variable.kind == "measurement"]
     values = np.array(measured, float).reshape(-1, len(sheet.frame))
-    return Dataset(sheet.source, variables, codes, values, left_out, sheet.notes)
+    return Dataset(
+        sheet.source, variables, codes, values, left_out, sheet.notes, warnings=sheet.warnings
+    )
 
 
 def read_dataset(table: Any, reading: Reading) -> Dataset:
@@ -134,19 +147,16 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     wanted = set(reading.columns or sheet.names) - {*reading.exclude, *reading.roles}
     if reading.counts is not None:
         take_counts(sheet, reading.counts, reading.decimal or ".", len(wanted))
-    interventions = None
+    codes, interventions = reading.missing_codes(sheet.names), None
     if reading.interventions is not None:
-        blanks = reading.missing_values or ()
+        blanks = codes.of(reading.interventions)
         interventions = read_interventions(sheet, reading.interventions, blanks)
-    columns = _wanted_columns(sheet, wanted, reading)
-    _note_doubts(sheet, list(columns.values()), reading)
-    shown_missing = _NEVER_LABELS & {token for c in columns.values() for token in c.tokens}
+    columns = _wanted_columns(sheet, wanted, codes)
+    sheet.warnings += doubts_of_columns(sheet, list(columns.values()), reading)
     mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
     left_out = {name: AS_ASKED for name in sheet.names if name not in wanted} | reading.roles
     kept: dict[Column, Coded] = {}
     for place, column in columns.items():
-        if isinstance(column, TextColumn) and shown_missing - column.tokens:
-            column.set_missing(shown_missing)
         found = interpret(column, reading, mark) if column.name else "for having no name"
         if not isinstance(found, str):
             kept[column] = found
@@ -158,11 +168,12 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
         )
         raise InputError(
             f"{sheet.source} has {counted(len(kept), 'usable column')}, and a network needs two"
-            + (reasons or "; are its cells split by commas, semicolons or tabs?")
+            + (reasons or "; are its cells split by commas, semicolons, tabs or spaces?")
         )
     kept = dict(sorted(kept.items(), key=lambda item: item[0].name))
     _tell_counts_from_codes(kept, sheet, reading, mark)
     dataset = _gather(sheet, kept, left_out)
+    dataset.warnings += doubts_of_shape(sheet, list(columns.values()), dataset, reading)
     is_kept = settle_missing(dataset, reading.missing, sheet)
     check_states(sheet.source, int(dataset.arity.sum()), sheet.count_cases(is_kept))
     if interventions:

@@ -1,11 +1,13 @@
 """The settings for reading a table, and for what the user knows of its arcs."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from islands.settings import name_list, one_of, option, text, whole
+from islands.data.sources import cell_text
+from islands.settings import name_list, one_of, option, switch, text, whole
 
 ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
@@ -32,6 +34,29 @@ def _source(value: Any) -> Any:
         raise ValueError("a file's name or a list of pairs") from None
 
 
+def _missing_values(value: Any) -> tuple[str, ...]:
+    """From Python, a mapping gives each column's own code or codes."""
+
+    def as_list(codes: Any) -> list[Any]:
+        return (
+            list(codes) if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
+        )
+
+    if isinstance(value, Mapping):
+        return tuple(
+            f"{name}={cell_text(code)}" for name, codes in value.items() for code in as_list(codes)
+        )
+    return name_list(value if isinstance(value, str) else map(cell_text, as_list(value)))
+
+
+class MissingCodes(NamedTuple):
+    everywhere: tuple[str, ...] | None  # these replace the usual words for "missing"
+    by_column: dict[str, list[str]]  # and these are added
+
+    def of(self, name: str) -> list[str]:
+        return [*(self.everywhere or ()), *self.by_column.get(name, ())]
+
+
 def _column(value: Any) -> str:
     """A frame's columns may be numbered."""
     return text(str(value) if type(value) is int else value).strip()
@@ -53,8 +78,9 @@ class Reading:
         None, whole(2, 1000), "N", "cut each measurement into N quantile bins"
     )
     missing_values: tuple[str, ...] | None = option(
-        None, name_list, "A,B", "what stands for a missing value, besides an empty cell"
-    )
+        None, _missing_values, "A,B",
+        "what stands for a missing value, besides an empty cell; age=-99 for one column",
+    )  # fmt: skip
     missing: str = option(
         "impute", one_of("impute", "state", "drop"), "HOW",
         "impute missing cells, make them a state, or drop their rows",
@@ -63,11 +89,32 @@ class Reading:
         None, _column, "COLUMN", "it names the variables that were set in each row, as A;B"
     )
     counts: str | None = option(None, _column, "COLUMN", "it tells how many cases each row is")
+    no_header: bool = option(
+        False, switch, "", "the table has no header: name the columns V1, V2, ..."
+    )
+    variables_in_rows: bool = option(
+        False, switch, "", "each row is a variable, with its name first"
+    )
     decimal: str | None = option(
         None, one_of(".", ","), "MARK", "the decimal mark, where the table leaves it open"
     )
     encoding: str | None = option(None, text, "NAME", "the table's text encoding")
     sheet: str | None = option(None, text, "NAME", "the workbook's sheet to read")
+
+    def missing_codes(self, names: Collection[str]) -> MissingCodes:
+        """`age=-99` is a column's own code if the table has that column."""
+        everywhere, by_column = [], defaultdict(list)
+        for item in self.missing_values or ():
+            cuts = (
+                at for at, mark in enumerate(item) if mark == "=" and item[:at].strip() in names
+            )
+            if cut := max(cuts, default=0):
+                by_column[item[:cut].strip()].append(item[cut + 1 :].strip())
+            else:
+                everywhere.append(item)
+        return MissingCodes(
+            tuple(everywhere) or None if by_column else self.missing_values, dict(by_column)
+        )
 
     @property
     def roles(self) -> dict[str, str]:

@@ -7,22 +7,29 @@ import io
 import warnings
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import charset_normalizer
 import numpy as np
 
+from islands.data.dialects import (
+    DELIMITERS,
+    find_delimiter,
+    quotes_every_label,
+    with_tabs,
+    without_bare_na,
+)
 from islands.data.limits import MOST_TEXT_BYTES
 from islands.errors import InputError, explained, suggestion
 
 Row = tuple[int, int, str]  # the line's number, its number of cells, and its delimited text
 
-_DELIMITERS = "\t;,|"  # a tie goes to the first: commas also occur inside numbers and names
-_SAMPLED_ROWS, _SAMPLED_TEXT = 300, 1 << 22
+XLSX, PARQUET = b"PK\x03\x04", b"PAR1\x15"  # how such files begin
+_SAMPLED_TEXT = 1 << 22
 
 
 class Rows(NamedTuple):
@@ -34,6 +41,7 @@ class Rows(NamedTuple):
     encoding: str = "utf_8"
     utf8: BinaryIO | None = None  # the text itself
     tally: Counter[str] | None = None  # how often it has each character that gives it a layout
+    empty: str = ""  # what the file has for an empty cell
     empty_lines: Collection[int] = ()  # of the rows, as far as read, whose cells are all blank
 
     def cells(self, text: str) -> list[str]:
@@ -82,6 +90,13 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str
     return str(match), match.encoding
 
 
+def as_text(content: bytes, path: Path) -> str:
+    """Empty for a workbook or a Parquet file."""
+    if content.startswith((XLSX, PARQUET)):
+        return ""
+    return decode(content, path)[0].lstrip("\ufeff")
+
+
 def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
     """None unless the stream is UTF-8, which is read a block at a time."""
     tally: Counter[str] = Counter()
@@ -89,7 +104,7 @@ def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
     try:
         for block in _blocks(stream, path):
             check(block)
-            for mark in _DELIMITERS + '"\n\0\x1a':
+            for mark in DELIMITERS + '"\n\0\x1a':
                 if ord(mark) in block:
                     tally[mark] += int(np.count_nonzero(np.frombuffer(block, "u1") == ord(mark)))
         check(b"", True)
@@ -98,14 +113,7 @@ def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
     return tally
 
 
-def _evenness(sample: list[str], delimiter: str) -> int:
-    """How many of the first rows split into the most common number of cells, of two or more."""
-    lines = (line for line in sample if line.strip() and not line.startswith("# "))
-    rows = islice(csv.reader(lines, delimiter=delimiter), _SAMPLED_ROWS)
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-
-def _joined(cells: list[str], delimiter: str = ",") -> str:
+def joined(cells: Iterable[str], delimiter: str = ",") -> str:
     return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
@@ -126,7 +134,7 @@ def _split(lines: Iterator[str], delimiter: str, path: Path, empty: set[int]) ->
                 raise InputError(f"{path}, line {line}: misplaced quote ({error})") from error
             span = reader.line_num - before
             if any(map(str.strip, cells)):
-                yield line, len(cells), text if span == 1 else _joined(cells, delimiter)
+                yield line, len(cells), text if span == 1 else joined(cells, delimiter)
             else:
                 empty.add(line)
         elif text.lstrip(blanks)[:1].strip() or text.replace(delimiter, "").strip():
@@ -136,7 +144,8 @@ def _split(lines: Iterator[str], delimiter: str, path: Path, empty: set[int]) ->
         line += span
 
 
-def text_rows(stream: BinaryIO, path: Path, encoding: str | None) -> Rows:
+def text_rows(stream: BinaryIO, path: Path, encoding: str | None, finds_na: bool = False) -> Rows:
+    """With `finds_na`, R's bare NA among quoted labels becomes an empty cell."""
     if encoding or (tally := _tally(stream, path)) is None or tally["\0"]:
         stream.seek(0)
         text, encoding = decode(b"".join(_blocks(stream, path)), path, encoding)
@@ -145,19 +154,29 @@ def text_rows(stream: BinaryIO, path: Path, encoding: str | None) -> Rows:
             raise InputError(f"{path} is not a table: save it as CSV, TSV, Parquet or xlsx")
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
-    present = [mark for mark in _DELIMITERS if tally[mark]]
+    present = [mark for mark in DELIMITERS if tally[mark]]
     lines.seek(0)
     sample = [lines.readline().lstrip("\ufeff")]
     sample += lines.readlines(_SAMPLED_TEXT if len(present) > 1 else _SAMPLED_TEXT >> 4)
-    delimiter = max(["\t", *present], key=lambda mark: tally[mark] and _evenness(sample, mark))
+    if (delimiter := find_delimiter(sample, present)) == " ":
+        stream = io.BytesIO()
+        stream.writelines(with_tabs(line).encode() for line in chain(sample, lines))
+        stream.seek(0)
+        delimiter, tally = "\t", _tally(stream, path) or tally
+        lines, sample = io.TextIOWrapper(stream, "utf-8", newline=""), list(map(with_tabs, sample))
+    has_bare_na = finds_na and quotes_every_label(sample, delimiter)
 
     empty: set[int] = set()
 
     def rows() -> Iterator[Row]:
         lines.seek(0)
-        return _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path, empty)
+        found = _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path, empty)
+        if has_bare_na:
+            return ((line, n, without_bare_na(text, delimiter)) for line, n, text in found)
+        return found
 
-    return Rows(rows, tally["\n"] - 1, delimiter, encoding or "utf_8", stream, tally, empty)
+    n_lines, spelling = tally["\n"] - 1, "NA" * has_bare_na
+    return Rows(rows, n_lines, delimiter, encoding or "utf_8", stream, tally, spelling, empty)
 
 
 def cell_text(value: Any) -> str:
@@ -193,6 +212,6 @@ def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
     rows = next(iter(filled.values()), [])
     width = max(map(len, rows), default=0)
     padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
-    kept = [(line, width, _joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
+    kept = [(line, width, joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
     lines = [line for line, _, _ in kept] or [0]
     return Rows(kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines})

@@ -1,7 +1,6 @@
 """What one column holds: labels, codes, measurements, or nothing to learn from."""
 
-import re
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,26 +8,23 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.data.columns import Column, TextColumn
 from islands.data.dataset import MISSING, Variable
+from islands.data.dates import are_moments, as_moments
+from islands.data.identifiers import as_an_id, is_free_text, is_index
 from islands.data.limits import MOST_STATES
 from islands.data.numbers import (
     FEW_NUMBERS,
     FEW_WHOLE_NUMBERS,
+    MISSING_AMONG_NUMBERS,
     MOST_CODES,
-    fitting_marks,
+    MOST_STRAYS,
+    are_whole,
     frequencies,
     is_number,
     numbers_among,
 )
-from islands.data.settings import Reading
+from islands.data.settings import USUAL_BINS, Reading
 from islands.data.whole_numbers import FEWEST_VALUES
 from islands.errors import InputError
-
-_FEW_LABELS = 20
-_FEWEST_ROWS_FOR_AN_ID = 10
-_MOST_STRAYS = 5
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|index|row|no|nr|number))$|.*[a-z](ID|Id)$")
-_MAY_NAME_A_MEASUREMENT = re.compile(r"(?i:.*(index|no|nr|number))$")
-_BINS_BESIDE_MISSING = 3
 
 
 class Coded(NamedTuple):
@@ -37,16 +33,12 @@ class Coded(NamedTuple):
     values: Floats | None = None  # of a measurement, or of states that may yet prove to be one
 
 
-def _are_whole(numbers: Floats) -> bool:
-    return float(numbers[0]).is_integer() and bool((numbers == numbers.round()).all())
-
-
 def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
     """Whether a column's numbers may name categories, rather than measure something."""
     if len(set(numbers[: MOST_CODES + 1].tolist())) > MOST_CODES:
         return False  # spares a sort
     distinct = np.unique(numbers)
-    if not _are_whole(distinct):
+    if not are_whole(distinct):
         return len(distinct) <= min(FEW_NUMBERS, max(n_rows // 2, 2))
     if not is_binned and len(distinct) > max(n_rows // 2, 2) and distinct[-1] >= MOST_CODES:
         return False  # a short column of measurements, in a small unit
@@ -58,41 +50,13 @@ def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
     return bool(is_few or is_small or counts_from_one)
 
 
-def _is_free_text(column: TextColumn) -> bool:
-    n_distinct = column.count_distinct()
-    n_filled = column.sheet.count_cases(np.take(column.is_present, column.rows))
-    is_varied = n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_LABELS)
-    return bool(n_filled >= _FEWEST_ROWS_FOR_AN_ID and is_varied)
-
-
-def _as_an_id(column: Column, numbers: Floats, is_binned: bool) -> str | None:
-    if len(numbers) < _FEWEST_ROWS_FOR_AN_ID or not _are_whole(numbers):
-        return None
-    n_distinct, values = column.count_distinct(), column.by_row(numbers)
-    numbers = values[~np.isnan(values)]
-    n_filled = column.sheet.count_cases(~np.isnan(values))
-    is_unique = n_distinct == n_filled
-    span = float(numbers.max()) - float(numbers.min())
-    is_dense = is_unique and span < 1.1 * n_distinct
-    # Any measurement is whole in a small enough unit. But in so narrow a span, ten pairs of its
-    # values would be equal by chance.
-    is_counted = is_dense or (is_unique and span < n_distinct**2 / 20)
-    is_named = _ID_NAME.match(column.name) and (
-        is_binned or is_counted or not _MAY_NAME_A_MEASUREMENT.match(column.name)
-    )
-    if is_named and n_distinct > max(n_filled / 2, FEW_NUMBERS - 1):
-        return "as an ID"
-    rises = is_unique and n_distinct > MOST_CODES and (numbers[1:] > numbers[:-1]).all()
-    return "as an ID or row number" if is_dense or (rises and (is_binned or is_counted)) else None
-
-
 def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
     """A measurement with a few words in it is neither labels nor numbers."""
-    if len(column.present) <= (0 if must_be_numeric else 4 * _MOST_STRAYS):
+    if len(column.present) <= (0 if must_be_numeric else 4 * MOST_STRAYS):
         return
     mark = max(".,", key=lambda mark: sum(is_number(text, mark) for text in column.present))
     strays = [text for text in column.present if not is_number(text, mark)]
-    are_few = len(strays) <= _MOST_STRAYS and not any(text.isdigit() for text in strays)
+    are_few = len(strays) <= MOST_STRAYS and not any(text.isdigit() for text in strays)
     if must_be_numeric or (
         are_few and not _are_codes(numbers_among(column.present, mark), column.sheet.n_cases)
     ):
@@ -100,20 +64,6 @@ def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
             f"{column.place_of(strays[0])} is not a number. List it in --missing-values, "
             "or name the column in --categorical or --exclude"
         )
-
-
-def doubt_of_labels(column: TextColumn) -> str | None:
-    """A note if a few words make labels of many numbers, which may be codes or else counts."""
-    if column.marks or len(column.present) <= FEW_NUMBERS:
-        return None
-    words = (text for text in column.present if not fitting_marks([text]))
-    strays = list(islice(words, _MOST_STRAYS + 1))
-    if not 0 < len(strays) <= _MOST_STRAYS:
-        return None
-    return (
-        f"{column.place_of(strays[0])} makes labels of its numbers; "
-        "list it in --missing-values if it means missing."
-    )
 
 
 def _as_category(column: TextColumn, mark: str | None) -> Coded:
@@ -168,35 +118,63 @@ def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
             f"{column.spelled().place_of_row(int(np.isinf(values).argmax()))} is infinite, which a "
             "measurement cannot be. List inf or -inf in --missing-values, or give --bins"
         )
+    return _measured(column, values, reading)
+
+
+def _measured(column: Column, values: Floats, reading: Reading) -> Coded:
     if column.tokens and reading.missing == "state":  # only states can have one more
-        return as_binned(column.name, values, _BINS_BESIDE_MISSING, column.sheet.counts)
+        return as_binned(column.name, values, reading.bins or USUAL_BINS, column.sheet.counts)
+    if reading.bins is not None:
+        return as_binned(column.name, values, reading.bins, column.sheet.counts)
     codes = np.broadcast_to(np.uint16(0), len(values))
     if column.tokens:
         codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
     return Coded(Variable(column.name, "measurement", []), codes, values)
 
 
+def _as_dates(column: TextColumn, reading: Reading, is_wanted: bool) -> Coded | str:
+    if not is_wanted and is_free_text(column):
+        return "as dates or times that differ in most rows (see --numeric)"
+    column.set_missing({t for t in column.present if t.lower() in {*MISSING_AMONG_NUMBERS, "nat"}})
+    if (moments := as_moments(column.present)) is None:
+        return "as dates or times whose order is in doubt (write them as 2021-03-25)"
+    told = column.sheet.notes if column.name in reading.numeric else column.sheet.warnings
+    told.append(f"Took {column.name!r} for a measurement, in {moments.unit}.")
+    return _measured(column, column.by_row(moments.numbers), reading)
+
+
+def _interpret_labels(column: TextColumn, reading: Reading, mark: str | None) -> Coded | str:
+    is_numeric = column.name in reading.numeric
+    is_wanted, is_many = (
+        is_numeric or bool(reading.columns),
+        len(column.present) > FEW_WHOLE_NUMBERS,
+    )
+    if is_numeric or not column.is_category:
+        if (is_numeric or is_many) and are_moments(column.present):
+            return _as_dates(column, reading, is_wanted)
+        _refuse_strays(column, is_numeric)
+    if not is_wanted and is_free_text(column):
+        return "as an ID or free text"
+    return _as_category(column, mark)
+
+
 def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str:
     """The column as a variable, or the reason to leave it out."""
     is_numeric, is_binned = column.name in reading.numeric, reading.bins is not None
-    is_listed = column.name in reading.categorical or "*" in reading.categorical
-    if not is_numeric and (is_listed or (column.is_category and not is_binned)):
-        return _as_category(column.spelled(), mark)
     is_wanted = is_numeric or bool(reading.columns)
-    if (numbers := column.numbers(mark)) is None:
-        labels = column.spelled()
-        _refuse_strays(labels, is_numeric)
-        if not is_wanted and _is_free_text(labels):
-            return "as an ID or free text"
-        return _as_category(labels, mark)
-    if not is_wanted and (reason := _as_an_id(column, numbers, is_binned)):
+    if not (is_wanted or column.name in reading.categorical) and is_index(column):
+        return "as the index"
+    if not is_numeric and (column.name in reading.categorical or "*" in reading.categorical):
+        return _as_category(column.spelled(), mark)
+    if (column.is_category and not is_numeric) or (numbers := column.numbers(mark)) is None:
+        return _interpret_labels(column.spelled(), reading, mark)
+    if not is_wanted and (reason := as_an_id(column, numbers)):
         return reason
     if not is_numeric and _are_codes(numbers, column.sheet.n_cases, is_binned):
         category = _as_category(column.spelled(), mark)
-        is_settled = is_binned or (column.tokens and reading.missing == "state")
-        if is_settled or len(category.variable.states) < FEWEST_VALUES:
+        if len(category.variable.states) < FEWEST_VALUES:
             return category
         return category._replace(values=column.by_row(numbers))
-    if reading.bins is not None:
-        return as_binned(column.name, column.by_row(numbers), reading.bins, column.sheet.counts)
+    if is_binned:
+        return _measured(column, column.by_row(numbers), reading)
     return as_measurement(column, reading, mark)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from islands.data.arcs import Arc, read_pairs, refuse_cycle
-from islands.data.sheet import read_sheet
+from islands.data.loading import read_sheet
 from islands.data.sources import decode, read_bytes
 from islands.errors import InputError, import_extra
 from islands.graphs.structure import Structure

@@ -9,7 +9,7 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.console import heartbeat, warn
-from islands.data.description import long_form, short_form
+from islands.data.description import long_form, short_form, warnings_of
 from islands.errors import InputError
 from islands.files import write_json, write_text
 from islands.runs.folder import RunFolder
@@ -54,6 +54,9 @@ class RunJournal:
             self.display.say(
                 "\n".join(short_form(problem.dataset, problem.options.reading.missing))
             )
+            if tell := self.request.warn or (warn if self.quiet else None):
+                for line in warnings_of(problem.dataset, problem.options.reading.missing):
+                    tell(line)
             if self.folder:
                 lines = long_form(problem.dataset, problem.options.reading.missing)
                 write_text(self.folder.path / "columns.txt", "\n".join(lines) + "\n")

@@ -66,6 +66,7 @@ def record_arrays(record: Record) -> State:
         "variables": list(map(_variable_fields, dataset.variables)),
         "left_out": dataset.left_out,
         "notes": dataset.notes,
+        "warnings": dataset.warnings,
         "max_parents": knowledge.max_parents,
         "score": record.score,
         "progress": _fields(record.progress, _PROGRESS),
@@ -96,6 +97,7 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
     variables = [_variable_from(**variable) for variable in metadata["variables"]]
     rest = metadata["left_out"], metadata["notes"], arrays["experiments"], arrays["targets"]
     dataset = Dataset(metadata["source"], variables, codes, arrays["values"], *rest)
+    dataset.warnings = metadata["warnings"]
     options = Options.of(**{name: _as_tuples(v) for name, v in metadata["options"].items()})
     required, forbidden, start = (arrays[name] for name in _KNOWLEDGE)
     knowledge = Knowledge(

@@ -27,6 +27,7 @@ def migrate_record(arrays: State, version: int) -> State:
         metadata["kind"] = task = "bootstrap"
         arrays["bootstrap/wanted"] = arrays["bootstrap/wanted"].reshape(())
     metadata["progress"]["task"] = task if metadata["progress"]["ranks"] else ""
+    metadata["warnings"] = []
     for variable in metadata["variables"]:
         variable["kind"] = variable["kind"].replace("measurement", "binned")
     if "imputation/codes" in arrays:

@@ -65,7 +65,8 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     if found:
         raise InputError(
             f"{folder.path} holds another run: {'; '.join(found)}. "
-            "Choose another --out, or give the same data and options"
+            "Choose another --out, or give the same data and options. "
+            f"`--resume {folder.path}` with no table goes on with the saved ones"
         )
     adopt_outputs(folder.path, record)
     if record.extend(problem.options, **request.wishes) or record.progress.status != FINISHED:

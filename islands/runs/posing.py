@@ -22,7 +22,7 @@ def read_table(table: Any, options: Options) -> Dataset:
         return read_dataset(table, reading)
     dataset = read_dataset(table, replace(reading, bins=USUAL_BINS))
     if any(variable.kind == "binned" for variable in dataset.variables):
-        dataset.notes.append(
+        dataset.warnings.append(
             f"--score {scoring.score} knows only states, so measurements are cut into "
             f"{USUAL_BINS} bins; --bins sets the number."
         )

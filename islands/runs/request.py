@@ -18,3 +18,4 @@ class Request:
     resume: bool = False  # whether other options are the saved ones, rather than the defaults
     replaces: str | None = None  # the source of a table whose finished run may be replaced
     verdict: Callable[[Record], str] | None = None  # a last line, on what was found
+    warn: Callable[[str], None] | None = None  # takes warnings on the input, if not the terminal

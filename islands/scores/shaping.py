@@ -96,7 +96,7 @@ def shape_measurements(dataset: Dataset, reshapes: bool) -> None:
             if _bounded(values, None).is_reshaping:
                 wild.append(variable.name)
     if wild:
-        dataset.notes.append(
+        dataset.warnings.append(
             f"Values far outside all others, which may make arcs of their own, are in "
             f"{some(wild)}. --score mdl sets them aside."
         )

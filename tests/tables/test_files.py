@@ -16,6 +16,8 @@ ROWS = [["größe", "dose", "note"]] + [
     [["None", "Mild", "Sévère"][row % 3], f"{row * 7 % 40}.5", ["007", "TRUE", ""][row % 3]]
     for row in range(40)
 ]
+UNITS = ["", "mg", ""]
+NAMED = [ROWS[0]] + [[number, *row] for number, row in enumerate(ROWS[1:], 1)]
 
 
 def text(delimiter=",", ending="\n", cell="{}", rows=ROWS):
@@ -48,6 +50,21 @@ SAVED_FORMS = {
     "totals": text() + "Total,800,\n",
     "decomposed accent": text().replace("Sévère", "Se\u0301vère", 1),
     "footer": text() + "\nSource: the clinic\n",
+    "header behind a hash": "# made by a, b, c and d\n# " + text(),
+    "header behind a hash, over units": "#" + text().replace("\n", "\n# -,mg,-\n", 1),
+    "title with commas": "Trial, ward 2, 2019\n\n" + text(),
+    "units": text().replace("\n", "\n,(mg),\n", 1),
+    "questions": text().replace("\n", "\nHow bad is it?,Dose taken,Any other remark?\n", 1),
+    "survey export": text().replace("\n", "\nHow bad?,Dose,A remark\n{id:Q1},{id:Q2},{id:Q3}\n", 1),
+    "joined": text(rows=ROWS[:20]) + "\ufeff" + text(rows=ROWS[:1] + ROWS[20:]),
+    "joined, with units": text(rows=[ROWS[0], UNITS, *ROWS[1:20], ROWS[0], UNITS, *ROWS[20:]]),
+    "spaces": text(" ", cell='"{}"'),
+    "spaces and decimal commas": text(" ", cell='"{}"').replace(".", ","),
+    "spaces under a title": "Trial of 2019\n\n" + text("  ", " \r\n", ' "{}"'),
+    "write.table": text(" ", cell='"{}"', rows=NAMED),
+    "write.table with tabs": text("\t", rows=NAMED),
+    "write.table, joined": text(" ", cell='"{}"', rows=NAMED[:20] + NAMED[:1] + NAMED[20:]),
+    "saved index": text(rows=[["Unnamed: 0", *ROWS[0]]] + [[7 * n % 9, *r] for n, *r in NAMED[1:]]),
     "row names": text(rows=[["", *ROWS[0]]] + [[n, *row] for n, row in enumerate(ROWS[1:])]),
 }
 
@@ -119,7 +136,7 @@ def test_another_encoding_can_be_named():
         ("a,b\n" + "1,2\n" * 200 + '"1,2"\n1,2\n', "line 202: the header has 2 cells"),
         ("a,b\n", "a header but no rows"),
         (" \n\n", "is empty"),
-        ("a b\n1 2\n", "split by commas"),
+        ("a:b\n1:2\n", "split by commas"),
         (gzip.compress(text().encode())[:-20], "damaged or unfinished gzip"),
         (b"PK\x03\x04 not a workbook", "not a readable xlsx"),
         (bytes(range(256)), "not"),

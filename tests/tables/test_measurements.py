@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data import sheet
 from islands.data.dataset import MISSING
 from islands.data.description import column_readings, short_form
+from islands.data.loading import read_sheet
 from islands.data.reading import read_dataset
 from islands.data.settings import Reading
 from support import write
@@ -187,7 +187,7 @@ def test_a_listed_column_keeps_its_spelling():
 @pytest.mark.parametrize("cells", [SPELLED, changed(_3="NA"), changed(_250="NA")])
 def test_a_files_measurements_are_parsed_as_numbers(cells):
     """As text they would take ten times the time and memory."""
-    frame = sheet.read_sheet(file_of(cells), Reading(bins=None)).frame
+    frame = read_sheet(file_of(cells), Reading(bins=None)).frame
     assert frame.dtypes.tolist() == [float, object]
 
 

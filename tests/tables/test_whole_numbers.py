@@ -77,13 +77,13 @@ def test_a_smooth_column_among_very_many_codes_is_a_code_and_is_named():
     assert measured(smooth | dict(others[:4])) == {"smooth"}
     dataset = read(smooth | dict(others))
     assert dataset.arity.all()
-    assert "(see --numeric): smooth." in dataset.notes[0]
+    assert "(see --numeric): smooth." in dataset.warnings[0]
 
 
 def test_the_user_overrides_the_data():
     rng = np.random.default_rng(0)
     table = {"count": rng.poisson(4, 500), "code": codes(rng, 8, 500)}
-    assert "(see --categorical): count." in read(table).notes[0]
+    assert "(see --categorical): count." in read(table).warnings[0]
     assert measured(table, numeric=("code",), categorical=("count",)) == {"code"}
     typed = {"count": pd.Categorical(table["count"]), "shop": pd.Categorical(range(0, 5000, 10))}
     assert read(typed).arity.tolist() == [len(set(table["count"])), 500]
@@ -94,8 +94,8 @@ def test_a_word_among_counts_is_named():
     counts = np.random.default_rng(0).poisson(6, 500).astype(object)
     counts[9] = "#DIV/0!"
     table = {"count": counts, "y": np.arange(500) % 2}
-    assert "line 10: '#DIV/0!' in column 'count' makes labels" in read(table).notes[0]
-    assert not read(table, categorical=("count",)).notes
+    assert "line 10: '#DIV/0!' in column 'count' makes labels" in read(table).warnings[0]
+    assert not read(table, categorical=("count",)).warnings
     assert measured(table, missing_values=("#DIV/0!",)) == {"count"}
 
 

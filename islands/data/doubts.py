@@ -1,0 +1,135 @@
+"""Warnings where a table may not be what its reading takes it for."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from islands.data.columns import Column, TextColumn
+from islands.data.dataset import Dataset
+from islands.data.numbers import FEW_NUMBERS, MOST_STRAYS, fitting_marks, is_number, numbers_among
+from islands.data.settings import Reading
+from islands.data.sheet import Sheet
+from islands.units import counted
+
+_MOST_DOUBTS = 3
+_SAMPLED = 200
+_CASE = r"(sample|subject|patient|participant|donor|mouse|case|cell|rep|gsm|[sed]rr|tcga)"
+_NAMES_A_CASE = re.compile(rf"{_CASE}[\W_]*\w*\d.*|s\d+", re.IGNORECASE)
+_HEADS_CASES = re.compile(rf"{_CASE}.*|id", re.IGNORECASE)
+_HEADS_VARIABLES = re.compile(
+    r"#?(gene|probe|feature|variable|symbol|protein|transcript|metabolite|otu|asv|taxon|id_ref"
+    r"|ensembl|snp|marker)(s|set)?([\W_]*(id|name|symbol))?",
+    re.IGNORECASE,
+)
+_NAMES_COUNTS = re.compile(r"freq(uency)?|counts?|n", re.IGNORECASE)
+
+
+def _names_look_like_data(sheet: Sheet, columns: list[Column]) -> bool:
+    numbers = [c.name for c in columns if fitting_marks([c.name])]
+    # Years, wavelengths and the like do name columns, and then they rise.
+    if sheet.delimiter is None or (np.diff(numbers_among(numbers, ".")) > 0).all():
+        numbers = [name for name in numbers if "." in name]
+    labels = (c.name for c in columns if isinstance(c, TextColumn) and c.name in c.texts)
+    return len({*numbers, *labels}) >= max(len(columns) / 2, 2)
+
+
+def _is_unlike_the_rest(sheet: Sheet, texts: list[TextColumn]) -> bool:
+    """Whether the first row has a label of its own in every column whose labels recur."""
+    few = (c for c in texts if sheet.counts is None and 5 * len(c.texts) < len(c.rows))
+    n_lone = 0
+    for column in few:
+        if np.count_nonzero(column.rows == column.rows[0]) > 1:
+            return False
+        n_lone += not fitting_marks(column.texts[:1])
+    return n_lone > 1
+
+
+def _doubt_of_labels(column: TextColumn) -> str | None:
+    """If a few words make labels of many numbers, which may be codes or else counts."""
+    if column.marks or len(column.present) <= FEW_NUMBERS:
+        return None
+    words = (text for text in column.present if not fitting_marks([text]))
+    strays = list(islice(words, MOST_STRAYS + 1))
+    if not 0 < len(strays) <= MOST_STRAYS:
+        return None
+    return (
+        f"{column.place_of(strays[0])} makes labels of its numbers; "
+        "list it in --missing-values if it means missing."
+    )
+
+
+def doubts_of_columns(sheet: Sheet, columns: list[Column], reading: Reading) -> Iterator[str]:
+    texts = [column for column in columns if isinstance(column, TextColumn)]
+    if not reading.no_header and _names_look_like_data(sheet, columns):
+        yield "The columns' names look like data: is the header row missing? See --no-header."
+    if _is_unlike_the_rest(sheet, texts):
+        yield f"The labels on {sheet.place(0)} occur nowhere else: is it a second header?"
+    labels = [column for column in texts if not column.marks]
+    if mixed := [
+        c.name for c in labels if len({*map(str.casefold, c.present)}) < len({*c.present})
+    ]:
+        yield (
+            f"Labels that differ only in case are kept apart in {counted(len(mixed), 'column')}, "
+            f"such as {mixed[0]!r}."
+        )
+    if "*" not in reading.categorical:
+        doubts = (_doubt_of_labels(c) for c in labels if c.name not in reading.categorical)
+        yield from islice(filter(None, doubts), _MOST_DOUBTS)
+    for token in reading.missing_codes(sheet.names).everywhere or ():
+        if not is_number(token, ".") and not any(token in column.tokens for column in columns):
+            yield f"No cell is {token!r}, which --missing-values lists."
+
+
+def _rows_differ_more_than_columns(columns: list[Column]) -> bool:
+    """Each variable has a level of its own, which all the cases share."""
+    numeric = [(c, numbers) for c in columns if (numbers := c.numbers(".")) is not None]
+    if len(numeric) < max(len(columns), 6):
+        return False
+    values = np.array([column.by_row(numbers)[:_SAMPLED] for column, numbers in numeric])
+    values = np.arcsinh(values[:, np.isfinite(values).all(axis=0)])
+    return bool(values.size and values.mean(axis=0).var() > 2 * values.var(axis=0).mean())
+
+
+def _has_variables_in_rows(sheet: Sheet, columns: list[Column]) -> bool:
+    """The first column, or else a frame's index, must name each row."""
+    if sheet.row_names is not None:
+        heading, row_names = "", list(map(str, sheet.row_names[:_SAMPLED]))
+    else:
+        heading, row_names = sheet.names[0], list(map(sheet.text, sheet.frame.iloc[:_SAMPLED, 0]))
+        columns = [column for column in columns if column.name != heading]
+    if len(columns) < 3 or len(set(row_names)) < 0.9 * len(row_names):
+        return False
+    if _HEADS_VARIABLES.fullmatch(heading):
+        is_alike = [not isinstance(c, TextColumn) or bool(c.marks) for c in columns]
+        if sum(is_alike) >= 0.75 * len(columns):
+            return True
+    if fitting_marks(row_names) or _NAMES_A_CASE.fullmatch(row_names[0]):
+        return False
+    if sum(bool(_NAMES_A_CASE.fullmatch(c.name)) for c in columns) > 0.75 * len(columns):
+        return not _HEADS_CASES.fullmatch(heading) or columns[0].name[1:2].isalpha()
+    return not _HEADS_CASES.fullmatch(heading) and _rows_differ_more_than_columns(columns)
+
+
+def _find_counts(dataset: Dataset) -> str | None:
+    """A column that is named like counts, beside states that never come twice together."""
+    names = [name for name in dataset.names if _NAMES_COUNTS.fullmatch(name)]
+    if len(names) != 1 or len(dataset.variables) < 3:
+        return None
+    is_other = np.array(dataset.names) != names[0]
+    if not dataset.n_rows <= dataset.arity[is_other].prod(dtype=float) <= 10 * dataset.n_rows:
+        return None
+    is_distinct = np.unique(dataset.codes[is_other], axis=1).shape[1] == dataset.n_rows
+    return names[0] if is_distinct else None
+
+
+def doubts_of_shape(
+    sheet: Sheet, columns: list[Column], dataset: Dataset, reading: Reading
+) -> Iterator[str]:
+    if reading.columns or reading.counts is not None:
+        return
+    if not reading.variables_in_rows and _has_variables_in_rows(sheet, columns[:_SAMPLED]):
+        yield "The variables may be in rows, each with its name first: give --variables-in-rows."
+    if name := _find_counts(dataset):
+        yield f"If column {name!r} tells how many cases each row is, give --counts {name}."

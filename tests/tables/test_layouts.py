@@ -1,0 +1,176 @@
+"""Tables as R, pandas, surveys and gene studies lay them out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from islands import InputError
+from islands.data.description import warnings_of
+from islands.data.reading import read_dataset
+from islands.data.settings import Reading
+from support import write
+
+RNG = np.random.default_rng(0)
+LABELS = pd.DataFrame({name: RNG.choice([f"{name} 1", "no"], 150) for name in ("a", "b", "c")})
+NUMBERS = pd.DataFrame(RNG.normal(size=(150, 3)).round(3), columns=["a", "b", "c"])
+GENES = pd.DataFrame(
+    (RNG.normal(size=(12, 30)) + RNG.uniform(3, 20, 30)).round(2),
+    index=[f"t{hour}h" for hour in range(12)],
+    columns=[f"Y{gene:03}W" for gene in range(30)],
+)
+
+
+def read(table, **options):
+    is_text = isinstance(table, str) and "\n" in table
+    return read_dataset(write("t.csv", table) if is_text else table, Reading(**options))
+
+
+def warnings(table, **options):
+    return " ".join(warnings_of(read(table, **options), "impute"))
+
+
+@pytest.mark.parametrize("frame", [LABELS, NUMBERS], ids=["labels", "numbers"])
+class TestEitherKind:
+    @pytest.mark.parametrize("above", ["", "\ufeff", "# a comment\n", "A title\n\n"])
+    def test_no_header(self, frame, above):
+        text = above + frame.to_csv(index=False, header=False)
+        assert (
+            read(text, no_header=True).digest
+            == read(frame.set_axis(["V1", "V2", "V3"], axis=1)).digest
+        )
+
+    def test_a_missing_header_names_the_option(self, frame):
+        assert "--no-header" in warnings(
+            "a 1,no,c 1\n" * (frame is LABELS) + frame.to_csv(index=False, header=False)
+        )
+
+    @pytest.mark.parametrize("start", ["# ", "#", "# from the lab\n# "])
+    def test_a_header_behind_a_hash(self, frame, start):
+        assert read(start + frame.to_csv(index=False)).digest == read(frame).digest
+
+    def test_extra_headers_in_a_frame(self, frame):
+        extra = pd.DataFrame([["What is a?", "What is b?", "And c?"]], columns=frame.columns)
+        names = pd.DataFrame([list("abc")], columns=frame.columns)
+        joined = pd.concat([extra, frame[:70], names, extra, frame[70:]])
+        assert read(joined).digest == read(frame).digest
+        assert "line 1, a second header" in warnings(joined)
+
+    def test_a_repeated_header_is_given_with_its_line(self, frame):
+        text = frame.to_csv(index=False)
+        assert read(text * 3).digest == read(pd.concat([frame] * 3)).digest
+        assert "line 152, line 303, where the header is repeated" in warnings(text * 3)
+        with pytest.raises(InputError, match=r"line 152: the header comes again .* another order"):
+            read(text + frame[["b", "a", "c"]].to_csv(index=False))
+
+    def test_a_plain_table_has_no_warning(self, frame):
+        assert warnings("A title\n" + frame.to_csv(index=False)) == warnings(frame) == ""
+
+
+def test_columns_that_spaces_align():
+    np.savetxt("t.txt", NUMBERS, "%9.3f", header="a b c")
+    assert read("t.txt").digest == read(NUMBERS.to_string() + "\n").digest == read(NUMBERS).digest
+
+
+def test_a_quote_as_r_escapes_it():
+    text = '"a" "b"\n"1" "say \\"hi\\" now" 1\n"2" "no" 2\n'
+    assert read(text).variables[0].states == ["no", 'say "hi" now']
+
+
+def test_a_hash_that_is_part_of_a_name():
+    assert read("# of visits,b\n1,2\n2,1\n").names == ["# of visits", "b"]
+
+
+def test_labels_that_are_the_names_stay_cases():
+    assert read("a,b\n" + "a,b\nb,b\na,a\nc,c\nc,c\n" * 4).n_rows == 20
+
+
+def test_rare_labels_in_the_first_row_stay_a_case_in_doubt():
+    text = LABELS.to_csv(index=False).replace("\n", "\nQ1,Q2,Q3\n", 1)
+    assert read(text).n_rows == 151
+    assert "line 2 occur nowhere else" in warnings(text)
+
+
+def test_one_word_among_a_rows_numbers_is_no_header():
+    with pytest.raises(InputError, match=r"line 2: 'lost' in column 'b' is not a number"):
+        read(NUMBERS.to_csv(index=False).replace("\n", "\n0.5,lost,1.5\n", 1))
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", " ", "\t"])
+def test_rs_bare_na_is_missing_and_a_quoted_one_is_a_label(delimiter):
+    rows = ['"a","b","c"', '"NA","x NA y",TRUE', "NA,NA,FALSE", '"EU","z",NA']
+    dataset = read("\n".join(rows).replace(",", delimiter))
+    assert [v.states for v in dataset.variables] == [
+        ["EU", "NA"],
+        ["x NA y", "z"],
+        ["FALSE", "TRUE"],
+    ]
+    assert [(v.n_missing, v.missing_tokens) for v in dataset.variables] == [(1, ["NA"])] * 3
+
+
+def test_a_bare_na_among_bare_labels_is_a_label_in_doubt():
+    text = '"a","b"\nNA,"x"\nEU,"y"\n'
+    assert read(text).variables[0].states == ["EU", "NA"]
+    assert "'NA' is a state" in warnings(text)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_an_index_is_used_or_named(as_file):
+    def table(frame):
+        frame.to_parquet("t.parquet")
+        return "t.parquet" if as_file else frame
+
+    for index in (["a"], ["b", "a"]):
+        assert read(table(LABELS.set_index(index))).digest == read(LABELS).digest
+    assert read(table(LABELS.set_index("a", drop=False))).digest == read(LABELS).digest
+    keyed = LABELS.set_axis(pd.Index(RNG.normal(size=150), name="time"))
+    assert warnings(table(keyed)) == "Left out as the index: time."
+    assert "time" in read(table(keyed), numeric=("time",)).names
+    assert warnings(table(LABELS.sample(frac=0.9, random_state=0))) == ""
+
+
+def test_variables_in_rows():
+    turned, expected = GENES.T, read(GENES).digest
+    turned.to_excel("t.xlsx")
+    turned.to_parquet("t.parquet")
+    described = turned.assign(about="a long story")[["about", *turned.columns]]
+    short_header = turned.to_csv(sep=" ", index_label=False)
+    files = "t.xlsx", "t.parquet", turned.to_csv(), described.to_csv(), short_header
+    for table in (*files, turned, turned.reset_index()):
+        assert read(table, variables_in_rows=True).digest == expected
+    headless = turned.to_csv(header=False)
+    assert read(headless, variables_in_rows=True, no_header=True).digest == expected
+    assert "--no-header" in warnings(headless, variables_in_rows=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("g,s1,s2\nx,1,2\ny,2,1\nx,1,1\n", "lines 2 and 4 are both named 'x'"),
+        ("g,s1,s2\nx,1,2\ny,2,low\n", "column 3: 'low' in row 'y' is not a number"),
+    ],
+)
+def test_errors_in_a_turned_table_give_its_own_places(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, variables_in_rows=True, numeric=("y",))
+
+
+def test_a_table_that_looks_turned_gets_advice():
+    flat = GENES.T - GENES.T.mean(axis=1).to_numpy()[:, None]
+    samples = flat.set_axis([f"GSM{1000 + n}" for n in range(12)], axis=1)
+    for table in (GENES.T, GENES.T.to_csv(), flat.to_csv(index_label="Gene ID"), samples.to_csv()):
+        assert "--variables-in-rows" in warnings(table)
+    for table in (GENES, GENES.to_csv(index_label="name"), GENES.T.to_csv(index_label="patient")):
+        assert "--variables-in-rows" not in warnings(table)
+
+
+def test_a_contingency_table_gets_advice():
+    assert "--counts Freq" in warnings(LABELS.value_counts().rename("Freq").reset_index())
+    assert read(LABELS.value_counts().to_frame(), counts="count").n_rows == 150
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_a_wide_table_is_read_as_its_frame_is(delimiter):
+    cells = RNG.choice(["", " ", "a", " a ", 'b"', "c,d", "#"], (20, 300))
+    cells[3, :2] = "e\nf", "g\th"
+    frame = pd.DataFrame(cells).add_prefix("v")
+    assert read(frame.to_csv(index=False, sep=delimiter)).digest == read(frame).digest
