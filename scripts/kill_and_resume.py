@@ -1,4 +1,7 @@
-"""Kill a run at random moments, on changing numbers of ranks, and check each resume (Linux)."""
+"""Kill, freeze and suspend jobs at random moments, and check that none hangs or loses work (Linux).
+
+A trial is one run on changing numbers of ranks: some jobs that meet a fault, and one that finishes.
+"""
 
 import argparse
 import os
@@ -8,17 +11,50 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from islands.errors import EXIT_UNFINISHED
 from islands.models.model import random_model
 from islands.models.sampling import write_sample
 from islands.runs.folder import RunFolder
 from scripts.measuring import islands_command
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 1.5  # for a silent rank
+_HANG_SECONDS = 60
+_FAULTS = {"kill": 5, "freeze": 4, "suspend": 1}  # and their weights
+_FAULTS_PER_TRIAL = 4  # a fifth silence with no checkpoint in between would be refused
+
+
+class Stage(NamedTuple):
+    command: str
+    n_nodes: int
+    share_missing: float
+    cue: str  # the line after which faults fall
+    longest_delay: float
+    endless: tuple[Any, ...] = ("--time-limit", "1h")
+
+
+STAGES = {
+    "opening": Stage("run", 2000, 0, "Searching", 0.3),
+    "search": Stage("run", 100, 0, "Searching", 0.8),
+    "imputation": Stage("run", 100, 0.1, "Imputing", 0.3),
+    "bootstrap": Stage("bootstrap", 30, 0, "Resampling", 0.6, ("--replicates", 1000)),
+}
+
+
+class Saved(NamedTuple):
+    """What a checkpoint holds, in measures that never fall."""
+
+    seconds: float = 0.0
+    work: int = 0
+    score: float = -np.inf
 
 
 def descendants(process: int) -> list[int]:
@@ -30,58 +66,164 @@ def descendants(process: int) -> list[int]:
     return found
 
 
-def _kill_one(command: list[str], rng: random.Random) -> str:
-    """Start a job, SIGKILL one of its processes, and return what the job printed."""
-    job = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert job.stdout
-    lines = []
-    if rng.random() < 0.8:  # the other kills fall in start-up
-        for line in job.stdout:
-            lines.append(line)
-            if line.startswith("Searching"):
-                break
-    time.sleep(rng.uniform(0.1, 1.2))
-    if job.poll() is not None:
-        raise AssertionError(f"the job ended by itself:\n{''.join(lines)}{job.stdout.read()}")
-    with suppress(ProcessLookupError):
-        os.kill(rng.choice([job.pid, *descendants(job.pid)]), signal.SIGKILL)
-    job.wait(_PATIENCE_SECONDS)
-    return "".join(lines) + job.stdout.read()  # which ends when the last rank has gone
+def ranks_of(launcher: int) -> dict[int, int]:
+    """The process of each rank."""
+    found = {}
+    for process in reversed(descendants(launcher)):  # a rank's own children inherit its number
+        with suppress(OSError):
+            environment = Path(f"/proc/{process}/environ").read_bytes()
+            if rank := re.search(rb"\bPMIX?_RANK=(\d+)", environment):
+                found[int(rank[1])] = process
+    return found
 
 
-def kill_and_resume(workspace: Path, n_kills: int, seed: int) -> list[float]:
-    """Return the best checkpointed score after each kill, and after a last job that finishes."""
-    rng, table, folder = random.Random(seed), workspace / "table.csv", RunFolder(workspace / "run")
-    generator = np.random.default_rng(seed)
-    write_sample(table, random_model(300, generator), 500, generator)
-    arguments = ("run", table, "--out", folder.path, "--checkpoint-every", "0.05s")
-    scores, epoch = [-np.inf], 0
-    for kill in range(1, n_kills + 1):
-        ranks = rng.randint(1, 4)
-        output = _kill_one(islands_command(*arguments, "--time-limit", "1h", ranks=ranks), rng)
-        if re.search(r"islands: (error|warning): (?!rank \d+ lost contact)", output):
-            raise AssertionError(f"kill {kill}:\n{output}")
-        if folder.has_checkpoint or epoch:
-            record = folder.load(check_islands=True)
-            assert record.score is not None
-            if record.score < scores[-1] or record.progress.epoch < epoch:
-                raise AssertionError(f"kill {kill} lost work: {scores[-1]} became {record.score}")
-            scores.append(record.score)
-            epoch = record.progress.epoch
-        print(f"kill {kill}: {ranks} ranks, epoch {epoch}, score {scores[-1]:.2f}", flush=True)
-    last_job = islands_command(*arguments, "--epochs", epoch + 2, ranks=2)
-    subprocess.run(last_job, check=True, timeout=_PATIENCE_SECONDS)
-    return [*scores[1:], folder.load().score or -np.inf]
+def send(number: int, *processes: int) -> None:
+    for process in processes:
+        with suppress(ProcessLookupError):
+            os.kill(process, number)
+
+
+@contextmanager
+def _started(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    job_file = log.with_suffix(".job")
+    job_file.write_text("")
+    environment = os.environ | {
+        "ISLANDS_PATIENCE": str(_PATIENCE_SECONDS),
+        "ISLANDS_JOB_FILE": str(job_file),
+    }
+    with log.open("w") as file:
+        job = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+    try:
+        yield job
+    except (AssertionError, subprocess.TimeoutExpired) as failure:
+        failure.add_note(log.read_text())
+        raise
+    finally:
+        if job.poll() is None:
+            send(signal.SIGKILL, job.pid, *descendants(job.pid))
+            job.wait()
+
+
+def _wait_for(condition: Callable[[], Any], what: str) -> None:
+    deadline = time.monotonic() + _HANG_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, f"hung before {what}"
+        time.sleep(0.02)
+
+
+def _strike(job: subprocess.Popen[bytes], fault: str, rng: random.Random) -> None:
+    everyone = [job.pid, *descendants(job.pid)]
+    if fault == "kill":
+        send(signal.SIGKILL, rng.choice(everyone))
+    elif fault == "freeze":
+        send(signal.SIGSTOP, rng.choice(sorted(ranks_of(job.pid).values())))
+    else:
+        send(signal.SIGSTOP, *everyone)
+        time.sleep(1.5 * _PATIENCE_SECONDS)
+        send(signal.SIGCONT, *everyone)
+        time.sleep(0.5)
+        assert job.poll() is None, "a suspension ended the job"
+        send(signal.SIGKILL, job.pid)
+    job.wait(_HANG_SECONDS)
+
+
+class Trial:
+    def __init__(self, workspace: Path, stage: str, seed: int) -> None:
+        self._stage, self._rng = STAGES[stage], random.Random(seed)
+        self._table, self._log = workspace / "table.csv", workspace / "log"
+        self._folder, self.saved = RunFolder(workspace / "run"), Saved()
+        generator = np.random.default_rng(seed)
+        write_sample(self._table, random_model(self._stage.n_nodes, generator), 200, generator)
+        if share := self._stage.share_missing:
+            frame = pd.read_csv(self._table)
+            frame.mask(generator.random(frame.shape) < share).to_csv(self._table, index=False)
+
+    def _command(self, out: Path, ranks: int, *budget: Any) -> list[str]:
+        effort = ("--epochs", 2) if self._stage.command == "bootstrap" else ()
+        options = ("--score", "bic", "--checkpoint-every", "0.05s", *effort, *budget)
+        return islands_command(
+            self._stage.command, self._table, "--out", out, *options, ranks=ranks
+        )
+
+    def _check_checkpoint(self) -> str:
+        """Returns the task that it has in hand."""
+        if not self._folder.has_checkpoint:
+            assert self.saved == Saved(), "the checkpoint is gone"
+            return "nothing"
+        record = self._folder.load(check_islands=True)
+        # A bootstrap's consensus may get worse.
+        score = record.score if record.score and record.kind == "run" else -np.inf
+        now = Saved(record.progress.seconds, record.work_done[0], score)
+        assert np.all(np.add(now, 1e-6) >= self.saved), f"lost work: {self.saved} became {now}"
+        self.saved = now
+        return record.progress.task
+
+    def suffer(self) -> tuple[str, str]:
+        """Run a job into a fault. Returns which, and the task that was saved by then."""
+        rng, log = self._rng, self._log
+        (fault,) = rng.choices(list(_FAULTS), list(_FAULTS.values()))
+        ranks = rng.choice([2, 2, 3] if fault != "kill" else [1, 1, 2, 3, 4])
+        with _started(self._command(self._folder.path, ranks, *self._stage.endless), log) as job:
+            if fault != "suspend" and rng.random() < 0.2:
+                _wait_for(lambda: ranks == 1 or len(ranks_of(job.pid)) == ranks, "its ranks began")
+                time.sleep(rng.uniform(0, 1))
+                name = f"{fault} in start-up"
+            else:
+                cue, name = re.compile(f"{self._stage.cue}|Searching"), fault
+                _wait_for(lambda: cue.search(log.read_text()) or job.poll(), "it began its work")
+                time.sleep(rng.uniform(0, self._stage.longest_delay))
+            assert job.poll() is None, "the job ended by itself"
+            _strike(job, fault, rng)
+            if fault == "freeze":
+                told = log.with_suffix(".job").read_text()
+                assert told.startswith(f"exit {EXIT_UNFINISHED}"), "no job script would go on"
+            _wait_for(lambda: not self._folder.is_in_use(), "it left its folder")
+            expected = "rank \\d+ lost contact" + "|.* gave no sign of life" * (fault == "freeze")
+            assert not re.search(
+                f"Traceback|islands: (error|warning): (?!{expected})", log.read_text()
+            )
+            return name, self._check_checkpoint()
+
+    def _complete(self, out: Path, *budget: Any) -> None:
+        with _started(self._command(out, 1, *budget), self._log) as job:
+            assert job.wait(_HANG_SECONDS) == 0, "the run could not be finished"
+
+    def finish(self) -> None:
+        """A bootstrap, which does not depend on the ranks, must equal an unbroken one."""
+        folder = self._folder.path
+        if self._stage.command == "run":
+            self._complete(folder, "--epochs", self.saved.work + 1)
+            self._check_checkpoint()
+            return
+        self._complete(folder, "--replicates", self.saved.work + 1)
+        self._check_checkpoint()
+        self._complete(unbroken := folder.with_name("unbroken"), "--replicates", self.saved.work)
+        strengths = {(out / "strength.csv").read_text() for out in (folder, unbroken)}
+        assert len(strengths) == 1, "the strengths differ from an unbroken bootstrap's"
+
+
+def run_trial(workspace: Path, stage: str, seed: int, n_faults: int) -> list[str]:
+    """Returns the faults that the run survived."""
+    trial, faults = Trial(workspace, stage, seed), []
+    for _ in range(n_faults):
+        fault, task = trial.suffer()
+        print(f"seed {seed}, {stage}: {fault}; saved {task}, {trial.saved}", flush=True)
+        faults.append(fault)
+    trial.finish()
+    return faults
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as workspace:
-        scores = kill_and_resume(Path(workspace), given.kills, given.seed)
-    print(f"Survived {given.kills} kills; the score went from {scores[0]:.2f} to {scores[-1]:.2f}.")
+    parser.add_argument("--faults", "--kills", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0, help="of the first trial; each has the next")
+    given, survived = parser.parse_args(), Counter[str]()
+    for seed, done in enumerate(range(0, given.faults, _FAULTS_PER_TRIAL), given.seed):
+        stage = list(STAGES)[seed % len(STAGES)]
+        with tempfile.TemporaryDirectory() as workspace:
+            n_faults = min(_FAULTS_PER_TRIAL, given.faults - done)
+            survived.update(run_trial(Path(workspace), stage, seed, n_faults))
+    print(f"Survived {survived.total()} faults: {dict(survived)}.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -117,10 +118,20 @@ def run(*arguments, ranks=None, status=0, module="islands.run", **keywords):
     return done
 
 
-@contextmanager
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def searching(*arguments, ranks=None, module="islands.run", cue="Searching"):
+    return started(python_command("-m", module, *arguments, ranks=ranks), cue)
+
+
+@contextmanager
+def started(command, cue="Searching"):
     """A real job that has printed its `cue`."""
-    command = python_command("-m", module, *arguments, ranks=ranks)
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as job:

@@ -7,12 +7,14 @@ import argparse
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from islands.console import complain
 from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, AlreadyTold, InputError, StoppedEarly
 from islands.runtime.ending import abandon, tell_stop
 from islands.runtime.job_file import tell_status
+from islands.runtime.setbacks import Setbacks
 from islands.runtime.stopping import STOP_SIGNALS, Stopper
 from islands.runtime.watchdog import Watchdog
 from islands.units import parse_duration
@@ -26,7 +28,7 @@ _SECONDS_FOR_ANOTHER_TO_SPEAK = 2.0
 def launch(command: str, arguments: list[str]) -> int:
     stopper = Stopper(started=time.monotonic() - time.process_time())
     stopper.listen(*STOP_SIGNALS)
-    stopper.walltime = _walltime_in(arguments)
+    _prime(stopper, arguments)
     for library in ("OPENBLAS", "OMP", "MKL"):  # each rank has one core
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     world: World | None = None
@@ -53,13 +55,14 @@ def launch(command: str, arguments: list[str]) -> int:
         abandon(world, stopper, fault)
 
 
-def _walltime_in(arguments: list[str]) -> float | None:
-    """Each rank needs it before it has heard from rank 0, which is the one to refuse a bad one."""
+def _prime(stopper: Stopper, arguments: list[str]) -> None:
+    """Tell it what a rank must know even if it never hears from rank 0, which checks the rest."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--walltime", type=parse_duration)
+    parser.add_argument("--out", "--resume", type=Path)
     with suppress(argparse.ArgumentError):
-        return parser.parse_known_args(arguments)[0].walltime
-    return None
+        given, _ = parser.parse_known_args(arguments)
+        stopper.walltime, stopper.setbacks = given.walltime, given.out and Setbacks(given.out)
 
 
 def _refuse(error: InputError) -> int:

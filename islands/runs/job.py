@@ -1,7 +1,6 @@
 """One job: some ranks that carry a run from its last checkpoint as far as they can."""
 
 import socket
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -32,7 +31,7 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
             request, setbacks = ask(), None
             if request.out:
                 stack.enter_context(world.sole_job_in(request.out))
-                setbacks = Setbacks(request.out.absolute(), uuid.uuid4().hex)
+                setbacks = Setbacks(request.out.absolute())
             journal = stack.enter_context(closing(RunJournal(request, setbacks)))
             return request.given.get("walltime"), setbacks
 

@@ -1,5 +1,6 @@
 """Find the ranks that a launcher has started with this one, and check that they belong together."""
 
+import ctypes
 import shlex
 import sys
 from typing import Any
@@ -17,25 +18,33 @@ _NO_LIBRARY = (
 )
 
 
+def _library_of(mpi: Any) -> ctypes.CDLL:
+    """To start and end MPI, mpi4py waits for all ranks with the GIL held. ctypes lets it go."""
+    return ctypes.CDLL(mpi.__file__)
+
+
 def _start_mpi(watchdog: Watchdog) -> Any:
     """The MPI module, or None if there is no library."""
     import mpi4py
 
-    mpi4py.rc.initialize = False  # the import would wait for all ranks with every thread held up
+    mpi4py.rc.initialize = False
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError):
         return None
     watchdog.expect_all("MPI was starting")
     if not MPI.Is_initialized():
-        MPI.Init_thread(MPI.THREAD_MULTIPLE)
+        provided = ctypes.byref(ctypes.c_int())
+        _library_of(MPI).MPI_Init_thread(None, None, MPI.THREAD_MULTIPLE, provided)
+        for comm in (MPI.COMM_SELF, MPI.COMM_WORLD):
+            comm.Set_errhandler(MPI.ERRORS_RETURN)
     return MPI
 
 
 def end_mpi(watchdog: Watchdog) -> None:
     if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized() and not mpi.Is_finalized():
         watchdog.expect_all("MPI was ending")
-        mpi.Finalize()
+        _library_of(mpi).MPI_Finalize()
     watchdog.expect({})
 
 

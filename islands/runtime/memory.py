@@ -17,6 +17,9 @@ from islands.units import counted
 _PROC = Path("/proc")
 _LIBRARY_BYTES = 100 << 20  # the part of a rank's need that all ranks of a node share
 _CGROUP_LIMITS = {"cgroup2": "memory.max", "cgroup": "memory.limit_in_bytes"}
+_SIGNS_OF_SHORTAGE = re.compile(
+    "failed to map segment|Cannot allocate memory|can't start new thread|bad_alloc|out of memory"
+)
 _CURE = "Ask for more memory, or use fewer ranks on each node, a lower --memory or a smaller table"
 
 
@@ -67,7 +70,11 @@ def limits(rank: int) -> list[Limit]:
         for file in _cgroup_limit_files():
             with suppress(OSError, ValueError):  # no limit is no file, or the word max
                 found[f"the cgroup {file.parent} allows"] = int(file.read_text())
-    found[f"`ulimit -v` allows rank {rank}"] = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+            mapped = int((_PROC / "self/statm").read_text().split()[0]) * resource.getpagesize()
+            name = f"`ulimit -v` of {_size(address_space)} leaves rank {rank} only"
+            # Libraries that are still to come count too, and LLVM aborts if it finds no room.
+            found[name] = max(address_space - mapped - _LIBRARY_BYTES, 1)
     return [Limit(socket.gethostname(), name, size) for name, size in found.items() if size > 0]
 
 
@@ -80,15 +87,17 @@ def refuse_what_cannot_fit(need: Need, limits_of_ranks: Iterable[list[Limit]]) -
             )
 
 
-def is_shortage(fault: BaseException | None) -> bool:
+def _shortage_behind(fault: BaseException | None) -> BaseException | None:
     """Libraries that cannot be loaded, and threads that cannot start, have errors of their own."""
-    signs = "failed to map segment|Cannot allocate memory|can't start new thread|bad_alloc"
-    return fault is not None and (
-        isinstance(fault, MemoryError)
-        or getattr(fault, "errno", None) == errno.ENOMEM
-        or bool(re.search(signs, str(fault)))
-        or is_shortage(fault.__cause__ or fault.__context__)
-    )
+    if fault is None or isinstance(fault, MemoryError):
+        return fault
+    if getattr(fault, "errno", None) == errno.ENOMEM or _SIGNS_OF_SHORTAGE.search(str(fault)):
+        return fault
+    return _shortage_behind(fault.__cause__ or fault.__context__)
+
+
+def is_shortage(fault: BaseException) -> bool:
+    return _shortage_behind(fault) is not None
 
 
 def note_need(fault: BaseException, need: Need) -> None:
@@ -98,7 +107,7 @@ def note_need(fault: BaseException, need: Need) -> None:
 
 def describe_shortage(fault: BaseException, rank: int | None = None) -> str:
     who = "" if rank is None else f"rank {rank} on {socket.gethostname()} "
-    detail = "".join(str(fault).strip().splitlines()[:1])
+    detail = "".join(str(_shortage_behind(fault)).strip().splitlines()[:1])
     facts = [f"{who}ran out of memory" + f" ({detail})" * bool(detail)]
     facts += getattr(fault, "__notes__", [])
     if tightest := min(limits(rank or 0), key=lambda limit: limit.n_bytes, default=None):

@@ -145,20 +145,18 @@ class MpiWorld(World):
         return mapped or copy or []
 
     def keep_watch(self, watchdog: Watchdog) -> None:
-        hosts = list(self.collect(socket.gethostname()))
-        levels = list(self.collect(MPI.Query_thread()))
-        first_host, watchdog.patience, has_threads = self.broadcast(
-            (socket.gethostname(), watchdog.patience, set(levels) == {MPI.THREAD_MULTIPLE})
-        )
-        if not has_threads:
+        own = socket.gethostname(), MPI.Query_thread(), watchdog.patience
+        hosts, thread_levels, patiences = zip(*self.gather_all(own), strict=True)
+        watchdog.patience = patiences[0]  # some launchers pass no environment to other nodes
+        if min(thread_levels) < MPI.THREAD_MULTIPLE:
             watchdog.expect({})
             if self.rank == 0:
                 warn("MPI runs without MPI_THREAD_MULTIPLE, so a silent rank will not be noticed")
             return
         comm, duplicated = self._comm.Idup()
         _wait(duplicated)
-        watched = {0: first_host} if self.rank else dict(list(enumerate(hosts))[1:])
-        names = {rank: f"rank {rank} on {host}" for rank, host in watched.items()}
+        watched = [0] if self.rank else range(1, self.size)
+        names = {rank: f"rank {rank} on {hosts[rank]}" for rank in watched}
         watchdog.expect(names, interrupts=self.rank == 0)
         pulse = Pulse(comm, watchdog, is_sending=lambda: any(self._pending))
         self._watch.callback(_end_watch, comm, watchdog, pulse)

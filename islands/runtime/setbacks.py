@@ -3,8 +3,9 @@
 Job scripts start a job again for as long as it exits 75, so one that can never gain must not.
 """
 
+import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from islands.errors import InputError
@@ -16,7 +17,7 @@ _MOST_BROKEN = 5  # more, since the next job may well get other nodes
 @dataclass
 class Setbacks:
     folder: Path
-    job: str  # the same on all ranks, as several may note one setback
+    job: uuid.UUID = field(default_factory=uuid.uuid4)  # as several ranks may note one setback
 
     @property
     def _file(self) -> Path:

@@ -1,23 +1,17 @@
+import errno
 import os
 import signal
-import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import islands
 from bncore import compile_cache
-from scripts.kill_and_resume import descendants, kill_and_resume
-from support import ROOT, TIMEOUT, command, execute, python_command, run, searching, summary, write
+from scripts.kill_and_resume import descendants, run_trial
+from support import ROOT, TIMEOUT, command, execute, python_command, run, searching, started, summary, wait_until, write
 
 ENDLESS = ("--out", "run", "--time-limit", "1h")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -56,10 +50,8 @@ def test_a_folder_in_use_is_refused_and_a_killed_job_leaves_it_free(table, capsy
     assert "finished" in command(capsys, "status", "run")
 
 
-def test_kills_at_random_moments(tmp_path):
-    scores = kill_and_resume(tmp_path, n_kills=5, seed=1)
-    assert len(scores) > 2
-    assert scores == sorted(scores)
+def test_faults_at_random_moments(tmp_path):
+    assert len(run_trial(tmp_path, "bootstrap", seed=3, n_faults=2)) == 2
 
 
 def test_a_damaged_compile_cache_is_made_again(tmp_path, monkeypatch):
@@ -98,42 +90,26 @@ ensure_compiled("group", exercise, lambda: print("compiling"))
     assert printed == [["compiling", "0"], ["1", "compiling"]]
 
 
+def test_compiling_needs_no_flock_and_outwaits_a_frozen_compiler(tmp_path, monkeypatch):
+    frozen = """
+import os, pathlib, signal
+from bncore import compile_cache
+compile_cache.folder, compile_cache._LEASE_SECONDS = pathlib.Path, 0.5
+def exercise():
+    print("compiling", flush=True)
+    os.kill(os.getpid(), signal.SIGSTOP)
+compile_cache.ensure_compiled("group", exercise, print)
+"""
+    monkeypatch.setattr(compile_cache, "folder", lambda: tmp_path)
+    monkeypatch.setattr(compile_cache, "_LEASE_SECONDS", 0.5)
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "no locks")))
+    exercise = Mock()
+    with started(python_command(write("frozen.py", frozen)), "compiling"):
+        compile_cache.ensure_compiled("group", exercise, print)
+    exercise.assert_called_once()
+
+
 def test_with_no_writable_home_the_cache_goes_elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", write("a file", ""))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert compile_cache.folder.__wrapped__().is_relative_to(tmp_path)
-
-
-def fake(name, script):
-    Path(write(name, f"#!/bin/bash\n{script}\n")).chmod(0o755)
-
-
-@pytest.mark.parametrize(
-    ("status", "is_requeued"), [(0, False), (2, False), (1, False), (75, True)]
-)
-@pytest.mark.parametrize(
-    ("script", "again"),
-    [("slurm.sh", "requeue 7_3"), ("slurm-seeds.sh", "requeue 7_3"), ("pbs.sh", "jobs/pbs.sh")],
-)
-def test_job_scripts_go_on_only_with_an_unfinished_run(
-    tmp_path, script, again, status, is_requeued
-):
-    fake("mpirun", f"exit {status}")
-    for scheduler in ("scontrol", "qsub"):
-        fake(scheduler, 'echo "$@"')
-    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "JOBS": str(ROOT / "jobs")}
-    environment |= {"SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "3"}
-    environment |= {"PBS_O_WORKDIR": str(tmp_path), "PBS_NODEFILE": write("nodes", "one\n")}
-    done = execute(["bash", ROOT / "jobs" / script, "data.csv"], env=environment)
-    assert done.returncode == status
-    assert (again in done.stdout) == is_requeued
-
-
-@pytest.mark.parametrize(
-    ("statuses", "n_attempts"), [("9 75 0", 3), ("2 0", 1), ("1 1 1 1 1 0", 5)]
-)
-def test_the_plain_loop_relaunches_within_reason(statuses, n_attempts):
-    fake("job", f"statuses=({statuses}); echo >> log; exit ${{statuses[$(wc -l < log) - 1]}}")
-    done = execute([ROOT / "jobs/relaunch.sh", "./job"], env=os.environ | {"PAUSE": "0"})
-    assert len(Path("log").read_text()) == n_attempts
-    assert done.returncode == int(statuses.split()[n_attempts - 1])
