@@ -33,6 +33,7 @@ def launch(command: str, arguments: list[str]) -> int:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     world: World | None = None
     try:
+        stopper.listen_to_job_script()
         stopper.enforce_interrupts(lambda stop: abandon(world, stopper, stop))
         with Watchdog(stopper.is_urgent, lambda fault: abandon(world, stopper, fault)) as watchdog:
             from islands.runtime.joining import end_mpi, join

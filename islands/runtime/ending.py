@@ -6,6 +6,8 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from islands.console import complain, say
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from islands.runtime.world import World
 
 _GOES_ON = "the same command goes on from the last checkpoint"
-_SECONDS_TO_ABORT = 3.0
+_SECONDS_FOR_AN_ATTEMPT = 3.0
 
 _ending = threading.Lock()  # never released, so that only one thread speaks
 
@@ -57,18 +59,34 @@ def _tell(fault: BaseException, rank: int, world: "World | None", stopper: Stopp
     return 1
 
 
+def _attempt(action: Callable[[], None]) -> None:
+    """Behind a dead link, MPI and the file system can both block for ever."""
+    thread = threading.Thread(target=action, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # there is no memory for its stack
+        action()
+    else:
+        thread.join(_SECONDS_FOR_AN_ATTEMPT)
+
+
 def abandon(world: "World | None", stopper: Stopper, fault: BaseException) -> NoReturn:
     """Say why, and end every rank. Any thread may call it; `world` is None until MPI is up."""
     _ending.acquire()
-    rank, status = world.rank if world else launched_rank(), 1
+    rank = world.rank if world else launched_rank()
+    status = EXIT_UNFINISHED if isinstance(fault, Silence) else 1
+
+    def tell() -> None:
+        nonlocal status
+        status = _tell(fault, rank, world, stopper)
+        tell_status(status)
+
     try:
         # A fault that strikes all ranks is told by the first, whose abort silences the rest.
         time.sleep(math.log2(1 + rank) / 2)
-        status = _tell(fault, rank, world, stopper)
-        tell_status(status)
+        _attempt(tell)
         if world and world.size > 1:
             time.sleep(0.1)  # a launcher drops the output that it has not yet passed on
-            threading.Thread(target=world.abort, args=[status], daemon=True).start()
-            time.sleep(_SECONDS_TO_ABORT)  # a dead link can block even that
+            _attempt(partial(world.abort, status))
     finally:
         os._exit(status)

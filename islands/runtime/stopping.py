@@ -10,7 +10,7 @@ from typing import Any
 
 from islands.errors import StoppedEarly
 from islands.runtime import job_file
-from islands.runtime.launcher import is_launched, launched_rank
+from islands.runtime.launcher import is_launched
 from islands.runtime.setbacks import Setbacks
 from islands.runtime.watchdog import raise_if_silent
 
@@ -45,13 +45,14 @@ class Stopper:
         self._request, self._requested_at = 0, 0.0
         self._launcher = os.getppid() if is_launched() else None
         self._replaced: dict[int, Any] = {}
-        # Rank 0 is enough to stop a search, and a thousand ranks would burden a file server.
-        self._look_gap, self._next_look = 5.0 if launched_rank() else 0.25, 0.0
 
     def listen(self, *signals: int) -> None:
         """Take note of these signals from now on, instead of dying of them."""
         if threading.current_thread() is threading.main_thread():
             self._replaced = {number: signal.signal(number, self._note) for number in signals}
+
+    def listen_to_job_script(self) -> None:
+        job_file.when_asked_to_stop(lambda: self._note(ASKED))
 
     def stop_listening(self) -> None:
         for number, handler in self._replaced.items():
@@ -83,10 +84,6 @@ class Stopper:
 
     def cause(self, seconds_to_stop: float = 0.0) -> int:
         """Why to begin stopping now, given how long stopping takes; 0 to go on."""
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + self._look_gap
-            if job_file.asks_to_stop():
-                self._note(ASKED)
         if self._request:
             return self._request
         # Open MPI's ranks outlive a killed mpirun, and would keep the folder locked.

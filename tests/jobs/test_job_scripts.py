@@ -70,7 +70,7 @@ def test_slurms_warning_gets_past_a_launcher_that_it_would_kill(table):
 )
 def test_they_take_any_command(words, launched):
     for program in ("mpirun", "python"):
-        fake(program, 'echo "$@"')
+        fake(program, 'echo "$*"')
     script, *arguments = words.split()
     environment = os.environ | {"TABLE": "a.csv", "OUT": "o", "TIME_LIMIT": "1h"}
     assert execute(["bash", JOBS / script, *arguments], env=environment).stdout.strip() == launched

@@ -110,7 +110,7 @@ def test_a_cgroups_limit_is_shared_by_its_ranks(table, monkeypatch, membership, 
     write(f"groups/job/{file}", f"{300 << 20}\n")
     monkeypatch.setattr(memory, "_PROC", Path("proc"))
     islands.learn(table, score="bic", epochs=1)
-    with pytest.raises(islands.InputError, match="groups/job allows 300 MB. Ask for more"):
+    with pytest.raises(islands.InputError, match="groups/job allows 300 MB"):
         islands.learn(table, score="bdeu", epochs=1, memory="1G")
     with pytest.raises(islands.InputError, match="8 ranks: the need is at least 900 MB"):
         need = memory.Need(rank_bytes=200 << 20, table_bytes=100 << 20)

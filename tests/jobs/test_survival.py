@@ -9,7 +9,18 @@ import pytest
 import islands
 from bncore import compile_cache
 from scripts.kill_and_resume import descendants, run_trial
-from support import ROOT, TIMEOUT, command, execute, python_command, run, searching, started, summary, wait_until, write
+from support import (
+    TIMEOUT,
+    command,
+    execute,
+    python_command,
+    run,
+    searching,
+    started,
+    summary,
+    wait_until,
+    write,
+)
 
 ENDLESS = ("--out", "run", "--time-limit", "1h")
 
