@@ -86,5 +86,7 @@ def flag(name: str) -> str:
 def parse_value(name: str, value: Any, parse: Parser) -> Any:
     try:
         return parse(value)
+    except InputError:
+        raise
     except ValueError as expected:
         raise InputError(f"{flag(name)} takes {expected}, not {value!r}") from None

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -11,45 +11,55 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import numpy as np
 
 from islands.api.frames import sampled_frame
-from islands.api.keywords import Location, ScoreKeywords, spelled_out
-from islands.api.result import Result, as_result, load
+from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
+from islands.api.result import Result, load
 from islands.console import warn
-from islands.data.arcs import numbered_arcs
+from islands.data.arcs import numbered_arcs, refuse_cycle
 from islands.data.description import short_form, warnings_of
 from islands.data.limits import MOST_COLUMNS, check_shape
-from islands.data.settings import Reading
+from islands.data.settings import Reading, graph_source
 from islands.errors import InputError, warn_caller
 from islands.files import adopt, write_csv
 from islands.graphs import comparison
+from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Arc, Structure
-from islands.models.importing import read_model, read_structure
+from islands.models.importing import read_model
 from islands.models.model import Model, random_model
 from islands.models.sampling import sampling_plan, write_sample
+from islands.runs.beliefs import read_graph
 from islands.runs.posing import fit_schema, read_table
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.search.imputation import complete_from
 from islands.search.warm_up import Compiler
+from islands.settings import parse_value
 from islands.tasks.options import Options, parse_options
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-Graph = Result | Location
+Graph = Result | Pairs
 
 
-def _structure(graph: Graph, known: Collection[str] = ()) -> Structure:
-    if isinstance(graph, Result) or Path(graph).is_dir():
-        return as_result(graph).structure
-    return read_structure(Path(graph), known)
+def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[Structure, str]:
+    """The graph, and what to call it. A run stands for its DAG."""
+    if isinstance(graph, Result):
+        return Structure(graph.variables, graph.arcs), f"the {role}"
+    source = parse_value(role, graph, graph_source)
+    structure, name = (
+        read_graph(source, known),
+        source if isinstance(source, str) else f"the {role}",
+    )
+    refuse_cycle([*structure.directed, *(e for e in structure.undirected if e[0] == e[1])], name)
+    return structure, name
 
 
 def _variables(structure: Structure) -> set[str]:
     return {*structure.names, *(name for arc in structure.arcs for name in arc)}
 
 
-def _check_variables(paths: list[Graph], structures: list[Structure]) -> None:
+def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> None:
     first, second = map(_variables, structures)
     if first and second and not first & second:
         raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
@@ -65,9 +75,10 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     >>> islands.compare(fewer, result).skeleton.recall
     0.75
     """
-    structures = [_structure(found), _structure(reference)]
-    _check_variables([found, reference], structures)
-    return comparison.compare(*(structure.arcs for structure in structures))
+    first, name = _structure(found, "graph")
+    second, other_name = _structure(reference, "reference")
+    _check_variables([name, other_name], [first, second])
+    return comparison.compare(first, second)
 
 
 @dataclass
@@ -91,7 +102,10 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
     reading, scoring = settings.reading, settings.scoring
     dataset = fit_schema(read_table(table, settings), settings)
-    arcs = numbered_arcs(_structure(graph, dataset.names).arcs, dataset, str(graph))
+    structure, name = _structure(graph, "graph", dataset.names)
+    if not is_extension(dag := extended(structure), structure):
+        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
+    arcs = numbered_arcs(dag, dataset, name)
     chosen, cells = choose_score(scoring, dataset), dataset.cells
     compiler = Compiler(chosen, None if quiet else "islands")
     compiler.scoring()
@@ -99,7 +113,7 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
         compiler.imputing()
         cells = complete_from(chosen, cells, arcs)
     if not math.isfinite(total := chosen.of_graph(cells, arcs)):
-        raise InputError(f"a node of {graph} has too many parents to be scored")
+        raise InputError(f"a node of {name} has too many parents to be scored")
     for line in warnings_of(dataset, reading.missing):
         warn_caller(line)
     notes = short_form(dataset, reading.missing)[1:]

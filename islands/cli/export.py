@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> None:
         metavar="FILE",
         type=Path,
         help=".json, the exact model; .bif or .xmlbif, with probabilities; .graphml; "
-        " .dot; .txt for bnlearn's model string",
+        ".dot; .dagitty; .tetrad; .adj.csv, a matrix; .txt for bnlearn's model string",
     )
     parser.add_argument(
         "--bootstrap", metavar="DIR", type=Path, help="of the same table, for strengths in GraphML"

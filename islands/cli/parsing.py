@@ -10,13 +10,23 @@ from islands.errors import InputError, suggestion
 from islands.settings import flag
 
 
+class _Joining(argparse.Action):
+    """A list that is given twice goes on, where argparse would drop the first in silence."""
+
+    def __call__(self, parser: Any, given: Any, value: Any, option: str | None = None) -> None:
+        before = getattr(given, self.dest)
+        setattr(given, self.dest, value if before is None else f"{before},{value}")
+
+
 def _add_option(section: argparse._ArgumentGroup, option: Field[Any]) -> None:
     text, default = option.metadata["help"].replace("%", "%%"), option.default
     if default:
         text += f" (default: {','.join(default) if isinstance(default, tuple) else default})"
-    kind = {"metavar": option.metadata["placeholder"]}
+    kind: dict[str, Any] = {"metavar": option.metadata["placeholder"]}
     if default is False:
         kind = {"action": "store_true"}
+    elif kind["metavar"] == "A,B":
+        kind["action"] = _Joining
     section.add_argument(flag(option.name), default=None, help=text, **kind)
 
 

@@ -7,34 +7,30 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.data.dataset import Dataset
+from islands.data.edges import ARC_HEADERS, Headers, named_pairs
 from islands.data.loading import read_sheet
-from islands.data.settings import ARC_HEADERS, Source
+from islands.data.sheet import Sheet
 from islands.errors import InputError, suggestion
 
 Arc = tuple[str, str]
 
 
-def read_pairs(
-    source: Source, known: Collection[str] = (), headers: tuple[Arc, ...] = ARC_HEADERS
-) -> list[Arc]:
+def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[Arc]:
     """The two columns that `headers` name. A file that begins with a `known` name has no header."""
-    if not isinstance(source, str):
-        return list(source or ())
-    sheet = read_sheet(source)
-    folded = [name.lower() for name in sheet.names]
-    for first, second in headers:
-        if first in folded and second in folded:
-            columns = sheet.column(folded.index(first)), sheet.column(folded.index(second))
-            return list(zip(*columns, strict=True))
-    if len(sheet.names) == 2 and sheet.names[0] in known:
-        return [
-            (sheet.names[0], sheet.names[1]),
-            *zip(sheet.column(0), sheet.column(1), strict=True),
-        ]
+    pairs = named_pairs(sheet.names, columns := sheet.columns(), headers)
+    if pairs is None and len(sheet.names) == 2 and sheet.names[0] in known:
+        pairs = [tuple(sheet.names), *zip(*columns, strict=True)]
+    if pairs is not None:
+        return [(first, second) for first, second in pairs]
     raise InputError(
-        f"{source} must have the header {','.join(headers[0])}, "
+        f"{sheet.source} must have the header {','.join(headers[0])}, "
         f"but begins with {','.join(sheet.names[:5])!r}"
     )
+
+
+def read_pairs(file: str) -> list[Arc]:
+    """A from,to table's arcs."""
+    return sheet_pairs(read_sheet(file), (), ARC_HEADERS)
 
 
 def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
@@ -65,11 +61,17 @@ def parents_of(arcs: Ints, n_nodes: int) -> list[list[int]]:
     return parents
 
 
-def refuse_cycle(arcs: Iterable[Arc], where: str) -> None:
+def find_cycle(arcs: Iterable[Arc]) -> list[str]:
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for parent, child in arcs:
         sorter.add(child, parent)
     try:
         sorter.prepare()
     except CycleError as error:
-        raise InputError(f"{where}: the arcs form a cycle, {' -> '.join(error.args[1])}") from None
+        return error.args[1]
+    return []
+
+
+def refuse_cycle(arcs: Iterable[Arc], where: str) -> None:
+    if cycle := find_cycle(arcs):
+        raise InputError(f"{where}: the arcs form a cycle, {' -> '.join(cycle)}")

@@ -10,7 +10,7 @@ DELIMITERS = "\t;,|"  # a tie goes to the first: commas also occur inside number
 _SAMPLED_ROWS = 300
 _QUOTED = r'"(?:[^"]|"")*+"'
 _SPACED_CELL = re.compile(r'"(?:\\"|""|[^"])*"(?!\S)|^# +\S+|[^ \t\r\n]+')
-_DELIMITER = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)")
+_DELIMITER = re.compile(r"[\t;|]|(?<!\d),|,(?![\d\]])")  # not those in 1,5 or in R's [1,]
 _BARE_WORD = re.compile(r"(?<![\w.+-])(?!(?:NA|NaN|Inf|TRUE|FALSE)\b)[^\W\d]")
 
 

@@ -1,29 +1,52 @@
-"""Read what the user knows about the arcs, and check it against the table and against itself."""
+"""Check what the user knows about the arcs against the table and against itself."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from islands.data.arcs import node_numbers, numbered_arcs, read_pairs, refuse_cycle
+from islands.data.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
 from islands.data.dataset import Dataset
+from islands.data.description import some
 from islands.data.knowledge import Knowledge
 from islands.data.limits import MOST_PARENTS
-from islands.data.numbers import is_number, to_number
-from islands.data.settings import TIER_HEADERS, Priors
+from islands.data.numbers import fitting_marks, to_number
 from islands.errors import InputError
 
 
-def _read_tiers(dataset: Dataset, priors: Priors) -> Floats:
-    """Each variable's tier, NaN if it has none."""
-    pairs = read_pairs(priors.tiers, dataset.names, TIER_HEADERS)
-    tiers = np.full(len(dataset.variables), np.nan)
-    nodes = node_numbers((name for name, _ in pairs), dataset, "--tiers")
-    for node, (name, text) in zip(nodes, pairs, strict=True):
-        if not is_number(text, "."):
+@dataclass
+class Beliefs:
+    """What the user has said, in the table's names."""
+
+    required: list[Arc] = field(default_factory=list)
+    forbidden: list[Arc] = field(default_factory=list)
+    start: list[Arc] = field(default_factory=list)
+    tiers: list[tuple[str, str]] = field(default_factory=list)  # (variable, its tier as written)
+
+
+def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
+    tiers: dict[str, float] = {}
+    for name, text in pairs:
+        if not (marks := fitting_marks([text])):
             raise InputError(f"--tiers: the tier of {name!r} must be a number, not {text!r}")
-        if not np.isnan(tiers[node]) and tiers[node] != to_number(text, "."):
-            raise InputError(f"--tiers: {name!r} is in both tier {tiers[node]:g} and tier {text}")
-        tiers[node] = to_number(text, ".")
+        if tiers.setdefault(name, number := to_number(text, marks[0])) != number:
+            raise InputError(f"--tiers: {name!r} is in both tier {tiers[name]:g} and tier {text}")
     return tiers
+
+
+def _bans(dataset: Dataset, beliefs: Beliefs) -> tuple[Ints, Floats]:
+    """The forbidden arcs, and each variable's tier or NaN. A left-out column breaks none."""
+    numbers, absent = tier_numbers(beliefs.tiers), dataset.left_out.keys()
+    named = dict.fromkeys([*numbers, *(name for arc in beliefs.forbidden for name in arc)])
+    if passed := [name for name in named if name in absent]:
+        note = f"Passed over in tiers and forbidden arcs, since they are left out: {some(passed)}."
+        dataset.notes += [note] * (note not in dataset.notes)
+    numbers = {name: number for name, number in numbers.items() if name not in absent}
+    tiers = np.full(len(dataset.variables), np.nan)
+    tiers[node_numbers(numbers, dataset, "--tiers")] = list(numbers.values())
+    node_numbers((name for name in named if name not in absent), dataset, "--forbid")
+    arcs = (arc for arc in beliefs.forbidden if absent.isdisjoint(arc))
+    return numbered_arcs(arcs, dataset, "--forbid"), tiers
 
 
 def _forbidden_bits(arcs: Ints, tiers: Floats, always_set: Ints) -> Unsigned:
@@ -81,17 +104,18 @@ def _derivations(dataset: Dataset, told: Knowledge) -> tuple[Ints, Ints]:
 
 
 def read_knowledge(
-    dataset: Dataset, priors: Priors, usual_max_parents: int, forbid_idle_arcs: bool = False
+    dataset: Dataset,
+    beliefs: Beliefs,
+    max_parents: int | None,
+    usual_max_parents: int,
+    forbid_idle_arcs: bool = False,
 ) -> Knowledge:
     """An idle arc has a constant at one end, so that it neither gains nor costs."""
     names = dataset.names
-    required, forbidden, start = (
-        numbered_arcs(read_pairs(getattr(priors, option), names), dataset, f"--{option}")
-        for option in ("require", "forbid", "start")
-    )
-    start = np.unique(np.concatenate((start, required)), axis=0)
-    tiers = _read_tiers(dataset, priors)
-    most_parents = MOST_PARENTS if priors.max_parents is None else priors.max_parents
+    required = numbered_arcs(beliefs.required, dataset, "--require")
+    start = numbered_arcs([*beliefs.start, *beliefs.required], dataset, "--start")
+    forbidden, tiers = _bans(dataset, beliefs)
+    most_parents = MOST_PARENTS if max_parents is None else max_parents
     bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
     told = Knowledge(len(names), most_parents, required, bits, start)
     derivations, isolating = _derivations(dataset, told)
@@ -103,7 +127,6 @@ def read_knowledge(
         is_idle = (dataset.arity[:, None] == 1) | (dataset.arity == 1)
         is_idle[tuple(start.T)] = False
         forbidden = np.concatenate((forbidden, np.argwhere(is_idle)))
-    max_parents = priors.max_parents
     if max_parents is None:
         most_given = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(usual_max_parents, most_given)

@@ -2,36 +2,39 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from islands.data.edges import Edge, as_edges, as_pairs
 from islands.data.sources import cell_text
-from islands.settings import name_list, one_of, option, switch, text, whole
+from islands.errors import InputError
+from islands.settings import Parser, name_list, one_of, option, switch, text, whole
 
-ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
-TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
 USUAL_BINS = 3  # where measurements must be binned, and no number is given
 AS_ASKED, AS_INTERVENTIONS, AS_COUNTS = "as asked", "as the interventions", "as the counts"
 
-Source = str | tuple[tuple[str, str], ...] | None
+Source = str | tuple[Edge, ...] | None
 
 
-def _source(value: Any) -> Any:
-    """A file's name or, from Python, its rows: pairs, a mapping or a data frame."""
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "itertuples"):
-        by_name = {str(name).lower(): name for name in value.columns}
-        ends = next(
-            (pair for pair in (*ARC_HEADERS, *TIER_HEADERS) if by_name.keys() >= {*pair}), ()
-        )
-        value = (value[[by_name[end] for end in ends]] if ends else value).itertuples(index=False)
-    try:
-        pairs = value.items() if isinstance(value, Mapping) else value
-        return tuple((str(first), str(second)) for first, second in pairs)
-    except (TypeError, ValueError):
-        raise ValueError("a file's name or a list of pairs") from None
+def _file_or(convert: Callable[[Any], Iterable[Edge]], expected: str) -> Parser:
+    def parse(value: Any) -> Source:
+        if isinstance(value, str | os.PathLike):
+            return str(os.fspath(value))
+        try:
+            return tuple(convert(value))
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise ValueError(expected) from None
+
+    return parse
+
+
+graph_source = _file_or(
+    as_edges, "a file's name or a list of pairs, or a frame, a networkx graph or a result"
+)
+_tier_source = _file_or(as_pairs, "a file's name or a list of pairs, or a mapping or a frame")
 
 
 def _missing_values(value: Any) -> tuple[str, ...]:
@@ -130,9 +133,12 @@ class Priors:
     max_parents: int | None = option(
         None, whole(0), "N", "default: it depends on the score and the rows"
     )
-    require: Source = option(None, _source, "FILE", "from,to arcs that must be there")
-    forbid: Source = option(None, _source, "FILE", "from,to arcs that must not")
+    require: Source = option(None, graph_source, "FILE", "from,to arcs that must be there")
+    forbid: Source = option(None, graph_source, "FILE", "from,to arcs that must not")
     tiers: Source = option(
-        None, _source, "FILE", "variable,tier rows; no arc goes to an earlier tier"
+        None,
+        _tier_source,
+        "FILE",
+        "variable,tier rows or Tetrad's knowledge; no arc goes to an earlier tier",
     )
-    start: Source = option(None, _source, "FILE", "from,to arcs to begin from")
+    start: Source = option(None, graph_source, "FILE", "from,to arcs to begin from")

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -71,7 +71,13 @@ class Sheet:
         return (_cells_of(column) for _, column in self.frame.items())
 
     def column(self, place: int) -> list[str]:
-        return list(map(self.text, self.frame.iloc[:, place]))
+        return self._texts(_cells_of(self.frame.iloc[:, place]))
+
+    def columns(self) -> list[list[str]]:
+        return list(map(self._texts, self.every_column()))
+
+    def _texts(self, cells: Cells) -> list[str]:
+        return list(map(cache(self.text) if self.delimiter else self.text, cells))
 
     @cached_property
     def n_cases(self) -> int:

@@ -1,10 +1,11 @@
-"""How far one DAG is from another."""
+"""How far one graph is from another."""
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
 from islands.graphs.equivalence import reversible_arcs
-from islands.graphs.structure import Arc
+from islands.graphs.extension import extended, is_extension
+from islands.graphs.structure import Arc, Structure
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,22 @@ def cpdag_marks(arcs: Collection[Arc], reversible: Collection[Arc]) -> dict[Arc,
     }
 
 
-def compare(found: Iterable[Arc], reference: Iterable[Arc]) -> Comparison:
-    graphs = set(found), set(reference)
-    first, second = (cpdag_marks(arcs, reversible_arcs(arcs)) for arcs in graphs)
+def _dag_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
+    """An undirected edge stays one. So do all the marks of a graph that stands for no DAG."""
+    arcs = extended(graph)
+    undirected = {*graph.undirected, *(edge[::-1] for edge in graph.undirected)}
+    if not undirected or is_extension(arcs, graph):
+        undirected |= reversible_arcs(arcs)
+    return set(arcs), cpdag_marks(arcs, undirected)
+
+
+def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structure) -> Comparison:
+    """Neither may have a cycle of directed arcs."""
+    graphs = [g if isinstance(g, Structure) else Structure.of([], g) for g in (found, reference)]
+    (arcs, first), (true_arcs, second) = map(_dag_and_marks, graphs)
+    # Where both leave an edge undirected, the way that each lists it is no disagreement.
+    both = set.intersection(*({frozenset(edge) for edge in g.undirected} for g in graphs))
+    arcs = {a[::-1] if frozenset(a) in both and a not in true_arcs else a for a in arcs}
     differences = [
         Difference(pair, first.get(pair), second.get(pair))
         for pair in sorted(first.keys() | second.keys())
@@ -60,7 +74,7 @@ def compare(found: Iterable[Arc], reference: Iterable[Arc]) -> Comparison:
     ]
     return Comparison(
         len(differences),
-        Agreement.of(*graphs),
+        Agreement.of(arcs, true_arcs),
         Agreement.of(first, second),
         Agreement.of(first.items(), second.items()),
         differences,

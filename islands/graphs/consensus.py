@@ -1,6 +1,5 @@
 """Arc strengths over bootstrap replicates, and the graph that most of them agree on."""
 
-import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -8,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import NONE
 from islands.data.knowledge import Knowledge
 from islands.graphs.equivalence import reversible_arcs
+from islands.graphs.extension import elimination_order
 
 # A direction is firm when most of the replicates' CPDAGs could be pointing that way.
 FIRM = 0.75
@@ -71,46 +70,6 @@ class _GrowingDag:
         return True
 
 
-def _elimination_order(
-    directed: list[tuple[int, int]], open_pairs: list[tuple[int, int]], n_nodes: int
-) -> list[int]:
-    """Each node's rank in an order that orients the open pairs with few new colliders or none.
-
-    Dor and Tarsi (1992): take off a node with no children whose open neighbours are joined to all
-    of its other neighbours. Where votes conflict there is none, and the least bad one goes.
-    """
-    adjacent: list[set[int]] = [set() for _ in range(n_nodes)]
-    children: list[set[int]] = [set() for _ in range(n_nodes)]
-    loose: list[set[int]] = [set() for _ in range(n_nodes)]
-    for pairs, links in ((directed, children), (open_pairs, loose)):
-        for first, second in pairs:
-            adjacent[first].add(second)
-            adjacent[second].add(first)
-            links[first].add(second)
-    for first, second in open_pairs:
-        loose[second].add(first)
-
-    def harm(node: int) -> tuple[int, int]:
-        near = adjacent[node]
-        new_colliders = sum(len(near) - len(near & adjacent[other]) - 1 for other in loose[node])
-        return len(children[node]), new_colliders
-
-    queue, ranks = [(harm(node), node) for node in range(n_nodes)], [NONE] * n_nodes
-    heapq.heapify(queue)
-    rank = n_nodes
-    while queue:
-        _, node = heapq.heappop(queue)
-        if ranks[node] == NONE:
-            rank -= 1
-            ranks[node] = rank
-            for other in adjacent[node]:
-                for links in (adjacent, children, loose):
-                    links[other].discard(node)
-            for other in adjacent[node]:
-                heapq.heappush(queue, (harm(other), other))
-    return ranks
-
-
 def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5) -> Ints:
     """A DAG on the pairs that all replicates join, or more than a share `threshold` of them."""
     dag = _GrowingDag(knowledge)
@@ -119,7 +78,7 @@ def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5
     open_pairs = [
         row[:2] for row in held if 1 - FIRM < row.direction < FIRM and row.parent < row.child
     ]
-    ranks = _elimination_order(firm, open_pairs, knowledge.n_nodes)
+    ranks = elimination_order(firm, open_pairs, knowledge.n_nodes)
     oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in open_pairs]
     for parent, child in (*knowledge.required.tolist(), *firm, *oriented):
         if not dag.try_add(parent, child):

@@ -1,17 +1,44 @@
 """A graph in the user's names."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
+
+from islands.data.edges import Edge
 
 Arc = tuple[str, str]
 
 
 @dataclass
 class Structure:
-    names: list[str]
+    names: list[str]  # none if the source names only the ends of its arcs
     arcs: list[Arc]
     undirected: set[Arc] = field(default_factory=set)  # those of `arcs` that could be reversed
     facts: dict[Arc, dict[str, Any]] = field(default_factory=dict)  # for formats that hold them
+
+    @classmethod
+    def of(cls, names: Iterable[str], edges: Iterable[Edge]) -> Self:
+        """An undirected edge is kept once, as it is first listed."""
+        arcs: dict[Arc, None] = {}
+        undirected: set[Arc] = set()
+        for one, other, *is_undirected in edges:
+            if not is_undirected or (other, one) not in undirected:
+                arcs[one, other] = None
+                if is_undirected:
+                    undirected.add((one, other))
+        return cls(list(names), list(arcs), undirected)
+
+    @property
+    def directed(self) -> list[Arc]:
+        return [arc for arc in self.arcs if arc not in self.undirected]
+
+    def renamed(self, new: dict[str, str]) -> Self:
+        def rename(arcs: Iterable[Arc]) -> list[Arc]:
+            return [(new.get(one, one), new.get(other, other)) for one, other in arcs]
+
+        names = [new.get(name, name) for name in self.names]
+        facts = dict(zip(rename(self.facts), self.facts.values(), strict=True))
+        return type(self)(names, rename(self.arcs), set(rename(self.undirected)), facts)
 
 
 def markov_blanket(parents: list[list[int]], node: int) -> list[int]:

@@ -6,37 +6,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from islands.errors import InputError, explained, import_extra
-from islands.files import remove, write_csv, write_text
+from islands.files import as_csv, remove, write_csv, write_text
 from islands.graphs.structure import Structure
 from islands.models import renaming
 from islands.models.bif import bif_lines, xmlbif_lines
 from islands.models.conversion import to_networkx
+from islands.models.dagitty import dagitty_lines
+from islands.models.dot import dot_lines
 from islands.models.json_format import json_lines
 from islands.models.model import Model
+from islands.models.model_string import model_string_lines
 from islands.models.renaming import stand_ins
+from islands.models.tetrad import tetrad_lines
 
 MAP_HEADER = ("variable", "written_variable", "state", "written_state")
 
 
-def _dot_lines(structure: Structure) -> Iterator[str]:
-    quoted = {name: '"' + name.replace('"', '\\"') + '"' for name in structure.names}
-    yield "digraph islands {"
-    yield from (f"  {name};" for name in quoted.values())
-    for parent, child in structure.arcs:
-        style = " [style=dashed]" if (parent, child) in structure.undirected else ""
-        yield f"  {quoted[parent]} -> {quoted[child]}{style};"
-    yield "}"
+def _adjacency_lines(structure: Structure) -> Iterator[str]:
+    arcs, names = set(structure.arcs), structure.names
+    rows = ([parent, *(int((parent, child) in arcs) for child in names)] for parent in names)
+    yield as_csv(["", *names], rows).removesuffix("\n")
 
 
 def _graphml_lines(structure: Structure) -> Iterator[str]:
     return import_extra("networkx", "networks").generate_graphml(to_networkx(structure))
-
-
-def _model_string_lines(structure: Structure) -> Iterator[str]:
-    parents: dict[str, list[str]] = {name: [] for name in structure.names}
-    for parent, child in structure.arcs:
-        parents[child].append(parent)
-    yield "".join(f"[{name}{'|' * bool(of)}{':'.join(of)}]" for name, of in parents.items())
 
 
 _XMLBIF = (xmlbif_lines, renaming.as_one_line, renaming.as_one_line)
@@ -44,24 +37,23 @@ _WITH_PROBABILITIES = {
     ".bif": (bif_lines, renaming.as_identifier, renaming.as_label),
     **dict.fromkeys((".xmlbif", ".bifxml", ".xml"), _XMLBIF),
 }
-_GRAPH_ALONE = {
+_GRAPH_ALONE: dict[str, tuple[Callable[[Structure], Iterator[str]], renaming.Rule]] = {
     ".graphml": (_graphml_lines, renaming.as_one_line),
-    **dict.fromkeys((".dot", ".gv"), (_dot_lines, renaming.as_dot_name)),
-    **dict.fromkeys((".txt", ".modelstring"), (_model_string_lines, renaming.as_model_string_name)),
+    **dict.fromkeys((".dot", ".gv"), (dot_lines, renaming.as_dot_name)),
+    **dict.fromkeys((".txt", ".modelstring"), (model_string_lines, renaming.as_model_string_name)),
+    ".adj.csv": (_adjacency_lines, str),
+    ".dagitty": (dagitty_lines, renaming.as_dagitty_name),
+    ".tetrad": (tetrad_lines, renaming.as_tetrad_name),
 }
 SUFFIXES = (".json", *_WITH_PROBABILITIES, *_GRAPH_ALONE)
 
 
 def _renamed(structure: Structure, names: list[str]) -> Structure:
-    new = dict(zip(structure.names, names, strict=True))
-    arcs = [(new[parent], new[child]) for parent, child in structure.arcs]
     facts = {
-        (new[a], new[b]): {
-            k: renaming.as_one_line(v) if v and isinstance(v, str) else v for k, v in of.items()
-        }
-        for (a, b), of in structure.facts.items()
+        arc: {k: renaming.as_one_line(v) if v and isinstance(v, str) else v for k, v in of.items()}
+        for arc, of in structure.facts.items()
     }
-    return Structure(names, arcs, {(new[a], new[b]) for a, b in structure.undirected}, facts)
+    return replace(structure, facts=facts).renamed(dict(zip(structure.names, names, strict=True)))
 
 
 def _refuse_other_content(path: Path, suffix: str) -> None:
@@ -83,7 +75,7 @@ def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> li
 
     `fit` is told whether the format holds only states.
     """
-    suffix = path.suffix.lower()
+    suffix = ".adj.csv" if path.name.lower().endswith(".adj.csv") else path.suffix.lower()
     _refuse_other_content(path, suffix)
     rows: list[tuple[str, ...]] = []
     if suffix == ".json":

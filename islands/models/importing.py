@@ -1,43 +1,85 @@
-"""Read a network from a table of arcs or a network file."""
+"""Read a network from a table or a network file, whose suffix or else content tells its format."""
 
+import io
 import re
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from islands.data.arcs import Arc, read_pairs, refuse_cycle
-from islands.data.loading import read_sheet
-from islands.data.sources import decode, read_bytes
+from islands.data.arcs import refuse_cycle, sheet_pairs
+from islands.data.edges import ARC_HEADERS, listed_edges, matrix_edges, matrix_names, networkx_edges
+from islands.data.loading import read_sheet, read_stream
+from islands.data.sheet import Sheet, normalised
+from islands.data.sources import as_text, read_bytes
 from islands.errors import InputError, import_extra
 from islands.graphs.structure import Structure
-from islands.models.bif import parse_bif
+from islands.models.bif_parsing import Bif
 from islands.models.conversion import from_pyagrum
+from islands.models.dagitty import parse_dagitty
+from islands.models.dot import parse_dot
 from islands.models.exporting import MAP_HEADER
 from islands.models.json_format import parse_json
 from islands.models.model import Model
+from islands.models.model_string import is_model_string, parse_model_string
 from islands.models.renaming import map_file
+from islands.models.tetrad import KNOWLEDGE_OPENING, parse_tetrad
 
+
+def _parse_graphml(text: str) -> Structure:
+    graph = import_extra("networkx", "networks").parse_graphml(text)
+    return Structure.of(map(str, graph.nodes()), networkx_edges(graph))
+
+
+_GRAPH_PARSERS: dict[str, Callable[[str], Structure]] = {
+    ".bif": lambda text: Bif(text).structure(),
+    ".graphml": _parse_graphml,
+    ".dot": parse_dot,
+    ".gv": parse_dot,
+    ".dagitty": parse_dagitty,
+    ".tetrad": parse_tetrad,
+    ".modelstring": parse_model_string,
+}
+_MODEL_PARSERS: dict[str, Callable[[str], Model]] = {
+    ".bif": lambda text: Bif(text).model(),
+    ".json": parse_json,
+}
 _PYAGRUM_SUFFIXES = {".xmlbif": ".bifxml", ".xml": ".bifxml"} | {
     suffix: suffix for suffix in (".bifxml", ".net", ".dsl", ".xdsl")
 }
-_PARSERS = {".bif": parse_bif, ".json": parse_json}
-_MODEL_SUFFIXES = (*_PARSERS, *_PYAGRUM_SUFFIXES)
-_MODEL_STRING = re.compile(r"\[([^][|]+)\|?([^][]*)\]")
+_MODEL_SUFFIXES = (*_MODEL_PARSERS, *_PYAGRUM_SUFFIXES)
+_PRELUDE = r"(?s:\s|(?://|#|%)[^\n]*|/\*.*?\*/|<[?!][^>]*>|\]>)*+"  # comments, and XML's preamble
+_OPENINGS = {
+    ".dagitty": r"(dag|pdag|mag|pag)\b[^\n,{]*\s*\{",
+    ".dot": r"(?i:(strict\s+)?(di)?graph)\b[^\n,{]*\s*\{",
+    ".tetrad": r"(.*\n){0,100}?\s*Graph Nodes:",
+    ".bif": r"(network|variable)\b[^\n,{]*\s*\{",
+    ".net": r"net\s*\{",
+    ".dsl": r"net\s+\w+\s*\{",
+    ".xmlbif": r"<BIF\b",
+    ".xdsl": r"<smile\b",
+    ".graphml": r"<graphml\b",
+    ".json": r'\{\s*"format":\s*"islands',
+}
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _format_of(path: Path, text: str) -> str:
+    """The suffix that its format usually has."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix != ".xml" and suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
+        return suffix
+    found = (usual for usual, opening in _OPENINGS.items() if re.match(_PRELUDE + opening, text))
+    return next(found, ".modelstring" if is_model_string(text) else suffix)
 
 
 @contextmanager
-def _parsing(path: Path) -> Iterator[None]:
+def parsing(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except Exception as error:  # each library has exceptions of its own
-        raise InputError(f"{path} is not a valid {_suffix(path)} file: {error}") from error
+        raise InputError(f"{path} is not a valid {kind} file: {error}") from error
 
 
 def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
@@ -52,61 +94,52 @@ def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
     return dict(zip(written, old, strict=True)), dict(zip(labels, old_state, strict=True))
 
 
+def _parse_model(content: bytes, text: str, suffix: str) -> Model:
+    if suffix in _MODEL_PARSERS:
+        return _MODEL_PARSERS[suffix](text)
+    with tempfile.NamedTemporaryFile(suffix=_PYAGRUM_SUFFIXES[suffix], buffering=0) as copy:
+        copy.write(content)
+        return from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
+
+
 def read_model(path: Path) -> Model:
     """A network with its probabilities."""
-    network, (names, labels) = _read_as_written(path), _old_names(path)
+    text = as_text(content := read_bytes(path), path)
+    if (suffix := _format_of(path, text)) not in _MODEL_SUFFIXES:
+        raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
+    with parsing(path, suffix):
+        network = _parse_model(content, text, suffix)
+    refuse_cycle(network.arcs, str(path))
+    names, labels = _old_names(path)
     for node, name in enumerate(network.names):
         network.names[node] = names.get(name, name)
         network.states[node] = [labels.get((name, state), state) for state in network.states[node]]
     return network
 
 
-def _read_as_written(path: Path) -> Model:
-    content, suffix = read_bytes(path), _suffix(path)
-    if suffix not in _MODEL_SUFFIXES:
-        raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
-    with _parsing(path):
-        if suffix in _PARSERS:
-            network = _PARSERS[suffix](decode(content, path)[0])
-        else:
-            with tempfile.NamedTemporaryFile(suffix=_PYAGRUM_SUFFIXES[suffix], buffering=0) as copy:
-                copy.write(content)
-                network = from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
-    refuse_cycle(network.arcs, str(path))
-    return network
-
-
-def _read_graph(path: Path, known: Collection[str]) -> tuple[list[str], list[Arc]]:
-    suffix = _suffix(path)
-    if suffix in _MODEL_SUFFIXES:
-        network = _read_as_written(path)
-        return network.names, network.arcs
-    if suffix in (".graphml", ".dot", ".gv"):
-        text = decode(read_bytes(path), path)[0]
-        with _parsing(path):
-            if suffix == ".graphml":
-                graph = import_extra("networkx", "networks").parse_graphml(text)
-            else:
-                graph = import_extra("pygraphviz", "report").AGraph(string=text)
-        if not graph.is_directed():
-            raise InputError(f"{path} holds an undirected graph")
-        return list(map(str, graph.nodes())), [(str(a), str(b)) for a, b in graph.edges()]
-    if suffix in (".txt", ".modelstring"):
-        text = decode(read_bytes(path), path)[0].strip()
-        if text and not _MODEL_STRING.sub("", text).strip('" \r\n'):
-            families = _MODEL_STRING.findall(text)
-            arcs = [(parent, name) for name, of in families for parent in of.split(":") if parent]
-            return [name for name, _ in families], arcs
-    return [], read_pairs(str(path), known)
+def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:
+    columns = sheet.columns()
+    if rows := matrix_names(sheet.names, columns):
+        return Structure.of(rows, matrix_edges(rows, sheet.names, columns, sheet.source))
+    edges = listed_edges(sheet.names, columns, sheet.source)
+    return Structure.of([], sheet_pairs(sheet, known, ARC_HEADERS) if edges is None else edges)
 
 
 def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
-    """An acyclic graph. A table of arcs names no variables but those in its arcs: it gives none."""
-    names, arcs = _read_graph(path, known)
-    old, _ = _old_names(path)
-    names = [old.get(name, name) for name in names]
-    arcs = [(old.get(parent, parent), old.get(child, child)) for parent, child in arcs]
-    if any("" in arc for arc in arcs):
+    """It may have cycles. A table that begins with a `known` name needs no header."""
+    text = as_text(content := read_bytes(path), path)
+    if KNOWLEDGE_OPENING.match(text):
+        raise InputError(f"{path} is no graph but Tetrad's knowledge: give it to --tiers")
+    suffix = _format_of(path, text)
+    if suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
+        with parsing(path, suffix):
+            if suffix in _GRAPH_PARSERS:
+                graph = _GRAPH_PARSERS[suffix](text)
+            else:
+                network = _parse_model(content, text, suffix)
+                graph = Structure(network.names, network.arcs)
+    else:
+        graph = _from_sheet(read_stream(io.BytesIO(content), path), known)
+    if any("" in arc for arc in graph.arcs):
         raise InputError(f"{path}: an arc lacks one of its ends")
-    refuse_cycle(arcs, str(path))
-    return Structure(names, arcs)
+    return graph.renamed({name: normalised(name) for name in graph.names} | _old_names(path)[0])

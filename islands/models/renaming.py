@@ -43,6 +43,15 @@ def as_dot_name(text: str) -> str:
     return re.sub(r"[\\:]|^%", "_", as_one_line(text))
 
 
+def as_dagitty_name(text: str) -> str:
+    return as_one_line(text).replace("\\", "_")
+
+
+def as_tetrad_name(text: str) -> str:
+    """Tetrad splits at spaces, commas and semicolons, and brackets mark a latent variable."""
+    return re.sub(r"[ ,;:]|^\(", "_", as_one_line(text))
+
+
 def stand_ins(texts: list[str], rule: Rule) -> list[str]:
     """Distinct texts that obey the rule. One that does already is kept."""
     taken = {text for text in texts if rule(text) == text}

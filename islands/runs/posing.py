@@ -8,6 +8,7 @@ from islands.data.knowledge import Knowledge
 from islands.data.priors import read_knowledge
 from islands.data.reading import read_dataset
 from islands.data.settings import USUAL_BINS
+from islands.runs.beliefs import read_beliefs
 from islands.scores import choose_score
 from islands.scores.relations import mark_derived
 from islands.scores.shaping import shape_measurements
@@ -43,9 +44,10 @@ def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None
     options.check()
     plan = plan_of(options, choose_score(options.scoring, dataset))
     plan.check()
-    knowledge = knowledge or read_knowledge(
-        dataset, options.priors, plan.parent_limit, not plan.prunes_idle_arcs
-    )
+    if not knowledge:
+        beliefs = read_beliefs(options.priors, [*dataset.names, *dataset.left_out])
+        limits = options.priors.max_parents, plan.parent_limit
+        knowledge = read_knowledge(dataset, beliefs, *limits, not plan.prunes_idle_arcs)
     return Problem(options, dataset, plan.score, knowledge)
 
 

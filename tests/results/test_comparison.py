@@ -1,14 +1,18 @@
 import json
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pyagrum
 import pytest
 
+from islands import InputError
+from islands.api import networks
 from islands.graphs.equivalence import reversible_arcs
 from islands.models.conversion import to_pyagrum
 from islands.models.model import random_model
 from reference import reversible_by_enumeration
-from support import command, write
+from support import command, frame_of, write
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -61,3 +65,25 @@ def test_precision_and_recall(capsys):
 def test_bad_graphs(capsys, name, text, message):
     reference = write("b.csv", "from,to\nA,B\n")
     assert message in command(capsys, "compare", write(name, text), reference, status=2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_cpdag_listed_any_way_round_stands_for_its_dag(seed):
+    rng = np.random.default_rng(seed)
+    arcs = random_model(30, rng).arcs
+    undirected = reversible_arcs(arcs)
+    rows = [(*rng.permutation(a), False) if a in undirected else (*a, True) for a in arcs]
+    cpdag = pd.DataFrame(rows, columns=["from", "to", "directed"])
+    assert networks.compare(cpdag, arcs).shd == 0
+    frame = frame_of(random_model(30, rng), 200)
+    scores = [networks.score(frame, graph, score="bic").score for graph in (cpdag, arcs)]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_undirected_edges_are_compared_as_such():
+    ring, collider = nx.cycle_graph("abcd"), [("a", "b"), ("c", "b")]
+    assert networks.compare(nx.Graph(collider), collider).shd == 2
+    assert networks.compare(ring, nx.cycle_graph("dcba")).arcs.f == 1
+    assert {d.first for d in networks.compare(ring, collider).differences} == {"--"}
+    with pytest.raises(InputError, match="stands for no DAG"):
+        networks.score(pd.DataFrame(np.eye(4), columns=list("abcd")), ring)

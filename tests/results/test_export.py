@@ -86,13 +86,17 @@ def test_bnlearn_loads_the_files_and_answers_a_query(awkward, capsys):
     assert list(map(float, done.stdout.split())) == pytest.approx(expected, abs=0.01), done.stderr
 
 
-@pytest.mark.parametrize("suffix", ["bif", "xmlbif", "graphml", "dot", "txt"])
+@pytest.mark.parametrize(
+    "suffix", ["bif", "xmlbif", "graphml", "dot", "txt", "adj.csv", "dagitty", "tetrad"]
+)
 def test_every_format_reads_back_whole(awkward, capsys, suffix):
     frame, folder = awkward
     command(capsys, "export", folder, f"net.{suffix}")
     found = read_structure(Path(f"net.{suffix}"))
     assert sorted(found.names) == sorted(frame.columns)
     assert sorted(found.arcs) == islands.load(folder).arcs
+    if suffix in ("dot", "dagitty", "tetrad"):
+        assert sorted(found.undirected) == islands.load(folder).undirected != []
 
 
 def test_a_name_that_is_a_formula_stays_text_and_reads_back(awkward, capsys):

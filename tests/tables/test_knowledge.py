@@ -1,11 +1,14 @@
+import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 
+import islands
 from islands import InputError
 from islands.runs.posing import read_problem
 from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
-from support import write
+from support import run, write
 
 FRAME = pd.DataFrame({"age": [0, 1] * 6, "smoking": [0, 1] * 6, "tar": [0, 1] * 6, "id": range(12)})
 
@@ -91,3 +94,66 @@ def test_contradictions_are_reported(given, message):
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
+
+
+def given(**options):
+    return read_problem(FRAME, Options.of(**parse_options(options)))
+
+
+def banned(found):
+    return [(a, b) for a in range(3) for b in range(3) if found.forbids(a, b)]
+
+
+def test_bans_on_a_column_that_is_left_out_are_passed_over():
+    problem = given(tiers={"id": 0, "age": 1, "tar": 2}, forbid=[("tar", "id")])
+    assert banned(problem.knowledge) == [(2, 0)]
+    assert "since they are left out: id." in problem.dataset.notes[0]
+    for options in ({"tiers": {"idd": 1}}, {"forbid": [("id", "tarr")]}):
+        with pytest.raises(InputError, match="has no variable"):
+            given(**options)
+    with pytest.raises(InputError, match="'id' is left out"):
+        given(require=[("id", "tar")])
+
+
+def test_undirected_edges():
+    chain = "from,to,directed\nage,smoking,FALSE\ntar,smoking,FALSE\n"
+    assert banned(knowledge(forbid=chain)) == [(0, 1), (1, 0), (1, 2), (2, 1)]
+    start = knowledge(start=chain, tiers="variable,tier\ntar,1\nsmoking,2\n").start
+    assert start.tolist() == [[1, 0], [2, 1]]
+    with pytest.raises(InputError, match="undirected edge age -- smoking"):
+        knowledge(require=chain)
+
+
+def test_graphs_from_python_and_from_runs():
+    arcs = [("age", "tar")]
+    result = islands.learn(FRAME, columns=["age", "tar"], require=arcs, epochs=1, out="run")
+    matrix = nx.to_pandas_adjacency(graph := nx.DiGraph(arcs))
+    for source in (result, "run", "run/cpdag.csv", graph, graph.edges, matrix, np.array(arcs)):
+        assert given(require=source).knowledge.required.tolist() == [[0, 2]]
+
+
+def test_an_undirected_edge_from_python_survives_the_checkpoint():
+    islands.learn(FRAME, forbid=nx.Graph([("age", "tar")]), epochs=1, out="run")
+    assert banned(given(forbid=nx.Graph([("age", "tar")])).knowledge) == [(0, 2), (2, 0)]
+    run("--resume", "run", "--max-parents", 2, "--epochs", 2)
+
+
+@pytest.mark.parametrize("arcs", [["ab", "bc"], ("ab", "cd"), [{"age", "tar"}], 7])
+def test_what_is_no_pair(arcs):
+    with pytest.raises(InputError, match="list of pairs"):
+        given(require=arcs)
+
+
+@pytest.mark.parametrize(
+    ("text", "forbidden", "required"),
+    [
+        ("addtemporal\n1 age id\n2 smoking tar\n", [(1, 0), (2, 0)], []),
+        ("addtemporal\n\n0* age s*\n1\n", [(0, 1), (1, 0)], []),
+        ("addtemporal\n1- age\n2\n3 tar\n", [(0, 2), (2, 0)], []),
+        ("forbiddirect\n* age\n\nrequiredirect\nage tar\n", [(1, 0), (2, 0)], [[0, 2]]),
+        ("// rules\nforbiddengroup\nage tar\nsmoking\n", [(0, 1), (2, 1)], []),
+    ],
+)
+def test_tetrads_knowledge(text, forbidden, required):
+    found = knowledge(tiers="/knowledge\n" + text)
+    assert (banned(found), found.required.tolist()) == (forbidden, required)

@@ -11,7 +11,7 @@ from islands import InputError, InputWarning
 from islands.data.reading import read_dataset
 from islands.data.settings import Reading
 from islands.tasks.options import parse_options
-from support import run, write
+from support import command, run, write
 
 RNG = np.random.default_rng(0)
 PLAIN = pd.DataFrame({"a": RNG.choice(["u", "v"], 200), "b": RNG.choice(["u", "v"], 200)})
@@ -85,3 +85,9 @@ def test_missing_codes_of_single_columns(told):
 def test_a_missing_code_for_no_column():
     with pytest.raises(InputError, match="no column 'agee'; did you mean 'age'"):
         read(CODED, missing_values={"agee": -99})
+
+
+def test_a_list_that_is_given_twice_goes_on(capsys):
+    twice = "--missing-values", "age=-99", "--missing-values", "debt=5"
+    printed = command(capsys, "check", write("t.csv", CODED.to_csv(index=False)), *twice)
+    assert "('-99', '5', 'NA')" in printed

@@ -1,0 +1,29 @@
+"""bnlearn's model string."""
+
+import re
+from collections.abc import Iterator
+
+from islands.graphs.structure import Structure
+
+_FAMILY = re.compile(r"\[([^][|]+)\|?([^][]*)\]")
+# R prints a string as [1] "...", and a whole network with its string under "model:".
+_PRINTED = re.compile(r'\A\s*\[1\] +(?="|\[(?!.*[|:]1[]:]))|\A.*\n *model:|\n *nodes:.*', re.DOTALL)
+
+
+def model_string_lines(structure: Structure) -> Iterator[str]:
+    parents: dict[str, list[str]] = {name: [] for name in structure.names}
+    for parent, child in structure.arcs:
+        parents[child].append(parent)
+    yield "".join(f"[{name}{'|' * bool(of)}{':'.join(of)}]" for name, of in parents.items())
+
+
+def is_model_string(text: str) -> bool:
+    return "[" in text and not _FAMILY.sub("", _PRINTED.sub("", text)).strip("\"' \t\r\n")
+
+
+def parse_model_string(text: str) -> Structure:
+    if not is_model_string(text):
+        raise ValueError("a model string looks like [a][b|a][c|a:b]")
+    families = _FAMILY.findall(_PRINTED.sub("", text))
+    arcs = [(parent, name) for name, of in families for parent in of.split(":") if parent]
+    return Structure.of((name for name, _ in families), arcs)

@@ -1,0 +1,68 @@
+"""The graphs and tiers that options name, from files, runs or Python."""
+
+import io
+from collections.abc import Collection
+from pathlib import Path
+
+from islands.data.arcs import refuse_cycle, sheet_pairs
+from islands.data.edges import TIER_HEADERS
+from islands.data.loading import read_stream
+from islands.data.priors import Beliefs, tier_numbers
+from islands.data.settings import Priors, Source
+from islands.data.sources import as_text, read_bytes
+from islands.errors import InputError
+from islands.graphs.extension import extended
+from islands.graphs.structure import Arc, Structure
+from islands.models.importing import parsing, read_structure
+from islands.models.tetrad import KNOWLEDGE_OPENING, parse_knowledge
+from islands.runs.folder import RunFolder
+
+
+def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
+    """A run stands for its DAG, as its arcs.csv does."""
+    if not isinstance(source, str):
+        return Structure.of([], source or ())
+    if not Path(source).is_dir():
+        return read_structure(Path(source), known)
+    graph = RunFolder(Path(source)).load().structure()
+    return Structure(graph.names, graph.arcs)
+
+
+def _read_tiers(source: Source, known: Collection[str]) -> Beliefs:
+    if not isinstance(source, str):
+        return Beliefs(tiers=[(name, tier) for name, tier in source or ()])
+    path = Path(source)
+    if KNOWLEDGE_OPENING.match(text := as_text(content := read_bytes(path), path)):
+        with parsing(path, "Tetrad knowledge"):
+            return parse_knowledge(text, known)
+    return Beliefs(tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS))
+
+
+def _start_arcs(graph: Structure, beliefs: Beliefs) -> list[Arc]:
+    """An undirected edge points as the constraints ask, and the rest follow."""
+    required, forbidden = set(beliefs.required), set(beliefs.forbidden)
+    tiers, settled = tier_numbers(beliefs.tiers), []
+    for edge in sorted(graph.undirected):
+        for parent, child in (edge, edge[::-1]):
+            is_later = parent in tiers and child in tiers and tiers[parent] < tiers[child]
+            if (parent, child) in required or (child, parent) in forbidden or is_later:
+                settled.append((parent, child))
+    undirected = graph.undirected - {*settled, *(arc[::-1] for arc in settled)}
+    directed = [*graph.directed, *settled]
+    refuse_cycle(directed, "--start")
+    return extended(Structure([], [*directed, *sorted(undirected)], undirected))
+
+
+def read_beliefs(priors: Priors, known: Collection[str]) -> Beliefs:
+    """`known` are the table's columns, those that were left out included."""
+    beliefs = _read_tiers(priors.tiers, known)
+    required, forbidden = read_graph(priors.require, known), read_graph(priors.forbid, known)
+    for one, other in sorted(required.undirected):
+        raise InputError(
+            f"--require has the undirected edge {one} -- {other}, but only an arc can be required. "
+            "Give it a direction, or give the graph to --start"
+        )
+    beliefs.required += required.arcs
+    beliefs.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
+    beliefs.start = _start_arcs(read_graph(priors.start, known), beliefs)
+    return beliefs

@@ -1,0 +1,170 @@
+"""Graphs as other tools write them."""
+
+import gzip
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pyagrum
+import pytest
+from pgmpy.base import DAG
+from pgmpy.readwrite import BIFWriter
+
+from islands import InputError
+from islands.graphs.structure import Structure
+from islands.models.conversion import to_pgmpy, to_pyagrum
+from islands.models.dagitty import dagitty_lines
+from islands.models.importing import read_model, read_structure
+from islands.models.model import Model, random_model
+from scripts.solvers import has_bnlearn
+from support import execute, write
+
+
+def read(text, name="graph"):
+    graph = read_structure(Path(write(name, text)))
+    return sorted(graph.directed), sorted("".join(sorted(edge)) for edge in graph.undirected)
+
+
+COLLIDER = [("a", "c"), ("b", "c")]
+WITH_AN_EDGE = {
+    "cpdag.csv": "from,to,directed\na,c,TRUE\nb,c,true\nd,a,FALSE\na,d,0\n",
+    "gephi": "Source;Target;Type\na;c;Directed\nb;c;Directed\na;d;Undirected\n",
+    "dot": "// by hand\ndigraph { a -> c; c -> b [dir=back]; edge [dir=none]; a -> d }",
+    "dot without heads": "strict digraph G {\n{a b} -> c; d -> a [arrowhead=none] }",
+    "undirected dot": "graph { a -- c [dir=forward]; b -- c [dir=forward]; a -- d }",
+    "released dot": "digraph islands { a -> c; b -> c; a -> d [style=dashed]; }",
+    "matrix": ",a,b,c,d\na,0,0,1,1\nb,0,0,1,0\nc,0,0,0,0\nd,1,0,0,0\n",
+    "matrix in another order": "node,d,c,b,a\nb,,0.5,,\na,2,-1,,\nc,,,,\nd,,,,2\n",
+    "matrix without row names": "a,b,c,d\n0,0,1,1\n0,0,1,0\n0,0,0,0\n1,0,0,0\n",
+    "matrix as R prints it": "  a b c d\na 0 0 1 1\nb 0 0 1 0\nc 0 0 0 0\nd 1 0 0 0\n",
+    "causal-learn's matrix": ",a,b,c,d\na,0,0,-1,-1\nb,0,0,-1,0\nc,1,1,0,0\nd,-1,0,0,0\n",
+    "dagitty": 'pdag {\nbb="0,0,1,1"\n"a" [exposure,pos="-1,2"]\nd--a -> c <- b [beta=-.3]\n}',
+    "dagitty with groups": "dag{ {a b}->c; d -- {a} }",
+    "tetrad": "Graph Nodes:\na;b;c;(d)\n\nGraph Edges:\n1. a --> c dd nl\n2. c <-- b\n"
+    "3. a --- d [no edge]:0.1;\n\nGraph Attributes:\nBIC: -3.5\n",
+}
+
+
+@pytest.mark.parametrize("form", WITH_AN_EDGE)
+def test_content_tells_the_format_and_an_undirected_edge_stays_one(form):
+    text = WITH_AN_EDGE[form]
+    for saved in (text, text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16")):
+        assert read(saved) == (COLLIDER, ["ad"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[1] "[a][b][c|a:b]"\n',
+        "[1] [a][b][c|a:b]\n",
+        "\n  Random network\n\n  model:\n   [a][b]\n   [c|a:b] \n  nodes:   3 \n  arcs:  2\n",
+        '     from to \n[1,] "a"  "c"\n[2,] "b"  "c"\n',
+        "\n".join(nx.generate_graphml(nx.DiGraph(COLLIDER))),
+    ],
+)
+def test_other_forms_of_a_dag(text):
+    assert read(text) == read(text, "graph.txt") == (COLLIDER, [])
+
+
+@pytest.mark.parametrize("suffix", ["bif", "bifxml", "net", "xdsl", "dsl"])
+def test_a_network_under_another_suffix(suffix):
+    pyagrum.saveBN(pyagrum.fastBN("a->c<-b"), f"net.{suffix}")
+    assert read(Path(f"net.{suffix}").read_bytes(), "net.txt") == (COLLIDER, [])
+
+
+def test_names_that_look_like_layout():
+    assert read("[1][2|1]") == read("[1] [2|1]") == ([("1", "2")], [])
+    assert read("from,to\na,b\ntotal,b\n")[0] == [("a", "b"), ("total", "b")]
+    assert read("from,to\n1,2\n2,3\n")[0] == [("1", "2"), ("2", "3")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dag { a <-> b }", "a <-> b is neither an arc nor"),
+        ("dag { a -> }", "'}' is out of place after a"),
+        ("dag { a -> b", "closing brace"),
+        ("Graph Nodes:\na;b\nGraph Edges:\n1. a o-> b\n", "a o-> b is neither"),
+        ("Graph Nodes:\na;b\nGraph Edges:\n1. a --> z\n", "'z' is not among"),
+        (",a,b\na,0,2\nb,3,0\n", "a and b are joined by neither"),
+        (",a,b\na,0,x\nb,0,0\n", "'x' in an adjacency matrix"),
+        ("from,to,directed\na,b,maybe\n", "TRUE or FALSE"),
+        ("/knowledge\naddtemporal\n1 a\n", "give it to --tiers"),
+    ],
+)
+def test_what_is_no_graph_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_pgmpy_reads_our_dagitty():
+    network = random_model(12, np.random.default_rng(0))
+    text = "\n".join(dagitty_lines(Structure(network.names, network.arcs)))
+    assert set(DAG.from_dagitty(text).edges) == set(network.arcs)
+
+
+def awkward_network():
+    rng = np.random.default_rng(0)
+    names = ["heavy rain", "дождь (mm)", "w,t", "1", "heavy"]
+    states = [
+        ["(0,5]", "(5, 10]"],
+        ["да", "a, b", "1"],
+        ["low dose", "<5;"],
+        ["1", "11"],
+        ["{x}", "y)"],
+    ]
+    parents = [[], [], [0, 1], [2, 4, 0], []]
+    shapes = [[len(states[parent]) for parent in of] for of in parents]
+    tables = [rng.dirichlet([1] * len(own), n) for own, n in zip(states, shapes, strict=True)]
+    return Model.of_tables(names, states, parents, tables)
+
+
+def assert_same(found, network):
+    for node, name in enumerate(network.names):
+        place = found.names.index(name)
+        assert found.states[place] == network.states[node]
+        parents = [found.names[parent] for parent in found.parents[place]]
+        order = [parents.index(network.names[parent]) for parent in network.parents[node]]
+        table = found.tables[place].transpose(*order, len(order))
+        np.testing.assert_allclose(table, network.tables[node], atol=1e-6)
+
+
+def test_bif_as_pgmpy_writes_it():
+    network = awkward_network()
+    text = str(BIFWriter(to_pgmpy(network)))
+    assert_same(read_model(Path(write("net.bif.gz", gzip.compress(text.encode())))), network)
+
+
+def test_bif_as_pyagrum_writes_it():
+    network = random_model(12, np.random.default_rng(0))
+    pyagrum.saveBN(to_pyagrum(network), "net.bif")
+    assert_same(read_model(Path("net.bif")), network)
+
+
+@pytest.mark.skipif(not has_bnlearn(), reason="needs R with bnlearn")
+def test_bif_as_bnlearn_writes_it():
+    script = """library(bnlearn)
+        d <- expand.grid(`a (mm)` = c("low dose", "1"), `w,t` = c("x", "y"))
+        write.bif("net.bif", bn.fit(model2network("[a (mm)][w,t|a (mm)]"), d))"""
+    execute(["Rscript", write("write.R", script)])
+    network = read_model(Path("net.bif"))
+    assert (network.arcs, network.states[0]) == ([("a (mm)", "w,t")], ["low dose", "1"])
+
+
+def test_bif_with_quotes_properties_and_comments():
+    text = """network "a; b" { property note "x; y" ; }
+        variable "a b" { //2 values
+          type discrete[2] {  "on, off"  "http://x" }; property "position = (1, 2)" ; }
+        variable "c" { property weight = None ; type discrete[2] { "u" "v" }; }
+        probability ( "c" "a b" ) { /* by child */ table 0.1 0.4 0.9 0.6 ; }
+        probability ( "a b" ) { table .5, 5e-1 }"""
+    network = read_model(Path(write("net.bif", text)))
+    assert network.states == [["on, off", "http://x"], ["u", "v"]]
+    assert network.tables[1].tolist() == [[0.1, 0.9], [0.4, 0.6]]
+
+
+def test_states_that_cannot_be_told_apart_leave_the_graph_readable():
+    text = "variable a { type discrete [2] { x, y, z }; }\nprobability (a) { table 0.5, 0.5; }"
+    assert read_structure(Path(write("net.bif", text))).names == ["a"]
+    with pytest.raises(InputError, match="cannot tell the 2 states of a"):
+        read_model(Path("net.bif"))
