@@ -16,11 +16,11 @@ script=$(realpath "$0")
 cd "$PBS_O_WORKDIR" || exit
 (( $# )) || eval "set -- ${ARGS:-}"
 (( $# )) || set -- "$TABLE" --out "$OUT" ${TIME_LIMIT:+--time-limit "$TIME_LIMIT"}
-case ${1:-} in
-  check | status | report | export | compare | score | sample) exec python -m islands "$@" ;;
-  run | bootstrap) ;;
-  *) set -- run "$@" ;;
-esac
+# A bare word that names no file is a command. Only two of them run on several ranks.
+if [[ $1 != run && $1 != bootstrap ]]; then
+  if [[ $1 =~ ^[a-z]+$ && ! -f $1 ]]; then exec python -m islands "$@"; fi
+  set -- run "$@"
+fi
 ARGS=$(printf '%q ' "$@")
 export ARGS
 

@@ -12,11 +12,11 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-case ${1:-} in
-  check | status | report | export | compare | score | sample) exec python -m islands "$@" ;;
-  run | bootstrap) ;;
-  *) set -- run "$@" ;;
-esac
+# A bare word that names no file is a command. Only two of them run on several ranks.
+if [[ $1 != run && $1 != bootstrap ]]; then
+  if [[ $1 =~ ^[a-z]+$ && ! -f $1 ]]; then exec python -m islands "$@"; fi
+  set -- run "$@"
+fi
 
 # The ranks read "stop" from this file, and write their exit status to it. The launcher will do for
 # neither: USR1 kills Intel's mpirun, and under KillOnBadExit srun reports the ranks that it killed.
