@@ -12,6 +12,7 @@ from islands.api.keywords import Location
 from islands.api.result import Result, as_result
 from islands.errors import InputError
 from islands.files import write_text
+from islands.reporting.content import content_of
 from islands.reporting.page import render
 from islands.runs.folder import RunFolder
 from islands.runtime.progress import RUNNING
@@ -89,7 +90,8 @@ def report(
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so --out must end in .html, unlike {out}")
     Compiler(result.record.problem.score, None if quiet else "islands").scoring()
-    page = Report(render(result.record, result.resampled.strength), Path(out) if out else None)
+    content = content_of(result.record, result.findings, result.resampled)
+    page = Report(render(content), Path(out) if out else None)
     if page.path:
         write_text(page.path, page.html)
     return page

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -22,6 +23,7 @@ from islands.models.exporting import export
 from islands.models.fitting import fit_model
 from islands.models.model import Model
 from islands.models.sampling import sampling_plan
+from islands.reporting import notebook
 from islands.runs.findings import Findings, header
 from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
@@ -51,6 +53,11 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result: {self.status}, {len(self.arcs)} arcs, score {self.record.score}>"
+
+    def _repr_svg_(self) -> str | None:
+        """Without the `report` extra, or for a very large graph, a notebook shows the text."""
+        can_draw = find_spec("pygraphviz") and len(self.variables) <= notebook.MOST_NODES
+        return notebook.as_svg(self.structure) if can_draw else None
 
     @cached_property
     def structure(self) -> Structure:

@@ -1,75 +1,102 @@
-"""Where to draw each node, by Graphviz. It sees only numbers, never the user's names."""
+"""Where to draw each node. Graphviz sees only numbers here, never the user's names."""
 
-import os
-from collections.abc import Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from graphlib import TopologicalSorter
 
 import numpy as np
 
-from islands.errors import import_extra
+from islands.reporting.graphviz import drawing
+from islands.reporting.spacing import spaced_out
 
 NODE_HEIGHT = 26
 _MOST_LAYERED_NODES = 150  # past this, layers are too wide to read
+_MOST_CROSSED_LAYERS = 3500  # by all arcs together; dot's time grows with its square or worse
+_FORCE_WORK = 150_000  # nodes times sfdp's iterations
 _POINTS_PER_INCH = 72
-_SAMPLED_NODES = 300
 
 Arcs = Sequence[Sequence[int]]
 Layout = tuple[list[list[float]], list[str | None]]
 
 
-def lay_out(widths: Sequence[float], arcs: Arcs) -> Layout:
-    """Each node's centre, and each arc's SVG path, or None for a straight line."""
-    graph = import_extra("pygraphviz", "report").AGraph(directed=True)
-    graph.node_attr.update(shape="box", label="", fixedsize=True)
-    graph.add_nodes_from(range(len(widths)))
-    graph.add_edges_from(arcs)
-    return (_in_layers if len(widths) <= _MOST_LAYERED_NODES else _by_forces)(graph, widths, arcs)
+def _crossed_layers(n_nodes: int, arcs: Arcs) -> int:
+    parents: dict[int, list[int]] = {node: [] for node in range(n_nodes)}
+    for parent, child in arcs:
+        parents[child].append(parent)
+    depth: dict[int, int] = {}
+    for node in TopologicalSorter(parents).static_order():
+        depth[node] = max((depth[parent] + 1 for parent in parents[node]), default=0)
+    return sum(depth[child] - depth[parent] for parent, child in arcs)
 
 
-def _in_layers(graph: Any, widths: Sequence[float], arcs: Arcs) -> Layout:
-    graph.graph_attr.update(nodesep=0.2, ranksep=0.4)
-    if len({node for arc in arcs for node in arc}) < len(widths) - 4:
-        graph.graph_attr.update(pack=12)  # isolated nodes would all widen the top layer
-    for node, width in zip(graph.nodes(), widths, strict=True):
-        node.attr.update(width=width / _POINTS_PER_INCH, height=NODE_HEIGHT / _POINTS_PER_INCH)
-    graph.layout("dot")
-    centres = [_point(node.attr["pos"]) for node in graph.nodes()]
-    return centres, [_path(graph.get_edge(*arc).attr["pos"]) for arc in arcs]
+def _bridges(n_nodes: int, arcs: Arcs) -> list[tuple[int, int]]:
+    """Arcs that join the graph's parts in a tree, since sfdp is slow to pack many parts."""
+    leader = list(range(n_nodes))
+
+    def part_of(node: int) -> int:
+        while leader[node] != node:
+            leader[node] = leader[leader[node]]
+            node = leader[node]
+        return node
+
+    for parent, child in arcs:
+        leader[part_of(parent)] = part_of(child)
+    parts = [part for part, _ in Counter(map(part_of, range(n_nodes))).most_common()]
+    return [(parts[(place - 1) // 8], part) for place, part in enumerate(parts) if place]
 
 
-def _by_forces(graph: Any, widths: Sequence[float], arcs: Arcs) -> Layout:
-    """Lay out points, and spread them until most boxes are clear of their nearest neighbour."""
-    graph.node_attr.update(width=0.01, height=0.01)
-    graph.graph_attr.update(overlap="true", splines="false", repulsiveforce=2)
-    with _without_error_output():
-        graph.layout("sfdp")
-    centres = np.array([_point(node.attr["pos"]) for node in graph.nodes()])
-    sampled = centres[:: len(centres) // _SAMPLED_NODES + 1, np.newaxis]
-    gaps = np.partition(np.linalg.norm(sampled - centres, axis=2), 1, axis=1)[:, 1]
-    spread = 0.8 * np.median(widths) / max(np.quantile(gaps, 0.25), 0.1)
-    return (spread * centres).round().tolist(), [None] * len(arcs)
+def plan(n_nodes: int, arcs: Arcs) -> tuple[str, str]:
+    """The engine that suits a graph, and the statements that it needs."""
+    if n_nodes <= _MOST_LAYERED_NODES and _crossed_layers(n_nodes, arcs) <= _MOST_CROSSED_LAYERS:
+        # Isolated nodes would all widen the top layer.
+        has_isolated = len({node for arc in arcs for node in arc}) < n_nodes - 4
+        return "dot", "nodesep=0.2 ranksep=0.4 nslimit=10" + " pack=12" * has_isolated
+    n_iterations = min(max(_FORCE_WORK // n_nodes, 10), 300)
+    bridges = " ".join(f"{a}->{b}[style=invis]" for a, b in _bridges(n_nodes, arcs))
+    forces = f"overlap=true quadtree=fast repulsiveforce=2 maxiter={n_iterations}"
+    return "sfdp", f"{forces} node[shape=point] {bridges}"
+
+
+def _points(inches: list[str]) -> list[list[float]]:
+    return (
+        (np.array(inches, float).reshape(-1, 2) * [_POINTS_PER_INCH, -_POINTS_PER_INCH])
+        .round(1)
+        .tolist()
+    )
+
+
+def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[int, ...], str]]:
+    """The centres, and each edge's spline as an SVG path."""
+    centres, paths = ["0"] * (2 * n_nodes), {}
+    for kind, *words in filter(None, map(str.split, text.splitlines())):
+        if kind == "node":
+            centres[2 * int(words[0]) : 2 * int(words[0]) + 2] = words[1:3]
+        elif kind == "edge":
+            start, *controls = (f"{x},{y}" for x, y in _points(words[3:][: 2 * int(words[2])]))
+            paths[int(words[0]), int(words[1])] = f"M{start}C{' '.join(controls)}"
+    return _points(centres), paths
 
 
 @contextmanager
-def _without_error_output() -> Iterator[None]:
-    """The wheels' Graphviz reports that it cannot remove overlaps, even when told not to."""
-    kept = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
+def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Layout]]:
+    """Gives a function that waits for the centres, and each arc's path: None for a straight one."""
+    engine, statements = plan(len(widths), arcs)
+    nodes = " ".join(map(str, range(len(widths)))) + " splines=none"
+    if engine == "dot":
+        nodes = f"node[shape=box fixedsize=true height={NODE_HEIGHT / _POINTS_PER_INCH}] "
+        nodes += " ".join(f"{n}[width={w / _POINTS_PER_INCH}]" for n, w in enumerate(widths))
+    edges = " ".join(f"{parent}->{child}" for parent, child in arcs)
+    dot = f'digraph {{ node[label=""] edge[dir=none] {statements} {nodes} {edges} }}'
 
+    def finish(plain: str) -> Layout:
+        if engine == "dot":
+            centres, paths = _read_plain(plain, len(widths))
+            return centres, [paths[tuple(arc)] for arc in arcs]
+        centres, _ = _read_plain(plain.partition("\nedge")[0], len(widths))
+        cell = np.array([math.ceil(max(widths)) + 10, NODE_HEIGHT + 14])
+        return spaced_out(np.array(centres), cell).tolist(), [None] * len(arcs)
 
-def _point(text: str) -> list[float]:
-    x, y = map(float, text.split(",")[-2:])
-    return [round(x, 2), round(-y, 2)]
-
-
-def _path(spline: str) -> str:
-    tip, start, *controls = ("{},{}".format(*_point(point)) for point in spline.split())
-    return f"M{start}C{' '.join(controls)}L{tip}"
+    with drawing(dot, engine, "plain") as wait:
+        yield lambda: finish(wait())

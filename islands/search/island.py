@@ -18,6 +18,7 @@ class Counts:
     kicks: int = 0  # descents of the second local search, if there is one
     migrants: int = 0
     useful_migrants: int = 0  # those that raised the island's best score
+    migrant_gain: float = 0.0  # and by how much, in nats
     turn: int = 0  # which of the offspring is next, or in hand
     is_descending: bool = False
 
@@ -57,8 +58,10 @@ class Island(ABC):
         for migrant in migrants:
             merged = self._operators.merge(self.best, migrant) if self.score > -np.inf else migrant
             self.counts.migrants += 1
+            before = self.score
             if self._keep_if_best(merged):
                 self.counts.useful_migrants += 1
+                self.counts.migrant_gain += self.score - before if before > -np.inf else 0.0
                 if self.counts.descents:
                     self._optimiser.receive(merged)
 

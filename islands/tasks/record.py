@@ -27,6 +27,7 @@ class IslandStatus:
     score: float | None
     migrants: int
     useful_migrants: int
+    migrant_gain: float | None = None  # release 0.1.0 kept none
 
 
 @dataclass

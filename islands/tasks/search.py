@@ -54,6 +54,7 @@ class _Report(NamedTuple):
     descents: float
     migrants: float
     useful_migrants: float
+    migrant_gain: float
 
 
 class Search(Task):
@@ -85,7 +86,8 @@ class Search(Task):
     def report(self) -> _Report:
         counts = self._island.counts
         descents = counts.descents + counts.kicks
-        return _Report(self._island.score, descents, counts.migrants, counts.useful_migrants)
+        migration = counts.migrants, counts.useful_migrants, counts.migrant_gain
+        return _Report(self._island.score, descents, *migration)
 
     def step(self, clock: Clock) -> None:
         island, world, n_migrants = self._island, self._world, self._searching.migrants
@@ -127,6 +129,7 @@ class Search(Task):
                 report.score if report.score > -np.inf else None,
                 int(report.migrants),
                 int(report.useful_migrants),
+                report.migrant_gain,
             )
             for rank, report in enumerate(reports)
         ]

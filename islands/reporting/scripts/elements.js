@@ -1,0 +1,54 @@
+// Making elements. The user's text only ever enters the page as text nodes and attributes.
+
+const byId = (id) => document.getElementById(id);
+
+function fill(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) made[name] = value;
+    else if (value !== undefined) made.setAttribute(name, value);
+  }
+  for (const child of children) if (child !== false) made.append(child);
+  return made;
+}
+const html = (tag, attributes, children = []) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, children = []) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function refill(parent, children) {
+  parent.replaceChildren();
+  return fill(parent, {}, children);
+}
+
+function formatter(options) {
+  const { format } = new Intl.NumberFormat("en", options);
+  return (number) => (number === null || number === undefined ? "" : format(number));
+}
+const decimals = (places) => formatter({ minimumFractionDigits: places, maximumFractionDigits: places });
+const [whole, tenths, hundredths, thousandths] = [0, 1, 2, 3].map(decimals);
+const fourDigits = formatter({ maximumSignificantDigits: 4 });
+const figure = (number) =>
+  number && Math.abs(Math.log10(Math.abs(number)) - 2) > 6 ? number.toExponential(3) : fourDigits(number);
+const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** The least and the most. `Math.min(...)` would overflow the stack on a long list. */
+const extent = (numbers) =>
+  numbers.reduce(([least, most], n) => [Math.min(least, n), Math.max(most, n)], [Infinity, -Infinity]);
+
+/** A short piece of a line, to stand for it in a legend. */
+const swatch = (style) =>
+  svg("svg", { width: 26, height: 10, "aria-hidden": true }, [svg("path", { d: "M0,5H25", ...style })]);
+
+function download(name, blob) {
+  const href = URL.createObjectURL(blob);
+  html("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Not for a new height alone, which a phone's address bar makes as the page scrolls. */
+function onNewWidth(action) {
+  let width = innerWidth;
+  addEventListener("resize", () => {
+    if (width !== innerWidth) action();
+    width = innerWidth;
+  });
+}

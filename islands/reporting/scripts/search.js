@@ -1,0 +1,63 @@
+// How the search went: each island's score against time, and what it added.
+
+function showSearch({ isSettled, verdict, islands }) {
+  byId("verdict").textContent = verdict;
+  byId("verdict").classList.toggle("settled", isSettled);
+  byId("verdict").hidden = byId("progress").hidden = false;
+  let picked = null;
+
+  const lines = islands.map(({ points, until }) =>
+    points.flatMap(([seconds, behind], place) => [
+      [seconds, behind],
+      [points[place + 1]?.[0] ?? Math.max(until, seconds), behind],
+    ]),
+  );
+  const [first, last] = extent(lines.flat().map(([seconds]) => Math.max(seconds, 1e-4)));
+  const worst = Math.max(extent(lines.flat().map(([, behind]) => behind))[1], 10);
+  const x = {
+    title: "seconds of search",
+    ticks: powersOfTen(first, last),
+    share: (seconds) => Math.log(Math.max(seconds / first, 1)) / (Math.log(last / first) || 1),
+  };
+  const y = {
+    title: "nats below the best score",
+    ticks: [0, ...powersOfTen(1, worst)],
+    share: (behind) => 1 - Math.asinh(2 * behind) / Math.asinh(2 * worst),
+  };
+
+  function draw() {
+    const chart = lineChart(Math.min(byId("progress").clientWidth || 900, 900), 300, x, y, lines);
+    const drawn = [...chart.querySelectorAll(".line")];
+    if (picked !== null) {
+      drawn.forEach((line, place) => fill(line, place === picked ? { "stroke-width": 3.5 } : { opacity: 0.15 }, []));
+      chart.append(drawn[picked]);
+    }
+    refill(byId("progress-chart"), [html("figure", { class: "chart" }, [chart])]);
+    buttons.forEach((button, place) => button.setAttribute("aria-pressed", place === picked));
+  }
+
+  function pick(place) {
+    picked = picked === place ? null : place;
+    draw();
+  }
+
+  const buttons = islands.map(({ number }, place) =>
+    html("button", { onclick: () => pick(place), style: "white-space: nowrap" }, [swatch(lineStyle(place)), number]),
+  );
+  const useful = (island) => [island.migrants ? `${whole(island.useful_migrants)} of ${whole(island.migrants)}` : ""];
+  const columns = [
+    { title: "Island", value: (island) => island.number, cell: (island) => [buttons[islands.indexOf(island)]] },
+    { title: "Algorithm", value: (island) => island.algorithm },
+    { title: "Ended behind by", value: (island) => island.behind, format: tenths, minor: true },
+    { title: "Added", value: (island) => island.added, format: tenths },
+  ];
+  if (islands.some((island) => island.migrants)) {
+    columns.push(
+      { title: "From migrants", value: (island) => island.migrant_gain, format: tenths },
+      { title: "Useful migrants", value: (island) => island.useful_migrants, format: whole, cell: useful, minor: true },
+    );
+  }
+  sortableTable(byId("islands"), columns, islands);
+  onNewWidth(draw);
+  draw();
+}

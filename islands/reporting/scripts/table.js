@@ -1,0 +1,61 @@
+// A table that sorts either way by any column, and shows its rows a part at a time.
+
+const ROWS_AT_FIRST = 25;
+const ROWS_IN_PRINT = 2000;
+const alphabetically = new Intl.Collator("en", { numeric: true }).compare;
+
+/** A name of many letters may break anywhere, and others stay whole. */
+const textCell = (text, children = [text]) => html("td", { class: text.length > 16 ? "long" : "short" }, children);
+
+/**
+ * A column has a `title` and a `value` for each row. It has a `format` if that is a number, and may
+ * have a `cell` to show in its place. A `minor` one gives way on a narrow screen.
+ */
+function sortableTable(holder, columns, rows, sortedBy = null) {
+  let length = ROWS_AT_FIRST;
+  const body = html("tbody", {});
+  const count = html("span", { class: "soft" });
+  const more = html("button", { onclick: () => show((length *= 4)) }, ["Show more"]);
+  const classes = (column) => [column.format && "number", column.minor && "minor"].filter(Boolean);
+  // The headings are made once, so that they keep the keyboard's focus.
+  const headings = columns.map((column, place) =>
+    html("th", { scope: "col", class: classes(column).join(" ") }, [
+      html("button", { onclick: () => sort(place) }, [column.title]),
+    ]),
+  );
+
+  function cell(column, row) {
+    const text = (column.format ?? String)(column.value(row));
+    const made = textCell(text, column.cell?.(row));
+    made.classList.add(...classes(column));
+    return made;
+  }
+
+  function show(number) {
+    const shown = rows.slice(0, number);
+    refill(body, shown.map((row) => html("tr", {}, columns.map((column) => cell(column, row)))));
+    if (number >= rows.length && document.activeElement === more) count.focus({ preventScroll: true });
+    more.hidden = number >= rows.length;
+    count.textContent = rows.length > ROWS_AT_FIRST ? ` ${whole(shown.length)} of ${whole(rows.length)}` : "";
+  }
+
+  function sort(place) {
+    const { value, format } = columns[place];
+    const before = headings[place].getAttribute("aria-sort");
+    const sign = (before ? before === "ascending" : format) ? -1 : 1;
+    const compare = format ? (a, b) => a - b : alphabetically;
+    const isBlank = (row) => (value(row) ?? "") === "";
+    rows = [...rows].sort((a, b) => isBlank(a) - isBlank(b) || sign * compare(value(a), value(b)));
+    for (const heading of headings) heading.removeAttribute("aria-sort");
+    headings[place].setAttribute("aria-sort", sign < 0 ? "descending" : "ascending");
+    show(length);
+  }
+
+  count.tabIndex = -1;
+  const table = html("table", {}, [html("thead", {}, [html("tr", {}, headings)]), body]);
+  refill(holder, [html("div", { class: "sideways" }, [table]), html("div", { class: "more" }, [more, count])]);
+  addEventListener("beforeprint", () => show(Math.max(length, ROWS_IN_PRINT)));
+  addEventListener("afterprint", () => show(length));
+  if (sortedBy === null) show(length);
+  else sort(sortedBy);
+}
