@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from islands.settings import flag
@@ -36,16 +37,27 @@ def test_the_wheel_has_every_file_and_runs_beside_a_users_core_module(table):
     assert "10 variables" in done.stdout
 
 
-def test_the_tutorial_runs_as_written():
-    blocks = re.findall(
-        r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
+def run_the_code_in(page):
+    text = (ROOT / "docs" / page).read_text()
+    shell, python = (
+        re.findall(f"```{kind}\n(.*?)```", text, re.DOTALL) for kind in ("sh", "python")
     )
-    shutil.copytree(ROOT / "docs", "docs")
-    for language, code in blocks:
-        done = execute(["bash", "-ec", code] if language == "sh" else python_command("-c", code))
-        assert done.returncode == 0, code + done.stderr
-    assert next(Path().glob("*/report.html"))
-    assert float(done.stdout.split()[-1]) == pytest.approx(0.298, abs=0.03)
+    done = execute(["bash", "-ec", "".join(shell)])
+    assert done.returncode == 0, done.stderr
+    exec("".join(python), {})
+    return done.stdout
+
+
+@pytest.mark.usefixtures("compiled_for_measurements")
+def test_the_tutorial_runs_as_written_outside_the_checkout():
+    assert "between the CPDAGs: 0" in run_the_code_in("tutorial.md")
+    assert Path("garden-run/report.html").exists()
+    assert pd.read_csv("rain.csv")["P(rain=yes)"][:2].tolist() == pytest.approx([0.35, 1], abs=0.1)
+
+
+@pytest.mark.usefixtures("compiled_for_measurements")
+def test_the_python_page_runs_as_written():
+    run_the_code_in("python.md")
 
 
 def test_every_option_is_in_the_docs():

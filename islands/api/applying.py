@@ -9,11 +9,11 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.api.frames import typed_labels
 from islands.api.keywords import FileKeywords
-from islands.console import warn
 from islands.data.arcs import node_numbers
 from islands.data.new_rows import NewRows, count_rows, open_rows, read_rows
 from islands.data.settings import Reading
-from islands.errors import InputError, suggestion
+from islands.data.sheet import Sheet
+from islands.errors import InputError, suggestion, warn_caller
 from islands.graphs.structure import markov_blanket
 from islands.models.fitting import refuse_large_tables
 from islands.models.inference import prediction
@@ -48,9 +48,12 @@ def _reading(problem: Problem, options: Mapping[str, Any]) -> Reading:
     return replace(replace(problem.options.reading, sheet=None), **parse_options(options))
 
 
-def _warn_of_unseen(rows: NewRows, rule: str) -> None:
+def _warn(sheet: Sheet, rows: NewRows, rule: str) -> None:
+    """`rule` is what becomes of unseen cells."""
+    for line in sheet.warnings:
+        warn_caller(line)
     if number := sum(len(unseen.rows) for unseen in rows.unseen):
-        warn(
+        warn_caller(
             f"{rows.first_unseen} is unlike anything that the run learned from; "
             f"{rule} ({counted(number, 'cell')} in all)"
         )
@@ -65,7 +68,7 @@ def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeyw
     counts = count_rows(sheet, reading)
     rows = read_rows(sheet, dataset, reading, needed=np.flatnonzero(dataset.arity != 1).tolist())
     n_cases, by_row, parts = int(counts.sum()), np.zeros(rows.n_rows), {}
-    _warn_of_unseen(rows, f"such a cell counts as 1 row in {dataset.n_rows + 1:,}")
+    _warn(sheet, rows, f"such a cell counts as 1 row in {dataset.n_rows + 1:,}")
     for node, variable in enumerate(dataset.variables):
         with_arcs, without = (
             log_likelihoods(findings.fitter, rows, node, parents)
@@ -94,7 +97,7 @@ def predict(
     (node,) = node_numbers([target], dataset, "--target").tolist()
     sheet = open_rows(table, dataset, reading, dataset.variables[node])
     rows = read_rows(sheet, dataset, reading, markov_blanket(model.parents, node), ignored=node)
-    _warn_of_unseen(rows, "such a cell is taken for blank")
+    _warn(sheet, rows, "such a cell is taken for blank")
     answers, states = prediction.predict(model, rows, node), model.states[node]
     index = None
     if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from islands.api.applying import Evaluation
 from islands.api.using import evaluate
+from islands.cli.cautions import warnings_as_lines
 from islands.cli.parsing import Parser
 from islands.console import say
 from islands.units import counted
@@ -31,7 +32,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)
     as_json = given.pop("json")
-    found = evaluate(**given)
+    with warnings_as_lines():
+        found = evaluate(**given)
     if as_json:
         facts = {name: value for name, value in vars(found).items() if name != "by_row"}
         say(json.dumps(facts | {"variables": found.variables.to_dict("index")}))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from islands.api.using import predict
+from islands.cli.cautions import warnings_as_lines
 from islands.cli.parsing import Parser
 from islands.console import say
 from islands.units import counted
@@ -18,4 +19,6 @@ def main(arguments: list[str]) -> None:
         help="a CSV file with a row for each of the table's (default: predictions.csv)",
     )  # fmt: skip
     given = parser.read(arguments)
-    say(f"Wrote {counted(len(predict(**given)), 'prediction')} to {given['out']}.")
+    with warnings_as_lines():
+        predictions = predict(**given)
+    say(f"Wrote {counted(len(predictions), 'prediction')} to {given['out']}.")

@@ -67,7 +67,7 @@ def _points(inches: list[str]) -> list[list[float]]:
     )
 
 
-def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[int, ...], str]]:
+def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[int, int], str]]:
     """The centres, and each edge's spline as an SVG path."""
     centres, paths = ["0"] * (2 * n_nodes), {}
     for kind, *words in filter(None, map(str.split, text.splitlines())):
@@ -93,7 +93,7 @@ def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Lay
     def finish(plain: str) -> Layout:
         if engine == "dot":
             centres, paths = _read_plain(plain, len(widths))
-            return centres, [paths[tuple(arc)] for arc in arcs]
+            return centres, [paths[parent, child] for parent, child in arcs]
         centres, _ = _read_plain(plain.partition("\nedge")[0], len(widths))
         cell = np.array([math.ceil(max(widths)) + 10, NODE_HEIGHT + 14])
         return spaced_out(np.array(centres), cell).tolist(), [None] * len(arcs)

@@ -63,11 +63,13 @@ def test_the_command_gives_parts_that_add_up(garden, garden_folder, capsys):
 
 def test_an_unseen_state_counts_as_one_row_more_and_is_no_parent(garden):
     row = islands.sample("garden", 1).astype({"rain": object})
-    blank, unseen = (garden.evaluate(row.assign(rain=cell)) for cell in (None, "hail"))
+    with pytest.warns(islands.InputWarning, match="'hail' in column 'rain'"):
+        blank, unseen = (garden.evaluate(row.assign(rain=cell)) for cell in (None, "hail"))
     assert unseen.log_likelihood == pytest.approx(blank.log_likelihood - np.log(2001))
     assert (unseen.unseen_cells, unseen.blank_cells, blank.blank_cells) == (1, 0, 1)
 
 
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
 def test_wild_and_impossible_values_are_unlikely_but_finite():
     frame = linear_frame(2, 1000).assign(v1=lambda frame: np.exp(frame.v1))
     frame.loc[0, "v0"] = 9999

@@ -71,6 +71,7 @@ def test_a_grid_search_prefers_arcs_to_none():
     assert restored.score_samples(frame).mean() == pytest.approx(search.score(frame))
 
 
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
 @pytest.mark.parametrize(
     "check",
     [

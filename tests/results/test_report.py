@@ -28,6 +28,7 @@ def test_the_page_is_whole_and_holds_names_as_data(awkward, capsys):
     assert not re.search(r'(src|href)="[^#]', html)
 
 
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
 def test_it_names_the_table_but_not_its_folder(tmp_path):
     frame = islands.sample(4, 300).assign(count=[*range(12)] * 24 + ["lots"] * 12)
     frame.to_csv(tmp_path / "private.csv", index=False)
