@@ -61,4 +61,4 @@ def quotes_every_label(sample: list[str], delimiter: str) -> bool:
 
 def without_bare_na(text: str, delimiter: str) -> str:
     bare = rf"({_QUOTED})|(?<![^{delimiter} ])NA(?![^{delimiter} ])"
-    return re.sub(bare, r"\1", text) if "NA" in text else text
+    return re.sub(bare, lambda found: found[1] or '""', text) if "NA" in text else text

@@ -1,6 +1,7 @@
 """Warnings where a table may not be what its reading takes it for."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
@@ -16,8 +17,8 @@ from islands.units import counted
 _MOST_DOUBTS = 3
 _SAMPLED = 200
 _CASE = r"(sample|subject|patient|participant|donor|mouse|case|cell|rep|gsm|[sed]rr|tcga)"
-_NAMES_A_CASE = re.compile(rf"{_CASE}[\W_]*\w*\d.*|s\d+", re.IGNORECASE)
-_HEADS_CASES = re.compile(rf"{_CASE}.*|id", re.IGNORECASE)
+_NAMES_A_CASE = re.compile(rf"{_CASE}[\W_]*\w*\d.*", re.IGNORECASE)
+_HEADS_CASES = re.compile(rf"{_CASE}.*", re.IGNORECASE)
 _HEADS_VARIABLES = re.compile(
     r"#?(gene|probe|feature|variable|symbol|protein|transcript|metabolite|otu|asv|taxon|id_ref"
     r"|ensembl|snp|marker)(s|set)?([\W_]*(id|name|symbol))?",
@@ -28,8 +29,10 @@ _NAMES_COUNTS = re.compile(r"freq(uency)?|counts?|n", re.IGNORECASE)
 
 def _names_look_like_data(sheet: Sheet, columns: list[Column]) -> bool:
     numbers = [c.name for c in columns if fitting_marks([c.name])]
-    # Years, wavelengths and the like do name columns, and then they rise.
-    if sheet.delimiter is None or (np.diff(numbers_among(numbers, ".")) > 0).all():
+    # Years, wavelengths and the like do name columns. They rise: evenly, or too long for chance.
+    steps = np.diff(values := numbers_among(numbers, "."))
+    is_series = len({*steps}) < 2 or len(steps) > 5 or (np.abs(values - 2000) < 200).all()
+    if sheet.delimiter is None or (is_series and (steps > 0).all()):
         numbers = [name for name in numbers if "." in name]
     labels = (c.name for c in columns if isinstance(c, TextColumn) and c.name in c.texts)
     return len({*numbers, *labels}) >= max(len(columns) / 2, 2)
@@ -60,6 +63,10 @@ def _doubt_of_labels(column: TextColumn) -> str | None:
     )
 
 
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def doubts_of_columns(sheet: Sheet, columns: list[Column], reading: Reading) -> Iterator[str]:
     texts = [column for column in columns if isinstance(column, TextColumn)]
     if not reading.no_header and _names_look_like_data(sheet, columns):
@@ -67,12 +74,10 @@ def doubts_of_columns(sheet: Sheet, columns: list[Column], reading: Reading) -> 
     if _is_unlike_the_rest(sheet, texts):
         yield f"The labels on {sheet.place(0)} occur nowhere else: is it a second header?"
     labels = [column for column in texts if not column.marks]
-    if mixed := [
-        c.name for c in labels if len({*map(str.casefold, c.present)}) < len({*c.present})
-    ]:
+    if mixed := [c.name for c in labels if len({*map(_folded, c.present)}) < len({*c.present})]:
         yield (
-            f"Labels that differ only in case are kept apart in {counted(len(mixed), 'column')}, "
-            f"such as {mixed[0]!r}."
+            "Labels that differ only in case, width or a last full stop are kept apart in "
+            f"{counted(len(mixed), 'column')}, such as {mixed[0]!r}."
         )
     if "*" not in reading.categorical:
         doubts = (_doubt_of_labels(c) for c in labels if c.name not in reading.categorical)
@@ -85,11 +90,11 @@ def doubts_of_columns(sheet: Sheet, columns: list[Column], reading: Reading) -> 
 def _rows_differ_more_than_columns(columns: list[Column]) -> bool:
     """Each variable has a level of its own, which all the cases share."""
     numeric = [(c, numbers) for c in columns if (numbers := c.numbers(".")) is not None]
-    if len(numeric) < max(len(columns), 6):
+    if len(numeric) < max(len(columns), 4):
         return False
     values = np.array([column.by_row(numbers)[:_SAMPLED] for column, numbers in numeric])
     values = np.arcsinh(values[:, np.isfinite(values).all(axis=0)])
-    return bool(values.size and values.mean(axis=0).var() > 2 * values.var(axis=0).mean())
+    return bool(values.size and values.mean(axis=0).var() > 3 * values.var(axis=0).mean())
 
 
 def _has_variables_in_rows(sheet: Sheet, columns: list[Column]) -> bool:
@@ -108,7 +113,7 @@ def _has_variables_in_rows(sheet: Sheet, columns: list[Column]) -> bool:
     if fitting_marks(row_names) or _NAMES_A_CASE.fullmatch(row_names[0]):
         return False
     if sum(bool(_NAMES_A_CASE.fullmatch(c.name)) for c in columns) > 0.75 * len(columns):
-        return not _HEADS_CASES.fullmatch(heading) or columns[0].name[1:2].isalpha()
+        return True
     return not _HEADS_CASES.fullmatch(heading) and _rows_differ_more_than_columns(columns)
 
 

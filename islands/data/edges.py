@@ -69,13 +69,10 @@ def matrix_names(header: Sequence[str], columns: Columns) -> Sequence[str] | Non
     rows = columns[0] if columns else ()
     if len(rows) > 1 and sorted(rows) == sorted(set(header[1:])) and len(rows) == len(header) - 1:
         return rows
+    if not len(rows) == len(set(header)) == len(header) > 1 or not all(header):
+        return None
     has_entries = all(is_number(text, ".") or text.lower() in _ENTRIES for text in rows)
-    is_square = len(rows) == len(set(header)) == len(header) > 1 and all(header)
-    return (
-        header
-        if is_square and has_entries and columns[0][0].lower() in ("0", "0.0", *_ENTRIES)
-        else None
-    )
+    return header if has_entries and named_pairs(header, columns, ARC_HEADERS) is None else None
 
 
 def matrix_edges(

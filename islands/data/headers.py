@@ -46,7 +46,7 @@ def _verdict(cell: str, below: list[str]) -> str:
         return "case" if _is_quantity(cell.lstrip("<>≤≥= ")) else "word over numbers"
     if 2 * len(labels) > len(below):
         return "nothing"
-    is_phrase = len(cell) > max(map(len, labels)) and re.search(r"[\s?{]", cell)
+    is_phrase = cell[-1] == "?" or (len(cell) > max(map(len, labels)) and re.search(r"[\s{]", cell))
     return "phrase over labels" if is_phrase else "rare label"
 
 

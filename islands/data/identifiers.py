@@ -12,13 +12,14 @@ _FEW_LABELS = 20
 _FEWEST_ROWS = 10
 # What pandas and readr call an index that was saved with no name.
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|key|row))|.*[a-z](ID|Id)")
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z](ID|Id)")
 _NUMBER_OF_A_CASE = re.compile(
     r"(.*[\W_])?(account|case|client|customer|employee|invoice|line|member|order|participant"
     r"|patient|record|ref|respondent|row|sample|serial|student|subject|ticket)"
-    r"[\W_]*(no|nr|number|index)\.?",
+    r"[\W_]*(no|nr|number|index|key)\.?",
     re.IGNORECASE,
 )
+_KEY_NAME = re.compile(r"(.*[\W_])?(key|row)", re.IGNORECASE)
 _STAMP_NAME = re.compile(r"(.*[\W_])?(date(time)?|time_?stamp)", re.IGNORECASE)
 _MAY_BE_AN_ID_NAME = re.compile(r"(.*[\W_])?(no|nr|number)|index", re.IGNORECASE)
 
@@ -48,6 +49,7 @@ def as_an_id(column: Column, numbers: Floats) -> str | None:
     is_named = (
         _ID_NAME.fullmatch(column.name)
         or _NUMBER_OF_A_CASE.fullmatch(column.name)
+        or (is_unique and _KEY_NAME.fullmatch(column.name))
         or (is_counted and _MAY_BE_AN_ID_NAME.fullmatch(column.name))
     )
     if is_named and n_distinct > max(n_filled / 2, FEW_NUMBERS - 1):

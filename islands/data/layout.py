@@ -26,7 +26,7 @@ def _count_filled(cells: list[str]) -> int:
 
 
 def _has_words(cells: list[str]) -> bool:
-    return not all(re.fullmatch(r"[-+\d.,\s]*", cell) for cell in cells)
+    return not all(re.fullmatch(r"[-+\d.,\s]*(\d[eE][-+]?\d+)?", cell) for cell in cells)
 
 
 def _usual_length(head: list[list[str]]) -> int:
@@ -90,19 +90,29 @@ def _count_rows_above_cases(head: list[list[str]]) -> int:
     return next((index for index, is_case in enumerate(are_cases) if is_case), 0)
 
 
+def _split_names_anew(head: list[list[str]]) -> None:
+    """numpy writes a header as it is given, which may be `# a b c` above cells split otherwise."""
+    width = _usual_length(head)
+    first = next((at for at, cells in enumerate(head) if len(cells) == width), 0)
+    if first and not _has_words(head[first]):
+        cells = head[first - 1]
+        names = re.findall(r"^#\s*[^\s,;]+|[^\s,;]+", " ".join(cells))
+        is_unsplit = cells[0].strip() == "#" or (len(cells) == 1 and cells[0].startswith("#"))
+        if len(names) == width and is_unsplit:
+            head[first - 1] = names
+
+
 def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
     """R's write.table gives the rows' names no cell in the header."""
     cases = below[: below.index(header)] if header in below else below
-    return (
-        len({cells[0] for cells in cases}) == len(cases) > 0
-        and all(len(cells) == len(header) + 1 for cells in cases)
-        and any(cells[-1].strip() for cells in cases)
+    return len({cells[0] for cells in cases}) == len(cases) > 0 and all(
+        len(cells) == len(header) + 1 for cells in cases
     )
 
 
 def _without_hash(header: list[str]) -> list[str]:
     """Unless it is part of a name, as in `# of visits`."""
-    name = header[0].lstrip("# ")
+    name = header[0].lstrip("# ").strip('"')
     is_named = not name or name.startswith("of ") or any(c.startswith("#") for c in header[1:])
     return header if is_named else [name, *header[1:]]
 
@@ -125,6 +135,7 @@ class Layout:
         self.extra_headers: list[tuple[int, list[str]]] = []  # with their lines
         self._short_header: str | None = None
         if has_header:
+            _split_names_anew(head)
             lines = [line for line, *_ in self._first_rows]
             self._find_header(head, _count_title_rows(head, lines) if may_have_titles else 0)
         else:
@@ -139,7 +150,8 @@ class Layout:
         (header, *below), (line, _, text) = head[n_titles:], self._first_rows[n_titles]
         self._lengths.add(len(header))
         self._n_above = n_titles + 1
-        if _has_row_names(header, below):
+        ends = (text.rstrip(" ")[-1] for *_, text in self._first_rows[self._n_above :])
+        if _has_row_names(header, below) and {*ends} != {self._found.delimiter}:
             header, self._short_header = ["", *header], text
         elif all(not cells[-1].strip() or len(cells) < len(header) for cells in below):
             header = header[: max(map(_filled_width, head[n_titles:]))]
@@ -191,6 +203,8 @@ class Layout:
         for line, length, text in islice(self._found.rows(), self._n_above, None):
             if text == self._short_header:  # where files were joined
                 length, text = width, self._found.delimiter + text
+            if length != width and text.startswith("# "):
+                continue
             follows_gap, previous = 0 < previous < line - 1, line
             if length == width and not footer and not follows_gap:
                 lines.append(line)

@@ -58,7 +58,7 @@ def _listed_as_missing(reading: Reading) -> set[str]:
 
 def _note_extra_header(sheet: Sheet, line: int, cells: list[str]) -> None:
     sheet.extra_headers.append(list(map(sheet.text, cells)))
-    example = next(filter(None, sheet.extra_headers[-1]), "")
+    example = max(sheet.extra_headers[-1], key=len)
     sheet.warnings.append(
         f"Left out {sheet.row_word} {line}, a second header of units or descriptions "
         f"such as {example[:40]!r}."

@@ -20,7 +20,10 @@ def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
     # A leading zero, as in 007, makes a label.
     whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+)"
     digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?"
-    return re.compile(rf"[-+−]?(?:[$€£¥] ?)?(?:{digits}|inf)\s?[%$€£¥]?", re.IGNORECASE)
+    # Accounts write a loss as (1.50) or 1.50-. With no mark, (1) is more likely a label.
+    loss = rf"(?=[^.,]*[.,])[$€£¥]?{digits}"
+    signed = rf"[-+−]?(?:[$€£¥] ?)?(?:{digits}|inf)\s?[%$€£¥]?"
+    return re.compile(rf"{signed}|\({loss}\)|{loss}-", re.IGNORECASE)
 
 
 _PATTERNS = {".": _pattern(".", "," + _GROUPING), ",": _pattern(",", "." + _GROUPING)}
@@ -35,7 +38,8 @@ def is_number(text: str, mark: str) -> bool:
 
 
 def to_number(text: str, mark: str) -> float:
-    return float(text.translate(_TO_PYTHON[mark]))
+    text = text.translate(_TO_PYTHON[mark])
+    return -float(text.strip("()-")) if text[-1] in ")-" else float(text)
 
 
 def to_numbers(texts: Iterable[str], mark: str) -> Floats:

@@ -27,6 +27,8 @@ class Beliefs:
 def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
     tiers: dict[str, float] = {}
     for name, text in pairs:
+        if not name:
+            raise InputError(f"--tiers: a row has the tier {text!r}, but no variable")
         if not (marks := fitting_marks([text])):
             raise InputError(f"--tiers: the tier of {name!r} must be a number, not {text!r}")
         if tiers.setdefault(name, number := to_number(text, marks[0])) != number:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,7 +37,7 @@ graph_source = _file_or(
 _tier_source = _file_or(as_pairs, "a file's name or a list of pairs, or a mapping or a frame")
 
 
-def _missing_values(value: Any) -> tuple[str, ...]:
+def _missing_values(value: Any) -> tuple[str, ...] | None:
     """From Python, a mapping gives each column's own code or codes."""
 
     def as_list(codes: Any) -> list[Any]:
@@ -45,10 +45,9 @@ def _missing_values(value: Any) -> tuple[str, ...]:
             list(codes) if isinstance(codes, Iterable) and not isinstance(codes, str) else [codes]
         )
 
-    if isinstance(value, Mapping):
-        return tuple(
-            f"{name}={cell_text(code)}" for name, codes in value.items() for code in as_list(codes)
-        )
+    if hasattr(value, "items"):
+        own = ((name, code) for name, codes in value.items() for code in as_list(codes))
+        return tuple(f"{name}={cell_text(code)}" for name, code in own) or None
     return name_list(value if isinstance(value, str) else map(cell_text, as_list(value)))
 
 

@@ -21,7 +21,7 @@ def drop_totals(sheet: Sheet) -> None:
 
 
 def _as_name(sheet: Sheet, cell: object) -> str:
-    return sheet.text(cell).lstrip("\ufeff# ").strip('"')
+    return sheet.text(cell).lstrip("\ufeff# ").strip('" ').casefold()
 
 
 def _rows_with(sheet: Sheet, place: int, names: set[str]) -> Bools:

@@ -61,12 +61,11 @@ def _dag_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
 
 
 def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structure) -> Comparison:
-    """Neither may have a cycle of directed arcs."""
+    """Neither may have a cycle of directed arcs. Among `arcs`, an edge agrees with either way."""
     graphs = [g if isinstance(g, Structure) else Structure.of([], g) for g in (found, reference)]
     (arcs, first), (true_arcs, second) = map(_dag_and_marks, graphs)
-    # Where both leave an edge undirected, the way that each lists it is no disagreement.
-    both = set.intersection(*({frozenset(edge) for edge in g.undirected} for g in graphs))
-    arcs = {a[::-1] if frozenset(a) in both and a not in true_arcs else a for a in arcs}
+    undirected = {frozenset(edge) for graph in graphs for edge in graph.undirected}
+    arcs = {a[::-1] if frozenset(a) in undirected and a not in true_arcs else a for a in arcs}
     differences = [
         Difference(pair, first.get(pair), second.get(pair))
         for pair in sorted(first.keys() | second.keys())

@@ -92,8 +92,8 @@ def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> li
             for labels in zip(network.states[node], states[node], strict=True)
         ]
     elif suffix in _GRAPH_ALONE:
-        write_graph, name_rule = _GRAPH_ALONE[suffix]
-        names = stand_ins(structure.names, name_rule)
+        write_graph, rule = _GRAPH_ALONE[suffix]
+        names = stand_ins(structure.names, rule)
         lines = write_graph(_renamed(structure, names))
         rows = [(old, new, "", "") for old, new in zip(structure.names, names, strict=True)]
     else:

@@ -83,6 +83,7 @@ def test_a_cpdag_listed_any_way_round_stands_for_its_dag(seed):
 def test_undirected_edges_are_compared_as_such():
     ring, collider = nx.cycle_graph("abcd"), [("a", "b"), ("c", "b")]
     assert networks.compare(nx.Graph(collider), collider).shd == 2
+    assert networks.compare(nx.Graph(collider), collider).arcs.f == 1
     assert networks.compare(ring, nx.cycle_graph("dcba")).arcs.f == 1
     assert {d.first for d in networks.compare(ring, collider).differences} == {"--"}
     with pytest.raises(InputError, match="stands for no DAG"):

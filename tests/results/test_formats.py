@@ -75,6 +75,7 @@ def test_a_network_under_another_suffix(suffix):
 def test_names_that_look_like_layout():
     assert read("[1][2|1]") == read("[1] [2|1]") == ([("1", "2")], [])
     assert read("from,to\na,b\ntotal,b\n")[0] == [("a", "b"), ("total", "b")]
+    assert read("directed,to,from\nFALSE,b,a\nTRUE,c,a\nTRUE,d,c\n")[1] == ["ab"]
     assert read("from,to\n1,2\n2,3\n")[0] == [("1", "2"), ("2", "3")]
 
 

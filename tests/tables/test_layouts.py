@@ -174,3 +174,25 @@ def test_a_wide_table_is_read_as_its_frame_is(delimiter):
     cells[3, :2] = "e\nf", "g\th"
     frame = pd.DataFrame(cells).add_prefix("v")
     assert read(frame.to_csv(index=False, sep=delimiter)).digest == read(frame).digest
+
+
+@pytest.mark.parametrize("header", ["a b c", "a, b, c", '"a"\t"b"\t"c"', "\ta\tb\tc"])
+def test_headers_as_numpy_writes_them(header):
+    np.savetxt("t.txt", NUMBERS, delimiter="\t", header=header)
+    write(
+        "joined.txt",
+        ("# run\n# a\tb\tc\n" + NUMBERS.to_csv(sep="\t", header=False, index=False)) * 2,
+    )
+    assert read("t.txt").digest == read(NUMBERS).digest
+    assert read("joined.txt").n_rows == 300
+
+
+def test_row_names_before_a_last_column_that_is_all_na():
+    dataset = read('"a" "b"\n"1" "u" NA\n"2" "v" NA\n')
+    assert dataset.variables[0].states == ["u", "v"]
+
+
+def test_whole_numbers_name_columns_only_as_a_series():
+    text = (100 * NUMBERS).round().to_csv(index=False, header=False)
+    assert "--no-header" in warnings("17,65,131\n" + text)
+    assert warnings("0,1,2\n" + text) == warnings("1990,2005,2010\n" + text) == ""

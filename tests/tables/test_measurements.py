@@ -195,3 +195,9 @@ def test_a_measurement_is_described():
     dataset = read(frame_of([*np.arange(1, 40) / 2, np.nan]))
     assert column_readings(dataset)[0][1] == "measurement; 0.5 to 19.5, mean 10; 1 missing (empty)"
     assert "Measurements: x." in short_form(dataset, "impute")
+
+
+@pytest.mark.parametrize("form", ["({:.2f})", "(${:,.2f})", "{:.2f}-"])
+def test_losses_as_accounts_write_them(form):
+    cells = [form.format(-value) if value < 0 else f"{value:.2f}" for value in 999 * NORMAL]
+    assert read(file_of(cells, ";")).values[0] == pytest.approx(999 * NORMAL, abs=0.0051)

@@ -31,6 +31,7 @@ def test_quiet_prints_the_warnings_and_nothing_else():
     ("cells", "options", "message"),
     [
         (np.arange(200), {}, "Left out as an ID or row number: c"),
+        (["mild", "Mild."] * 100, {}, "kept apart in 1 column"),
         (["NA", "EU"] * 100, {}, "'NA' is a state"),
         (RNG.normal(size=200), {"score": "k2"}, "cut into 3 bins"),
         (RNG.integers(21, size=200), {"bins": 3}, r"see --numeric\): c"),
