@@ -12,6 +12,10 @@ class Team:
     rank = 0
     size = 1
 
+    def broadcast(self, value: Value) -> Value:
+        """Rank 0's value."""
+        return value
+
     def gather_all(self, value: Value) -> list[Value]:
         """Every rank's value, on every rank."""
         return [value]

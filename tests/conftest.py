@@ -21,7 +21,7 @@ def compile_for(score):
     compiler.scoring()
     compiler.imputing()
     for form, algorithm in product((MemeticPlan, PublishedPlan), OPTIMISERS):
-        compiler.searching(form(score, Searching(), Breeding()), algorithm)
+        compiler.searching(form(score, Searching(), Breeding()), algorithm, is_shared=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,6 +22,7 @@ from islands.tasks.options import Options, parse_options
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 120
+NO_CANDIDATES = np.zeros(0, np.int32)
 BIN = Path(sys.executable).parent
 ENVIRONMENT = {
     "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
@@ -77,9 +78,9 @@ def mixed_frame(n_rows, seed=0):
 
 
 @numba.njit
-def extensions(scorer, child, parents, n_nodes):
+def extensions(scorer, child, parents, n_nodes, candidates=NO_CANDIDATES):
     scores = np.zeros(n_nodes)
-    return score_extensions(scorer, child, parents, scores), scores
+    return score_extensions(scorer, child, parents, candidates, scores), scores
 
 
 def noisy_copy(values, rng, noise=0.1):

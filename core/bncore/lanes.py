@@ -62,6 +62,19 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for the cache line of element `offset`, which may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, number = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, number(0), number(2), number(1)])
+
+    return types.none(array, types.int64), emit
+
+
+@intrinsic
 def add_bytes(_: Any, counts: Any, offset: Any, vector: Any) -> Any:
     """Add each of the vector's 32 bytes to one of the 32-bit `counts` from `offset` on."""
 
@@ -80,6 +93,16 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    """The set bits of one 64-bit word."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
 
     return types.int64(types.int64), emit
 

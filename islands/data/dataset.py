@@ -61,6 +61,13 @@ class Cells(NamedTuple):
             for codes, arity in zip(self.codes, self.arity, strict=True)
         ]
 
+    def take_variables(self, nodes: Ints) -> "Cells":
+        """`nodes` ascend."""
+        targets = self.targets[np.isin(self.targets[:, 1], nodes)]
+        targets[:, 1] = np.searchsorted(nodes, targets[:, 1])
+        values = self.values[np.isin(self.measured, nodes)]
+        return Cells(self.codes[nodes], values, self.arity[nodes], self.experiments, targets)
+
     def take_rows(self, rows: Ints) -> "Cells":
         return self._replace(
             codes=self.codes.take(rows, axis=1),

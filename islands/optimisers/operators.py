@@ -9,9 +9,9 @@ from bncore.arrays import Bools, Floats, Ints
 from bncore.graphs.arc_sets import neighbouring_arcs
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import NONE, Graph, unscored
-from bncore.scores.interface import TOLERANCE, WORK
+from bncore.scores.interface import WORK
 from bncore.variation import mutation
-from bncore.variation.blocks import flow_blocks
+from bncore.variation.blocks import flow_blocks, merge_graphs
 from islands.optimisers.population import Population
 from islands.optimisers.settings import Breeding
 
@@ -75,12 +75,8 @@ class Operators(ABC):
         self.charge(3 * population.parents.size)
 
     def merge(self, graph: Graph, other: Graph) -> Graph:
-        """`graph` with the blocks of `other` that gain: a new graph, no worse than either."""
-        merged = graph.copy()
-        self.charge(flow_blocks(merged, other, 1.0, self.rng))
-        if merged.score < other.score - TOLERANCE:
-            merged = other.copy()
-            self.charge(flow_blocks(merged, graph, 1.0, self.rng))
+        merged, work = merge_graphs(graph, other, self.rng)
+        self.charge(work)
         return merged
 
 

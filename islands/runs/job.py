@@ -82,10 +82,10 @@ def _work(world: World, stopper: Stopper, journal: Journal | None, record: Recor
         speaker = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
         compiler = Compiler(record.problem.score, None if options.allowance.quiet else speaker)
         with stopper.interruptible("compiling"):
-            record.compile(compiler, ranks)
+            record.compile(compiler, ranks, world.size)
             if has_blanks:
                 plan = MemeticPlan(record.problem.score, options.searching, options.breeding)
-                compiler.searching(plan, "wca")
+                compiler.searching(plan, "wca", world.size > 1)
                 compiler.imputing()
 
     # Rank 0 goes first, and compiles for all the ranks that share its cache.
@@ -95,6 +95,5 @@ def _work(world: World, stopper: Stopper, journal: Journal | None, record: Recor
     driver = Driver(world, stopper, journal, progress, limit, interval)
     if has_blanks and progress.task in ("", Imputing.name):
         driver.run_task(Imputing(world, record))
-        record.arcs = world.broadcast(record.arcs)
     if progress.status == RUNNING:
         driver.run_task(record.task(world))

@@ -32,6 +32,7 @@ def migrate_record(arrays: State, version: int) -> State:
         variable["kind"] = variable["kind"].replace("measurement", "binned")
     if "imputation/codes" in arrays:
         arrays["imputation/values"] = np.zeros(0)
+        arrays["imputation/nodes"] = np.arange(len(arrays["codes"]))
     return arrays | {
         "metadata": as_bytes(metadata),
         "values": np.zeros((0, arrays["codes"].shape[1])),

@@ -11,6 +11,7 @@ from islands.runs.posing import pose_problem, read_problem, read_table
 from islands.runs.request import Request
 from islands.runtime.progress import FINISHED, RUNNING
 from islands.scores.settings import Scoring
+from islands.tasks.imputation import reopen_imputation
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
@@ -71,6 +72,7 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     adopt_outputs(folder.path, record)
     if record.extend(problem.options, **request.wishes) or record.progress.status != FINISHED:
         record.progress.status, record.progress.reason = RUNNING, ""
+        reopen_imputation(record, problem.options.budget.time_limit)
         record.problem = replace(record.problem, options=problem.options)
     return record
 

@@ -33,10 +33,6 @@ class Outcome(NamedTuple):
 
 
 class World(Team):
-    def broadcast(self, value: Value) -> Value:
-        """Rank 0's value."""
-        return value
-
     def collect(self, value: Value) -> Iterator[Value]:
         """On rank 0, each rank's value in turn, so that only one need be held. Exhaust it."""
         yield value

@@ -17,7 +17,7 @@ _SCRATCH_BYTES_PER_ROW = 18
 
 class DiscreteScore(Score):
     def prepare(self, cells: Cells) -> Prepared:
-        return (*set_rows_of(cells), *build_table(cells.codes, np.maximum(cells.arity, 1)))
+        return (*set_rows_of(cells), *build_table(cells.codes, cells.arity.clip(1), self.is_wide))
 
     def scorer(self, table: Prepared, n_bytes: int) -> DiscreteScorer:
         name, ess = self.scoring.score, float(self.scoring.ess)
@@ -37,9 +37,8 @@ class DiscreteScore(Score):
 
     @property
     def table_bytes(self) -> int:
-        return 2 * len(self.arity) * self.n_rows + bitset_bytes(
-            self.n_rows, int(self.arity.clip(1).sum())
-        )
+        bitsets = bitset_bytes(self.n_rows, int(self.arity.clip(1).sum()))
+        return 2 * len(self.arity) * self.n_rows + bitsets * (1 + self.is_wide)
 
     @property
     def scratch_bytes(self) -> int:

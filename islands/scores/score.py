@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import parent_lists
+from bncore.graphs.dag import NONE, parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import Prices, SetRows
@@ -18,6 +19,7 @@ from islands.scores.settings import Scoring
 
 Prepared = Sequence[np.ndarray]
 
+_MOST_NARROW = 1500
 _SCRATCH_BYTES = 1 << 25  # outside a search, which has a budget of its own
 
 
@@ -68,6 +70,11 @@ class Score(ABC):
         """The part of `--memory` that the scorer gets."""
 
     @property
+    def is_wide(self) -> bool:
+        """Whether extending by all variables costs far more than by a few dozen."""
+        return len(self.arity) > _MOST_NARROW
+
+    @property
     def prices(self) -> Prices:
         return self.scoring.prices(len(self.arity))
 
@@ -79,6 +86,19 @@ class Score(ABC):
     def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
         """For the search of dense graphs, if linear regressions are a fair guide to this score."""
         return None
+
+    def restricted(self, nodes: Ints) -> Self:
+        """The same score, at the same prices, on some of the variables, which ascend."""
+        number = np.full(len(self.arity), NONE)
+        number[nodes] = np.arange(len(nodes))
+        curves = number[self.curves]
+        return replace(
+            self,
+            scoring=replace(self.scoring, arc_price=self.prices.per_arc),
+            arity=self.arity[nodes],
+            transforms={int(number[n]): t for n, t in self.transforms.items() if number[n] != NONE},
+            curves=curves[(curves != NONE).all(axis=1)],
+        )
 
     def scorer_of(self, cells: Cells) -> Scorer:
         return self.scorer(self.prepare(cells), _SCRATCH_BYTES)

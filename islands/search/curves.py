@@ -6,12 +6,11 @@ its residuals under a linear graph.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.graphs.constraints import Constraints
+from bncore.graphs.constraints import no_constraints
 from bncore.graphs.dag import NONE
 from islands.data.dataset import Cells, Dataset
 from islands.data.transform import KNOT_QUANTILES, Transform
@@ -20,6 +19,7 @@ from islands.models.fitting import fit_family, modelled_columns
 from islands.optimisers.settings import Breeding
 from islands.scores import choose_score
 from islands.scores.features import closest, normalise, row_blocks
+from islands.scores.score import Score
 from islands.scores.settings import Scoring
 from islands.search.forms import MemeticPlan
 from islands.search.imputation import Imputation
@@ -74,37 +74,20 @@ def _curved_in_values(values: Floats, n_variables: int) -> Ints:
     return np.concatenate([np.zeros((0, 2), np.int64), *pairs])
 
 
-def _linear_residuals(pilot: Dataset, wanted: Ints, speaker: str | None) -> Floats:
-    score = choose_score(Scoring("mdl"), pilot)
-    plan, cells = MemeticPlan(score, Searching(), Breeding()), pilot.cells
+def _linear_residuals(score: Score, cells: Cells, wanted: Ints, speaker: str | None) -> Floats:
+    plan, rng = MemeticPlan(score, Searching(), Breeding()), np.random.default_rng(0)
     Compiler(score, speaker).searching(plan, "wca")
-    empty = np.full(
-        (len(cells.arity), min(score.parent_limit, len(cells.arity) - 1)), NONE, np.int32
-    )
-    free, rng = Constraints(empty, np.zeros((0, 0), np.uint8)), np.random.default_rng(0)
-    search = QuickSearch(plan.island(score.prepare(cells), free, empty, "wca", rng))
+    free = no_constraints(len(cells.arity), score.parent_limit)
+    search = QuickSearch(plan.island(score.prepare(cells), free, free.required, "wca", rng))
     while not search.is_done:
         search.step()
     columns, residuals, set_rows = modelled_columns(score, cells), [], cells.set_rows()
     for node in wanted.tolist():
-        parents = search.island.best.parents[node]
+        parents = search.parents()[node]
         family = fit_family(score, columns, node, parents[parents != NONE].tolist(), set_rows[node])
         assert isinstance(family, Regression)
         residuals.append(columns[node] - family.mean(columns))
     return np.array(residuals)
-
-
-def _part_of(dataset: Dataset, cells: Cells, nodes: Ints) -> Dataset:
-    number = np.full(len(cells.arity), NONE)
-    number[nodes] = np.arange(len(nodes))
-    targets = np.column_stack((cells.targets[:, 0], number[cells.targets[:, 1]]))
-    return replace(
-        dataset,
-        variables=[dataset.variables[node] for node in nodes],
-        codes=cells.codes[nodes],
-        values=cells.values[number[cells.measured] != NONE],
-        targets=targets[targets[:, 1] != NONE],
-    )
 
 
 def mark_curves(dataset: Dataset, speaker: str | None) -> None:
@@ -128,9 +111,9 @@ def mark_curves(dataset: Dataset, speaker: str | None) -> None:
         normalise(features := values.copy())
         near = closest(features, ends, _NEIGHBOURS, math.sqrt(_least_share(cells.n_rows, 1)))
         free = nodes[np.unique(np.concatenate([ends, *near]))]
-    residuals = _linear_residuals(
-        _part_of(dataset, cells, free), np.searchsorted(free, nodes[ends]), speaker
-    )
+    score = choose_score(Scoring("mdl"), dataset).restricted(free)
+    wanted = np.searchsorted(free, nodes[ends])
+    residuals = _linear_residuals(score, cells.take_variables(free), wanted, speaker)
     normalise(residuals)
     basis, least = _curve_basis(residuals), _least_share(cells.n_rows, len(variables))
     for (parent, child), (first, second) in zip(pairs, places.reshape(-1, 2), strict=True):

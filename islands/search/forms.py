@@ -47,7 +47,13 @@ class MemeticPlan(Plan):
         fits = None
         if for_fits <= self.cache_bytes - 2 * smallest_cache_bytes(len(start)):
             fits = self.score.linear_fits(scorer, n_fits, n_parents)
-        search = LocalSearch(scorer, constraints, self.cache_bytes - for_fits * bool(fits), rng)
+        search = LocalSearch(
+            scorer,
+            constraints,
+            self.cache_bytes - for_fits * bool(fits),
+            self.score.is_wide,
+            rng,
+        )
         if fits:
             return LinearIsland(optimiser, unscored(start), search, self.epoch_work, scorer, fits)
         return MemeticIsland(optimiser, unscored(start), search, self.epoch_work)

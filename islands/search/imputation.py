@@ -5,27 +5,23 @@ first draw is from each column's own frequencies, so an arc has to earn its plac
 were observed. Cells are drawn, not set to their likeliest value, which would invent dependence.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints, Unsigned
-from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import parent_lists
 from islands.data.dataset import MISSING, Cells
 from islands.models.gibbs import redraw
-from islands.optimisers.settings import Breeding
 from islands.scores.score import Score
-from islands.search.forms import MemeticPlan
-from islands.search.plan import Plan
-from islands.search.quick_search import QuickSearch
 from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
+from islands.team import Team
 
-ROUNDS = 12
-_SWEEPS = 5
-_EPOCH_WORK = 1e7  # short, since each round goes on from the graph of the last
+ROUNDS = 12  # at most
+SWEEPS = 5  # in a round
 
 
 @dataclass
@@ -34,22 +30,38 @@ class Imputation:
 
     codes: Unsigned  # in the order of `cells.codes[cells.codes == MISSING]`
     values: Floats  # likewise
-    parents: Ints  # of the network that they were drawn from
+    nodes: Ints  # the variables of the network that they were drawn from
+    parents: Ints  # in that network, by places in `nodes`
     rounds: int = 0
 
     @classmethod
     def first(cls, cells: Cells, start: Ints, rng: np.random.Generator) -> "Imputation":
         codes = [_draws(column, column == MISSING, rng) for column in cells.codes]
         values = [_draws(column, np.isnan(column), rng) for column in cells.values]
-        return cls(np.concatenate(codes), np.concatenate([np.zeros(0), *values]), start)
+        return cls(
+            np.concatenate(codes),
+            np.concatenate([np.zeros(0), *values]),
+            np.arange(len(start)),
+            start,
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Imputation":
-        return cls(arrays["codes"], arrays["values"], arrays["parents"], arrays["rounds"].item())
+        return cls(
+            arrays["codes"],
+            arrays["values"],
+            arrays["nodes"],
+            arrays["parents"],
+            arrays["rounds"].item(),
+        )
 
     def arrays(self) -> State:
-        drawn = {"codes": self.codes, "values": self.values}
+        drawn = {"codes": self.codes, "values": self.values, "nodes": self.nodes}
         return drawn | {"parents": self.parents, "rounds": np.array([self.rounds])}
+
+    def start_or(self, start: Ints) -> Ints:
+        """The graph for the search to begin from: this one, if it is of the whole table."""
+        return self.parents if len(self.nodes) == len(start) else start
 
     def fill(self, cells: Cells) -> Cells:
         codes, values = cells.codes.copy(), cells.values.copy()
@@ -57,12 +69,33 @@ class Imputation:
         return cells._replace(codes=codes, values=values)
 
     def redrawn(
-        self, score: Score, cells: Cells, parents: Ints, n_sweeps: int, rng: np.random.Generator
+        self,
+        score: Score,
+        cells: Cells,
+        parents: Ints,
+        n_sweeps: int,
+        rng: np.random.Generator,
+        team: Team,
     ) -> "Imputation":
+        """Each rank redraws the cells of its own rows."""
         filled, is_missing = self.fill(cells), cells.codes == MISSING
-        redraw(score, filled, is_missing, parents, n_sweeps, rng)
-        drawn = filled.codes[is_missing], filled.values[np.isnan(cells.values)]
-        return Imputation(*drawn, parents, self.rounds + 1)
+        owner = np.arange(cells.n_rows) * team.size // cells.n_rows
+        redraw(score, filled, is_missing & (owner == team.rank), parents, n_sweeps, rng)
+        drawn: list[np.ndarray] = []
+        for array, holes in ((filled.codes, is_missing), (filled.values, np.isnan(cells.values))):
+            owners, draws = owner[np.nonzero(holes)[1]], array[holes]
+            for rank, theirs in enumerate(team.gather_all(draws[owners == team.rank])):
+                draws[owners == rank] = theirs
+            drawn.append(draws)
+        return Imputation(drawn[0], drawn[1], self.nodes, parents, self.rounds + 1)
+
+
+def rounds_needed(cells: Cells) -> int:
+    """EM's error shrinks in each round by about the share of a column that is missing."""
+    share = max(np.count_nonzero(column == MISSING) for column in cells.codes) / cells.n_rows
+    if share in (0, 1):
+        return ROUNDS * int(share)
+    return min(ROUNDS, math.ceil(2 * math.log(cells.n_rows) / -math.log(share) - 1.001))
 
 
 def _draws(column: np.ndarray, is_missing: Bools, rng: np.random.Generator) -> np.ndarray:
@@ -75,48 +108,4 @@ def complete_from(score: Score, cells: Cells, arcs: Ints) -> Cells:
     """Fill the table from a given graph, with no search."""
     parents, rng = parent_lists(arcs, len(cells.arity)), random_stream(0, IMPUTATION)
     first = Imputation.first(cells, parents, rng)
-    return first.redrawn(score, cells, parents, ROUNDS * _SWEEPS, rng).fill(cells)
-
-
-class Imputer:
-    """The rounds, an epoch at a time. `stream` gives each round its random numbers."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        cells: Cells,
-        constraints: Constraints,
-        imputation: Imputation,
-        stream: Callable[[int], np.random.Generator],
-    ) -> None:
-        self._plan = MemeticPlan(plan.score, plan.searching, Breeding(), epoch_work=_EPOCH_WORK)
-        self._cells, self._constraints, self._stream = cells, constraints, stream
-        self.imputation = imputation
-        self._begin_round()
-
-    @property
-    def is_done(self) -> bool:
-        return self.imputation.rounds == ROUNDS
-
-    def _begin_round(self) -> None:
-        self._rng, start = self._stream(self.imputation.rounds + 1), self.imputation.parents
-        table = self._plan.score.prepare(self.imputation.fill(self._cells))
-        island = self._plan.island(table, self._constraints, start, "wca", self._rng)
-        self._search = QuickSearch(island)
-
-    def step(self) -> None:
-        self._search.step()
-        if self._search.is_done:
-            parents = self._search.island.best.parents
-            self.imputation = self.imputation.redrawn(
-                self._plan.score, self._cells, parents, _SWEEPS, self._rng
-            )
-            if not self.is_done:
-                self._begin_round()
-
-    def state(self) -> State:
-        """The round in hand."""
-        return self._search.state()
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self._search.restore(state)
+    return first.redrawn(score, cells, parents, ROUNDS * SWEEPS, rng, Team()).fill(cells)

@@ -14,12 +14,13 @@ from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import WORK, Scorer
 from bncore.scores.stepwise import Fits
 from bncore.search import reinsertion
-from bncore.search.agenda import new_agenda, set_schedule
+from bncore.search.agenda import new_agenda, set_queue, set_schedule
 from islands.optimisers.optimiser import Optimiser
 from islands.search.local_search import DESCENT_OVERHEAD, LocalSearch
 from islands.search.memetic import MemeticIsland
 from islands.search.streams import log_uniform
 from islands.state import State, part, under
+from islands.team import Team
 
 _PARENTS_PER_NODE, _SHARE_OF_EPOCH = (1.0, 4.0), (0.5, 0.9)
 _SWEEPS, _COOLED_TO = (1, 8), 0.1
@@ -42,8 +43,10 @@ class LinearIsland(MemeticIsland):
         self._lineup = reinsertion.new_lineup(*start.parents.shape)
         self._agenda = new_agenda(len(start.scores))
         self._begin(start)
-        self._agenda.queue[:], self._agenda.queued[:] = self._lineup.sequence, True
-        self._agenda.progress["queue_size"] = len(start.scores)
+        set_queue(self._agenda, self._lineup.sequence)
+
+    def opening(self, team: Team, rng: np.random.Generator) -> None:
+        """Its first descent takes less than an epoch or two, and looks up no family."""
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         self._lineup.is_stale[:] = True  # so that a resumed run has the same rounding errors
@@ -106,9 +109,9 @@ class LinearIsland(MemeticIsland):
     def state(self) -> State:
         return super().state() | under("reinsertion", self._arrays())
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+    def restore(self, state: Mapping[str, np.ndarray]) -> bool:
         """A job with less `--memory` may have saved no such search."""
-        super().restore(state)
         arrays = self._arrays()
         for name, array in part("reinsertion", state).items():
             arrays[name][:] = array
+        return super().restore(state)

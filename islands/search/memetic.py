@@ -7,13 +7,16 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from bncore.arrays import Ints
 from bncore.graphs.dag import Graph, unscored
-from bncore.scores.interface import WORK
+from bncore.scores.interface import TOLERANCE, WORK
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
 from islands.search.island import Island
 from islands.search.local_search import LocalSearch
+from islands.search.opening import Opening
 from islands.state import State, part, under
+from islands.team import Team
 
 _NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
 
@@ -25,7 +28,15 @@ class MemeticIsland(Island):
         super().__init__(optimiser, start)
         self._local_search, self._meter = local_search, self._operators.meter
         self._offspring: Offspring | None = None
+        self.is_wide = local_search.is_wide
         self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
+
+    def opening(self, team: Team, rng: np.random.Generator) -> Opening | None:
+        search, start, work = self._local_search, self.best.parents, self._epoch_work
+        return Opening(search, start, self._meter, work, self._keep_if_best, team, rng)
+
+    def focus_on(self, nodes: Ints) -> None:
+        self._local_search.territory = nodes
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         while self._meter[WORK] < self._epoch_work:
@@ -59,11 +70,14 @@ class MemeticIsland(Island):
     def _take_back(self, offspring: Offspring, graph: Graph) -> None:
         optimiser, turn = self._optimiser, self.counts.turn
         before = offspring.graphs.graph(turn)
+        is_as_good = abs(graph.score - self.score) < 100 * TOLERANCE
+        self.counts.returns += is_as_good and self._local_search.has_reheated_all
         if not np.isnan(before.score) and not offspring.is_fresh[turn]:
             graph = self._operators.merge(graph, before)
         offspring.graphs.put(turn, graph)
+        # Where the two tie, the best stays as it is, so a longer run changes only what gains.
         self._keep_if_best(
-            self._operators.merge(graph, self.best) if optimiser.merges_offspring else graph
+            self._operators.merge(self.best, graph) if optimiser.merges_offspring else graph
         )
         self.counts.turn += 1
         if self.counts.turn == offspring.graphs.size:
@@ -77,10 +91,12 @@ class MemeticIsland(Island):
             state |= under("offspring", graphs._asdict() | {"is_fresh": is_fresh})
         return state
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+    def restore(self, state: Mapping[str, np.ndarray]) -> bool:
         super().restore(state)
         self._meter[:] = state["meter"]
-        self.counts.is_descending &= self._local_search.restore(state)
+        has_cache = self._local_search.restore(state)
+        self.counts.is_descending &= has_cache
         if saved := part("offspring", state):
             graphs = Population(saved["parents"], saved["scores"])
             self._offspring = Offspring(graphs, saved["is_fresh"])
+        return has_cache

@@ -8,11 +8,13 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import arc_list
 from islands.data.dataset import MISSING, Cells
 from islands.data.knowledge import Knowledge
-from islands.search.imputation import ROUNDS, Imputation, Imputer
+from islands.search.imputation import Imputation, rounds_needed
+from islands.search.imputer import Imputer
 from islands.search.plan import Plan
 from islands.search.quick_search import QuickSearch
 from islands.search.streams import REPLICATE, random_stream
 from islands.state import State, part, under
+from islands.team import Team
 
 
 def resampled_rows(cells: Cells, rng: np.random.Generator) -> Ints:
@@ -38,39 +40,43 @@ class Replicate:
         self.number, self._plan, self._n_epochs = number, plan, n_epochs
         self._rng = rng = random_stream(plan.searching.seed, REPLICATE, number)
         self._cells = cells.take_rows(resampled_rows(cells, rng))
-        self._constraints, start = knowledge.constraints, knowledge.parent_lists(knowledge.start)
+        self._constraints, self._start = (
+            knowledge.constraints,
+            knowledge.parent_lists(knowledge.start),
+        )
+        self._imputation = None
         if (self._cells.codes == MISSING).any():  # imputed anew, so that strengths show that doubt
-            self._go_on_from(Imputation.first(self._cells, start, rng))
-        else:
-            self._go_on_from(Imputation(np.zeros(0, np.uint16), np.zeros(0), start, ROUNDS))
+            self._imputation = Imputation.first(self._cells, self._start, rng)
+        self._begin_stage()
 
-    def _go_on_from(self, imputation: Imputation) -> None:
-        plan, rules, rng = self._plan, self._constraints, self._rng
-        self._imputation = imputation
+    def _begin_stage(self) -> None:
+        plan, rules, rng, imputation = self._plan, self._constraints, self._rng, self._imputation
         self._stage: Imputer | QuickSearch
-        if imputation.rounds < ROUNDS:
-            self._stage = Imputer(plan, self._cells, rules, imputation, lambda _: rng)
-        else:
-            table = plan.score.prepare(imputation.fill(self._cells))
-            algorithm = plan.searching.algorithm(self.number)
-            island = plan.island(table, rules, imputation.parents, algorithm, rng)
-            self._stage = QuickSearch(island, self._n_epochs)
+        if imputation and imputation.rounds < rounds_needed(self._cells):
+            self._stage = Imputer(plan, self._cells, rules, imputation, lambda *_: rng, Team())
+            return
+        table = plan.score.prepare(imputation.fill(self._cells) if imputation else self._cells)
+        start = imputation.start_or(self._start) if imputation else self._start
+        island = plan.island(table, rules, start, plan.searching.algorithm(self.number), rng)
+        self._stage = QuickSearch(island, self._n_epochs)
 
     def step(self) -> Ints | None:
         """The arcs that were learned, once there is no more to do."""
         stage = self._stage
         stage.step()
         if isinstance(stage, QuickSearch):
-            return arc_list(stage.island.best.parents) if stage.is_done else None
+            return arc_list(stage.parents()) if stage.is_done else None
         self._imputation = stage.imputation
         if stage.is_done:
-            self._go_on_from(stage.imputation)
+            self._begin_stage()
         return None
 
     def state(self) -> State:
-        imputation = under("imputation", self._imputation.arrays())
+        imputation = under("imputation", self._imputation.arrays() if self._imputation else {})
         return self._stage.state() | imputation | {"replicate": np.array([self.number])}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self._go_on_from(Imputation.from_arrays(part("imputation", state)))
+        if self._imputation:
+            self._imputation = Imputation.from_arrays(part("imputation", state))
+            self._begin_stage()
         self._stage.restore(state)

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from bncore.compile_cache import ensure_compiled, folder
-from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import NONE
+from bncore.graphs.constraints import no_constraints
 from islands.console import heartbeat, say
 from islands.data.dataset import MISSING
 from islands.errors import explained
@@ -18,6 +17,7 @@ from islands.scores.score import Score
 from islands.search.imputation import complete_from
 from islands.search.plan import Plan
 from islands.search.settings import Searching
+from islands.team import Team
 
 _NO_ARCS = np.zeros((0, 2), np.int64)
 
@@ -33,12 +33,13 @@ def _impute(score: Score) -> None:
     complete_from(toy, cells, np.array([(0, 1)]))
 
 
-def _search(plan: Plan, algorithm: str) -> None:
+def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     toy, cells = plan.score.example()
     small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
-    empty, rng = np.full((len(cells.arity), 2), NONE, np.int32), np.random.default_rng(0)
-    constraints = Constraints(empty, np.zeros((0, 0), np.uint8))
-    island = small.island(toy.prepare(cells), constraints, empty, algorithm, rng)
+    free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
+    island = small.island(toy.prepare(cells), free, free.required, algorithm, rng)
+    if is_shared and (opening := island.opening(Team(), rng)):
+        opening.run_epoch(lambda: None)
     while not island.counts.descents:
         island.run_epoch()
 
@@ -57,8 +58,10 @@ class Compiler:
     def imputing(self) -> None:
         self._prepare("imputing", partial(_impute, self._score))
 
-    def searching(self, plan: Plan, algorithm: str) -> None:
-        self._prepare(f"{type(plan).__name__} {algorithm}", partial(_search, plan, algorithm))
+    def searching(self, plan: Plan, algorithm: str, is_shared: bool = False) -> None:
+        is_shared |= plan.score.is_wide
+        purpose = f"{type(plan).__name__} {algorithm}{' shared' * is_shared}"
+        self._prepare(purpose, partial(_search, plan, algorithm, is_shared))
 
     def _prepare(self, purpose: str, exercise: Callable[[], None]) -> None:
         group = f"{self._score.kernel_name} {purpose}"

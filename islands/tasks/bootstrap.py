@@ -42,7 +42,7 @@ class BootstrapRecord(Record):
     # Rows of (parent, child, votes). A replicate has two for a directed arc, or one each way.
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
 
-    def compile(self, compiler: Compiler, ranks: range) -> None:
+    def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         compiler.scoring()
         for algorithm in self.problem.options.searching.algorithms:
             compiler.searching(self.problem.plan, algorithm)

@@ -49,7 +49,7 @@ class Record(ABC):
     improvements: Floats = field(default_factory=lambda: np.zeros((0, 4)))
 
     @abstractmethod
-    def compile(self, compiler: Compiler, ranks: range) -> None:
+    def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         """Have the kernels ready that these ranks will use."""
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The search: an epoch on every island in each step, while elites go round the ring."""
+"""The search: an epoch on every island in each step, while gains pass between them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -8,9 +8,11 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import Graph, arc_list
 from bncore.scores.interface import TOLERANCE
+from bncore.variation.blocks import merge_graphs
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
-from islands.search.streams import ISLAND, random_stream
+from islands.search.archipelago import Archipelago
+from islands.search.streams import ISLAND, TEAM, random_stream
 from islands.search.warm_up import Compiler
 from islands.state import State
 from islands.tasks.options import Options
@@ -22,10 +24,10 @@ from islands.units import counted, format_duration
 class SearchRecord(Record):
     kind, table_file = "run", "history.csv"
 
-    def compile(self, compiler: Compiler, ranks: range) -> None:
+    def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         plan = self.problem.plan
         for algorithm in dict.fromkeys(map(plan.searching.algorithm, ranks)):
-            compiler.searching(plan, algorithm)
+            compiler.searching(plan, algorithm, n_ranks > 1)
         if 0 in ranks:  # for the arcs' evidence; beside the search's kernels it is nearly free
             compiler.scoring()
 
@@ -55,6 +57,7 @@ class _Report(NamedTuple):
     migrants: float
     useful_migrants: float
     migrant_gain: float
+    returns: float
 
 
 class Search(Task):
@@ -73,6 +76,8 @@ class Search(Task):
             self._searching.algorithm(world.rank),
             random_stream(self._searching.seed, ISLAND, world.rank, progress.epoch),
         )
+        team_rng = random_stream(self._searching.seed, TEAM)
+        self._archipelago = Archipelago(self._island, world, self._searching.migrants, team_rng)
         self._reports: list[_Report] = []
         self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
         self._noted_score = -np.inf
@@ -87,21 +92,11 @@ class Search(Task):
         counts = self._island.counts
         descents = counts.descents + counts.kicks
         migration = counts.migrants, counts.useful_migrants, counts.migrant_gain
-        return _Report(self._island.score, descents, *migration)
+        return _Report(self._island.score, descents, *migration, counts.returns)
 
     def step(self, clock: Clock) -> None:
-        island, world, n_migrants = self._island, self._world, self._searching.migrants
-        migrates = n_migrants > 0 and world.size > 1
-        await_migrants = world.start_pass(island.elites(n_migrants)) if migrates else list
         self._progress.epoch += 1
-
-        def after_step() -> None:
-            world.nudge()
-            self._note_improvement(clock())
-
-        island.run_epoch(after_step)
-        island.receive(await_migrants())
-        self._note_improvement(clock())
+        self._archipelago.run_epoch(self._progress.epoch, lambda: self._note_improvement(clock()))
 
     def _note_improvement(self, seconds: float) -> None:
         if (score := self._island.score) > self._noted_score:
@@ -118,7 +113,8 @@ class Search(Task):
         if self._progress.epoch >= (epochs or np.inf):
             return "the epoch budget is spent"
         descents = max((report.descents for report in self._reports), default=0)
-        if not (epochs or seconds) and has_stalled(self._progress, descents):
+        returns = np.mean([report.returns for report in self._reports] or [0])
+        if not (epochs or seconds) and has_stalled(self._progress, descents, float(returns)):
             return "the score has stopped improving"
         return ""
 
@@ -152,24 +148,33 @@ class Search(Task):
         return (arc_list(island.best.parents), island.score) if island.score > -np.inf else None
 
     def gather(self) -> None:
-        own = (self.report(), arc_list(self._island.best.parents), self._improvements)
+        """The result is the merge of all islands' best graphs. No island learns of it."""
+        own = (self.report(), self._island.best, self._improvements)
         self._improvements, record = [], self._record
-        if gathered := list(self._world.collect(own)):
-            reports, graphs, improvements = zip(*gathered, strict=True)
-            leader = int(np.argmax([report.score for report in reports]))
-            # The record can be ahead of the islands, after a job that lost a rank.
-            if record.score is None or reports[leader].score >= record.score - TOLERANCE:
-                record.arcs, record.score = graphs[leader], reports[leader].score
-            record.islands = self._statuses(reports)
-            rows = np.reshape([row for rows in improvements for row in rows], (-1, 4))
-            record.improvements = np.concatenate((record.improvements, rows))
+        merged, reports, rows, rng = self._island.best, [], [], np.random.default_rng(0)
+        for report, graph, improvements in self._world.collect(own):
+            if report.score > -np.inf:
+                merged = merge_graphs(merged, graph, rng)[0] if merged.score > -np.inf else graph
+            reports.append(report)
+            rows += improvements
+        if not (reports and merged.score > -np.inf):
+            return
+        leader = int(np.argmax([report.score for report in reports]))
+        if merged.score > reports[leader].score + TOLERANCE:
+            rows.append((self._progress.seconds, self._progress.epoch, merged.score, leader))
+        # An earlier merge, or a job that lost a rank, can leave the record ahead. That stands,
+        # unless the epochs are to fix the result.
+        is_last = self._progress.epoch == self._options.epoch_budget
+        if is_last or record.score is None or merged.score >= record.score:
+            record.arcs, record.score = arc_list(merged.parents), merged.score
+        record.islands = self._statuses(reports)
+        record.improvements = np.concatenate((record.improvements, np.reshape(rows, (-1, 4))))
 
     def state(self) -> State:
-        return self._island.state()
+        return self._archipelago.state()
 
     def restore(self, state: State, bequests: list[State]) -> None:
-        if state:
-            self._island.restore(state)
+        self._archipelago.restore(state)
         self._noted_score = self._island.score
         self._island.receive([Graph(**best) for best in bequests])
         self._note_improvement(self._progress.seconds)

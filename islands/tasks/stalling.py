@@ -3,7 +3,9 @@
 from islands.runtime.progress import Progress
 
 _SMALLEST_GAIN = 1.0  # nats: a share of the score would depend on units and on unrelated columns
-_PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 15, 50
+_PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 60, 50
+# Where reheating the whole graph keeps leading back to the best, there is little else to find.
+_CONVINCING_RETURNS, _PATIENCE_EPOCHS_IF_CONVINCED = 20, 2
 
 
 def note_score(progress: Progress, score: float, descents: float) -> None:
@@ -16,9 +18,11 @@ def note_score(progress: Progress, score: float, descents: float) -> None:
     progress.gain_descents = min(progress.gain_descents, descents)
 
 
-def has_stalled(progress: Progress, descents: float) -> bool:
+def has_stalled(progress: Progress, descents: float, returns: float) -> bool:
     """Whether the second half of the run has gained nothing worth having."""
+    is_convinced = returns >= _CONVINCING_RETURNS
+    patience = _PATIENCE_EPOCHS_IF_CONVINCED if is_convinced else _PATIENCE_EPOCHS
     return (
-        progress.epoch >= 2 * progress.gain_epoch + _PATIENCE_EPOCHS
+        progress.epoch >= 2 * progress.gain_epoch + patience
         and descents >= progress.gain_descents + _PATIENCE_DESCENTS
     )

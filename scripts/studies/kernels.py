@@ -33,7 +33,8 @@ def _seconds(action: Callable[[], object], number: int) -> float:
 
 def _extend_all(scorer: Scorer, parents: Ints, scores: Floats) -> None:
     for child in range(len(parents)):
-        score_extensions(scorer, child, parents[child, : count_parents(parents[child])], scores)
+        own = parents[child, : count_parents(parents[child])]
+        score_extensions(scorer, child, own, own[:0], scores)
 
 
 def scoring(given: Namespace) -> str:

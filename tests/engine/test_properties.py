@@ -81,9 +81,9 @@ def linked_slots(cache, candidate):
     return sorted(links[1:])
 
 
-@pytest.mark.parametrize(("seed", "n_bytes"), [(0, 0), (1, 0), (2, 300_000), (3, 10**7)])
-def test_the_cache_keeps_its_invariants_under_eviction(seed, n_bytes):
-    rng, cache, given = np.random.default_rng(seed), caching.new_cache(120, n_bytes), {}
+@pytest.mark.parametrize(("seed", "n_sets"), [(0, 16), (1, 16), (2, 80), (3, 1024)])
+def test_the_cache_keeps_its_invariants_under_eviction(seed, n_sets):
+    rng, cache, given = np.random.default_rng(seed), caching.new_cache(120, n_sets), {}
     for turn in range(1500):
         node, size = turn % 3, 0 if turn < 3 else rng.integers(1, 5)
         parents = np.sort(rng.choice(np.arange(3, 120, dtype=np.int32), size, replace=False))

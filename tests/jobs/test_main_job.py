@@ -32,6 +32,8 @@ def test_a_ring_of_real_ranks(hard_table, ranks, capsys):
         2,
         "--algorithms",
         "wca,boa",
+        "--score",
+        "bic",
         ranks=ranks,
     )
     facts, history = summary(), pd.read_csv("run/history.csv")
@@ -41,14 +43,16 @@ def test_a_ring_of_real_ranks(hard_table, ranks, capsys):
     assert is_acyclic(pd.read_csv("run/arcs.csv").values)
     assert history.seconds.is_monotonic_increasing and (history.score.diff()[1:] > 0).all()
     assert history.score.iloc[-1] == pytest.approx(facts["score"], abs=1e-5)
-    rescored = command(capsys, "score", hard_table, "run/arcs.csv")
+    rescored = command(capsys, "score", hard_table, "run/arcs.csv", "--score", "bic")
     assert float(rescored.split()[1]) == pytest.approx(facts["score"], abs=1e-3)
 
 
 def test_without_migration_rank_0_runs_as_it_would_alone(hard_table):
-    run(hard_table, "--out", "alone", "--epochs", 4)
-    run(hard_table, "--out", "apart", "--epochs", 4, "--migrants", 0, ranks=2)
+    run(hard_table, "--out", "alone", "--epochs", 4, "--score", "bic")
+    run(hard_table, "--out", "apart", "--epochs", 4, "--migrants", 0, "--score", "bic", ranks=2)
     assert summary("apart")["islands"][0] == summary("alone")["islands"][0]
+    merged, islands = summary("apart")["score"], summary("apart")["islands"]
+    assert merged > max(island["score"] for island in islands) + 1
 
 
 @pytest.mark.parametrize(

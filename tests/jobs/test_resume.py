@@ -56,6 +56,17 @@ def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):
     np.testing.assert_equal(island_states("broken", 1), island_states("whole", 1))
 
 
+def test_imputation_that_a_time_limit_cut_short_is_finished_under_a_longer_budget(table):
+    frame = pd.read_csv(table)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)
+    whole = islands.learn(frame, epochs=2)
+    cut = islands.learn(frame, out="run", time_limit=0.02)
+    assert cut.record.imputation.rounds < whole.record.imputation.rounds
+    resumed = islands.learn(frame, out="run", epochs=2)
+    np.testing.assert_equal(resumed.record.cells.codes, whole.record.cells.codes)
+    assert (resumed.arcs, resumed.score) == (whole.arcs, whole.score)
+
+
 def test_a_finished_run_says_so_and_goes_on_with_a_larger_budget(table):
     run(table, "--out", "run", "--epochs", 2)
     before = contents()

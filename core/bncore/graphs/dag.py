@@ -169,3 +169,18 @@ def random_order(parents: Ints, rng: np.random.Generator) -> Ints:
     shuffle(rng, starts)
     find_cycle(parents, starts, walk)
     return walk.finished
+
+
+def connected_order(parents: Ints) -> Ints:
+    """The nodes as a depth-first walk over the arcs meets them, whichever way those point."""
+    neighbours: list[list[int]] = [[] for _ in parents]
+    for parent, child in arc_list(parents).tolist():
+        neighbours[parent].append(child)
+        neighbours[child].append(parent)
+    met: dict[int, None] = {}
+    stack = list(range(len(parents)))
+    while stack:
+        if (node := stack.pop()) not in met:
+            met[node] = None
+            stack += neighbours[node]
+    return np.array(list(met), np.int32)

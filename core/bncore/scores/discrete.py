@@ -16,12 +16,15 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import implements, inlined, routine, spliced, wide
 from bncore.lanes import BITS
-from bncore.scores.interface import FAMILIES, WORK, score_extensions, score_family
+from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
 from bncore.scores.penalties import Prices, SetRows, parameter_price, regret, rows_left_out
+from bncore.scores.selection import Selection, count_selected, new_selection, select
 from bncore.scores.table import Table
 from bncore.scores.tally import tally
-from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables
+from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables, term
+
+_MOST_SELECTED_CELLS = 100  # past this, it is cheaper to count against all variables
 
 
 class Formula(NamedTuple):
@@ -50,6 +53,7 @@ class DiscreteScorer(NamedTuple):
     partition: Partition
     terms: TermTables
     columns: Columns
+    selection: Selection
     meter: Floats
 
 
@@ -62,7 +66,14 @@ def new_discrete_scorer(
     columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], padded_rows, penalties)
     terms = new_term_tables(n_rows, term_bytes)
     return DiscreteScorer(
-        table, set_rows, formula, new_partition(n_rows), terms, columns, np.zeros(2)
+        table,
+        set_rows,
+        formula,
+        new_partition(n_rows),
+        terms,
+        columns,
+        new_selection(table),
+        np.zeros(2),
     )
 
 
@@ -108,6 +119,14 @@ def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[floa
 
 @implements(score_family)
 def _score_family(scorer: DiscreteScorer, child: int, parents: Ints) -> float:
+    table, formula = scorer.table, scorer.formula
+    if len(parents) == 0 and len(scorer.set_rows.rows) == 0:  # the counts are at hand
+        n_states, n_rows = table.arity[child], table.codes.shape[1]
+        prior = _cell_prior(formula, n_states * 1.0)
+        fit = -term(prior * n_states, n_rows)
+        for count in table.column_totals[table.first_column[child] :][:n_states]:
+            fit += term(prior, wide(count))
+        return fit - _penalty(formula, n_rows, n_states, 1.0)
     fit, penalty, _ = _fit_family(scorer, child, parents)
     return fit - penalty
 
@@ -140,18 +159,27 @@ def _cell_to_derive(scorer: DiscreteScorer, n_seen: int) -> tuple[int, int]:
     return found if largest > settled_rows else (0, -1)
 
 
-@inlined
-def _tally_cell(scorer: DiscreteScorer, cell: int, counts: Unsigned) -> None:
-    starts = scorer.partition.cell_start
-    rows = scorer.partition.rows[starts[cell] : starts[cell + 1]]
-    tally(scorer.table.bitsets, rows, scorer.columns.padded_rows, counts)
-    scorer.meter[WORK] += (0.7 * len(rows) + 30) * (len(counts) // BITS)
+@routine
+def _tally_rows(
+    table: Table,
+    selection: Selection,
+    is_selected: bool,
+    rows: Unsigned,
+    padded: Unsigned,
+    counts: Unsigned,
+) -> float:
+    """Returns the work done."""
+    if is_selected:
+        count_selected(table.by_column, selection, rows, counts)
+        return 1.5 * len(rows) + len(counts) * (2 + len(selection.mask) / 16)
+    tally(table.bitsets, rows, padded, counts)
+    return (0.7 * len(rows) + 30) * (len(counts) // BITS)
 
 
 @inlined
 def _add_band_terms(
     scorer: DiscreteScorer,
-    n_bands: int,
+    band_start: Ints,
     n_cells: float,
     scale: int,
     largest: int,
@@ -159,20 +187,20 @@ def _add_band_terms(
     sums: Floats,
 ) -> None:
     """Add each count's term to `sums`, under `scale` times the prior of the extended family."""
-    table = scorer.table
-    for band in range(n_bands):
-        start, end = table.band_start[band], table.band_start[band + 1]
-        prior = scale * _cell_prior(scorer.formula, n_cells * table.band_arity[band])
+    for band in range(len(band_start) - 1):
+        start, end = band_start[band], band_start[band + 1]
+        prior = scale * _cell_prior(scorer.formula, n_cells * scorer.table.band_arity[band])
         add_terms(scorer.terms, prior, largest, counts[start:end], sums[start:end])
-    scorer.meter[WORK] += 0.5 * table.band_start[n_bands] + 10 * n_bands
+    scorer.meter[WORK] += 0.5 * band_start[-1] + 10 * (len(band_start) - 1)
 
 
 @spliced
 def _sum_column_terms(
     scorer: DiscreteScorer,
     left_out: Unsigned,
+    is_selected: bool,
     n_seen: int,
-    n_bands: int,
+    band_start: Ints,
     n_states: int,
     n_cells: float,
 ) -> int:
@@ -180,17 +208,19 @@ def _sum_column_terms(
 
     Returns the number of settled configurations, which are left out.
     """
-    columns, starts = scorer.columns, scorer.partition.cell_start
-    width = -(-scorer.table.band_start[n_bands] // BITS) * BITS
+    table, columns, selection = scorer.table, scorer.columns, scorer.selection
+    rows, starts, padded = scorer.partition.rows, scorer.partition.cell_start, columns.padded_rows
+    width = band_start[-1] if is_selected else -(-band_start[-1] // BITS) * BITS
+    totals = selection.totals if is_selected else table.column_totals
     in_cell, counted = columns.in_cell[:width], columns.counted[:width]
     in_configuration = columns.in_configuration[:width]
     counted[:] = 0
     columns.cell_terms[:width] = 0.0
     columns.configuration_terms[:width] = 0.0
     last_configuration, derived = _cell_to_derive(scorer, n_seen)
+    n_settled, work = 0, 0.0
     if derived >= 0 and len(left_out):
-        tally(scorer.table.bitsets, left_out, columns.padded_rows, counted)
-    n_settled = 0
+        work += _tally_rows(table, selection, is_selected, left_out, padded, counted)
     # Both loops are rotated so that the derived cell comes last.
     for turn in range(n_seen):
         configuration = (last_configuration + 1 + turn) % n_seen
@@ -199,31 +229,33 @@ def _sum_column_terms(
         if _is_settled(scorer, configuration):
             n_settled += 1
             if derived >= 0:
-                _tally_cell(scorer, wide(first), counted)
+                own = rows[starts[first] : starts[end]]
+                work += _tally_rows(table, selection, is_selected, own, padded, counted)
             continue
         in_configuration[:] = 0
         for step in range(end - first):
             cell = first + (derived + 1 - first + step) % (end - first)
+            own = rows[starts[cell] : starts[cell + 1]]
             if cell == derived:
                 for column in range(width):
-                    in_cell[column] = scorer.table.column_totals[column] - counted[column]
+                    in_cell[column] = totals[column] - counted[column]
             else:
                 in_cell[:] = 0
-                _tally_cell(scorer, cell, in_cell)
+                work += _tally_rows(table, selection, is_selected, own, padded, in_cell)
             for column in range(width):
                 in_configuration[column] += in_cell[column]
                 counted[column] += in_cell[column]
-            size = starts[cell + 1] - starts[cell]
-            _add_band_terms(scorer, n_bands, n_cells, 1, size, in_cell, columns.cell_terms)
-        size = starts[end] - starts[first]
-        _add_band_terms(
-            scorer, n_bands, n_cells, n_states, size, in_configuration, columns.configuration_terms
-        )
+            _add_band_terms(scorer, band_start, n_cells, 1, len(own), in_cell, columns.cell_terms)
+        size, sums = starts[end] - starts[first], columns.configuration_terms
+        _add_band_terms(scorer, band_start, n_cells, n_states, size, in_configuration, sums)
+    scorer.meter[WORK] += work
     return n_settled
 
 
 @implements(score_extensions)
-def _score_extensions(scorer: DiscreteScorer, child: int, parents: Ints, scores: Floats) -> float:
+def _score_extensions(
+    scorer: DiscreteScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> float:
     """An extension whose penalty outweighs even a perfect fit is not counted at all."""
     table, columns = scorer.table, scorer.columns
     fit, penalty, n_seen = _fit_family(scorer, child, parents)
@@ -231,27 +263,32 @@ def _score_extensions(scorer: DiscreteScorer, child: int, parents: Ints, scores:
     left_out = rows_left_out(scorer.set_rows, child)
     n_rows, n_bands = table.codes.shape[1] - len(left_out), 0
     for arity in table.band_arity:
-        columns.penalties[arity] = _penalty(
-            scorer.formula, n_rows, n_states, n_configurations * arity
-        )
-        columns.penalties[arity] += scorer.formula.prices.per_arc * (len(parents) + 1)
+        larger = _penalty(scorer.formula, n_rows, n_states, n_configurations * arity)
+        columns.penalties[arity] = larger + scorer.formula.prices.per_arc * (len(parents) + 1)
         if columns.penalties[arity] - penalty > -fit:
             break
         n_bands += 1
-    n_cells = n_states * n_configurations
-    n_settled = _sum_column_terms(scorer, left_out, n_seen, n_bands, n_states, n_cells)
+    is_few = scorer.partition.configuration_start[n_seen] <= _MOST_SELECTED_CELLS
+    is_selected = len(candidates) > 0 and len(table.by_column) > 0 and is_few
+    if is_selected:
+        select(table, candidates, scorer.selection)
+    band_start = (scorer.selection.band_start if is_selected else table.band_start)[: n_bands + 1]
+    n_settled = _sum_column_terms(
+        scorer, left_out, is_selected, n_seen, band_start, n_states, n_states * n_configurations
+    )
     # Under a Dirichlet prior, a configuration with one row adds ln(1 / r).
     settled_fit = 0.0 if _is_likelihood(scorer.formula) else -n_settled * math.log(n_states)
-    n_scored = 0
-    for node in range(len(scores)):
-        first, arity = table.first_column[node], table.arity[node]
-        score = -np.inf
-        if first < table.band_start[n_bands]:
+    n_scored, end, n_candidates = 0, 0, len(candidates) or len(scores)
+    for turn in range(n_candidates):
+        node = candidate_at(candidates, turn)
+        first, arity = end if is_selected else table.first_column[node], table.arity[node]
+        score, end = -np.inf, first + arity
+        if first < band_start[-1]:
             n_scored += 1
             score = settled_fit - columns.penalties[arity]
-            for column in range(np.uint64(first), np.uint64(first + arity)):
+            for column in range(np.uint64(first), np.uint64(end)):
                 score += columns.cell_terms[column] - columns.configuration_terms[column]
         scores[node] = score
-    scorer.meter[WORK] += 4 * len(scores)
+    scorer.meter[WORK] += 4 * n_candidates
     scorer.meter[FAMILIES] += n_scored
     return fit - penalty

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.graphs.dag import NONE, has_parent
+from bncore.graphs.dag import NONE, count_parents, has_parent
 from bncore.jit import implements, inlined, routine, spliced, wide
 from bncore.scores.interface import (
     FAMILIES,
     WORK,
+    candidate_at,
     gives_estimates,
     score_extensions,
     score_family,
@@ -111,35 +112,51 @@ def regress(
 
 @routine
 def estimate_gains(
-    scorer: GaussianScorer, child: int, n_given: int, n_outputs: int, boost: float, gains: Floats
+    scorer: GaussianScorer,
+    child: int,
+    n_given: int,
+    n_outputs: int,
+    boost: float,
+    candidates: Ints,
+    gains: Floats,
 ) -> None:
-    """What each variable would add to the fit in the factor, less its price, if that is positive.
+    """What each candidate would add to the fit in the factor, less its price, if it might pay.
 
     The child is taken for Gaussian whatever it is, and its partial correlations times `boost`.
     """
-    design, rows = scorer.design, ungrouped_rows(scorer, child)
-    first_feature = design.first_feature
+    design, factor, rows = scorer.design, scorer.factor, ungrouped_rows(scorer, child)
+    first_feature, curved, shares = (
+        design.first_feature,
+        design.curved_parents[child],
+        factor.explained,
+    )
+    if count_parents(curved):
+        candidates = candidates[:0]
+    n_listed = 0
+    for node in candidates:
+        for feature in range(first_feature[node], first_feature[node + 1]):
+            factor.listed[n_listed] = feature
+            n_listed += 1
     size = add_features(scorer, rows, n_given, first_feature[child], first_feature[child + 1])
-    explain_residual(scorer.moments, rows, scorer.factor, n_given, size)
-    shares = scorer.factor.explained
-    for parent in design.curved_parents[child]:
-        if parent != NONE:
-            first = design.first_curve[parent]
-            shares[first_feature[parent]] += shares[first] + shares[first + 1]
+    explain_residual(scorer.moments, rows, factor, n_given, size, factor.listed[:n_listed])
+    for parent in curved[: count_parents(curved)]:
+        first = design.first_curve[parent]
+        shares[first_feature[parent]] += shares[first] + shares[first + 1]
     price = parameter_price(scorer.prices, rows.n_kept) * n_outputs
     least = -math.expm1(-2 * (price + scorer.prices.per_arc) / max(rows.n_kept, 1)) / boost
-    gains[:] = -np.inf
-    for node in range(len(gains)):
-        first, end = np.uint64(first_feature[node]), np.uint64(first_feature[node + 1])
-        share = 0.0
-        for feature in range(first, end):
+    end, n_candidates = 0, len(candidates) or len(gains)
+    for turn in range(n_candidates):
+        node, share = candidate_at(candidates, turn), 0.0
+        width = first_feature[node + 1] - first_feature[node]
+        for feature in range(np.uint64(end), np.uint64(end + width)):
             share += shares[feature]
+        gains[node], end = -np.inf, end + width
         if share > least:  # only then is it worth a logarithm
             gain = -rows.n_kept / 2 * math.log(max(1 - boost * share, EXACT_FIT))
-            gains[node] = gain - price * (end - first) - scorer.prices.per_arc
+            gains[node] = gain - price * width - scorer.prices.per_arc
     passes = size * (size + len(rows.left_out)) + 2 * len(rows.left_out)
-    scorer.meter[WORK] += len(shares) * (5 + passes / 10)
-    scorer.meter[FAMILIES] += len(gains)
+    scorer.meter[WORK] += end * (5 + passes / 10) + 15 * size * n_listed
+    scorer.meter[FAMILIES] += n_candidates
 
 
 @spliced
@@ -162,9 +179,11 @@ def _gives_estimates(scorer: GaussianScorer) -> bool:
 
 
 @implements(score_extensions)
-def _score_extensions(scorer: GaussianScorer, child: int, parents: Ints, scores: Floats) -> float:
+def _score_extensions(
+    scorer: GaussianScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> float:
     score, size, _ = score_additive(scorer, child, parents)
-    estimate_gains(scorer, child, size, wide(1), 1.0, scores)
-    for node in range(len(scores)):
-        scores[node] += score
+    estimate_gains(scorer, child, size, wide(1), 1.0, candidates, scores)
+    for turn in range(len(candidates) or len(scores)):
+        scores[candidate_at(candidates, turn)] += score
     return score

@@ -7,7 +7,7 @@ here do for it, and a kernel that calls them is compiled once for each kind of s
 from typing import Any
 
 from bncore.arrays import Floats, Ints
-from bncore.jit import dispatched
+from bncore.jit import dispatched, inlined, wide
 
 TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
 
@@ -17,6 +17,12 @@ WORK, FAMILIES = 0, 1
 Scorer = Any
 
 
+@inlined
+def candidate_at(candidates: Ints, turn: int) -> int:
+    """No candidates stands for all variables."""
+    return wide(candidates[turn]) if len(candidates) else turn
+
+
 @dispatched
 def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
     """The local score of `child` given `parents`, which ascend."""
@@ -24,11 +30,14 @@ def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
 
 
 @dispatched
-def score_extensions(scorer: Scorer, child: int, parents: Ints, scores: Floats) -> float:
+def score_extensions(
+    scorer: Scorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> float:
     """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
 
-    An x that cannot gain may get minus infinity, and the entries of the family's own members mean
-    nothing.
+    Only the entries of the `candidates` count, which it may reorder; with none, those of all
+    variables do. An x that cannot gain may get minus infinity, and the entries of the family's own
+    members mean nothing.
     """
     raise NotImplementedError
 

@@ -30,6 +30,7 @@ from bncore.scores.gaussian import (
 from bncore.scores.interface import (
     FAMILIES,
     WORK,
+    candidate_at,
     gives_estimates,
     score_extensions,
     score_family,
@@ -175,14 +176,18 @@ def _variance_between(residuals: Floats, rows: Rows, states: Ints, by_state: Flo
 
 
 @spliced
-def _extend_measurement(scorer: MixedScorer, child: int, parents: Ints, scores: Floats) -> None:
+def _extend_measurement(
+    scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> None:
     gaussian, table, scratch = scorer.gaussian, scorer.discrete.table, scorer.scratch
     by_cell, rows, size, within = _score_by_cell(scorer, child, parents)
     scores[:] = -np.inf
     if size != NONE:  # a parent may matter only together with those that are there
         _find_residuals(scorer, child, size)
         price = parameter_price(gaussian.prices, rows.n_kept) * (len(rows.group_start) - 1)
-        for node, n_states in enumerate(table.arity):
+        for turn in range(len(candidates) or len(scores)):
+            node = candidate_at(candidates, turn)
+            n_states = table.arity[node]
             cost = price * (n_states - 1) + gaussian.prices.per_arc
             if n_states > 1 and cost < rows.n_kept:
                 by_state = scratch.by_state[:n_states]
@@ -194,35 +199,41 @@ def _extend_measurement(scorer: MixedScorer, child: int, parents: Ints, scores: 
     added, size, residual = score_additive(gaussian, child, parents)
     if size != NONE:
         boost = _OPTIMISM * residual / within if by_cell > added else 1.0
-        estimate_gains(gaussian, child, size, wide(1), boost, scratch.gains)
-        for node, gain in enumerate(scratch.gains):
+        estimate_gains(gaussian, child, size, wide(1), boost, candidates, scratch.gains)
+        for turn in range(len(candidates) or len(scores)):
+            node = candidate_at(candidates, turn)
             base = max(added, by_cell) if scorer.is_measured[node] else added
-            scores[node] = max(scores[node], base + gain)
+            scores[node] = max(scores[node], base + scratch.gains[node])
 
 
 @spliced
-def _extend_states(scorer: MixedScorer, child: int, parents: Ints, scores: Floats) -> None:
+def _extend_states(
+    scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> None:
     gaussian, gains = scorer.gaussian, scorer.scratch.gains
     is_counted = len(_by_kind(scorer.is_measured, scorer.scratch.nodes, parents)[1]) == 0
     scores[:], gains[:] = -np.inf, -np.inf
     if is_counted:
-        score_extensions(scorer.discrete, child, parents, scores)
+        score_extensions(scorer.discrete, child, parents, candidates, scores)
     base, n_outputs = (
         _score_logistic(scorer, child, parents),
         scorer.discrete.table.arity[child] - 1,
     )
     size, _ = add_variables(gaussian, ungrouped_rows(gaussian, child), parents)
     if base > -np.inf and 0 < n_outputs < len(gaussian.factor.members) - size:
-        estimate_gains(gaussian, child, size, n_outputs, _OPTIMISM, gains)
-    for node, gain in enumerate(gains):
+        estimate_gains(gaussian, child, size, n_outputs, _OPTIMISM, candidates, gains)
+    for turn in range(len(candidates) or len(scores)):
+        node = candidate_at(candidates, turn)
         if scorer.is_measured[node] or not is_counted:
-            scores[node] = base + gain
+            scores[node] = base + gains[node]
 
 
 @implements(score_extensions)
-def _score_extensions(scorer: MixedScorer, child: int, parents: Ints, scores: Floats) -> float:
+def _score_extensions(
+    scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
+) -> float:
     if scorer.is_measured[child]:
-        _extend_measurement(scorer, child, parents, scores)
+        _extend_measurement(scorer, child, parents, candidates, scores)
     else:
-        _extend_states(scorer, child, parents, scores)
+        _extend_states(scorer, child, parents, candidates, scores)
     return _score_family(scorer, child, parents)

@@ -48,6 +48,7 @@ class Factor(NamedTuple):
     unexplained: Floats  # (features,) the variance that the parents leave
     explained: Floats  # (features,) the share of the child's residual that each would explain
     left_sums: Floats  # (features,) over the rows left out
+    listed: Ints  # (features,) those of some candidates
 
 
 def new_factor(n_features: int, longest_deflation: int) -> Factor:
@@ -57,7 +58,10 @@ def new_factor(n_features: int, longest_deflation: int) -> Factor:
         np.zeros((width, width)),
         np.zeros((width, longest_deflation)),
         np.zeros((width, n_features)),
-        *np.zeros((3, n_features)),
+        np.zeros(n_features),
+        np.zeros(n_features),
+        np.zeros(n_features),
+        np.zeros(n_features, np.int64),
     )
 
 
@@ -132,34 +136,50 @@ def _add_squares(target: Floats, weight: float, source: Floats) -> None:
 
 
 @routine
-def explain_residual(moments: Moments, rows: Rows, factor: Factor, n_given: int, size: int) -> None:
+def _add_entries(target: Floats, weight: float, source: np.ndarray, listed: Ints) -> None:
+    if len(listed) == 0:
+        add_multiple(target, weight, source)
+    for place in range(len(listed)):
+        target[place] += weight * source[listed[place]]
+
+
+@routine
+def explain_residual(
+    moments: Moments, rows: Rows, factor: Factor, n_given: int, size: int, listed: Ints
+) -> None:
     """Set `explained` to squared partial correlations with the members after `n_given`.
 
-    The factor is one without groups. Every loop is over all features, and vectorises.
+    It has an entry for each `listed` feature or, with none, for all. The factor has no groups.
     """
-    unexplained, explained, left_sums = factor.unexplained, factor.explained, factor.left_sums
-    unit = 1.0 if moments.correlations.itemsize == 8 else COMPACT_UNIT
-    unexplained[:], explained[:] = 1.0, 0.0
-    n_left_out = len(rows.left_out)
+    length, n_left_out = len(listed) or len(factor.explained), len(rows.left_out)
+    unexplained, explained = factor.unexplained[:length], factor.explained[:length]
+    left_sums, unit = factor.left_sums[:length], 1.0
+    if moments.correlations.itemsize < 8:
+        unit = COMPACT_UNIT
+    unexplained[:] = 1.0
     if n_left_out:
         left_sums[:] = 0.0
         for row in rows.left_out:
-            add_multiple(left_sums, 1 / math.sqrt(rows.n_kept), moments.by_row[row])
-            _add_squares(unexplained, -1.0, moments.by_row[row])
+            explained[:] = 0.0
+            _add_entries(explained, 1.0, moments.by_row[row], listed)
+            add_multiple(left_sums, 1 / math.sqrt(rows.n_kept), explained)
+            _add_squares(unexplained, -1.0, explained)
         _add_squares(unexplained, -1.0, left_sums)
+    explained[:] = 0.0
     for member in range(size):
-        whitened, scale = factor.whitened[member], factor.lower[member, member]
+        whitened, scale = factor.whitened[member, :length], factor.lower[member, member]
         whitened[:] = 0.0
-        add_multiple(whitened, scale * unit, moments.correlations[factor.members[member]])
+        _add_entries(whitened, scale * unit, moments.correlations[factor.members[member]], listed)
         if n_left_out:
             add_multiple(whitened, scale * factor.deflations[member, n_left_out], left_sums)
         for place, row in enumerate(rows.left_out):
-            add_multiple(whitened, -scale * factor.deflations[member, place], moments.by_row[row])
+            weight = -scale * factor.deflations[member, place]
+            _add_entries(whitened, weight, moments.by_row[row], listed)
         for earlier in range(member):
             add_multiple(whitened, -scale * factor.lower[member, earlier], factor.whitened[earlier])
         if member < n_given:
             _add_squares(unexplained, -1.0, whitened)
         else:
             _add_squares(explained, 1.0, whitened)
-    for feature in range(len(explained)):
+    for feature in range(length):
         explained[feature] /= max(unexplained[feature], EXACT_FIT)

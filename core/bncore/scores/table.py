@@ -12,7 +12,7 @@ _ROWS_IN_CACHE = 256
 
 
 class Table(NamedTuple):
-    """The data twice: by variable as state codes, and by row as bitsets.
+    """The data by variable as state codes, by row as bitsets and, if wide, by column as well.
 
     A *column* is one state of one variable. Columns are sorted by their variable's number of
     states, and a *band* is a run of columns whose variables have equally many.
@@ -25,13 +25,19 @@ class Table(NamedTuple):
     band_start: Ints  # (bands + 1,) first column of each band
     bitsets: Unsigned  # (rows + 1, blocks of 256 columns, 32 bytes); the extra row is all zero
     column_totals: Unsigned  # (blocks * 256,) rows in each column
+    by_column: Ints  # (columns, words of 64 rows); no columns unless it was asked for
+
+
+def row_words(n_rows: int) -> int:
+    """In whole pairs of vectors, so that a loop over them has no tail."""
+    return -(-n_rows // 1024) * 16
 
 
 def bitset_bytes(n_rows: int, n_columns: int) -> int:
     return -(-n_columns // lanes.BITS) * (n_rows + 1) * lanes.BYTES
 
 
-def build_table(codes: Unsigned, arity: Ints) -> Table:
+def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
     """Lay out `codes`, of shape (nodes, rows), whose row v holds values below `arity[v]`."""
     codes = np.require(codes, np.uint16, ["C", "W"])
     arity = np.array(arity, np.int64)
@@ -51,6 +57,7 @@ def build_table(codes: Unsigned, arity: Ints) -> Table:
         band_start,
         bitsets=np.zeros((codes.shape[1] + 1, n_blocks, lanes.BYTES), np.uint8),
         column_totals=np.zeros(n_blocks * lanes.BITS, np.uint32),
+        by_column=np.zeros((int(arity.sum()) * by_column, row_words(codes.shape[1])), np.int64),
     )
     _fill_bitsets(table)
     return table
@@ -67,3 +74,5 @@ def _fill_bitsets(table: Table) -> None:
                 block, bit = column // lanes.BITS, column % lanes.BITS // lanes.BYTES
                 table.bitsets[row, block, column % lanes.BYTES] |= 1 << bit
                 table.column_totals[column] += 1
+                if len(table.by_column):
+                    table.by_column[column, row >> 6] |= 1 << (row & 63)

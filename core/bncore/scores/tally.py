@@ -7,10 +7,11 @@ against every variable at once.
 
 from bncore.arrays import Unsigned
 from bncore.jit import inlined, routine
-from bncore.lanes import BITS, BYTES, Lanes, add_bytes, broadcast, load
+from bncore.lanes import BITS, BYTES, Lanes, add_bytes, broadcast, load, prefetch
 
 _STRIDE = 8
 _BATCH = 248  # the most whole strides that eight bit planes can count
+_BLOCKS_AHEAD = 8  # the processor cannot follow so many rows at once by itself
 
 
 @inlined
@@ -94,5 +95,9 @@ def tally(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Unsigned)
             for index in range(size, size + -size % _STRIDE):
                 padded[index] = zero_row
             batch = padded[: size + -size % _STRIDE]
-        for block in range(len(counts) // BITS):
+        n_blocks = len(counts) // BITS
+        for block in range(n_blocks):
+            if block % 2 == 0 and block + _BLOCKS_AHEAD < n_blocks:
+                for row in batch:
+                    prefetch(bitsets, (row * bitsets.shape[1] + block + _BLOCKS_AHEAD) * BYTES)
             _add_planes(_sum_batch(bitsets, block, batch), counts, block * BITS)

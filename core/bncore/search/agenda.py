@@ -33,6 +33,12 @@ def new_agenda(n_nodes: int) -> Agenda:
     return Agenda(region, queue, np.zeros(n_nodes, np.bool_), np.zeros(1, PROGRESS))
 
 
+def set_queue(agenda: Agenda, nodes: Ints) -> None:
+    agenda.queue[: len(nodes)], agenda.queued[:] = nodes, False
+    agenda.queued[nodes] = True
+    agenda.progress["queue_start"], agenda.progress["queue_size"] = 0, len(nodes)
+
+
 def set_schedule(agenda: Agenda, heat: float, final_heat: float, n_moves: int) -> None:
     """Cool geometrically over `n_moves` moves of the region's nodes."""
     agenda.progress["heat"], agenda.progress["moves_left"] = heat, n_moves

@@ -44,9 +44,13 @@ def largest_cache_bytes(n_nodes: int) -> int:
     return n_nodes * (_BYTES_PER_NODE + _MOST_SETS * _BYTES_PER_SET)
 
 
-def new_cache(n_nodes: int, n_bytes: int) -> Cache:
+def affordable_sets(n_nodes: int, n_bytes: int) -> int:
     affordable = (n_bytes // n_nodes - _BYTES_PER_NODE) // _BYTES_PER_SET
-    shape = (n_nodes, int(np.clip(affordable, _FEWEST_SETS, _MOST_SETS)) // 2 * 2)
+    return int(np.clip(affordable, _FEWEST_SETS, _MOST_SETS)) // 2 * 2
+
+
+def new_cache(n_nodes: int, n_sets: int) -> Cache:
+    shape = (n_nodes, n_sets)
     return Cache(
         masks=np.zeros(shape, np.int64),
         scores=np.zeros(shape),
@@ -224,10 +228,19 @@ def store_set(cache: Cache, node: int, parents: Ints, score: float) -> bool:
 
 
 @inlined
-def mark_extended(cache: Cache, node: int, parents: Ints) -> bool:
-    """Note that a set is being extended; return whether that is news. Old notes get overwritten."""
-    word = fingerprint(node, parents)
-    place, mark = (word >> 32 & 0x7FFFFFFF) % cache.extended.shape[1], word & 0xFFFF
-    is_news = cache.extended[node, place] != mark
+def _mark_of(cache: Cache, node: int, parents: Ints, by_all: bool) -> tuple[int, int]:
+    word = fingerprint(node if by_all else ~node - 1, parents)
+    return (word >> 32 & 0x7FFFFFFF) % cache.extended.shape[1], word & 0xFFFF
+
+
+@inlined
+def mark_extended(cache: Cache, node: int, parents: Ints, by_all: bool) -> None:
+    """Note that a set has been extended, by all variables or the likely. Old notes get lost."""
+    place, mark = _mark_of(cache, node, parents, by_all)
     cache.extended[node, place] = mark
-    return bool(is_news)
+
+
+@inlined
+def was_extended(cache: Cache, node: int, parents: Ints, by_all: bool) -> bool:
+    place, mark = _mark_of(cache, node, parents, by_all)
+    return bool(cache.extended[node, place] == mark)

@@ -19,7 +19,8 @@ from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE, WORK, score_family
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
 from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
-from bncore.search.growth import Grower, grow
+from bncore.search.finds import Finds, store_finds
+from bncore.search.growth import Grower, scout
 from bncore.search.order import Order, Steps, choose, move_node, new_order
 
 _GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
@@ -86,14 +87,22 @@ def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
 
 
 @kernel
-def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Generator) -> float:
-    """Spread a region along the arcs from a random node; return its mean gain from parents."""
+def select_region(
+    descent: Descent, cache: Cache, size: int, seeds: Ints, rng: np.random.Generator
+) -> float:
+    """Spread a region along the arcs from one of `seeds`; return its mean gain from parents."""
     region, chosen = descent.agenda.region, descent.order.chosen
     is_reached = np.zeros(len(region), np.bool_)
     n_reached, gain = 0, 0.0
     for n_taken in range(size):
         while n_taken == n_reached:  # at first, and whenever a component is used up
-            n_reached = _reach(random_below(rng, len(region)), region, is_reached, n_reached)
+            seed = wide(seeds[random_below(rng, len(seeds))])
+            seed = (
+                random_below(rng, len(region))
+                if is_reached[seed] and len(seeds) < len(region)
+                else seed
+            )
+            n_reached = _reach(seed, region, is_reached, n_reached)
         other = n_taken + random_below(rng, n_reached - n_taken)
         region[n_taken], region[other] = region[other], region[n_taken]
         node = wide(region[n_taken])
@@ -114,6 +123,24 @@ def select_region(descent: Descent, cache: Cache, size: int, rng: np.random.Gene
     return gain / size
 
 
+@inlined
+def _move(
+    descent: Descent,
+    cache: Cache,
+    steps: Steps,
+    node: int,
+    is_annealing: bool,
+    rng: np.random.Generator,
+) -> tuple[int, int]:
+    """Move a node, and queue those that it disturbs. Returns their number, and the work."""
+    heat = descent.agenda.progress[0].heat
+    gain, n_changed, work = move_node(cache, descent.order, steps, node, heat, rng)
+    n_disturbed = n_changed if is_annealing or gain > TOLERANCE else 0
+    for child in steps.changed[:n_disturbed]:
+        _enqueue_family(descent, cache, wide(child))
+    return n_disturbed, work
+
+
 @frugal_kernel
 def advance(
     descent: Descent,
@@ -121,10 +148,15 @@ def advance(
     grower: Grower,
     steps: Steps,
     until: float,
+    spare_finds: int,
     rng: np.random.Generator,
 ) -> bool:
-    """Go on until the work meter reads `until`; return whether the descent has ended."""
+    """Go on until the work meter reads `until`; return whether the descent has ended.
+
+    With `spare_finds` above zero it only scouts, and pauses once there is room for no more.
+    """
     progress, meter = descent.agenda.progress[0], grower.scorer.meter
+    finds = grower.finds
     while meter[WORK] < until:
         is_annealing = progress.moves_left > 0
         node = next_node(descent.agenda)
@@ -132,16 +164,47 @@ def advance(
             return True
         if progress.credit >= 0:
             started = meter[WORK]
-            if grow(grower, cache, descent.order, node, rng):
-                _enqueue_family(descent, cache, node)
+            scout(grower, cache, descent.order, node, not is_annealing, rng)
             progress.credit -= meter[WORK] - started
-        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng)
+        if spare_finds:
+            if finds.size[0] + spare_finds > len(finds.nodes):
+                break
+            continue
+        if finds.size[0] and store_finds(finds, wide(0), cache, descent.order)[1]:
+            _enqueue_family(descent, cache, node)
+        finds.size[0] = 0
+        work = _move(descent, cache, steps, node, is_annealing, rng)[1]
         meter[WORK] += work
         progress.credit += work * _GROWTH_PER_MOVE
-        if is_annealing or gain > TOLERANCE:
-            for child in steps.changed[:n_changed]:
-                _enqueue_family(descent, cache, child)
     return False
+
+
+@frugal_kernel
+def absorb(
+    descent: Descent,
+    cache: Cache,
+    steps: Steps,
+    finds: Finds,
+    is_pending: Bools,
+    rng: np.random.Generator,
+) -> float:
+    """Store what has been scouted, and let the order settle without growth; return the work.
+
+    Marks as pending the nodes that gain new parents.
+    """
+    start, work = 0, 150.0 * finds.size[0]
+    while start < finds.size[0]:
+        node = wide(finds.nodes[start])
+        start, has_gained = store_finds(finds, wide(start), cache, descent.order)
+        is_pending[node] |= has_gained
+        enqueue(descent.agenda, node)
+    while descent.agenda.progress[0].queue_size:
+        node = next_node(descent.agenda)
+        n_changed, moving = _move(descent, cache, steps, node, False, rng)
+        work += moving
+        for child in steps.changed[:n_changed]:
+            is_pending[child] = True
+    return work
 
 
 @kernel

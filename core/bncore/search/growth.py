@@ -1,10 +1,14 @@
-"""Grow the cache where the search is: score the sets next to a node's present one."""
+"""Grow the cache where the search is: score the sets next to a node's present one.
+
+In a wide table, a set is first extended by the node's likely parents alone. All variables are tried
+on the empty set, on a set that a node has kept, and now and then on any other.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Bools, Floats, Ints
 from bncore.graphs.constraints import Constraints, may_add, may_remove
 from bncore.graphs.dag import (
     NONE,
@@ -20,14 +24,18 @@ from bncore.scores.interface import (
     TOLERANCE,
     WORK,
     Scorer,
+    candidate_at,
     gives_estimates,
     score_extensions,
     score_family,
 )
-from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set
-from bncore.search.order import Order, choose
+from bncore.search.cache import SLOTS, Cache, read_set, was_extended
+from bncore.search.finds import BY_ALL, BY_LIKELY, NOT_YET, Finds, new_finds, note_find
+from bncore.search.likely import MOST_LIKELY, list_likely
+from bncore.search.order import Order
 
 _SHORTLIST, _FITTING_SHORTLIST = 12, 4
+_SHORTLISTS_IF_WIDE = 4, 2  # every rank stores these; the empty set's, which are the likely, stay
 # Parents that tell only together, as in an exclusive or, are found by straying from the best set.
 _STRAY_CHANCE = 0.05
 # The best extensions that fit depend on the order, and stored ones may have been evicted since.
@@ -39,19 +47,32 @@ class Grower(NamedTuple):
 
     scorer: Scorer
     constraints: Constraints
+    is_wide: bool
     scores: Floats  # (nodes,) of each extension
     shortlist: Ints  # (2, length): the best extensions that break the order, and that fit it
     rows: Ints  # (3, limit on parents + 1)
+    likely: Ints
+    is_listed: Bools
+    finds: Finds
 
 
-def new_grower(scorer: Scorer, constraints: Constraints) -> Grower:
+def most_finds(max_parents: int) -> int:
+    """In one visit to a node."""
+    return (max_parents + 1) * (1 + _SHORTLIST + _FITTING_SHORTLIST)
+
+
+def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Grower:
     n_nodes, max_parents = constraints.required.shape
     return Grower(
         scorer,
         constraints,
+        is_wide,
         np.zeros(n_nodes),
         np.zeros((2, _SHORTLIST), np.int32),
         np.zeros((3, max_parents + 1), np.int32),
+        np.zeros(MOST_LIKELY, np.int32),
+        np.zeros(n_nodes, np.bool_),
+        new_finds(most_finds(max_parents), max_parents + 1),
     )
 
 
@@ -68,23 +89,29 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> floa
 
 @spliced
 def _extend(
-    grower: Grower, cache: Cache, order: Order, node: int, base: Ints, rng: np.random.Generator
-) -> bool:
-    """Score the set `base` and its extensions by one variable, and store the best of them."""
+    grower: Grower, order: Order, node: int, base: Ints, candidates: Ints, rng: np.random.Generator
+) -> None:
+    """Score the set `base` and its extensions by one variable, and note the best of them."""
     scores, size = grower.scores, count_parents(base)
-    base_score = score_extensions(grower.scorer, node, base[:size], scores)
-    stored = store_set(cache, node, base[:size], base_score)
+    base_score = score_extensions(grower.scorer, node, base[:size], candidates, scores)
+    note_find(grower.finds, node, base, base_score, BY_LIKELY if len(candidates) else BY_ALL)
     if size == len(base) - 1:
-        return stored
+        return
     scores[node] = -np.inf
     for parent in base[:size]:
         scores[parent] = -np.inf
-    best, best_fitting = grower.shortlist[0], grower.shortlist[1, :_FITTING_SHORTLIST]
+    lengths = (
+        _SHORTLISTS_IF_WIDE if grower.is_wide and size > 0 else (_SHORTLIST, _FITTING_SHORTLIST)
+    )
+    best, best_fitting = grower.shortlist[0, : lengths[0]], grower.shortlist[1, : lengths[1]]
     best[:] = best_fitting[:] = NONE
     floor = fitting_floor = base_score + TOLERANCE
-    first = random_below(rng, len(scores))  # so that ties favour no variable
-    for turn in range(len(scores)):
-        candidate = first + turn - (len(scores) if first + turn >= len(scores) else 0)
+    length = len(candidates) or len(scores)
+    first = random_below(rng, length)  # so that ties favour no variable
+    for turn in range(length):
+        candidate = candidate_at(
+            candidates, first + turn - (length if first + turn >= length else 0)
+        )
         score = scores[candidate]
         if score > min(floor, fitting_floor) and may_add(grower.constraints, candidate, node):
             if order.position[candidate] < order.position[node]:
@@ -92,18 +119,17 @@ def _extend(
                     fitting_floor = _shortlist(best_fitting, scores, candidate, fitting_floor)
             elif score > floor:
                 floor = _shortlist(best, scores, candidate, floor)
-    extended = grower.rows[2, : size + 1]
+    extended = grower.rows[2]
     for shortlist in (best, best_fitting):
         for candidate in shortlist:
             if candidate != NONE:
-                copy_parents(base[: size + 1], extended)
+                copy_parents(base, extended)
                 add_parent(extended, candidate)
                 score = scores[candidate]
                 if gives_estimates(grower.scorer):
-                    score = score_family(grower.scorer, node, extended)
-                stored |= store_set(cache, node, extended, score)
+                    score = score_family(grower.scorer, node, extended[: size + 1])
+                note_find(grower.finds, node, extended, score, NOT_YET)
                 grower.scorer.meter[WORK] += 300
-    return stored
 
 
 @inlined
@@ -120,12 +146,17 @@ def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.G
 
 
 @spliced
-def grow(grower: Grower, cache: Cache, order: Order, node: int, rng: np.random.Generator) -> bool:
-    """Extend a set of the node's, and that set less each parent; return whether the node gained."""
+def scout(
+    grower: Grower,
+    cache: Cache,
+    order: Order,
+    node: int,
+    is_settling: bool,
+    rng: np.random.Generator,
+) -> None:
+    """Extend a set of the node's, and that set less each parent. It only reads the cache."""
     picked, base = grower.rows[0], grower.rows[1]
-    before = cache.scores[node, order.chosen[node]]
     _pick_set(cache, order, node, picked, rng)
-    stored = False
     for dropped in picked[: count_parents(picked) + 1]:
         copy_parents(picked, base)
         if dropped != NONE:
@@ -133,8 +164,15 @@ def grow(grower: Grower, cache: Cache, order: Order, node: int, rng: np.random.G
                 continue
             remove_parent(base, dropped)
         grower.scorer.meter[WORK] += 50
-        if mark_extended(cache, node, base[: count_parents(base)]) or rng.random() < _REPEAT_CHANCE:
-            stored |= _extend(grower, cache, order, node, base, rng)
-    if stored:
-        choose(cache, order, node)
-    return bool(cache.scores[node, order.chosen[node]] > before + TOLERANCE)
+        parents = base[: count_parents(base)]
+        is_new, by_all = not was_extended(cache, node, parents, True), True
+        if is_new and grower.is_wide and len(parents) and cache.clock[node] > 2:
+            by_all = was_extended(cache, node, parents, False)
+            is_new = not by_all or (is_settling and dropped == NONE)
+        if is_new or rng.random() < _REPEAT_CHANCE:
+            n_likely = 0
+            if not by_all:
+                n_likely = list_likely(
+                    cache, order, node, parents, grower.likely, grower.is_listed, rng
+                )
+            _extend(grower, order, node, base, grower.likely[:n_likely], rng)

@@ -91,3 +91,13 @@ def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generat
                 copy_parents(original[node], graph.parents[node])
             _join(block, ring, wide(first), _blocker(walk.path[:length], guide))
     return work
+
+
+def merge_graphs(graph: Graph, other: Graph, rng: np.random.Generator) -> tuple[Graph, int]:
+    """`graph` with the blocks of `other` that gain, no worse than either; and the work done."""
+    merged = graph.copy()
+    work = flow_blocks(merged, other, 1.0, rng)
+    if merged.score < other.score - TOLERANCE:
+        merged = other.copy()
+        work += flow_blocks(merged, graph, 1.0, rng)
+    return merged, work

@@ -1,0 +1,90 @@
+"""One rank's island among the others: the shared opening, territories and migration."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from bncore.graphs.dag import connected_order
+from islands.search.island import Island
+from islands.state import State, part, under
+from islands.team import Team
+
+
+class Archipelago:
+    """Every rank makes the same calls. `rng` must be the same on all of them."""
+
+    def __init__(
+        self, island: Island, team: Team, n_migrants: int, rng: np.random.Generator
+    ) -> None:
+        self.island, self._team, self._n_migrants, self._rng = island, team, n_migrants, rng
+        self._is_joined = team.size > 1 and n_migrants > 0
+        # On a wide table the opening's thorough passes pay even for one island.
+        shared_by = team if self._is_joined else Team()
+        self._opening = (
+            island.opening(shared_by, rng) if self._is_joined or island.is_wide else None
+        )
+        self._lineup = np.zeros(0, np.int32)  # the nodes, neighbours together, once it has ended
+
+    @property
+    def has_opened(self) -> bool:
+        """The same on all ranks, if they are joined."""
+        counts = self.island.counts
+        return len(self._lineup) > 0 or (not self._opening and counts.descents + counts.kicks > 0)
+
+    def run_epoch(self, epoch: int, after_step: Callable[[], None] = lambda: None) -> None:
+        island, team = self.island, self._team
+
+        def keep_moving() -> None:
+            team.nudge()
+            after_step()
+
+        if opening := self._opening:
+            opening.run_epoch(keep_moving)
+            if opening.is_done:
+                self._opening, self._lineup = None, connected_order(island.best.parents)
+                self._settle()
+            island.run_epoch(keep_moving)  # which has nothing left to spend, unless that has ended
+        elif self._is_joined:
+            await_migrants = team.start_pass(island.elites(self._n_migrants))
+            distance = self._leap(epoch)
+            await_best = team.start_pass(island.elites(1), distance) if distance else list
+            island.run_epoch(keep_moving)
+            island.receive(await_migrants())
+            for graph in await_best():
+                island.take_gains(graph)
+        else:
+            island.run_epoch(after_step)
+        after_step()
+
+    def _leap(self, epoch: int) -> int:
+        """With the ring's step of 1, leaps of 2, 4, 8... reach all ranks in log2(ranks) epochs."""
+        n_leaps = (self._team.size - 1).bit_length() - 1
+        return 2 << epoch % n_leaps if n_leaps > 0 else 0
+
+    def _settle(self) -> None:
+        """Take a stretch of the lineup, which overlaps its neighbours' if there are few nodes."""
+        n_nodes, rank, size = len(self._lineup), self._team.rank, self._team.size
+        if n_nodes and self._is_joined:
+            start = rank * n_nodes // size
+            self.island.focus_on(self._lineup[start : max((rank + 1) * n_nodes // size, start + 1)])
+
+    def state(self) -> State:
+        shared = under("opening", self._opening.state() if self._opening else {})
+        return self.island.state() | shared | {"lineup": self._lineup}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """`state` is empty on a rank that is new."""
+        lineup = state.get("lineup", self._lineup)
+        if self._is_joined:
+            shared = dict(state) if "opening/queue" in state else {}
+            lineup, shared = self._team.broadcast((lineup, shared))
+            if not shared:
+                self._opening = None
+            elif "opening/queue" not in state:  # the ranks differ only in their random numbers
+                state = shared | {"counters": self.island.state()["counters"]}
+        if state and self.island.restore(state) and self._opening and "opening/queue" in state:
+            self._opening.restore(part("opening", state))
+        else:
+            self._opening = None
+        self._lineup = lineup
+        self._settle()
