@@ -86,6 +86,16 @@ def _refuse_contradictions(
         )
 
 
+def _may_stand_in(told: Knowledge, sources: list[int], node: int) -> bool:
+    """Whether the sources may be the parents of the node, and of all that it may be a parent of."""
+    return not len(told.forbidden) or not any(
+        told.forbids(source, child) and (child == node or not told.forbids(node, child))
+        for source in sources
+        for child in range(told.n_nodes)
+        if child not in sources
+    )
+
+
 def _derivations(dataset: Dataset, told: Knowledge) -> tuple[Ints, Ints]:
     """The arcs into each copy or exact sum from its sources, and all its others, to be forbidden.
 
@@ -98,10 +108,14 @@ def _derivations(dataset: Dataset, told: Knowledge) -> tuple[Ints, Ints]:
         if not 0 < len(sources) <= min(told.max_parents, MOST_PARENTS):
             continue
         given = told.start[(told.start == node).any(axis=1)]
-        if set(given[:, 0]) <= set(sources) and not any(told.forbids(s, node) for s in sources):
-            rest, own = np.setdiff1d(everyone, sources), np.full(told.n_nodes, node)
-            into.append(np.column_stack((sources, own[: len(sources)])))
-            others += [np.column_stack((own, everyone)), np.column_stack((rest, own[: len(rest)]))]
+        if set(given[:, 0]) <= set(sources) and _may_stand_in(told, sources, node):
+            rest = np.setdiff1d(everyone, sources)
+            # Copied states may go either way, or be too rare to be worth an arc.
+            children = rest if variable.states else everyone
+            if not variable.states:
+                into.append(np.column_stack((sources, np.full(len(sources), node))))
+            others.append(np.column_stack((np.full(len(children), node), children)))
+            others.append(np.column_stack((rest, np.full(len(rest), node))))
     return np.concatenate(into), np.concatenate(others)
 
 

@@ -26,7 +26,7 @@ from islands.version import __version__
 FORMAT_VERSION = 2
 
 _VARIABLE = ("name", "kind", "states", "cut_points", "n_missing", "missing_tokens", "place")
-_MEASUREMENT = ("curved_parents", "sources")
+_MEASUREMENT = ("curved_parents",)
 _TRANSFORM = ("centre", "scale", "log_shift", "low", "high", "knots")
 _ISLAND = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
 _GAIN = ("gain_score", "gain_epoch", "gain_descents")
@@ -45,7 +45,7 @@ def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _variable_fields(variable: Variable) -> dict[str, Any]:
-    fields = _fields(variable, _VARIABLE)
+    fields = _fields(variable, (*_VARIABLE, "sources"))
     if variable.transform:
         fields |= _fields(variable, _MEASUREMENT)
         fields["transform"] = _fields(variable.transform, _TRANSFORM)

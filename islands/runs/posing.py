@@ -10,7 +10,7 @@ from islands.data.reading import read_dataset
 from islands.data.settings import USUAL_BINS
 from islands.runs.beliefs import read_beliefs
 from islands.scores import choose_score
-from islands.scores.relations import mark_derived
+from islands.scores.relations import mark_copied_states, mark_derived
 from islands.scores.shaping import shape_measurements
 from islands.search.curves import mark_curves
 from islands.tasks.options import Options
@@ -31,7 +31,9 @@ def read_table(table: Any, options: Options) -> Dataset:
 
 
 def fit_schema(dataset: Dataset, options: Options) -> Dataset:
-    """Settle, in the dataset's variables, how the score is to see each measurement."""
+    """Settle, in the dataset's variables, how the score is to see each column."""
+    if options.scoring.reshapes and not len(dataset.targets):
+        mark_copied_states(dataset)
     if len(dataset.values):
         shape_measurements(dataset, options.scoring.reshapes)
         mark_derived(dataset)

@@ -1,9 +1,10 @@
-"""Measurements that are copies, or exact sums, of others.
+"""Columns that are copies, or exact sums, of others.
 
 Such a column fits without error, and any of its relation could stand in for another as a parent.
-So one of them is *derived*: it gets the others as its parents, and takes no other arc.
+So one of them is *derived*: it takes no arc but those with the others, its *sources*.
 """
 
+import hashlib
 from contextlib import suppress
 
 import numpy as np
@@ -114,3 +115,17 @@ def mark_derived(dataset: Dataset) -> None:
                 variables[free[c]].name for c in sorted(relation) if c != total
             ]
         free = [column for place, column in enumerate(free) if place not in solved]
+
+
+def mark_copied_states(dataset: Dataset) -> None:
+    """Set the `sources` of each column of states that is an earlier one under other labels."""
+    originals: dict[bytes, str] = {}
+    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
+        if len(variable.states) > 1:
+            states = np.minimum(codes, len(variable.states))  # a missing cell is one more
+            first_row = np.zeros(len(variable.states) + 1, np.uint32)
+            first_row[states[::-1]] = np.arange(len(codes), 0, -1)
+            first_row[-1] = 0
+            key = hashlib.sha1(first_row[states].data).digest()
+            if (original := originals.setdefault(key, variable.name)) != variable.name:
+                variable.sources = [original]

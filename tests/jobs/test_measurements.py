@@ -111,6 +111,17 @@ def test_copies_and_exact_sums_take_no_arcs_but_their_sources(n_others):
     assert ("z_copy", "w") in learn(frame, require=[("z_copy", "w")]).arcs
 
 
+def test_copied_states_take_no_arcs_from_their_original():
+    frame = mixed_frame(600)[["soil", "seed", "outcome"]]
+    frame = frame.assign(type=frame.soil.map({"a": "y", "b": "z", "c": "x"}))
+    for seed in range(4):
+        result = learn(frame, seed=seed)
+        assert {pair for pair in pairs(result) if "type" in pair} == {frozenset(("soil", "type"))}
+    assert frozenset(("type", "outcome")) in pairs(
+        learn(frame, forbid=[("soil", "outcome"), ("outcome", "soil")])
+    )
+
+
 def test_more_variables_than_rows():
     assert len(learn(noise(40, [f"v{n}" for n in range(200)])).arcs) < 40
     learn(noise(5, "abcdefghijkl"), score="bic")
