@@ -1,8 +1,9 @@
 """State as a flat mapping from paths to arrays, which is how HDF5 holds it."""
 
 import json
+import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,3 +26,24 @@ def as_bytes(value: Any) -> np.ndarray:
 
 def from_bytes(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())
+
+
+class Deflated(NamedTuple):
+    """An array as HDF5's shuffle and deflate filters store it. The stream has a checksum."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    stream: bytes
+
+
+Packed = Mapping[str, np.ndarray | Deflated]
+
+
+def deflated(state: State) -> Packed:
+    """Each rank packs its own state, so that rank 0 has only to write it."""
+    return {name: _deflate(a) if a.size and a.ndim else a for name, a in state.items()}
+
+
+def _deflate(array: np.ndarray) -> Deflated:
+    planes = np.ascontiguousarray(array).view(np.uint8).reshape(-1, array.itemsize).T
+    return Deflated(array.shape, array.dtype, zlib.compress(planes.tobytes(), level=1))

@@ -1,18 +1,17 @@
 """A record and its islands as one HDF5 file."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
 
 from islands.errors import InputError
 from islands.runs.layout import FORMAT_VERSION, record_arrays, record_from
 from islands.runs.migration import migrate_island, migrate_record
-from islands.state import State, under
+from islands.state import Deflated, Packed, State, under
 from islands.tasks.record import Record
 
 _CHUNK_BYTES = 1 << 26
@@ -50,9 +49,13 @@ class _DeferringFile(io.FileIO):
             raise self._failure
 
 
-def _store(file: h5py.File, arrays: Mapping[str, np.ndarray]) -> None:
-    for name, array in arrays.items():
-        if array.size and array.ndim:
+def _store(file: h5py.File, group: str, arrays: Packed) -> None:
+    for name, array in ((f"{group}/{name}", array) for name, array in arrays.items()):
+        if isinstance(array, Deflated):
+            shape, filters = array.shape, {"shuffle": True, "compression": "gzip"}
+            dataset = file.create_dataset(name, shape, array.dtype, chunks=shape, **filters)
+            dataset.id.write_direct_chunk((0,) * len(shape), array.stream)
+        elif array.size and array.ndim:
             rows = min(len(array), max(1, _CHUNK_BYTES * len(array) // array.nbytes))
             file.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
         else:
@@ -66,14 +69,14 @@ def _fetch(group: h5py.Group) -> State:
     return arrays
 
 
-def write_checkpoint(path: Path, record: Record, islands: Iterable[State]) -> None:
+def write_checkpoint(path: Path, record: Record, islands: Iterable[Packed]) -> None:
     """Islands are written as they arrive, so that rank 0 holds only one at a time."""
     # From format 1.10 on, HDF5 checksums its own structure too.
     with _DeferringFile(path, "w+") as raw, h5py.File(raw, "w", libver="v110") as file:
         file.attrs["format_version"] = FORMAT_VERSION
-        _store(file, under("run", record_arrays(record)))
+        _store(file, "run", record_arrays(record))
         for number, state in enumerate(islands):
-            _store(file, under(f"islands/{number}", state))
+            _store(file, f"islands/{number}", state)
 
 
 @contextmanager

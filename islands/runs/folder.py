@@ -12,7 +12,7 @@ from islands.console import warn
 from islands.errors import InputError, explained
 from islands.files import remove, replacing
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record, write_checkpoint
-from islands.state import State
+from islands.state import Packed, State
 from islands.tasks.record import Record
 
 RESULT_FILES = (
@@ -91,7 +91,7 @@ class RunFolder:
         assert self._last_good, "load() comes first"
         return read_island(self._last_good, number, only)
 
-    def save(self, record: Record, states: Iterable[State]) -> None:
+    def save(self, record: Record, states: Iterable[Packed]) -> None:
         # A damaged checkpoint must not push out the good one before it.
         keep_as = self.previous if self._last_good == self.checkpoint else None
         with replacing(self.checkpoint, keep_as) as draft:

@@ -20,7 +20,7 @@ from islands.runtime.display import Display
 from islands.runtime.progress import FINISHED, STOPPED
 from islands.runtime.setbacks import Setbacks
 from islands.runtime.task import Snapshot
-from islands.state import State
+from islands.state import Packed, State
 from islands.tasks.record import Record
 from islands.units import counted, format_duration
 
@@ -66,7 +66,7 @@ class RunJournal:
         if self.folder:
             write_outputs(self.folder.path, self.record)
 
-    def save(self, states: Iterable[State]) -> None:
+    def save(self, states: Iterable[Packed]) -> None:
         if self.folder:
             self.folder.save(self.record, states)
             if self._setbacks:

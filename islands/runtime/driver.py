@@ -17,7 +17,7 @@ from islands.runtime.stopping import Stopper, describe_cause
 from islands.runtime.task import Snapshot, Task
 from islands.runtime.watchdog import Silence
 from islands.runtime.world import World
-from islands.state import State
+from islands.state import Packed, State, deflated
 
 _USUAL_INTERVAL_SECONDS = 60.0
 _CHECKPOINTS_SHARE_OF_RUN = 0.01
@@ -30,7 +30,7 @@ class Journal(Protocol):
 
     def show(self, snapshot: Snapshot) -> None: ...
 
-    def save(self, states: Iterable[State]) -> None: ...
+    def save(self, states: Iterable[Packed]) -> None: ...
 
     def rescue(self, arcs: Ints, score: float, reason: str) -> None: ...
 
@@ -131,7 +131,7 @@ class Driver:
     def _checkpoint(self, task: Task) -> None:
         started = time.monotonic()
         task.gather()
-        states = self._world.collect(task.state())
+        states = self._world.collect(deflated(task.state()))
 
         def write() -> None:
             try:
