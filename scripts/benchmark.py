@@ -1,4 +1,4 @@
-"""islands beside bnlearn, pyAgrum and pgmpy, on the same tables, with one core each."""
+"""islands beside bnlearn, FLOP, pyAgrum and pgmpy, on the same tables, with one core each."""
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +8,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from scripts.defaults import defaults
+from scripts.flop_race import flop_race
+from scripts.linear_tables import linear_table
 from scripts.measuring import markdown
 from scripts.solvers import PEERS, Trial, has_bnlearn, trial
 from scripts.tables import FOLDER, BenchTable, chosen, table_parser
 
 _MOST_PGMPY_VARIABLES = 100  # it needs hours for more
 _MARKERS = {"bnlearn": ("o", "#d9822b"), "pyagrum": ("s", "#2f9e6e"), "pgmpy": ("^", "#9b59b6")}
+_LINEAR = ((100, 2), (200, 4), (500, 4), (50, 8), (50, 16))  # variables and mean degree
 
 Trials = dict[str, dict[str, list[Trial]]]  # by table, then by solver; one for each seed
 
@@ -117,20 +121,31 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="for each run of islands")
     parser.add_argument("--seeds", type=int, default=3, help="under BIC; the other scores get one")
     parser.add_argument("--patience", type=float, default=900, help="seconds allowed to a peer")
+    parser.add_argument("--parts", default="defaults,race,flop", help="any of these")
     given = parser.parse_args()
-    tables = chosen(given)
-    sizes, peers = {table.name: table.n_variables for table in tables}, list(PEERS)
+    tables, peers, parts = chosen(given), list(PEERS), given.parts.split(",")
+    if not given.names:
+        tables += [linear_table(n_nodes, degree, 1000) for n_nodes, degree in _LINEAR]
     if not has_bnlearn():
         print("Skipping bnlearn: no Rscript with it is on the PATH (conda-forge has r-bnlearn).")
         peers.remove("bnlearn")
+    FOLDER.mkdir(exist_ok=True)
     sections = []
-    for score in given.scores.split(","):
+    if "defaults" in parts:
+        rivals = [peer for peer in (*peers, "flop") if peer != "pgmpy"]
+        sections += ["## defaults\n", defaults(tables, rivals, given.seconds, given.patience)]
+    discrete = [table for table in tables if not table.has_measurements]
+    for score in given.scores.split(",") if "race" in parts and discrete else ():
         rivals = [peer for peer in peers if score == "bic" or peer == "bnlearn"]
-        trials = run_all(tables, rivals, score, given)
+        trials = run_all(discrete, rivals, score, given)
+        sizes = {table.name: table.n_variables for table in discrete}
         sections += [f"## {score}\n", score_table(trials, sizes, rivals)]
         if score == "bic":
             sections.append(detail_table(trials, rivals))
             draw(trials, FOLDER / "score-against-time.png")
+    linear = [t for t in tables if all(dtype.kind == "f" for dtype in t.frame().dtypes)]
+    if "flop" in parts and linear:
+        sections += ["## FLOP\n", flop_race(linear, given.seeds, given.patience)]
     (FOLDER / "results.md").write_text("\n".join(sections))
     print("\n".join(sections))
 

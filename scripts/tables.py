@@ -11,7 +11,7 @@ import pandas as pd
 from islands.data.arcs import Arc, read_pairs
 from islands.files import write_csv
 from islands.models.importing import read_model
-from islands.models.model import Model
+from islands.models.model import Model, random_model
 
 FOLDER = Path("bench")
 ROWS = 5000
@@ -29,6 +29,13 @@ class BenchTable(NamedTuple):
     @property
     def true_arcs(self) -> list[Arc] | None:
         return read_pairs(str(self.true_file)) if self.true_file.exists() else None
+
+    def frame(self) -> pd.DataFrame:
+        return pd.read_csv(self.path, keep_default_na=False)
+
+    @property
+    def has_measurements(self) -> bool:
+        return any(dtype.kind == "f" for dtype in pd.read_csv(self.path, nrows=100).dtypes)
 
     @property
     def n_variables(self) -> int:
@@ -67,6 +74,11 @@ def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> Benc
         present = set(names)
         write_csv(table.true_file, ("from", "to"), (a for a in network.arcs if present >= set(a)))
     return table
+
+
+def random_table(n_variables: int, n_rows: int) -> BenchTable:
+    network = random_model(n_variables, np.random.default_rng(0))
+    return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
 
 
 def tables_in(folder: Path | None) -> list[BenchTable]:

@@ -81,7 +81,19 @@ def test_the_papers_experiments_in_their_quick_form():
 
 
 def test_the_benchmark_on_one_small_network():
-    script("benchmark", "--names", "asia", "--seconds", 0.3, "--seeds", 1, "--jobs", 2)
+    script(
+        "benchmark",
+        "--names",
+        "asia",
+        "--seconds",
+        0.3,
+        "--seeds",
+        1,
+        "--jobs",
+        2,
+        "--parts",
+        "race",
+    )
     row = next(line for line in Path("bench/results.md").read_text().splitlines() if "asia" in line)
     leads = re.findall(r"\| ([-+][\d,]+) (?=\|)", row)[1:]
     assert len(leads) >= 2

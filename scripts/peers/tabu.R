@@ -3,9 +3,16 @@
 suppressMessages(library(bnlearn))
 given <- commandArgs(trailingOnly = TRUE)
 rows <- read.csv(given[1], colClasses = "factor", check.names = FALSE, na.strings = "")
+if (given[3] == "default") {  # columns with fractions are measurements: bic-g, or bic-cg if mixed
+  rows[] <- lapply(rows, function(column) {
+    numbers <- suppressWarnings(as.numeric(as.character(column)))
+    if (anyNA(numbers) || all(numbers == round(numbers))) column else numbers
+  })
+}
 number <- as.numeric(given[4])
 seconds <- system.time(
   graph <- switch(given[3],
+    default = ,
     bic = tabu(rows),
     k2 = tabu(rows, score = "k2", maxp = number),
     bdeu = tabu(rows, score = "bde", iss = 1, maxp = number),

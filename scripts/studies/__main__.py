@@ -3,13 +3,16 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import kernels, reading, scale, search
+from scripts.studies import kernels, ranks, reading, scale, search, truth
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "algorithms": search.algorithms,
-    "islands": search.islands,
-    "throughput": search.throughput,
+    "opening": ranks.opening,
+    "speed-up": ranks.speed_up,
+    "confidence": truth.confidence,
+    "knock-outs": truth.knock_outs,
+    "wide": truth.wide,
     "bootstrap": search.bootstrap,
     "scale": scale.scale,
     "memory": scale.memory,
@@ -23,6 +26,9 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
 if __name__ == "__main__":
     parser = table_parser(__doc__)
     parser.add_argument("studies", nargs="+", choices=STUDIES)
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="from 1 up")
+    parser.add_argument("--epochs", type=int, default=1200, help="of one rank, for speed-up")
+    parser.add_argument("--seeds", type=int, default=3, help="for speed-up")
     given = parser.parse_args()
     for name in given.studies:
         print(STUDIES[name](given), flush=True)

@@ -39,7 +39,7 @@ def _extend_all(scorer: Scorer, parents: Ints, scores: Floats) -> None:
 
 def scoring(given: Namespace) -> str:
     """Millions of local scores a second, extending the families of a good graph."""
-    extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "k2", "bdeu")
+    extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "mdl", "k2", "bdeu")
     for source in chosen(given):
         record = learn(source.path, epochs=5).record
         cells = record.cells

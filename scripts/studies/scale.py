@@ -10,27 +10,19 @@ from argparse import Namespace
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
-
-from islands.models.model import random_model
 from islands.runs.folder import RunFolder
 from scripts.kill_and_resume import descendants
 from scripts.measuring import islands_command, markdown, run_islands, score_of
-from scripts.tables import FOLDER, BenchTable, copies, sampled, standard_network
-
-
-def _random_table(n_variables: int, n_rows: int) -> BenchTable:
-    network = random_model(n_variables, np.random.default_rng(0))
-    return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
+from scripts.tables import FOLDER, BenchTable, copies, random_table, sampled, standard_network
 
 
 def scale(_: Namespace) -> str:
     cases = [
         (sampled("andes-x20", copies(standard_network("andes"), 20)), 2, 20),
-        (_random_table(1000, 5000), 1, 10),
-        (_random_table(10_000, 5000), 1, 90),
-        (_random_table(100, 100_000), 1, 5),
-        (_random_table(100, 1_000_000), 1, 15),
+        (random_table(1000, 5000), 1, 10),
+        (random_table(10_000, 5000), 1, 90),
+        (random_table(100, 100_000), 1, 5),
+        (random_table(100, 1_000_000), 1, 15),
     ]
     no_arcs, rows = FOLDER / "no-arcs.csv", []
     no_arcs.write_text("from,to\n")
@@ -75,8 +67,8 @@ def memory(_: Namespace) -> str:
     """Resident memory in a long run, and the private part of it on a large table."""
     rows = []
     for table, moments in (
-        (_random_table(1000, 5000), (5, 20, 40, 60)),
-        (_random_table(100, 1_000_000), (3,)),
+        (random_table(1000, 5000), (5, 20, 40, 60)),
+        (random_table(100, 1_000_000), (3,)),
     ):
         with tempfile.TemporaryDirectory() as out:
             job = _start(table, out, 2, "--time-limit", moments[-1] + 2)
@@ -95,7 +87,7 @@ def checkpoint(_: Namespace) -> str:
     """1,000 variables on 64 ranks. The pause is from the draft's first byte to its renaming."""
     with tempfile.TemporaryDirectory() as out:
         job, folder = (
-            _start(_random_table(1000, 5000), out, 64, "--epochs", 20),
+            _start(random_table(1000, 5000), out, 64, "--epochs", 20),
             RunFolder(Path(out)),
         )
         root, draft = _ranks(job.pid)[0], folder.path / f".draft.{folder.checkpoint.name}"

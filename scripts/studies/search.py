@@ -1,6 +1,5 @@
-"""What each algorithm, more islands and the bootstrap give."""
+"""What each algorithm and the bootstrap give."""
 
-import sys
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean
@@ -13,7 +12,6 @@ from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled
 
 _ALGORITHM_SECONDS, _ALGORITHM_SEEDS = 2, 2
-_EPOCHS = (5, 10, 15, 25)
 
 
 def algorithms(given: Namespace) -> str:
@@ -32,34 +30,6 @@ def algorithms(given: Namespace) -> str:
             leads = (f"{scores[name] - scores['restarts']:+,.0f}" for name in others)
             rows.append([table.name, scores["restarts"], *leads])
     return markdown(["table", "restarts", *others], rows)
-
-
-def islands(given: Namespace) -> str:
-    """Score against epochs, as the gap to the best of all these runs."""
-    rows = []
-    for table in chosen(given, "link,munin"):
-        curves = {}
-        for ranks, migrants in ((1, 1), (2, 1), (8, 0), (8, 1), (64, 1)):
-            options = ("--epochs", _EPOCHS[-1], "--migrants", migrants)
-            _, epochs, scores, _ = run_islands(table.path, *options, ranks=ranks)[
-                0
-            ].record.improvements.T
-            label = f"{ranks}" if migrants else f"{ranks}, no migration"
-            curves[label] = [scores[epochs <= epoch].max() for epoch in _EPOCHS]
-            print(table.name, label, curves[label][-1], file=sys.stderr)
-        best = max(curve[-1] for curve in curves.values())
-        rows += [[table.name, label, *(s - best for s in curve)] for label, curve in curves.items()]
-    return markdown(["table", "islands", *(f"epoch {epoch}" for epoch in _EPOCHS)], rows)
-
-
-def throughput(given: Namespace) -> str:
-    """The work of two ranks with mixed algorithms against that of one, in the same time."""
-    rows = []
-    for table in chosen(given, "link,munin"):
-        runs = (run_islands(table.path, "--time-limit", 8, ranks=ranks)[0] for ranks in (1, 2))
-        one, two = (run.summary["epochs"] / run.summary["search_seconds"] for run in runs)
-        rows.append([table.name, f"{one:.1f}", f"{two:.1f}", f"{2 * two / one:.2f}×"])
-    return markdown(["table", "epochs a second, 1 rank", "2 ranks", "work done"], rows)
 
 
 def bootstrap(given: Namespace) -> str:

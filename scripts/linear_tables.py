@@ -1,0 +1,41 @@
+"""Tables of measurements drawn from random linear networks, with or without knock-outs."""
+
+import numpy as np
+import pandas as pd
+
+from bncore.arrays import Floats
+from scripts.tables import FOLDER, BenchTable
+
+
+def _weights(n_nodes: int, degree: int, rng: np.random.Generator) -> list[dict[int, float]]:
+    """Each pair is joined with the same chance, by a slope of 0.25 to 1 with either sign."""
+    rows = (np.flatnonzero(rng.random(node) < degree / (n_nodes - 1)) for node in range(n_nodes))
+    return [{p: rng.uniform(0.25, 1) * rng.choice((-1, 1)) for p in row.tolist()} for row in rows]
+
+
+def _draw(weights: list[dict[int, float]], set_in: Floats, rng: np.random.Generator) -> Floats:
+    """`set_in` has, for each row, the variable that is knocked out in it, or NaN."""
+    values = rng.normal(size=(len(weights), len(set_in)))
+    values *= np.sqrt(rng.uniform(0.5, 2, (len(weights), 1)))
+    for node, slopes in enumerate(weights):
+        values[node] += sum(slope * values[parent] for parent, slope in slopes.items())
+        is_set = set_in == node
+        values[node, is_set] = values[node].std() * rng.normal(-3, 0.3, is_set.sum())
+    return values / values.std(axis=1, keepdims=True)
+
+
+def linear_table(n_nodes: int, degree: int, n_rows: int, rows_per_knock_out: int = 0) -> BenchTable:
+    """With knock-outs, `n_rows` are the controls, and the column `set` names what was set."""
+    name = f"{'knock-out' if rows_per_knock_out else 'linear'}-{n_nodes}-{degree}-{n_rows}"
+    table, rng = BenchTable(name, FOLDER / "tables" / f"{name}.csv"), np.random.default_rng(1)
+    if not table.true_file.exists():
+        table.path.parent.mkdir(parents=True, exist_ok=True)
+        weights, names = _weights(n_nodes, degree, rng), [f"v{n}" for n in rng.permutation(n_nodes)]
+        set_in = np.append(np.full(n_rows, np.nan), np.arange(n_nodes).repeat(rows_per_knock_out))
+        frame = pd.DataFrame(_draw(weights, set_in, rng).T, columns=names).sort_index(axis=1)
+        if rows_per_knock_out:
+            frame["set"] = [""] * n_rows + np.repeat(names, rows_per_knock_out).tolist()
+        frame.to_csv(table.path, index=False, float_format="%.7g")
+        arcs = [(names[p], names[node]) for node, slopes in enumerate(weights) for p in slopes]
+        pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
+    return table
