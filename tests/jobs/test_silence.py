@@ -23,12 +23,8 @@ ENDLESS = ("--score", "bic", "--out", "run", "--time-limit", "1h")
 PATIENCE = 1.5
 
 
-@pytest.fixture
-def impatient(monkeypatch):
+def test_only_a_frozen_rank_ends_the_job_and_the_best_graph_is_saved(hard_table, monkeypatch):
     monkeypatch.setenv("ISLANDS_PATIENCE", str(PATIENCE))
-
-
-def test_only_a_frozen_rank_ends_the_job_and_the_best_graph_is_saved(hard_table, impatient):
     slow_reading = f"""
 import sys, time
 from islands import run
@@ -119,15 +115,16 @@ def cache_that_lacks_a_module(root):
     return root
 
 
-def test_three_hosts_resume_exactly_after_a_cut_link(hard_table, tmp_path, impatient):
+def test_three_hosts_resume_exactly_after_a_cut_link(hard_table, tmp_path, monkeypatch):
     def command(out, *budget):
         options = ("--score", "bic", "--checkpoint-every", "0.2s", *budget)
         return hosts.python_command("-m", "islands.run", hard_table, "--out", out, *options)
 
+    monkeypatch.setenv("ISLANDS_PATIENCE", "3s")
     with Hosts(3, tmp_path) as hosts:
         hosts.set_environment(2, NUMBA_CACHE_DIR=cache_that_lacks_a_module(tmp_path / "cold"))
         with started(command("run", "--time-limit", "1h"), "Rank 1 on node2 is compiling") as job:
-            wait_until(Path("run/summary.json").exists)
+            wait_until(lambda: Path("run/summary.json").exists() or job.poll())
             hosts.set_link(3, "down")
             assert job.wait(TIMEOUT) == 75
             assert "error: rank 2 on node3 gave no sign of life" in job.stdout.read()
