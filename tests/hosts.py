@@ -73,11 +73,8 @@ exec ip netns exec {self._prefix}-$number unshare --uts --ipc --mount bash -ec "
         words = [self._shell, addresses[0], *launcher, *ranks, sys.executable, *arguments]
         return list(map(str, words))
 
-    def set_link(self, number, state):
-        _ip(f"-n {self._prefix}-switch link set to{number} {state}")
-
-    def processes(self, number):
-        return list(map(int, _ip(f"netns pids {self._prefix}-{number}").split()))
+    def cut_off(self, number):
+        _ip(f"-n {self._prefix}-switch link set to{number} down")
 
     def __exit__(self, *_):
         for namespace in self._made:

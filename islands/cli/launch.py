@@ -4,6 +4,7 @@ Signal handlers go in first, so nothing that is slow to import is imported at th
 """
 
 import argparse
+import gc
 import os
 import time
 from contextlib import suppress
@@ -44,11 +45,13 @@ def launch(command: str, arguments: list[str]) -> int:
                 status = _refuse(error)
             else:
                 status = _run(command, arguments, world, stopper)
+                stopper.is_preparing = False
                 if world.rank == 0:
                     tell_status(status)
                 world.close()
                 world = None  # MPI can no longer be asked to abort
             end_mpi(watchdog)
+            gc.freeze()  # collecting numba's objects would delay the exit by up to a second
             return status
     except InputError as error:
         return _refuse(error)

@@ -82,7 +82,7 @@ class Driver:
             self._journal.say(task.announcement)
         self._world.broadcast(None)  # the clocks start together
         self._started = time.monotonic() - progress.seconds
-        self._stopper.has_work_to_save = True
+        self._stopper.is_preparing = False
         reason = task.is_done()
         while not reason and progress.status == RUNNING:
             cause, is_out_of_time, is_checkpoint_due = self._step(task)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from islands.errors import StoppedEarly
 from islands.runtime import job_file
 from islands.runtime.launcher import is_launched
 from islands.runtime.setbacks import Setbacks
-from islands.runtime.watchdog import raise_if_silent
+from islands.runtime.watchdog import Silence, raise_if_silent
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 WALLTIME, ORPHANED, ASKED = 101, 102, 103  # causes other than a signal's number
@@ -39,7 +40,7 @@ def describe_cause(cause: int) -> str:
 class Stopper:
     def __init__(self, started: float) -> None:
         self.walltime: float | None = None
-        self.has_work_to_save = False
+        self.is_preparing = True  # so there is nothing to save
         self.setbacks: Setbacks | None = None  # once the run's folder is known
         self._started = started
         self._request, self._requested_at = 0, 0.0
@@ -73,7 +74,7 @@ class Stopper:
                     self._note(number)
             self._note(number)
             time.sleep(_INTERRUPT_DEADLINE_SECONDS)
-            if not self.has_work_to_save:
+            if self.is_preparing:
                 end(StoppedEarly(describe_cause(number)))
 
         threading.Thread(target=listen, daemon=True).start()
@@ -111,6 +112,14 @@ class Stopper:
         if not self._replaced or signal.getitimer(signal.ITIMER_REAL)[0]:
             yield  # not the main thread, or the caller has a timer of its own
             return
+        report = sys.unraisablehook
+
+        def report_others(lost: Any) -> None:
+            # Python prints and drops what a callback or destructor raises. The next alarm retries.
+            if not isinstance(lost.exc_value, StoppedEarly | Silence):
+                report(lost)
+
+        sys.unraisablehook = report_others
         previous = signal.signal(signal.SIGALRM, lambda *_: self._interrupt_if_overdue(activity))
         signal.setitimer(signal.ITIMER_REAL, 0.25, 0.25)
         try:
@@ -118,3 +127,4 @@ class Stopper:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous)
+            sys.unraisablehook = report

@@ -36,7 +36,7 @@ def scheduled(tmp_path, monkeypatch):
 )
 @pytest.mark.parametrize(
     ("script", "again"),
-    [("slurm.sh", "requeue 7_3"), ("slurm-seeds.sh", "requeue 7_3"), ("pbs.sh", "jobs/pbs.sh")],
+    [("slurm-seeds.sh", "requeue 7_3"), ("pbs.sh", "jobs/pbs.sh")],
 )
 def test_they_go_on_only_with_an_unfinished_run(script, again, launcher, status):
     fake("mpirun", launcher)

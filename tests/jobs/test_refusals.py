@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 import islands
+from islands.cli.learning import carry_out
 from islands.runs import opening
-from islands.runtime import lone_task, memory
+from islands.runtime import joining, lone_task, memory
 from islands.runtime.setbacks import Setbacks
+from islands.runtime.stopping import Stopper
 from islands.search.warm_up import Compiler
-from support import TIMEOUT, command, execute, python_command, run, started, summary, write
+from support import TIMEOUT, command, execute, python_command, started, summary, write
 
 SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
 
@@ -26,15 +28,29 @@ SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4", 
 def test_the_second_job_that_gains_nothing_is_refused(table, monkeypatch, owner, name, activity):
     def cut_off():
         with monkeypatch.context() as patched:
-            patched.setattr(owner, name, lambda *_: time.sleep(TIMEOUT))
-            patched.setattr("islands.runtime.stopping._EXIT_SECONDS", 0)
-            walltime = "1s" if activity == "compiling" else "0.1s"
-            islands.learn(table, out="run", epochs=2, walltime=walltime)
+
+            def outlast_the_walltime(*_):
+                patched.setattr("islands.runtime.stopping._EXIT_SECONDS", 3600)
+                time.sleep(TIMEOUT)
+
+            patched.setattr(owner, name, outlast_the_walltime)
+            islands.learn(table, out="run", epochs=2, walltime="1h")
 
     with pytest.raises(KeyboardInterrupt):
         cut_off()
     with pytest.raises(islands.InputError, match=f"gained nothing: the walltime .* {activity}"):
         cut_off()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_stop_that_falls_in_a_destructor_is_raised_again_with_no_traceback(table, monkeypatch):
+    class Slow:
+        def __del__(self):
+            time.sleep(TIMEOUT)
+
+    monkeypatch.setattr(opening, "read_problem", lambda *_: time.sleep(TIMEOUT * bool(Slow())))
+    with pytest.raises(KeyboardInterrupt, match="while reading"):
+        islands.learn(table, walltime="0.1s")
 
 
 def test_a_checkpoint_starts_the_count_of_setbacks_again(table):
@@ -56,8 +72,14 @@ def test_ranks_with_different_arguments_are_refused(table):
     assert not Path("runs").exists()
 
 
-def test_a_task_of_srun_runs_in_a_folder_of_its_own(table):
-    run(table, "--out", "run", "--epochs", 1, env=os.environ | SRUN)
+def test_a_task_of_srun_runs_in_a_folder_of_its_own(table, monkeypatch):
+    for name, value in SRUN.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(lone_task, "_MEETING_SECONDS", 0)
+    monkeypatch.setattr(joining, "_start_mpi", lambda _: None)
+    monkeypatch.setattr(joining, "end_mpi", lambda _: None)
+    arguments = [str(table), "--out", "run", "--epochs", "1"]
+    assert carry_out("run", arguments, joining.join(arguments, None), Stopper(0)) == 0
     assert summary()["status"] == "finished"
     assert not list(Path("run").glob(".srun*"))
 

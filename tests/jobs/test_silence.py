@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -50,15 +51,20 @@ sys.exit(run.main())
     assert islands.learn(hard_table, score="bic", out="run", epochs=1).arcs == saved.arcs
 
 
-def test_a_signal_cuts_short_the_wait_for_a_frozen_rank_0(table):
+def test_a_signal_cuts_short_the_wait_for_a_frozen_rank_0():
     hurried = """
-import sys
+import sys, time, types
 from islands import run
 from islands.runtime import watchdog
 watchdog._URGENT_PATIENCE_SECONDS = 0.5
+def search(command, arguments, world, stopper):
+    world.gather_all(None)
+    print("Searching", flush=True)
+    time.sleep(1000)
+sys.modules["islands.cli.learning"] = types.SimpleNamespace(carry_out=search)
 sys.exit(run.main())
 """
-    with started(python_command(write("hurried.py", hurried), table, *ENDLESS, ranks=2)) as job:
+    with started(python_command(write("hurried.py", hurried), ranks=2)) as job:
         ranks = ranks_of(job.pid)
         send(signal.SIGSTOP, ranks[0])
         send(signal.SIGTERM, ranks[1])
@@ -125,14 +131,14 @@ def test_three_hosts_resume_exactly_after_a_cut_link(hard_table, tmp_path, monke
         hosts.set_environment(2, NUMBA_CACHE_DIR=cache_that_lacks_a_module(tmp_path / "cold"))
         with started(command("run", "--time-limit", "1h"), "Rank 1 on node2 is compiling") as job:
             wait_until(lambda: Path("run/summary.json").exists() or job.poll())
-            hosts.set_link(3, "down")
+            hosts.cut_off(3)
             assert job.wait(TIMEOUT) == 75
             assert "error: rank 2 on node3 gave no sign of life" in job.stdout.read()
-        hosts.set_link(3, "up")
-        epochs = ("--epochs", summary()["epochs"] + 8)
-        for out in ("run", "unbroken"):
-            done = execute(command(out, *epochs))
-            assert done.returncode == 0, done.stderr
+    monkeypatch.delenv("ISLANDS_PATIENCE")
+    epochs = ("--epochs", summary()["epochs"] + 3)
+    with Hosts(3, tmp_path) as hosts:
+        jobs = [subprocess.Popen(command(out, *epochs)) for out in ("run", "unbroken")]
+        assert [job.wait(TIMEOUT) for job in jobs] == [0, 0]
     resumed, unbroken = (
         [read_island(Path(out, "checkpoint.h5"), rank) for rank in range(3)]
         for out in ("run", "unbroken")

@@ -25,10 +25,10 @@ def test_an_export_or_report_keeps_the_users_file(table, capsys, arguments, stem
     islands.learn(table, out="run", epochs=2)
     command(capsys, *arguments)
     assert kept() == {f"{stem}.kept.{suffix}": "mine"}
-    write(path, edited := path.read_text() + "a note")
+    write(path, edited := path.read_text() + "my remark")
     command(capsys, *arguments)
     assert kept() == {f"{stem}.kept.{suffix}": "mine", f"{stem}.kept-2.{suffix}": edited}
-    assert "a note" not in path.read_text()
+    assert "my remark" not in path.read_text()
 
 
 def test_a_run_keeps_the_users_files_and_says_so(table, capsys):
