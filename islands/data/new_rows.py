@@ -20,6 +20,7 @@ from islands.data.sheet import Cells, Sheet
 from islands.errors import InputError, suggestion
 
 _BLANK, _UNSEEN = -1, -2
+_MOST_DEVIATIONS = 1e6  # a value further out is wild, though the run saw none and set no bounds
 
 
 class Unseen(NamedTuple):
@@ -128,13 +129,18 @@ def _read_column(
     """Its codes or modelled values, which of them are known, and the unseen cells."""
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
-        is_unseen = transform.is_wild(values)
+        with np.errstate(over="ignore"):
+            modelled = transform.apply(values)
+        is_unseen = transform.is_wild(values) | (np.abs(modelled) > _MOST_DEVIATIONS)
         if transform.log_shift is not None:
             is_unseen |= values <= -transform.log_shift
         is_known = ~(is_unseen | np.isnan(values))
-        modelled = np.where(is_known, transform.apply(values), 0.0)
+        modelled = np.where(is_known, modelled, 0.0)
         return modelled, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
-    if variable.cut_points:
+    has_labels = isinstance(column, TextColumn) and not {*column.present}.isdisjoint(
+        variable.states
+    )
+    if variable.cut_points and not has_labels:  # drawn rows have the bins' own
         values = _numbers(column, variable, reading, mark)
         codes = np.where(np.isnan(values), _BLANK, np.searchsorted(variable.cut_points, values))
     elif variable.kind == "empty":

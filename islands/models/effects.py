@@ -1,12 +1,13 @@
 """What one parent does to its child, as a sign and a size, where those have a meaning."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.dataset import Variable
-from islands.models.families import Family, Logistic, Regression, Table
+from islands.models.families import Additive, Family, Table
 from islands.models.fitting import Fitter
 from islands.models.terms import Columns, Curve, Line
 
@@ -36,7 +37,7 @@ def _response(family: Family, columns: Columns) -> Floats:
     """A modelled mean, or else the log odds or the probability of the last state."""
     if isinstance(family, Table):
         return family.probabilities[(*(columns[parent] for parent in family.parents), -1)]
-    assert isinstance(family, Regression | Logistic)
+    assert isinstance(family, Additive)
     return family.predictor(columns)[:, -1]  # the first state's log odds are zero
 
 
@@ -52,7 +53,7 @@ def _changes(
 ) -> tuple[Floats | None, str]:
     """In the response, by row, and for what step of the parent. None for a curve."""
     if variable.transform:
-        assert isinstance(family, Regression | Logistic)
+        assert isinstance(family, Additive)
         terms = zip(family.predictor.terms, family.predictor.coefficients, strict=True)
         own = {type(term): found for term, found in terms if term.parents == [parent]}
         slope = None if Curve in own else own[Line][:, -1] / variable.transform.scale
@@ -78,4 +79,6 @@ def effect_of(
     total = float(changes.sum())
     sign = "+-"[total < 0] if abs(total) > _AGREEMENT * np.abs(changes).sum() else "mixed"
     size = total / len(changes) * (outcome.transform.scale if outcome.transform else 1.0)
+    if not math.isfinite(size):  # between extreme units
+        return Effect(sign)
     return Effect(sign, size, f"change in {_outcome(family, outcome)} {step}")

@@ -48,34 +48,55 @@ class Table(Family):
 
 
 @dataclass
-class Regression(Family):
-    """A normal distribution, in the measurement's modelled units."""
+class Additive(Family):
+    """A distribution whose parameters are sums of terms."""
 
     predictor: Predictor
+
+    @abstractmethod
+    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
+        """The predictor's `outputs` lie along the first axis, and the rest is broadcast."""
+
+    @abstractmethod
+    def sharpness(self, slopes: Floats) -> float:
+        """A bound on the log density's curvature, where the outputs move with these slopes."""
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        return self.log_density_at(own, self.predictor(columns).T)
+
+
+@dataclass
+class Regression(Additive):
+    """A normal distribution, in the measurement's modelled units."""
+
     deviation: float
 
     def mean(self, columns: Columns) -> Floats:
         return self.predictor(columns)[:, 0]
 
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        errors = (own - self.mean(columns)) / self.deviation
+    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
+        errors = (own - outputs[0]) / self.deviation
         return -errors * errors / 2 - math.log(self.deviation * math.sqrt(2 * math.pi))
+
+    def sharpness(self, slopes: Floats) -> float:
+        return float(np.abs(slopes).max() / self.deviation) ** 2
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
         return self.mean(columns) + self.deviation * rng.normal(size=n_rows)
 
 
-@dataclass
-class Logistic(Family):
-    predictor: Predictor  # with an output for each state
+class Logistic(Additive):
+    """Its predictor has each state's log odds."""
 
-    def _log_chances(self, columns: Columns) -> Floats:
-        log_odds = self.predictor(columns)
-        log_odds -= log_odds.max(axis=1, keepdims=True)
-        return log_odds - np.log(np.exp(log_odds).sum(axis=1, keepdims=True))
+    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
+        log_odds = np.ascontiguousarray(outputs)  # numpy is slow to reduce a short last axis
+        log_odds = log_odds - log_odds.max(axis=0)
+        chosen = np.take_along_axis(log_odds, own[np.newaxis], axis=0)[0]
+        return chosen - np.log(np.exp(log_odds).sum(axis=0))
 
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        return self._log_chances(columns)[np.arange(len(own)), own]
+    def sharpness(self, slopes: Floats) -> float:
+        return float(np.ptp(slopes)) ** 2 / 4
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
-        return draw_states(np.exp(self._log_chances(columns)), n_rows, rng)
+        log_odds = self.predictor(columns)
+        return draw_states(np.exp(log_odds - log_odds.max(axis=1, keepdims=True)), n_rows, rng)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.transform import KNOT_SCORES, Transform
-from islands.models.families import Family, Logistic, Regression, Table
+from islands.models.families import Additive, Family, Logistic, Regression, Table
 from islands.models.model import Model
 from islands.models.terms import Curve, Effects, Line, Predictor, Term
 
@@ -40,7 +40,7 @@ def _variable_fields(model: Model, node: int) -> dict[str, Any]:
         fields |= {"transform": asdict(model.transforms[node]), "deviation": family.deviation}
     else:
         fields["states"] = model.states[node]
-    if isinstance(family, Regression | Logistic):
+    if isinstance(family, Additive):
         fields |= _predictor_fields(family.predictor, model.names)
     if isinstance(family, Table):
         fields["probabilities"] = family.probabilities.tolist()

@@ -53,6 +53,9 @@ class Line(Term):
     def design(self, columns: Columns) -> Floats:
         return columns[self.parents[0]][np.newaxis]
 
+    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+        return np.outer(coefficients, columns[self.parents[0]]).T
+
 
 @dataclass
 class Curve(Term):

@@ -8,7 +8,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.data.dataset import Variable
 from islands.models.effects import quantity
-from islands.models.families import Family, Logistic, Regression, Table
+from islands.models.families import Additive, Family, Regression, Table
 from islands.models.fitting import Fitter
 from islands.models.terms import Curve, Effects, Line, cell_of
 
@@ -16,8 +16,9 @@ _MOST_ROWS, _MOST_STATES, _POINTS = 32, 8, 25
 _DRAWN_RANGE = (0.01, 0.99)  # quantiles of the parent
 
 
-def _rounded(numbers: Floats) -> list[float]:
-    return [float(f"{number:.4g}") for number in numbers.tolist()]
+def _rounded(numbers: Floats) -> list[float | None]:
+    """A slope between extreme units can be past what a float, or JSON, can hold."""
+    return [float(f"{n:.4g}") if math.isfinite(n) else None for n in numbers.tolist()]
 
 
 def _commonest(counts: Ints, most: int) -> Ints:
@@ -41,7 +42,7 @@ class Dependence:
             return {"notes": ["Its table of probabilities is too large to be worked out."]}
         if isinstance(family, Table):
             return self._probabilities(family) | {"notes": self._notes}
-        assert isinstance(family, Regression | Logistic)
+        assert isinstance(family, Additive)
         return self._coefficients(family) | {"notes": self._notes}
 
     def _combinations(self, parents: list[int]) -> tuple[Ints, list[tuple[int, ...]], Ints]:
@@ -79,7 +80,7 @@ class Dependence:
             ],
         }
 
-    def _coefficients(self, family: Regression | Logistic) -> dict[str, Any]:
+    def _coefficients(self, family: Additive) -> dict[str, Any]:
         """A baseline, with each parent at its usual, and what each step from there adds."""
         predictor, transform = family.predictor, self._own.transform
         outputs = [0] if transform else self._states[self._states > 0]
@@ -126,9 +127,7 @@ class Dependence:
         curves = [self._curve(family, parent, usual) for parent in drawn]
         return {"given": [""], "outputs": headings, "rows": rows, "curves": curves}
 
-    def _curve(
-        self, family: Regression | Logistic, parent: int, usual: dict[int, np.ndarray]
-    ) -> dict[str, Any]:
+    def _curve(self, family: Additive, parent: int, usual: dict[int, np.ndarray]) -> dict[str, Any]:
         cause, own = self._variables[parent], self._own
         assert cause.transform
         low, high = np.quantile(self._columns[parent], _DRAWN_RANGE)

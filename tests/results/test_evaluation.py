@@ -49,6 +49,7 @@ def test_new_rows_are_cut_where_the_run_cut_its_own():
     np.testing.assert_allclose(
         result.evaluate(frame[high]).by_row, result.evaluate(frame).by_row[high]
     )
+    assert result.evaluate(result.sample(20)).unseen_cells == 0
 
 
 def test_the_command_gives_parts_that_add_up(garden, garden_folder, capsys):
@@ -80,6 +81,7 @@ def test_wild_and_impossible_values_are_unlikely_but_finite():
     assert usual > far > wild > wilder > -50
     assert usual - 5 > zero > negative > -50
     assert found.unseen_cells == 4
+    assert np.isfinite(islands.learn(frame[1:], epochs=1).evaluate(rows * 1e200).by_row).all()
 
 
 def test_missing_as_a_state_and_counted_rows():

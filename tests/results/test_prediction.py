@@ -103,6 +103,13 @@ def test_a_curved_child_leaves_both_roots_open():
     assert (mean, deviation) == pytest.approx((0, 1.65), abs=0.25)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_prediction_follows_its_unit(unit):
+    frame = linear_frame(2, 200, density=1)
+    usual, scaled = (islands.learn(f, epochs=1).predict(f, "v1") for f in (frame, frame * unit))
+    np.testing.assert_allclose(scaled / unit, usual)
+
+
 def test_a_child_that_was_set_tells_nothing():
     frame = linear_frame(2, 500, density=1).assign(set="")
     result = islands.learn(frame, interventions="set", require=[("v0", "v1")], epochs=1)

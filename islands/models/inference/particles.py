@@ -1,5 +1,6 @@
 """A variable's distribution in each of some rows, as weighted values."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,15 @@ class Particles(NamedTuple):
 
     def moments(self, transform: Transform) -> Floats:
         """Of shape (rows, 2): the mean and the standard deviation, in the column's own units."""
-        weights, spread = self._weights(), self.variance * transform.scale**2
-        means, variances = transform.invert(self.values), np.array(spread)
+        # Those units come last, since the square of 1e-200 is zero.
+        means, variances = self.values, np.array(self.variance)
+        unit, origin = transform.scale, transform.centre
         if transform.log_shift is not None:  # each is log-normal
-            shifted = (means + transform.log_shift) * np.exp(spread / 2)
-            means, variances = shifted - transform.log_shift, shifted**2 * np.expm1(spread)
+            spread = self.variance * transform.scale**2
+            means = np.exp(self.values * transform.scale + spread / 2)
+            variances = means**2 * np.expm1(spread)
+            unit, origin = math.exp(transform.centre), -transform.log_shift
+        weights = self._weights()
         mean = (weights * means).sum(axis=1, keepdims=True)
         variance = (weights * (variances + (means - mean) ** 2)).sum(axis=1)
-        return np.column_stack((mean, np.sqrt(variance)))
+        return np.column_stack((origin + unit * mean, unit * np.sqrt(variance)))

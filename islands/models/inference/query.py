@@ -11,7 +11,7 @@ from islands.data.new_rows import NewRows
 from islands.models.grouping import alike_rows
 from islands.models.model import Model
 
-_NUMBERS_AT_ONCE = 1 << 18
+_NUMBERS_AT_ONCE = 1 << 16  # so that they stay in the processor's cache
 
 
 @dataclass
