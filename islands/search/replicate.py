@@ -1,6 +1,7 @@
 """One replicate of the bootstrap, an epoch at a time."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,18 +17,23 @@ from islands.search.streams import REPLICATE, random_stream
 from islands.state import State, part, under
 from islands.team import Team
 
+_SHARE_OF_ROWS = 0.75
+
 
 def resampled_rows(cells: Cells, rng: np.random.Generator) -> Ints:
-    """Drawn with replacement, each experiment keeping its number of rows."""
-    if not len(cells.targets):
-        return np.sort(rng.integers(cells.n_rows, size=cells.n_rows))
+    """Three quarters of each experiment's rows, and at least one.
+
+    None is drawn twice, since a repeated row would make a chance pattern look stronger than it is.
+    """
+    experiments = cells.experiments if len(cells.targets) else np.zeros(cells.n_rows, np.int32)
+    shuffled = rng.permutation(cells.n_rows)
     by_experiment, sizes = (
-        np.argsort(cells.experiments, kind="stable"),
-        np.bincount(cells.experiments),
+        shuffled[np.argsort(experiments[shuffled], kind="stable")],
+        np.bincount(experiments),
     )
-    ends = np.cumsum(sizes)
+    place = np.arange(cells.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return np.sort(
-        by_experiment[rng.integers(np.repeat(ends - sizes, sizes), np.repeat(ends, sizes))]
+        by_experiment[place < np.repeat(np.maximum(_SHARE_OF_ROWS * sizes // 1, 1), sizes)]
     )
 
 
@@ -37,9 +43,10 @@ class Replicate:
     def __init__(
         self, number: int, plan: Plan, cells: Cells, knowledge: Knowledge, n_epochs: int | None
     ) -> None:
-        self.number, self._plan, self._n_epochs = number, plan, n_epochs
+        self.number, self._n_epochs = number, n_epochs
         self._rng = rng = random_stream(plan.searching.seed, REPLICATE, number)
         self._cells = cells.take_rows(resampled_rows(cells, rng))
+        self._plan = replace(plan, score=replace(plan.score, n_rows=self._cells.n_rows))
         self._constraints, self._start = (
             knowledge.constraints,
             knowledge.parent_lists(knowledge.start),

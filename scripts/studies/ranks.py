@@ -53,7 +53,10 @@ def opening(given: Namespace) -> str:
     """To 99% of the true graph's gain, at 5,000 variables."""
     times = {}
     for table, epochs in ((random_table(5000, 5000), 40), (linear_table(5000, 3, 1000), 8)):
-        true, empty = (islands.score(table.path, arcs).score for arcs in (table.true_file, []))
+        true, empty = (
+            islands.score(table.path, table.true_file).score,
+            islands.score(table.path, []).score,
+        )
         times[table.name] = {
             ranks: _reached(
                 _improvements(table, ranks, math.ceil(epochs / ranks) + (ranks > 1)),

@@ -15,7 +15,8 @@ _BANDS, _REPLICATES = (0.5, 0.7, 0.9, 1.0), 50
 
 def confidence(_: Namespace) -> str:
     """The pairs in each band of strength that the true graph joins, of all in that band."""
-    rows, totals = [], np.zeros((2, len(_BANDS) - 1), np.int64)
+    rows: list[list[object]] = []
+    totals = np.zeros((2, len(_BANDS) - 1), np.int64)
     for name in ("alarm", "insurance", "hepar2", "win95pts", "andes"):
         for n_rows in (500, 5000):
             table = sampled(f"{name}-{n_rows}", standard_network(name), n_rows)
@@ -27,8 +28,8 @@ def confidence(_: Namespace) -> str:
             is_true = [
                 frozenset(pair) in true for pair in zip(found["from"], found["to"], strict=True)
             ]
-            bands = pd.Series(is_true).groupby(
-                pd.cut(found.strength.to_numpy(), _BANDS), observed=False
+            bands = pd.Series(is_true, found.index).groupby(
+                pd.cut(found.strength, _BANDS), observed=False
             )
             totals += (counts := np.array([bands.sum(), bands.count()]))
             rows.append([name, n_rows, *(f"{right} of {n}" for right, n in counts.T)])

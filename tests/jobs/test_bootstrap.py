@@ -97,7 +97,8 @@ def test_each_experiment_is_resampled_within_itself():
     experiments = np.array([2, 0, 0, 2, 0, 0, 3, 0, 0, 0], np.int32)
     cells = Cells(np.zeros((1, 10)), np.zeros((0, 10)), np.ones(1), experiments, np.array([(2, 0)]))
     draws = [resampled_rows(cells, np.random.default_rng(seed)) for seed in range(20)]
-    assert all(sorted(experiments[rows]) == sorted(experiments) for rows in draws)
+    assert all(sorted(experiments[rows]) == [0] * 5 + [2, 3] for rows in draws)
+    assert all(len({*rows}) == len(rows) for rows in draws)
     assert {*np.concatenate(draws)} == {*range(10)} != {*draws[0]}
 
 
