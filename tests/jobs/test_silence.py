@@ -4,7 +4,6 @@ import os
 import queue
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -137,8 +136,9 @@ def test_three_hosts_resume_exactly_after_a_cut_link(hard_table, tmp_path, monke
     monkeypatch.delenv("ISLANDS_PATIENCE")
     epochs = ("--epochs", summary()["epochs"] + 3)
     with Hosts(3, tmp_path) as hosts:
-        jobs = [subprocess.Popen(command(out, *epochs)) for out in ("run", "unbroken")]
-        assert [job.wait(TIMEOUT) for job in jobs] == [0, 0]
+        for out in ("run", "unbroken"):
+            done = execute(command(out, *epochs))
+            assert done.returncode == 0, done.stderr
     resumed, unbroken = (
         [read_island(Path(out, "checkpoint.h5"), rank) for rank in range(3)]
         for out in ("run", "unbroken")
