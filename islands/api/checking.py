@@ -16,6 +16,8 @@ from islands.tasks.problem import Problem
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_VARIABLES_FOR_TWO_RANKS, _VARIABLES_PER_RANK, _MOST_USEFUL_RANKS = 100, 16, 256
+
 
 @dataclass(repr=False)
 class Check:
@@ -46,6 +48,14 @@ class Check:
         frame = pd.DataFrame(rows, columns=["column", "kind", "states", "missing", "reading"])
         return frame.astype({"missing": "Int64"}).set_index("column")
 
+    @property
+    def useful_ranks(self) -> int:
+        """A power of two. Each rank needs a part of the graph to itself."""
+        n_variables = len(self.problem.dataset.variables)
+        if n_variables < _VARIABLES_FOR_TWO_RANKS:
+            return 1
+        return min(2 ** int(math.log2(n_variables / _VARIABLES_PER_RANK)), _MOST_USEFUL_RANKS)
+
     def __repr__(self) -> str:
         problem = self.problem
         rank, table = (
@@ -54,6 +64,7 @@ class Check:
         return "\n".join(long_form(problem.dataset, problem.options.reading.missing)) + (
             f"\n\nMemory: up to {rank:,} MB for each rank, and {table:,} MB on each node for the "
             f"table. Rank 0 needs {self.reading_megabytes:,} MB to read it."
+            f"\nRanks: up to about {self.useful_ranks:,} will make the search sooner."
         )
 
 
