@@ -35,11 +35,12 @@ class Coded(NamedTuple):
 
 def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
     """Whether a column's numbers may name categories, rather than measure something."""
-    if len(set(numbers[: MOST_CODES + 1].tolist())) > MOST_CODES:
-        return False  # spares a sort
+    n_few = min(FEW_NUMBERS, max(n_rows // 2, 2))
+    if len(numbers) <= n_few or len(set(numbers[: MOST_CODES + 1].tolist())) > MOST_CODES:
+        return len(numbers) <= n_few  # spares a sort
     distinct = np.unique(numbers)
     if not are_whole(distinct):
-        return len(distinct) <= min(FEW_NUMBERS, max(n_rows // 2, 2))
+        return len(distinct) <= n_few
     if not is_binned and len(distinct) > max(n_rows // 2, 2) and distinct[-1] >= MOST_CODES:
         return False  # a short column of measurements, in a small unit
     first, last = distinct[0], distinct[-1]
