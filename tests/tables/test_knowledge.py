@@ -10,7 +10,9 @@ from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
 from support import run, write
 
-FRAME = pd.DataFrame({"age": [0, 1] * 6, "smoking": [0, 1] * 6, "tar": [0, 1] * 6, "id": range(12)})
+FRAME = pd.DataFrame(
+    {"age": [0, 1] * 6, "smoking": [0, 0, 1] * 4, "tar": [0, 0, 1, 1] * 3, "id": range(12)}
+)
 
 
 def knowledge(max_parents=None, **files):
