@@ -41,8 +41,9 @@ class Findings:
 
     @cached_property
     def fitter(self) -> Fitter:
-        if self._score.transforms and self._score.arity.max() > 1:
-            self._compiler.imputing()  # which fits logistic families too
+        has_states = self._score.arity[self._record.arcs] > 0
+        if (has_states == [False, True]).all(axis=1).any():
+            self._compiler.imputing()  # which has the kernel that fits a logistic family
         return Fitter(self._score, self._record.cells)
 
     @cached_property
