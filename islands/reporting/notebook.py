@@ -10,6 +10,7 @@ _LOOK = """size="10,10" bgcolor=white
 node[shape=box style="rounded,filled" height=0.3 color="#2a6fbb" fillcolor="#e9f1fa"
      fontname=Helvetica fontsize=11]
 edge[color="#5b6773" arrowsize=0.6]"""
+_DOTS = 'ratio=fill node[width=0.05 height=0.05] edge[color="#5b677380" arrowsize=0.3]'
 
 
 def _quoted(text: str) -> str:
@@ -22,7 +23,7 @@ def as_svg(structure: Structure) -> str:
     number_of = {name: number for number, name in enumerate(structure.names)}
     arcs = {arc: (number_of[arc[0]], number_of[arc[1]]) for arc in structure.arcs}
     engine, statements = plan(len(number_of), list(arcs.values()))
-    lines = [_LOOK, statements]
+    lines = [_LOOK, _DOTS * (engine != "dot"), statements]
     for name, number in number_of.items():
         label = _quoted(label_of(name))
         lines.append(f"{number}[label={label} tooltip={label}]")

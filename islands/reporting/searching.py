@@ -21,11 +21,14 @@ def verdict(record: Record) -> tuple[bool, str]:
     halfway = (seconds[0] + max(progress.seconds, seconds[-1])) / 2
     gain = scores[-1] - scores[seconds <= halfway][-1]
     advice = "Resume it" if progress.status != FINISHED else "Run it again with a larger budget"
-    if gain > _SMALL_GAIN:
+    options = record.problem.options
+    has_budget = options.epoch_budget or options.budget.time_limit
+    has_stalled = progress.status == FINISHED and not has_budget  # by a rule that knows more
+    if gain > _SMALL_GAIN and not has_stalled:
         return False, (
             f"The search needs more time: its second half gained {gain:,.1f} nats. {advice}."
         )
-    if progress.epoch < _FEWEST_EPOCHS:
+    if progress.epoch < _FEWEST_EPOCHS and not has_stalled:
         epochs = counted(progress.epoch, "epoch")
         return False, f"After only {epochs}, the search may not have settled. {advice}."
     near = history[scores >= scores[-1] - _SMALL_GAIN][0, 1]

@@ -172,3 +172,17 @@ def test_print_has_every_row_and_cuts_nothing_off(page, run):
     page.emulate_media(media="screen")
     assert widest == 680
     assert page.locator("#columns tbody tr").count() == len(run[0].variables) > 25
+
+
+def test_an_islands_line_can_be_picked_out(page):
+    page.click("#islands td button")
+    assert page.get_attribute("#progress-chart .line", "stroke-width") == "3.5"
+
+
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
+def test_a_wide_network_is_a_sketch_until_it_is_zoomed(page):
+    result = islands.learn(islands.sample(650, 100), epochs=1)
+    page.goto(islands.report(result, "wide.html").path.resolve().as_uri())
+    assert drawn(page) == []
+    page.click("#graph")
+    assert set() < set(drawn(page)) < set(result.variables)

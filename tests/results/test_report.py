@@ -78,6 +78,10 @@ def test_the_verdict_and_what_each_island_added(awkward, seconds, epoch, verdict
     ]
 
 
+def test_a_run_that_ended_by_itself_has_settled(table):
+    assert describe_search(islands.learn(table).record)["isSettled"]
+
+
 def test_a_dense_graph_is_laid_out_with_no_box_on_another():
     arcs = [(parent, child) for child in range(140) for parent in range(child % 7, child, 7)]
     with laying_out([80] * 150, arcs) as wait:

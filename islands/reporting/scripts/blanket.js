@@ -56,7 +56,7 @@ function route(from, tip, centre) {
     way = `C${out},${from.y} ${out},${to.y} ${to.x},${to.y}`;
   } else if ((from.x - centre.x) * (to.x - centre.x) < 0) {
     const rise = (from.y + to.y) / 2 - centre.y;
-    const y = centre.y + (Math.sign(rise) || -1) * Math.max(Math.abs(rise), nodeHeight + 4);
+    const y = centre.y + (Math.sign(rise) || -1) * (nodeHeight + 0.6 * Math.abs(rise));
     const [before, after] = [-1, 1].map((end) => ({ x: centre.x + (end * from.side * centre.width) / 2, y }));
     way = `${bend(from, before)}H${after.x}${bend(after, to)}`;
   }

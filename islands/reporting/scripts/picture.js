@@ -54,7 +54,8 @@ function drawInFull({ chosen, boxes, paths, captions }, isShown = () => true) {
   const lines = new Map();
   for (const [arc, d] of paths) {
     if (!isShown(arc.from) && !isShown(arc.to)) continue;
-    const opacity = chosen && arc.from !== chosen && arc.to !== chosen ? 0.4 : undefined;
+    const isFaint = chosen ? arc.from !== chosen && arc.to !== chosen : paths.size > MOST_BOXES;
+    const opacity = isFaint ? 0.4 : undefined;
     lines.set(arc, svg("path", { class: `arc ${kindOf(arc)}`, d, fill: "none", opacity, ...ARC_STYLES[kindOf(arc)] }));
   }
   const lighting = (node, isLit) => () => {
