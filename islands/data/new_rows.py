@@ -60,12 +60,12 @@ def _named(array: np.ndarray, dataset: Dataset, target: Variable | None) -> "She
 def open_rows(
     table: Any, dataset: Dataset, reading: Reading, target: Variable | None = None
 ) -> Sheet:
-    """With every row of the table, those that are wholly blank too."""
+    """To predict a `target`, a file keeps its blank rows too, so that the answers line up."""
     if isinstance(table, np.ndarray) and not table.dtype.names:
         table = _named(table, dataset, target)
     labelled = tuple(v.name for v in dataset.variables if v.states and not v.cut_points)
     sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None))
-    if sheet.empty_lines:
+    if target and sheet.empty_lines:
         sheet.frame = sheet.frame.reindex(sheet.frame.index.union(sheet.empty_lines))
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")

@@ -62,6 +62,15 @@ def test_the_command_gives_parts_that_add_up(garden, garden_folder, capsys):
     assert f"{facts['log_likelihood']:.4f}" in command(capsys, "evaluate", garden_folder, "new.csv")
 
 
+def test_blank_rows_do_not_flatter_the_mean(garden):
+    new = islands.sample("garden", 10)
+    padded = garden.evaluate(new.reindex(range(20)))
+    assert (padded.rows, padded.log_likelihood) == (
+        10,
+        pytest.approx(garden.evaluate(new).log_likelihood),
+    )
+
+
 def test_an_unseen_state_counts_as_one_row_more_and_is_no_parent(garden):
     row = islands.sample("garden", 1).astype({"rain": object})
     with pytest.warns(islands.InputWarning, match="'hail' in column 'rain'"):
