@@ -63,6 +63,14 @@ def _numbers(values: Any, *shape: int) -> Floats:
     return array
 
 
+def _read_transform(fields: dict[str, Any]) -> Transform:
+    transform = Transform(**fields)
+    given = [value for name, value in fields.items() if name != "knots" and value is not None]
+    if not all(map(math.isfinite, given)) or not transform.scale > 0:
+        raise ValueError("a transform needs finite numbers, and a scale above zero")
+    return transform
+
+
 def _read_term(fields: dict[str, Any], parents: list[int], model: Model) -> tuple[Term, int]:
     """The term, and the number of its coefficients."""
     shape = tuple(len(model.states[parent]) for parent in parents)
@@ -92,7 +100,11 @@ def _read_family(fields: dict[str, Any], model: Model, number_of: dict[str, int]
         predictor.coefficients.append(_numbers(described["coefficients"], width, n_outputs))
     if fields["family"] == "logistic" and fields["states"] and predictor.terms:
         return Logistic(parents, predictor)
-    if fields["family"] == "regression" and fields["deviation"] > 0 and "states" not in fields:
+    if (
+        fields["family"] == "regression"
+        and 0 < fields["deviation"] < math.inf
+        and "states" not in fields
+    ):
         return Regression(parents, predictor, float(fields["deviation"]))
     raise ValueError(f"it is no valid {fields['family']!r} family")
 
@@ -111,7 +123,7 @@ def parse_json(text: str) -> Model:
         [list(map(str, fields.get("states", ()))) for fields in variables],
         [],
         {
-            n: Transform(**v["transform"])
+            n: _read_transform(v["transform"])
             for n, v in enumerate(variables)
             if v["family"] == "regression"
         },

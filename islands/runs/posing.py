@@ -3,11 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from islands.data.dataset import Dataset
 from islands.data.knowledge import Knowledge
 from islands.data.priors import read_knowledge
 from islands.data.reading import read_dataset
 from islands.data.settings import USUAL_BINS
+from islands.errors import InputError
 from islands.runs.beliefs import read_beliefs
 from islands.scores import choose_score
 from islands.scores.relations import mark_copied_states, mark_derived
@@ -50,6 +53,14 @@ def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None
         beliefs = read_beliefs(options.priors, [*dataset.names, *dataset.left_out])
         limits = options.priors.max_parents, plan.parent_limit
         knowledge = read_knowledge(dataset, beliefs, *limits, not plan.prunes_idle_arcs)
+    for child in np.unique(knowledge.required[:, 1]).tolist():
+        if not plan.score.can_score(
+            child, knowledge.required[knowledge.required[:, 1] == child, 0]
+        ):
+            raise InputError(
+                f"--require gives {dataset.names[child]!r} parents with too many states for a "
+                "regression. Require fewer, or give --bins"
+            )
     return Problem(options, dataset, plan.score, knowledge)
 
 

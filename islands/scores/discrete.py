@@ -9,7 +9,7 @@ from bncore.scores.discrete import DiscreteScorer, Formula, new_discrete_scorer
 from bncore.scores.penalties import SetRows
 from bncore.scores.table import Table, bitset_bytes, build_table
 from islands.data.dataset import Cells
-from islands.scores.score import Prepared, Score, set_rows_of
+from islands.scores.score import Prepared, Score, set_rows_of, take
 
 _BAYESIAN_PARENT_LIMIT = 8
 _SCRATCH_BYTES_PER_ROW = 18
@@ -17,12 +17,13 @@ _SCRATCH_BYTES_PER_ROW = 18
 
 class DiscreteScore(Score):
     def prepare(self, cells: Cells) -> Prepared:
-        return (*set_rows_of(cells), *build_table(cells.codes, cells.arity.clip(1), self.is_wide))
+        return (*build_table(cells.codes, cells.arity.clip(1), self.is_wide), *set_rows_of(cells))
 
     def scorer(self, table: Prepared, n_bytes: int) -> DiscreteScorer:
         name, ess = self.scoring.score, float(self.scoring.ess)
         formula = Formula(float(name == "k2"), ess * (name == "bdeu"), name == "mdl", self.prices)
-        return new_discrete_scorer(Table(*table[2:]), SetRows(*table[:2]), formula, n_bytes)
+        arrays = iter(table)
+        return new_discrete_scorer(take(Table, arrays), take(SetRows, arrays), formula, n_bytes)
 
     def example(self) -> tuple[Score, Cells]:
         cells = Cells(np.tile(np.eye(3, dtype=np.uint16), 8), np.zeros((0, 24)), np.full(3, 2))

@@ -1,5 +1,7 @@
 """The scores of a table of measurements."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,13 +11,14 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE, parent_lists
 from bncore.scores.gaussian import CURVE_TERMS, Design, GaussianScorer
 from bncore.scores.interface import Scorer
-from bncore.scores.moments import Moments, new_factor
+from bncore.scores.logistic import MOST_COEFFICIENTS
+from bncore.scores.moments import EXACT_FIT, MOST_FEATURES, Moments, new_factor
 from bncore.scores.penalties import SetRows, parameter_price
 from bncore.scores.stepwise import Fits, new_fits
 from islands.data.dataset import Cells, Dataset
 from islands.data.transform import Transform
 from islands.scores.features import compact_correlations, contrasts, normalise
-from islands.scores.score import Prepared, Score, set_rows_of
+from islands.scores.score import Prepared, Score, set_rows_of, take
 from islands.scores.settings import Scoring
 
 _MOST_EXACT_BYTES = 1 << 30  # of correlations
@@ -41,7 +44,7 @@ class GaussianScore(Score):
         first = np.concatenate(([0], np.cumsum(_feature_counts(self.arity))))
         curving, first_curve = np.unique(self.curves[:, 0]), np.full(len(self.arity), NONE)
         first_curve[curving] = first[-1] + CURVE_TERMS * np.arange(len(curving))
-        features, slopes = np.empty((self._n_features, cells.n_rows)), np.zeros(len(self.arity))
+        features, slopes = np.zeros((self._n_features, cells.n_rows)), np.zeros(len(self.arity))
         set_rows, measured = cells.set_rows(), cells.measured
         for (node, transform), values in zip(self.transforms.items(), cells.values, strict=True):
             features[first[node]] = modelled = transform.apply(values)
@@ -54,6 +57,9 @@ class GaussianScore(Score):
         squares = normalise(features)[first[measured]]
         n_kept = cells.n_rows - np.array(list(map(len, set_rows)))[measured]
         slopes[measured] -= n_kept / 2 * (np.log(2 * np.pi * squares / n_kept.clip(1)) + 1)
+        # A constant fits exactly, and is to score zero.
+        price = parameter_price(self.prices, cells.n_rows)
+        slopes[self.arity == 1] = cells.n_rows / 2 * math.log(EXACT_FIT) + 2 * price
         return features, Design(
             first, first_curve, parent_lists(self.curves, len(first) - 1), slopes
         )
@@ -70,24 +76,35 @@ class GaussianScore(Score):
         )
         return (*moments, *design, *set_rows_of(cells))
 
-    def _gaussian_scorer(self, table: Prepared, n_groups: int, meter: Floats) -> GaussianScorer:
-        set_rows = SetRows(*table[7:9])
+    def _gaussian_scorer(
+        self, arrays: Iterator[np.ndarray], n_groups: int, meter: Floats
+    ) -> GaussianScorer:
+        moments, design, set_rows = (
+            take(Moments, arrays),
+            take(Design, arrays),
+            take(SetRows, arrays),
+        )
         factor = new_factor(self._n_features, int(np.diff(set_rows.start).max()) + n_groups)
-        moments, design = Moments(*table[:3]), Design(*table[3:7])
         return GaussianScorer(moments, design, set_rows, self.n_rows, self.prices, factor, meter)
 
     def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
-        return self._gaussian_scorer(table, 1, np.zeros(2))
+        return self._gaussian_scorer(iter(table), 1, np.zeros(2))
 
     def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
-        if not isinstance(scorer, GaussianScorer) or self.is_compact or self.arity.any():
-            return None
-        if len(scorer.set_rows.rows):
+        if not isinstance(scorer, GaussianScorer) or self.is_compact or len(scorer.set_rows.rows):
             return None
         n_nodes, price = len(self.arity), parameter_price(self.prices, self.n_rows)
         correlations = np.ascontiguousarray(scorer.moments.correlations[:n_nodes, :n_nodes])
         price += self.prices.per_arc
         return new_fits(correlations, self.n_rows, price, n_fits, max_parents, scorer.meter)
+
+    def can_score(self, child: int, parents: Ints) -> bool:
+        n_features = int(_feature_counts(self.arity[parents]).sum())
+        if not self.arity[child]:
+            return n_features <= MOST_FEATURES
+        n_coefficients = (n_features + 1) * (self.arity[child] - 1)
+        is_fittable = n_features <= MOST_FEATURES and n_coefficients < MOST_COEFFICIENTS
+        return bool(self.arity[parents].all() or is_fittable)
 
     def _example(self, arity: Ints) -> tuple[Score, Cells]:
         ramp = np.arange(24)
@@ -114,7 +131,7 @@ class GaussianScore(Score):
     @property
     def table_bytes(self) -> int:
         return self._n_features * (
-            (2 if self.is_compact else 8) * self._n_features + 8 * self.n_rows
+            (2 if self.is_compact else 8) * self._n_features + 16 * self.n_rows
         )
 
     @property
@@ -127,4 +144,5 @@ class GaussianScore(Score):
 
 
 def _feature_counts(arity: Ints) -> Ints:
-    return np.where(arity == 0, 1, arity - 1)
+    """A constant has one too, of zeros."""
+    return np.maximum(arity - 1, 1)

@@ -9,8 +9,6 @@ from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.score import Prepared, Score
 
-_GAUSSIAN_ARRAYS = 9
-
 
 class MixedScore(GaussianScore):
     @property
@@ -21,11 +19,12 @@ class MixedScore(GaussianScore):
         return True
 
     def prepare(self, cells: Cells) -> Prepared:
-        return (*super().prepare(cells), *self._discrete.prepare(cells))
+        return (*self._discrete.prepare(cells), *super().prepare(cells))
 
     def scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
-        discrete = self._discrete.scorer(table[_GAUSSIAN_ARRAYS:], n_bytes // 2)
-        gaussian = self._gaussian_scorer(table, min(MOST_CELLS, self.n_rows), discrete.meter)
+        arrays = iter(table)
+        discrete = self._discrete.scorer(arrays, n_bytes // 2)
+        gaussian = self._gaussian_scorer(arrays, min(MOST_CELLS, self.n_rows), discrete.meter)
         scratch = new_scratch(self.arity, self.n_rows, n_bytes // 2)
         return MixedScorer(
             self.arity == 0, discrete, gaussian, new_newton(), scratch, discrete.meter

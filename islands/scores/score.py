@@ -1,9 +1,11 @@
 """What the rest of the program knows of a score."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from inspect import signature
+from itertools import islice
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -17,10 +19,16 @@ from islands.data.dataset import Cells
 from islands.data.transform import Transform
 from islands.scores.settings import Scoring
 
-Prepared = Sequence[np.ndarray]
+Prepared = Iterable[np.ndarray]
+Group = TypeVar("Group")
 
 _MOST_NARROW = 1500
 _SCRATCH_BYTES = 1 << 25  # outside a search, which has a budget of its own
+
+
+def take(group: Callable[..., Group], arrays: Iterator[np.ndarray]) -> Group:
+    """A named tuple of the next few arrays."""
+    return group(*islice(arrays, len(signature(group).parameters)))
 
 
 def set_rows_of(cells: Cells) -> SetRows:
@@ -82,6 +90,10 @@ class Score(ABC):
     def kernel_name(self) -> str:
         """The same for all scores that need the same compiled code."""
         return type(self).__name__
+
+    def can_score(self, child: int, parents: Ints) -> bool:
+        """Whether a family is within the kernels' limits."""
+        return True
 
     def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
         """For the search of dense graphs, if linear regressions are a fair guide to this score."""

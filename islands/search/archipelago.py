@@ -74,17 +74,17 @@ class Archipelago:
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """`state` is empty on a rank that is new."""
-        lineup = state.get("lineup", self._lineup)
+        is_opening, self._lineup = "opening/queue" in state, state.get("lineup", self._lineup)
         if self._is_joined:
-            shared = dict(state) if "opening/queue" in state else {}
-            lineup, shared = self._team.broadcast((lineup, shared))
-            if not shared:
-                self._opening = None
-            elif "opening/queue" not in state:  # the ranks differ only in their random numbers
-                state = shared | {"counters": self.island.state()["counters"]}
-        if state and self.island.restore(state) and self._opening and "opening/queue" in state:
+            own = state if is_opening else self.island.state()
+            self._lineup, shared = self._team.broadcast(
+                (self._lineup, dict(state) if is_opening else {})
+            )
+            if is_opening := bool(shared):  # then the ranks differ only in their counters
+                state = shared | {name: own[name] for name in ("counters", "meter")}
+        is_whole = bool(state) and self.island.restore(state)
+        if self._opening and is_opening and is_whole:
             self._opening.restore(part("opening", state))
         else:
             self._opening = None
-        self._lineup = lineup
         self._settle()

@@ -44,8 +44,9 @@ class MemeticPlan(Plan):
         optimiser = OPTIMISERS[algorithm](operators)
         n_fits, n_parents = 2 * len(start) + 1, start.shape[1]
         for_fits = n_fits * fit_bytes(len(start), n_parents)
+        room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(len(start))
         fits = None
-        if for_fits <= self.cache_bytes - 2 * smallest_cache_bytes(len(start)):
+        if for_fits <= room:
             fits = self.score.linear_fits(scorer, n_fits, n_parents)
         search = LocalSearch(
             scorer,

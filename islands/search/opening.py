@@ -76,9 +76,9 @@ class Opening:
 
     def state(self) -> State:
         """Beside the island's own."""
-        counters = as_bytes([self._rng.bit_generator.state, self._n_changes])
-        return {"queue": self._queue, "counters": counters} if self._has_begun else {}
+        counters = as_bytes([self._rng.bit_generator.state, self._n_changes, self._has_begun])
+        return {"queue": self._queue, "counters": counters}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self._queue, self._has_begun = state["queue"], True
-        self._rng.bit_generator.state, self._n_changes = from_bytes(state["counters"])
+        self._queue, counters = state["queue"], from_bytes(state["counters"])
+        self._rng.bit_generator.state, self._n_changes, self._has_begun = counters

@@ -9,6 +9,7 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints
+from bncore.scores.stepwise import fit_bytes
 from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.errors import InputError
 from islands.optimisers.settings import Breeding
@@ -60,7 +61,9 @@ class Plan(ABC):
     def rank_bytes(self) -> int:
         """What one rank needs once its caches are full, apart from the table."""
         n_nodes = len(self.score.arity)
-        caches = self.scorer_bytes + min(self.cache_bytes, largest_cache_bytes(n_nodes))
+        may_fit = bool(self.score.transforms) and not self.score.is_wide
+        fits = may_fit * 2 * n_nodes * fit_bytes(n_nodes, min(self.parent_limit, n_nodes))
+        caches = self.scorer_bytes + min(self.cache_bytes, largest_cache_bytes(n_nodes) + fits)
         return _PYTHON_BYTES + caches + self.score.scratch_bytes + _GRAPH_BYTES_PER_NODE * n_nodes
 
     def check(self) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from bncore.graphs.dag import Graph
 from bncore.scores.evaluation import new_memo, score_graphs
 from bncore.scores.interface import Scorer
@@ -10,6 +12,7 @@ from islands.optimisers.population import Population
 from islands.search.island import Island
 
 _MEMO_ENTRIES = 1 << 16
+_TOO_LARGE = -1e12  # a family that cannot be fitted; minus infinity could not be ranked
 
 
 class PublishedIsland(Island):
@@ -18,7 +21,8 @@ class PublishedIsland(Island):
         self._scorer, self._memo, self._has_start = scorer, new_memo(_MEMO_ENTRIES), has_start
 
     def _score(self, population: Population) -> None:
-        population.scores[:] = score_graphs(self._scorer, population.parents, self._memo)
+        scores = score_graphs(self._scorer, population.parents, self._memo)
+        population.scores[:] = np.maximum(scores, _TOO_LARGE)
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         optimiser = self._optimiser

@@ -16,7 +16,7 @@ from islands.data.dataset import Cells
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
 from islands.graphs.structure import Structure
-from islands.runtime.progress import OUT_OF_TIME
+from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.search.replicate import Replicate
@@ -38,6 +38,7 @@ class BootstrapRecord(Record):
 
     wanted: int = 100
     threshold: float = 0.5
+    ending: str = ""  # why a job that only changes the threshold learns no more; it is not saved
     done: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     # Rows of (parent, child, votes). A replicate has two for a directed arc, or one each way.
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
@@ -58,6 +59,8 @@ class BootstrapRecord(Record):
         was_cut = self.progress.reason == OUT_OF_TIME
         before, self.threshold = self.threshold, wishes.get("threshold", self.threshold)
         has_more = self.wanted > len(self.done) and has_time and (is_new or not was_cut)
+        if self.progress.status == FINISHED and not has_more:
+            self.ending = self.progress.reason
         return has_more or self.threshold != before
 
     def structure(self) -> Structure:
@@ -127,7 +130,11 @@ class Bootstrap(Task):
         self._n_done = self._n_done_before + int(reports.sum())
 
     def is_done(self) -> str:
-        return "all replicates are done" if self._n_done >= self._record.wanted else ""
+        return (
+            "all replicates are done"
+            if self._n_done >= self._record.wanted
+            else self._record.ending
+        )
 
     def cut_short(self) -> None:
         n_done = self._n_done_before + sum(self._world.collect(self._n_done_here))

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from bncore.graphs.dag import arc_list, parent_lists
 from bncore.scores.evaluation import local_scores
+from islands import InputError
 from islands.models.fitting import fit_model, modelled_columns
 from islands.runs.posing import read_problem
 from islands.search.linear import LinearIsland
@@ -125,6 +126,30 @@ def test_with_either_local_search_it_finds_the_exhaustive_optimum(seed, memory):
     values = problem.dataset.values
     best = best_graph_score(7, lambda child, parents: least_squares_bic(values, child, parents))
     assert island.score == pytest.approx(best, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["a", "v1_", "z"])
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_constant_among_measurements_scores_zero_and_gets_no_arc(name, plain):
+    frame = linear_frame(3, 200)
+    island, problem = island_on(frame.assign(**{name: 7.5}), "pbil", plain=plain)
+    for _ in range(20):
+        island.run_epoch()
+    values = frame.to_numpy().T
+    best = best_graph_score(3, lambda child, parents: least_squares_bic(values, child, parents))
+    assert island.score == pytest.approx(best, abs=1e-6)
+    assert problem.dataset.names.index(name) not in arc_list(island.best.parents)
+
+
+def test_a_family_too_large_to_fit_is_refused_if_required_and_else_avoided():
+    labels = np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), (2, 500))
+    frame = linear_frame(2, 500).assign(a=labels[0], b=labels[1])
+    with pytest.raises(InputError, match="gives 'b' parents with too many states"):
+        island_on(frame, require=[("a", "b"), ("v0", "b")])
+    island, _ = island_on(frame, plain=True, population=8)
+    for _ in range(5):
+        island.run_epoch()
+    assert island.score > -1e6
 
 
 def test_the_search_finds_the_optimum_of_a_mixed_table():

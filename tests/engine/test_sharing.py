@@ -98,6 +98,11 @@ def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
     early, whole = on_ranks(2, advance(range(2))), on_ranks(2, advance(range(20)))
     assert "opening/queue" in early[0] and "opening/queue" not in whole[0]
     np.testing.assert_equal(on_ranks(2, advance(range(2, 20), early)), whole)
+    unbegun = on_ranks(2, advance([]))
+    np.testing.assert_equal(on_ranks(2, advance(range(20), unbegun)), whole)
+    apart = [*on_ranks(1, advance(range(1))), *on_ranks(1, advance(range(3)))]
+    first, second = on_ranks(2, advance(range(1), apart))
+    np.testing.assert_equal(first["cache/masks"], second["cache/masks"])
     for n_ranks in (1, 3):
         for state in on_ranks(n_ranks, advance(range(2, 20), early)):
             assert state["best/scores"].sum() > early[0]["best/scores"].sum() + 100

@@ -76,6 +76,9 @@ def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table
     run(*more, module="islands")
     assert summary()["reason"] == "the time limit is reached"
     assert "already finished" in run(*more, module="islands").stdout
+    before = summary()
+    run(*more, "--threshold", 0.9, module="islands")
+    assert summary()["search_seconds"] == before["search_seconds"]
 
 
 def test_the_threshold_can_be_changed_and_only_agreed_directions_are_marked():

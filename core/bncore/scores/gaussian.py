@@ -103,6 +103,8 @@ def regress(
             smaller_residual = residual_variance(moments, rows, factor, larger, own)
             if rows.n_kept / 2 * math.log(residual / smaller_residual) > CURVE_TERMS * price:
                 size, residual, n_terms = larger, smaller_residual, n_terms + CURVE_TERMS
+            else:  # callers read the child's row of the factor
+                residual_variance(moments, rows, factor, size, own)
     length = len(rows.left_out) + (moments.correlations.itemsize < 8) * scorer.n_rows / 8
     scorer.meter[WORK] += 100 + (size + 1) * (30 + len(rows.grouped) + size * (2 + length / 4))
     scorer.meter[FAMILIES] += 1
