@@ -7,6 +7,7 @@ import numpy as np
 from bncore.arrays import Bools, Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import Graph, random_order, unscored
+from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import WORK, Scorer
 from bncore.search import descent
 from bncore.search.agenda import new_agenda, set_queue, set_schedule
@@ -24,6 +25,7 @@ _COOLED_TO = 0.03
 _SWEEPS = (3, 30)
 _SMALLEST_REGION = 8
 _SETS_IF_WIDE = 128  # for each node: more would hardly be used, and take long to page in
+_WORK_PER_NODE = 400  # of beginning a descent
 _MOST_FINDS = 1 << 15  # in one round of scouting
 DESCENT_OVERHEAD = 100_000  # the work of Python around one descent
 
@@ -49,9 +51,18 @@ class LocalSearch:
 
     def begin(self, graph: Graph) -> None:
         """Begin a descent that settles the unscored nodes of `graph`, and what they disturb."""
-        sequence = random_order(graph.parents, self._rng)
-        descent.begin(self._descent, self._cache, self._grower, graph, sequence)
-        self._grower.scorer.meter[WORK] += DESCENT_OVERHEAD
+        sequence = self._start_from(graph, self._rng)
+        set_queue(self._descent.agenda, sequence[np.isnan(graph.scores[sequence])])
+
+    def _start_from(self, graph: Graph, rng: np.random.Generator) -> Ints:
+        scorer, required = self._grower.scorer, self._grower.constraints.required
+        sequence = random_order(graph.parents, rng)
+        # A node's first set must be its required parents, which every later one contains.
+        for parents, known in ([] if self._cache.size[0] else [unscored(required)]) + [graph]:
+            scores = local_scores(scorer, parents, known) if np.isnan(known.sum()) else known
+            descent.begin(self._descent.order, self._cache, Graph(parents, scores), sequence)
+        scorer.meter[WORK] += DESCENT_OVERHEAD + _WORK_PER_NODE * self._n_nodes
+        return sequence
 
     def reheat(self, whole: bool) -> None:
         """Have the descent anneal a region first."""
@@ -81,10 +92,7 @@ class LocalSearch:
 
     def begin_together(self, start: Ints, rng: np.random.Generator) -> Ints:
         """Begin a descent that `scout` and `absorb` will carry on. Returns the nodes in order."""
-        sequence = random_order(start, rng)
-        descent.begin(self._descent, self._cache, self._grower, unscored(start), sequence)
-        set_queue(self._descent.agenda, sequence[:0])
-        return sequence
+        return self._start_from(unscored(start), rng)
 
     def scout(self, nodes: Ints, until: float) -> tuple[Finds, int]:
         """Score sets for some of `nodes` in turn, and change nothing. Also returns how many."""

@@ -21,8 +21,9 @@ class PublishedIsland(Island):
         self._scorer, self._memo, self._has_start = scorer, new_memo(_MEMO_ENTRIES), has_start
 
     def _score(self, population: Population) -> None:
-        scores = score_graphs(self._scorer, population.parents, self._memo)
-        population.scores[:] = np.maximum(scores, _TOO_LARGE)
+        population.scores[:] = np.nan
+        score_graphs(self._scorer, *population, self._memo)
+        population.scores[:] = np.maximum(population.scores, _TOO_LARGE)
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         optimiser = self._optimiser

@@ -28,8 +28,6 @@ class SearchRecord(Record):
         plan = self.problem.plan
         for algorithm in dict.fromkeys(map(plan.searching.algorithm, ranks)):
             compiler.searching(plan, algorithm, n_ranks > 1)
-        if 0 in ranks:  # for the arcs' evidence; beside the search's kernels it is nearly free
-            compiler.scoring()
 
     def task(self, world: World) -> Task:
         return Search(world, self)

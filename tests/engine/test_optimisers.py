@@ -108,7 +108,7 @@ def test_a_restored_island_goes_on_exactly_as_the_original(algorithm, plain):
 @every_algorithm
 @both_forms
 def test_a_migrant_is_merged_and_counted(algorithm, plain):
-    frame = sample(40, 200)
+    frame = sample(60, 200)
     expert, novice = (
         island_on(frame, plain=False, max_parents=4)[0],
         island_on(frame, algorithm, 1, plain=plain, max_parents=4)[0],

@@ -111,7 +111,7 @@ def _slot_of(cache: Cache, node: int, candidate: int) -> int:
 
 
 @routine
-def known_slots(cache: Cache, node: int, parents: Ints) -> tuple[int, bool]:
+def _known_slots(cache: Cache, node: int, parents: Ints) -> tuple[int, bool]:
     """The mask of those of `parents` that have a slot, and whether all do."""
     mask, all_known = 0, True
     for parent in parents:
@@ -203,7 +203,7 @@ def _evict_stalest_set(cache: Cache, node: int) -> None:
 @routine
 def store_set(cache: Cache, node: int, parents: Ints, score: float) -> bool:
     """Store a scored set unless it, or a subset as good, is there; return whether it was stored."""
-    mask, all_known = known_slots(cache, node, parents)
+    mask, all_known = _known_slots(cache, node, parents)
     for index in range(cache.size[node]):
         if cache.scores[node, index] < score - TOLERANCE:
             break

@@ -14,11 +14,11 @@ from bncore.graphs.dag import (
     count_parents,
     random_below,
 )
-from bncore.jit import frugal_kernel, inlined, kernel, routine, wide
+from bncore.jit import frugal_kernel, inlined, kernel, wide
 from bncore.lanes import lowest_bit
-from bncore.scores.interface import TOLERANCE, WORK, score_family
+from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
-from bncore.search.cache import SLOTS, Cache, known_slots, read_set, store_set
+from bncore.search.cache import SLOTS, Cache, read_set, store_set
 from bncore.search.finds import Finds, store_finds
 from bncore.search.growth import Grower, scout
 from bncore.search.order import Order, Steps, choose, move_node, new_order
@@ -44,38 +44,16 @@ def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
         mask &= mask - 1
 
 
-@routine
-def _cached_score(cache: Cache, node: int, parents: Ints) -> float:
-    mask, all_known = known_slots(cache, node, parents)
-    if all_known:
-        for index in range(cache.size[node]):
-            if cache.masks[node, index] == mask:
-                return cache.scores[node, index]
-    return np.nan
-
-
 @frugal_kernel
-def begin(descent: Descent, cache: Cache, grower: Grower, graph: Graph, sequence: Ints) -> None:
-    """Start from `sequence`, a topological order of `graph`, and queue its unscored nodes."""
-    n_nodes = len(graph.scores)
-    for rank in range(n_nodes):
+def begin(order: Order, cache: Cache, graph: Graph, sequence: Ints) -> None:
+    """Start from `sequence`, a topological order of the scored `graph`."""
+    for rank in range(len(sequence)):
         node = wide(sequence[rank])
-        descent.order.position[node] = (rank + 0.5) / n_nodes
-        if cache.size[node] == 0:
-            required = grower.constraints.required[node]
-            required = required[: count_parents(required)]
-            store_set(cache, node, required, score_family(grower.scorer, node, required))
+        order.position[node] = (rank + 0.5) / len(sequence)
         parents = graph.parents[node, : count_parents(graph.parents[node])]
-        score = graph.scores[node]
-        if np.isnan(score):
-            enqueue(descent.agenda, node)
-            score = _cached_score(cache, node, parents)
-        if np.isnan(score):
-            score = score_family(grower.scorer, node, parents)
-        store_set(cache, node, parents, score)
-    for node in range(n_nodes):
-        choose(cache, descent.order, node)
-    grower.scorer.meter[WORK] += 400 * n_nodes
+        store_set(cache, node, parents, graph.scores[node])
+    for node in range(len(sequence)):
+        choose(cache, order, node)
 
 
 @inlined
