@@ -67,7 +67,7 @@ def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeyw
     sheet = open_rows(table, dataset, reading)
     counts = count_rows(sheet, reading)
     rows = read_rows(sheet, dataset, reading, needed=np.flatnonzero(dataset.arity != 1).tolist())
-    is_filled = rows.is_known.any(axis=0)
+    is_filled = np.array(rows.is_known.any(axis=0))
     is_filled[np.concatenate([unseen.rows for unseen in rows.unseen])] = True
     if not (counts := counts * is_filled).any():  # a blank row would flatter the mean
         raise InputError(f"every cell of {sheet.source} is blank")

@@ -146,6 +146,7 @@ def test_bad_input(garden_folder, capsys, text, arguments, message):
     assert [path.name for path in Path().iterdir()] == ["new.csv"]
 
 
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
 def test_labels_keep_their_type_and_an_array_may_lack_the_target():
     rng = np.random.default_rng(0)
     codes = rng.integers(3, size=(300, 3))
