@@ -192,7 +192,9 @@ class Trial:
         """A bootstrap, which does not depend on the ranks, must equal an unbroken one."""
         folder = self._folder.path
         if self._stage.command == "run":
-            self._complete(folder, "--epochs", self.saved.work + 1)
+            # Epochs fix the result, so they may end a run below a graph that a job had rescued.
+            by_time = ("--time-limit", f"{self.saved.seconds + 0.1:.3f}")
+            self._complete(folder, *by_time if self.saved.score > -np.inf else ("--epochs", 1))
             self._check_checkpoint()
             return
         self._complete(folder, "--replicates", self.saved.work + 1)
