@@ -6,13 +6,13 @@ So one of them is *derived*: it takes no arc but those with the others, its *sou
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from bncore.arrays import Floats
 from bncore.scores.moments import EXACT_FIT
 from islands.data.dataset import Dataset
-from islands.data.transform import Transform
 from islands.scores.features import closest, normalise
 from islands.scores.shaping import standardised
 
@@ -98,17 +98,16 @@ def mark_derived(dataset: Dataset) -> None:
     """Set each derived measurement's `sources`. A logarithm hides sums, and makes new ones."""
     variables = [dataset.variables[node] for node in dataset.cells.measured]
     transforms = [variable.transform for variable in variables if variable.transform]
-    is_reshaped = any(transform.is_reshaping for transform in transforms)
+    has_logs = any(transform.log_shift is not None for transform in transforms)
     free = list(range(len(variables)))
-    for as_read in (True, False)[: 1 + is_reshaped]:
+    for as_read in (True, False)[: 1 + has_logs]:
         values = np.empty((len(free), dataset.n_rows))
         for row, column in zip(values, free, strict=True):
-            transform = (
-                standardised(Transform(), dataset.values[column])
-                if as_read and transforms[column].is_reshaping
-                else transforms[column]
-            )
-            row[:] = transform.apply(dataset.values[column])
+            transform, raw = transforms[column], dataset.values[column]
+            if as_read and transform.log_shift is not None:
+                transform = standardised(replace(transform, log_shift=None), raw)
+            # Beside a wild row, all columns would look alike.
+            row[:] = np.where(transform.is_wild(raw), np.nan, transform.apply(raw))
         solved = _solve(_find_relations(values))
         for total, relation in solved.items():
             variables[free[total]].sources = [
