@@ -10,7 +10,7 @@ run: .venv/.has-mpich  ## make run ARGS="data.csv --out run/" RANKS=8
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m islands.run $(ARGS)
 
 test: .venv/.has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

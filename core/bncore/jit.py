@@ -10,10 +10,12 @@ from numba import types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from bncore import compile_cache
+from bncore.routine_compiler import RoutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ROUTINE = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_ROUTINE = _OPTIONS | {"_nrt": False, "pipeline_class": RoutineCompiler}
 
 # Widens an array element, so that a routine is not compiled again for each size of integer.
 wide = cast(Callable[[Any], int], np.int64)
@@ -27,7 +29,7 @@ def kernel(function: Function, allocates: bool = True) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
-        compiled = numba.njit(cache=True, nogil=True, **_ROUTINE | {"_nrt": allocates})
+        compiled = numba.njit(cache=True, nogil=True, _nrt=allocates, **_OPTIONS)
         return cast(Function, compiled(function))
     finally:
         numba.config.CACHE_DIR = users_folder
@@ -55,11 +57,7 @@ def inlined(function: Function) -> Function:
 
 
 def spliced(function: Function) -> Function:
-    """A routine that is pasted into its caller's source, for one with much beneath it.
-
-    Numba optimises and assembles all that a routine calls once more for that routine, so each
-    level of calls that is spliced saves seconds of compiling.
-    """
+    """A routine that is pasted into its caller's source, and so may return a view."""
     return cast(Function, numba.njit(**_ROUTINE, inline="always")(function))
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.jit import implements, inlined, routine, spliced, wide
+from bncore.jit import implements, inlined, routine, wide
 from bncore.lanes import BITS
 from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
@@ -194,7 +194,7 @@ def _add_band_terms(
     scorer.meter[WORK] += 0.5 * band_start[-1] + 10 * (len(band_start) - 1)
 
 
-@spliced
+@routine
 def _sum_column_terms(
     scorer: DiscreteScorer,
     left_out: Unsigned,

@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE, count_parents, has_parent
-from bncore.jit import implements, inlined, routine, spliced, wide
+from bncore.jit import implements, inlined, routine, wide
 from bncore.scores.interface import (
     FAMILIES,
     WORK,
@@ -161,7 +161,7 @@ def estimate_gains(
     scorer.meter[FAMILIES] += n_candidates
 
 
-@spliced
+@routine
 def score_additive(scorer: GaussianScorer, child: int, parents: Ints) -> tuple[float, int, float]:
     """As `regress`, with one mean, and with everything paid for."""
     rows = ungrouped_rows(scorer, child)

@@ -17,7 +17,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from bncore.graphs.dag import NONE, fingerprint
-from bncore.jit import implements, routine, spliced, wide
+from bncore.jit import implements, routine, wide
 from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.gaussian import (
     GaussianScorer,
@@ -144,7 +144,7 @@ def _gives_estimates(scorer: MixedScorer) -> bool:
     return True
 
 
-@spliced
+@routine
 def _find_residuals(scorer: MixedScorer, child: int, size: int) -> None:
     """Of the regression in the factor, but for the cells' means."""
     factor, features = scorer.gaussian.factor, scorer.gaussian.moments.features
@@ -175,7 +175,7 @@ def _variance_between(residuals: Floats, rows: Rows, states: Ints, by_state: Flo
     return explained
 
 
-@spliced
+@routine
 def _extend_measurement(
     scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
 ) -> None:
@@ -206,7 +206,7 @@ def _extend_measurement(
             scores[node] = max(scores[node], base + scratch.gains[node])
 
 
-@spliced
+@routine
 def _extend_states(
     scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
 ) -> None:

@@ -38,6 +38,6 @@ class SetRows(NamedTuple):
     rows: Unsigned  # ascending for each variable
 
 
-@spliced  # a routine may not return a view
+@spliced
 def rows_left_out(set_rows: SetRows, child: int) -> Unsigned:
     return set_rows.rows[set_rows.start[child] : set_rows.start[child + 1]]

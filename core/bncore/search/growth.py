@@ -19,7 +19,7 @@ from bncore.graphs.dag import (
     random_below,
     remove_parent,
 )
-from bncore.jit import inlined, spliced, wide
+from bncore.jit import inlined, routine, wide
 from bncore.scores.interface import (
     TOLERANCE,
     WORK,
@@ -87,7 +87,7 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> floa
     return floor if best[-1] == NONE else scores[best[-1]]
 
 
-@spliced
+@routine
 def _extend(
     grower: Grower, order: Order, node: int, base: Ints, candidates: Ints, rng: np.random.Generator
 ) -> None:
@@ -145,7 +145,7 @@ def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.G
             add_parent(row, candidate)
 
 
-@spliced
+@routine
 def scout(
     grower: Grower,
     cache: Cache,

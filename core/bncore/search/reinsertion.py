@@ -16,7 +16,7 @@ import numpy as np
 from bncore.arrays import Bools, Ints
 from bncore.graphs.constraints import Constraints, may_add, may_remove
 from bncore.graphs.dag import NONE, add_parent, count_parents
-from bncore.jit import frugal_kernel, inlined, routine, spliced, wide
+from bncore.jit import frugal_kernel, inlined, routine, wide
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.moments import EXACT_FIT
 from bncore.scores.stepwise import (
@@ -133,7 +133,7 @@ def _enqueue_family(agenda: Agenda, lineup: Lineup, node: int) -> None:
         enqueue(agenda, wide(parent))
 
 
-@spliced
+@routine
 def _reinsert(
     lineup: Lineup,
     fits: Fits,
