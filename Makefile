@@ -1,16 +1,21 @@
 PYTHON ?= python3
 RANKS ?= 2
+INDEXING := test_scores or test_properties or test_operators or posterior or match
 BIN := .venv/bin
 # The mpich wheel's mpirun must come before any other on the machine.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run test lint bench papers clean
+.PHONY: run test bounds lint bench papers clean
 
 run: .venv/.has-mpich  ## make run ARGS="data.csv --out run/" RANKS=8
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m islands.run $(ARGS)
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# The kernels that index by what a table holds. `make test` with the variable set checks all.
+bounds: .venv/.has-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q tests/engine -k "$(INDEXING)"
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
@@ -31,5 +36,5 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch $@

@@ -24,9 +24,9 @@ def compile_for(score):
         compiler.searching(form(score, Searching(), Breeding()), algorithm, is_shared=True)
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def compiled():
-    """Compile once, so that no test's time-out has to allow for it."""
+    """Compile once, so that no job's time-out has to allow for it."""
     compile_for(DiscreteScore(Scoring(), np.full(3, 2), 10))
 
 
@@ -34,6 +34,12 @@ def compiled():
 def compiled_for_measurements():
     for kind in (GaussianScore, MixedScore):
         compile_for(kind(Scoring(), np.zeros(3, np.int64), 10))
+
+
+@pytest.fixture(autouse=True)
+def compiled_outside_the_engine(request):
+    if request.path.parent.name != "engine":
+        request.getfixturevalue("compiled")
 
 
 @pytest.fixture(autouse=True)

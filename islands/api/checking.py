@@ -64,7 +64,7 @@ class Check:
         return "\n".join(long_form(problem.dataset, problem.options.reading.missing)) + (
             f"\n\nMemory: up to {rank:,} MB for each rank, and {table:,} MB on each node for the "
             f"table. Rank 0 needs {self.reading_megabytes:,} MB to read it."
-            f"\nRanks: up to about {self.useful_ranks:,} will make the search sooner."
+            f"\nRanks: the search can make good use of about {self.useful_ranks:,}."
         )
 
 

@@ -80,7 +80,13 @@ class Model:
             columns[node] = self.families[node].sample(columns, n_rows, rng)
             if node not in self.transforms:
                 codes[node] = columns[node]
-        values = [transform.invert(columns[node]) for node, transform in self.transforms.items()]
+        values = [
+            # A column is taken as a logarithm only if it has no negative values.
+            np.maximum(
+                transform.invert(columns[node]), -np.inf if transform.log_shift is None else 0
+            )
+            for node, transform in self.transforms.items()
+        ]
         return Cells(codes, np.reshape(values, (-1, n_rows)), np.array(list(map(len, self.states))))
 
 

@@ -1,7 +1,5 @@
 """The two forms of the search: with a local search, and as published."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from bncore.arrays import Ints
@@ -25,11 +23,8 @@ MOST_VARIABLES = 64
 _MOST_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds
 
 
-@dataclass
 class MemeticPlan(Plan):
     foreign_options = ("generations", "mutation_rate", "transpose")
-
-    epoch_work: float = 4e7
 
     def island(
         self,

@@ -34,6 +34,7 @@ class Plan(ABC):
     searching: Searching
     breeding: Breeding
     has_start: bool = False  # whether the user gave a graph to begin from
+    epoch_work: float = 4e7  # where an epoch is not a generation
 
     @abstractmethod
     def island(

@@ -19,6 +19,7 @@ from islands.search.plan import Plan
 from islands.search.settings import Searching
 from islands.team import Team
 
+_EPOCH_WORK = 5e6  # a few generations
 _NO_ARCS = np.zeros((0, 2), np.int64)
 
 
@@ -36,6 +37,7 @@ def _impute(score: Score) -> None:
 def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     toy, cells = plan.score.example()
     small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
+    small.epoch_work = _EPOCH_WORK
     free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
     island = small.island(toy.prepare(cells), free, free.required, algorithm, rng)
     if is_shared and (opening := island.opening(Team(), rng)):

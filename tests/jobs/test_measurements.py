@@ -85,6 +85,7 @@ def test_the_unit_of_a_column_with_zeros_changes_no_transform():
     frame = noise(800, "a").assign(b=counts * 0.25, c=counts[::-1] * 1e-5)
     shaped = learn(frame).summary["measurements"]
     assert (shaped["b"]["log_shift"], shaped["c"]["log_shift"]) == (0.25, 1e-5)
+    assert learn(frame).sample(500).b.min() == 0
 
 
 @pytest.mark.parametrize("n_rows", [30, 1000])

@@ -165,6 +165,6 @@ def test_check_tells_how_each_column_is_read(capsys):
         "isolated: site",
         "Few rows",
         "MB for each rank",
-        "Ranks: up to about 1 ",
+        "good use of about 1.",
     ):
         assert phrase in printed
