@@ -81,7 +81,7 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
         [v.name for v in variables if (t := v.transform) and (t.low, t.high) != (None, None)],
     )
     lines += _listed(
-        "Copies or exact sums, which get no arcs but those from their sources, where the constraints allow",
+        "Copies or exact sums, joined only to their sources if the constraints allow",
         [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources],
     )
     if missing == "state" and any(v.kind == "binned" and v.n_missing for v in variables):
