@@ -126,6 +126,9 @@ def test_three_hosts_resume_exactly_after_a_cut_link(hard_table, tmp_path, monke
         return hosts.python_command("-m", "islands.run", hard_table, "--out", out, *options)
 
     monkeypatch.setenv("ISLANDS_PATIENCE", "3s")
+    if root := os.environ.get("NUMBA_CACHE_DIR"):  # mpirun would pass it on, over a host's own
+        monkeypatch.delenv("NUMBA_CACHE_DIR")
+        monkeypatch.setenv("XDG_CACHE_HOME", root)
     with Hosts(3, tmp_path) as hosts:
         hosts.set_environment(2, NUMBA_CACHE_DIR=cache_that_lacks_a_module(tmp_path / "cold"))
         with started(command("run", "--time-limit", "1h"), "Rank 1 on node2 is compiling") as job:
