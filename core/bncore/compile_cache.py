@@ -3,25 +3,30 @@
 import atexit
 import gc
 import hashlib
-import json
 import os
+import pickle
 import shutil
 import sys
 import tempfile
 import uuid
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 from filelock import SoftFileLease
 from llvmlite import binding
-from numba.core import event
+from numba.core import event, serialize
 
 _ROOM_NEEDED = 8 << 20
 _LEASE_SECONDS = 15.0  # how long a compiler that has died or frozen can hold up the others
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _fingerprint() -> str:
@@ -35,10 +40,8 @@ def _fingerprint() -> str:
         numba.config.CPU_NAME or binding.get_host_cpu_name(),
         binding.get_host_cpu_features().flatten(),
     )
-    digest = hashlib.sha256(repr(build).encode())
-    for source in sorted(package.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    sources = (source.read_bytes() for source in sorted(package.rglob("*.py")))
+    return _digest(b"".join((repr(build).encode(), *sources)))
 
 
 @cache
@@ -57,7 +60,7 @@ def folder() -> Path:
                 chosen = root / _fingerprint()
                 chosen.mkdir(exist_ok=True)
                 with tempfile.TemporaryFile(dir=chosen) as probe:
-                    if not (chosen / "manifest.json").exists():
+                    if not any(chosen.glob("group-*")):
                         probe.write(bytes(_ROOM_NEEDED))
                 return chosen
     private = tempfile.mkdtemp(prefix="islands-")
@@ -65,68 +68,57 @@ def folder() -> Path:
     return Path(private)
 
 
-def _checksums() -> dict[str, int]:
-    checksums = {}
-    for path in folder().glob("*/*.nb[ci]"):
-        with suppress(OSError):  # another process may just have replaced or deleted it
-            checksums[f"{path.parent.name}/{path.name}"] = zlib.crc32(path.read_bytes())
-    return checksums
+class KernelFiles:
+    """One kernel's machine code, in the place of numba's files, which share an index.
+
+    Two writers can mix that index up, and damaged code can crash the process. Here each signature
+    has a file of its own, and one that fails its checksum is compiled again.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _path(self, key: object) -> Path:
+        return folder() / f"{self._name}-{_digest(repr(key).encode())}"
+
+    def load(self, key: object) -> Any:
+        with suppress(OSError, zlib.error):
+            return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
+        return None
+
+    def save(self, key: object, code: Any) -> None:
+        draft = folder() / f"draft-{uuid.uuid4().hex}"
+        draft.write_bytes(zlib.compress(serialize.dumps(code), level=0))  # for the checksum
+        draft.replace(self._path(key))
 
 
-def _manifest() -> tuple[list[str], dict[str, int]]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        recorded = json.loads((folder() / "manifest.json").read_bytes())
-        return list(recorded["groups"]), dict(recorded["checksums"])
-    return [], {}
-
-
-def _intact_groups() -> list[str]:
-    """The groups compiled so far. Damaged code can crash the process, so it is deleted unread."""
-    (groups, checksums), found = _manifest(), _checksums()
-    for name, _ in found.items() - checksums.items():
-        (folder() / name).unlink(missing_ok=True)
-    return groups if checksums.items() <= found.items() else []
-
-
-class _Recorder(event.Listener):  # type: ignore[misc]
-    """Notes each kernel as soon as it is saved, so that a killed job's work serves the next."""
-
-    def __init__(self, groups: list[str], announce: Callable[[], None]) -> None:
-        self.groups, self._announce, self._depth = groups, cache(announce), 0
-
-    def record(self) -> None:
-        draft = folder() / f"manifest.{uuid.uuid4().hex}"
-        draft.write_text(json.dumps({"groups": self.groups, "checksums": _checksums()}))
-        draft.replace(folder() / "manifest.json")
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._announce = cache(announce)
 
     def on_start(self, _: event.Event) -> None:
-        if not self._depth:
-            self._announce()
-            self.record()
-        self._depth += 1
+        self._announce()
 
     def on_end(self, _: event.Event) -> None:
-        self._depth -= 1
+        pass
 
 
-def ensure_compiled(group: str, exercise: Callable[[], None], announce: Callable[[], None]) -> None:
-    """Compile the group of kernels that `exercise` calls, unless that has been done.
+def load_or_compile(group: str, exercise: Callable[[], None], announce: Callable[[], None]) -> None:
+    """Have the group of kernels that `exercise` calls ready. `announce` precedes any compiling.
 
-    One process compiles, calling `announce` first, while the others that share the folder sleep.
-    It holds a lease, since `flock` fails, hangs or binds only one node on some shared file systems.
+    One process compiles, while the others that share the folder and want that group sleep. It holds
+    a lease, since `flock` fails, hangs or binds only one node on some shared file systems.
     """
-    groups, checksums = _manifest()
-    if group in groups and checksums == _checksums():
-        return
-    with SoftFileLease(folder() / "lease", lease_duration=_LEASE_SECONDS):
-        recorder = _Recorder(_intact_groups(), announce)
-        if group not in recorder.groups:
-            collects = gc.isenabled()
+    done = folder() / f"group-{_digest(group.encode())}"
+    with ExitStack() as stack:
+        if not done.exists():
+            stack.enter_context(SoftFileLease(f"{done}.lease", lease_duration=_LEASE_SECONDS))
+            if done.exists():
+                stack.close()
+        if gc.isenabled():
             gc.disable()  # it would take a tenth of the time
-            try:
-                with event.install_listener("numba:compile", recorder):
-                    exercise()
-                recorder.groups.append(group)
-            finally:
-                (gc.enable if collects else gc.disable)()
-                recorder.record()
+            stack.callback(gc.enable)
+        with event.install_listener("numba:compile", _Announcer(announce)):
+            exercise()
+        if not done.exists():
+            done.touch()

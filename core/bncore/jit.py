@@ -29,10 +29,12 @@ def kernel(function: Function, allocates: bool = True) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
-        compiled = numba.njit(cache=True, nogil=True, _nrt=allocates, **_OPTIONS)
-        return cast(Function, compiled(function))
+        compiled = numba.njit(cache=True, nogil=True, _nrt=allocates, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+    name = f"{function.__module__}.{function.__name__}"
+    compiled._cache._cache_file = compile_cache.KernelFiles(name)
+    return cast(Function, compiled)
 
 
 def frugal_kernel(function: Function) -> Function:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from bncore.compile_cache import ensure_compiled, folder
+from bncore.compile_cache import folder, load_or_compile
 from bncore.graphs.constraints import no_constraints
 from islands.console import heartbeat, say
 from islands.data.dataset import MISSING
@@ -70,8 +70,7 @@ class Compiler:
         if group not in self._loaded:
             action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
             with ExitStack() as stack, explained(action):
-                ensure_compiled(group, exercise, partial(self._announce, stack))
-            exercise()
+                load_or_compile(group, exercise, partial(self._announce, stack))
             self._loaded.add(group)
 
     def _announce(self, stack: ExitStack) -> None:

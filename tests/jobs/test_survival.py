@@ -1,6 +1,7 @@
 import errno
 import os
 import signal
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -65,40 +66,51 @@ def test_faults_at_random_moments(tmp_path):
     assert len(run_trial(tmp_path, "bootstrap", seed=3, n_faults=2)) == 2
 
 
-def test_a_damaged_compile_cache_is_made_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(compile_cache, "folder", lambda: tmp_path)
-    code, compilations = tmp_path / "bncore" / "kernel.nbc", []
-    code.parent.mkdir()
-
-    def exercise():
-        compilations.append(code.exists())
-        code.write_bytes(b"machine code")
-
-    for _ in range(2):
-        compile_cache.ensure_compiled("group", exercise, lambda: None)
-    code.write_bytes(b"machine cope")
-    compile_cache.ensure_compiled("group", exercise, lambda: None)
-    assert compilations == [False, False]
-
-
-def test_a_killed_compilation_keeps_the_kernels_that_it_had_finished(tmp_path):
-    script = """
+TWO_KERNELS = """
 import os, sys
-from bncore.compile_cache import ensure_compiled
+from bncore.compile_cache import load_or_compile
 from bncore.jit import kernel
-first = kernel(lambda: 1)
-second = kernel(lambda: 2)
+@kernel
+def double(number):
+    return 2 * number
 def exercise():
-    first()
-    print(sum(first.stats.cache_hits.values()), flush=True)
-    second()
-    os._exit(9)
-ensure_compiled("group", exercise, lambda: print("compiling"))
+    print(double(1), double(1.5), len(double.stats.cache_misses), flush=True)
+    if "die" in sys.argv:
+        os._exit(9)
+load_or_compile("group", exercise, lambda: print("compiling"))
+if "more" in sys.argv:
+    double(1j)
 """
-    job = python_command(write("script.py", script))
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    printed = [execute(job, env=environment).stdout.split() for _ in range(2)]
-    assert printed == [["compiling", "0"], ["1", "compiling"]]
+
+
+def compile_in_a_job(*words):
+    job = python_command("script.py", *words)
+    return execute(job, env=os.environ | {"NUMBA_CACHE_DIR": str(Path.cwd())}).stdout.split()
+
+
+def test_only_damaged_code_is_compiled_again():
+    write("script.py", TWO_KERNELS)
+    assert compile_in_a_job() == ["compiling", "2", "3.0", "2"]
+    path = next(Path("islands").glob("*/__main__.double-*"))
+    code = bytearray(path.read_bytes())
+    code[len(code) // 2] ^= 1
+    path.write_bytes(code)
+    assert compile_in_a_job() == ["compiling", "2", "3.0", "1"]
+
+
+@pytest.mark.parametrize("first_job", ["die", "more"])
+def test_compiled_code_outlasts_a_kill_and_further_signatures(first_job):
+    write("script.py", TWO_KERNELS)
+    compile_in_a_job(first_job)
+    assert compile_in_a_job() == ["2", "3.0", "0"]
+
+
+def test_a_job_does_not_wait_for_the_compiler_of_another_group(tmp_path, monkeypatch):
+    monkeypatch.setattr(compile_cache, "folder", lambda: tmp_path)
+    exercise = Mock()
+    inner = partial(compile_cache.load_or_compile, "other", exercise, print)
+    compile_cache.load_or_compile("group", inner, print)
+    exercise.assert_called_once()
 
 
 def test_compiling_needs_no_flock_and_outwaits_a_frozen_compiler(tmp_path, monkeypatch):
@@ -109,14 +121,14 @@ compile_cache.folder, compile_cache._LEASE_SECONDS = pathlib.Path, 0.5
 def exercise():
     print("compiling", flush=True)
     os.kill(os.getpid(), signal.SIGSTOP)
-compile_cache.ensure_compiled("group", exercise, print)
+compile_cache.load_or_compile("group", exercise, print)
 """
     monkeypatch.setattr(compile_cache, "folder", lambda: tmp_path)
     monkeypatch.setattr(compile_cache, "_LEASE_SECONDS", 0.5)
     monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "no locks")))
     exercise = Mock()
     with started(python_command(write("frozen.py", frozen)), "compiling"):
-        compile_cache.ensure_compiled("group", exercise, print)
+        compile_cache.load_or_compile("group", exercise, print)
     exercise.assert_called_once()
 
 
