@@ -72,7 +72,7 @@ def test_they_take_any_command(words, launched):
     for program in ("mpirun", "python"):
         fake(program, 'echo "$*"')
     script, *arguments = words.split()
-    environment = os.environ | {"TABLE": "a.csv", "OUT": "o", "TIME_LIMIT": "1h"}
+    environment = os.environ | {"TABLE": "a.csv", "OUT": "o", "TIME_LIMIT": "1h", "ARGS": ""}
     assert execute(["bash", JOBS / script, *arguments], env=environment).stdout.strip() == launched
 
 
