@@ -38,7 +38,7 @@ class DiscreteScore(Score):
 
     @property
     def table_bytes(self) -> int:
-        bitsets = bitset_bytes(self.n_rows, int(self.arity.clip(1).sum()))
+        bitsets = bitset_bytes(self.n_rows, int((self.arity - 1).clip(0).sum()))
         return 2 * len(self.arity) * self.n_rows + bitsets * (1 + self.is_wide)
 
     @property

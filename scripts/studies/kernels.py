@@ -6,15 +6,13 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.graphs.dag import count_parents, parent_lists
-from bncore.lanes import BITS
+from bncore.lanes import BITS, count_bits
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.tally import tally
 from islands import learn
@@ -54,16 +52,11 @@ def scoring(given: Namespace) -> str:
     return markdown(["table", *kinds], rows)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _popcount(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-def _and_popcount(first: Unsigned, others: Unsigned) -> int:
-    total = np.uint64(0)
+def _and_popcount(first: Ints, others: Ints) -> int:
+    total = 0
     for other in range(len(others)):
         for word in range(len(first)):
-            total += _popcount(first[word] & others[other, word])
+            total += count_bits(first[word] & others[other, word])
     return int(total)
 
 
@@ -75,7 +68,7 @@ def _tally_often(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Un
 def counting(_: Namespace) -> str:
     """Bits counted a nanosecond by `tally` and by a plain loop, and their main instructions."""
     rng = np.random.default_rng(0)
-    words = rng.integers(2**63, size=(17, _WORDS), dtype=np.uint64)
+    words = rng.integers(2**63, size=(17, _WORDS), dtype=np.int64)
     bitsets = rng.integers(256, size=(_ROWS + 1, 1, BITS // 8), dtype=np.uint8)
     scratch = (np.arange(_ROWS, dtype=np.uint32), *np.zeros((2, BITS), np.uint32))
     rows = []

@@ -20,7 +20,7 @@ from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensio
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
 from bncore.scores.penalties import Prices, SetRows, parameter_price, regret, rows_left_out
 from bncore.scores.selection import Selection, count_selected, new_selection, select
-from bncore.scores.table import Table
+from bncore.scores.table import Bands, Table
 from bncore.scores.tally import tally
 from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables, term
 
@@ -40,8 +40,7 @@ class Columns(NamedTuple):
     in_cell: Unsigned
     in_configuration: Unsigned
     counted: Unsigned
-    cell_terms: Floats
-    configuration_terms: Floats
+    fits: Floats  # but this has one for each variable
     padded_rows: Unsigned
     penalties: Floats  # of an extension, by the new parent's number of states
 
@@ -61,9 +60,9 @@ def new_discrete_scorer(
     table: Table, set_rows: SetRows, formula: Formula, term_bytes: int
 ) -> DiscreteScorer:
     n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
-    counts, sums = np.zeros((3, n_columns), np.uint32), np.zeros((2, n_columns))
+    counts, fits = np.zeros((3, n_columns), np.uint32), np.zeros(len(table.arity))
     padded_rows, penalties = np.zeros(256, np.uint32), np.zeros(table.arity.max() + 1)
-    columns = Columns(counts[0], counts[1], counts[2], sums[0], sums[1], padded_rows, penalties)
+    columns = Columns(counts[0], counts[1], counts[2], fits, padded_rows, penalties)
     terms = new_term_tables(n_rows, term_bytes)
     return DiscreteScorer(
         table,
@@ -123,9 +122,10 @@ def _score_family(scorer: DiscreteScorer, child: int, parents: Ints) -> float:
     if len(parents) == 0 and len(scorer.set_rows.rows) == 0:  # the counts are at hand
         n_states, n_rows = table.arity[child], table.codes.shape[1]
         prior = _cell_prior(formula, n_states * 1.0)
-        fit = -term(prior * n_states, n_rows)
-        for count in table.column_totals[table.first_column[child] :][:n_states]:
-            fit += term(prior, wide(count))
+        fit, rest = -term(prior * n_states, n_rows), n_rows
+        for count in table.column_totals[table.first_column[child] :][: n_states - 1]:
+            fit, rest = fit + term(prior, wide(count)), rest - wide(count)
+        fit += term(prior, rest)
         return fit - _penalty(formula, n_rows, n_states, 1.0)
     fit, penalty, _ = _fit_family(scorer, child, parents)
     return fit - penalty
@@ -179,19 +179,22 @@ def _tally_rows(
 @inlined
 def _add_band_terms(
     scorer: DiscreteScorer,
-    band_start: Ints,
+    bands: Bands,
     n_cells: float,
     scale: int,
-    largest: int,
+    sign: float,
+    n_rows: int,
     counts: Unsigned,
-    sums: Floats,
 ) -> None:
-    """Add each count's term to `sums`, under `scale` times the prior of the extended family."""
-    for band in range(len(band_start) - 1):
-        start, end = band_start[band], band_start[band + 1]
-        prior = scale * _cell_prior(scorer.formula, n_cells * scorer.table.band_arity[band])
-        add_terms(scorer.terms, prior, largest, counts[start:end], sums[start:end])
-    scorer.meter[WORK] += 0.5 * band_start[-1] + 10 * (len(band_start) - 1)
+    """Add some rows' terms to the fits, under `scale` times the prior of the extended family."""
+    places, columns = bands
+    for band in range(len(places) - 1):
+        if places[band] < places[band + 1]:
+            arity = scorer.table.band_arity[band]
+            prior = scale * _cell_prior(scorer.formula, n_cells * arity)
+            fits = scorer.columns.fits[places[band] : places[band + 1]]
+            add_terms(scorer.terms, prior, n_rows, arity - 1, sign, counts[columns[band] :], fits)
+    scorer.meter[WORK] += 0.4 * (columns[-1] + places[-1]) + 10 * (len(places) - 1)
 
 
 @routine
@@ -200,23 +203,22 @@ def _sum_column_terms(
     left_out: Unsigned,
     is_selected: bool,
     n_seen: int,
-    band_start: Ints,
+    bands: Bands,
     n_states: int,
     n_cells: float,
 ) -> int:
-    """Sum the terms of the partition's cells and configurations, split by each column in turn.
+    """Sum the terms of the partition's cells and configurations, split by each variable in turn.
 
     Returns the number of settled configurations, which are left out.
     """
     table, columns, selection = scorer.table, scorer.columns, scorer.selection
     rows, starts, padded = scorer.partition.rows, scorer.partition.cell_start, columns.padded_rows
-    width = band_start[-1] if is_selected else -(-band_start[-1] // BITS) * BITS
+    width = bands.first_column[-1] if is_selected else -(-bands.first_column[-1] // BITS) * BITS
     totals = selection.totals if is_selected else table.column_totals
     in_cell, counted = columns.in_cell[:width], columns.counted[:width]
     in_configuration = columns.in_configuration[:width]
     counted[:] = 0
-    columns.cell_terms[:width] = 0.0
-    columns.configuration_terms[:width] = 0.0
+    columns.fits[: bands.first_place[-1]] = 0.0
     last_configuration, derived = _cell_to_derive(scorer, n_seen)
     n_settled, work = 0, 0.0
     if derived >= 0 and len(left_out):
@@ -245,9 +247,9 @@ def _sum_column_terms(
             for column in range(width):
                 in_configuration[column] += in_cell[column]
                 counted[column] += in_cell[column]
-            _add_band_terms(scorer, band_start, n_cells, 1, len(own), in_cell, columns.cell_terms)
-        size, sums = starts[end] - starts[first], columns.configuration_terms
-        _add_band_terms(scorer, band_start, n_cells, n_states, size, in_configuration, sums)
+            _add_band_terms(scorer, bands, n_cells, 1, 1.0, len(own), in_cell)
+        size = wide(starts[end] - starts[first])
+        _add_band_terms(scorer, bands, n_cells, n_states, -1.0, size, in_configuration)
     scorer.meter[WORK] += work
     return n_settled
 
@@ -272,23 +274,22 @@ def _score_extensions(
     is_selected = len(candidates) > 0 and len(table.by_column) > 0 and is_few
     if is_selected:
         select(table, candidates, scorer.selection)
-    band_start = (scorer.selection.band_start if is_selected else table.band_start)[: n_bands + 1]
+    places, firsts = (
+        scorer.selection.bands if is_selected else Bands(table.band_places, table.band_columns)
+    )
+    bands = Bands(places[: n_bands + 1], firsts[: n_bands + 1])
     n_settled = _sum_column_terms(
-        scorer, left_out, is_selected, n_seen, band_start, n_states, n_states * n_configurations
+        scorer, left_out, is_selected, n_seen, bands, n_states, n_states * n_configurations
     )
     # Under a Dirichlet prior, a configuration with one row adds ln(1 / r).
     settled_fit = 0.0 if _is_likelihood(scorer.formula) else -n_settled * math.log(n_states)
-    n_scored, end, n_candidates = 0, 0, len(candidates) or len(scores)
+    n_scored, n_candidates = 0, len(candidates) or len(scores)
     for turn in range(n_candidates):
         node = candidate_at(candidates, turn)
-        first, arity = end if is_selected else table.first_column[node], table.arity[node]
-        score, end = -np.inf, first + arity
-        if first < band_start[-1]:
+        place, scores[node] = turn if is_selected else table.place[node], -np.inf
+        if place < places[n_bands]:
             n_scored += 1
-            score = settled_fit - columns.penalties[arity]
-            for column in range(np.uint64(first), np.uint64(end)):
-                score += columns.cell_terms[column] - columns.configuration_terms[column]
-        scores[node] = score
-    scorer.meter[WORK] += 4 * n_candidates
+            scores[node] = settled_fit + columns.fits[place] - columns.penalties[table.arity[node]]
+    scorer.meter[WORK] += 3 * n_candidates
     scorer.meter[FAMILIES] += n_scored
     return fit - penalty

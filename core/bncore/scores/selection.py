@@ -5,17 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, wide
 from bncore.lanes import count_bits
-from bncore.scores.table import Table, row_words
+from bncore.scores.table import Bands, Table, row_words
 
 
 class Selection(NamedTuple):
     """The columns of some variables, in the table's order, as if they were all of it."""
 
-    columns: Ints  # the table's; NONE for a variable's last, which is got by subtraction
-    band_start: Ints
+    columns: Ints  # the table's
+    bands: Bands
     totals: Unsigned
     mask: Ints  # scratch: the rows of one cell
 
@@ -23,7 +22,7 @@ class Selection(NamedTuple):
 def new_selection(table: Table) -> Selection:
     return Selection(
         np.zeros(len(table.column_totals), np.int64),
-        np.zeros_like(table.band_start),
+        Bands(np.zeros_like(table.band_places), np.zeros_like(table.band_columns)),
         np.zeros_like(table.column_totals),
         np.zeros(row_words(table.codes.shape[1]), np.int64),
     )
@@ -31,24 +30,25 @@ def new_selection(table: Table) -> Selection:
 
 @routine
 def select(table: Table, nodes: Ints, selection: Selection) -> None:
-    """Sorts `nodes` by their columns."""
+    """Sorts `nodes` as the table does."""
     for end in range(1, len(nodes)):
         node, place = nodes[end], end
-        while place and table.first_column[nodes[place - 1]] > table.first_column[node]:
+        while place and table.place[nodes[place - 1]] > table.place[node]:
             nodes[place] = nodes[place - 1]
             place -= 1
         nodes[place] = node
-    n_columns = band = 0
-    for node in nodes:
+    bands, n_columns, band = selection.bands, 0, 0
+    for place, node in enumerate(nodes):
         while table.band_arity[band] < table.arity[node]:
             band += 1
-            selection.band_start[band] = n_columns
-        for column in range(table.first_column[node], table.first_column[node] + table.arity[node]):
+            bands.first_place[band], bands.first_column[band] = place, n_columns
+        first = table.first_column[node]
+        for column in range(first, first + table.arity[node] - 1):
             selection.columns[n_columns] = column
             selection.totals[n_columns] = table.column_totals[column]
             n_columns += 1
-        selection.columns[n_columns - 1] = NONE
-    selection.band_start[band + 1 :] = n_columns
+    bands.first_place[band + 1 :] = len(nodes)
+    bands.first_column[band + 1 :] = n_columns
 
 
 @inlined
@@ -62,12 +62,9 @@ def _count_common(first: Ints, second: Ints) -> int:
 @routine
 def count_selected(by_column: Ints, selection: Selection, rows: Unsigned, counts: Unsigned) -> None:
     """Add to `counts[c]` the number of `rows` in the selection's column c."""
-    mask, rest = selection.mask, len(rows)
+    mask = selection.mask
     mask[:] = 0
     for row in rows:
         mask[row >> 6] |= 1 << wide(row & 63)
     for place in range(len(counts)):
-        column = selection.columns[place]
-        count = rest if column == NONE else _count_common(mask, by_column[column])
-        rest = len(rows) if column == NONE else rest - count
-        counts[place] += count
+        counts[place] += _count_common(mask, by_column[selection.columns[place]])

@@ -11,18 +11,26 @@ from bncore.jit import kernel
 _ROWS_IN_CACHE = 256
 
 
+class Bands(NamedTuple):
+    """Variables sorted by their number of states. A *band* is a run that have equally many."""
+
+    first_place: Ints  # (bands + 1,) among the sorted variables
+    first_column: Ints  # (bands + 1,)
+
+
 class Table(NamedTuple):
     """The data by variable as state codes, by row as bitsets and, if wide, by column as well.
 
-    A *column* is one state of one variable. Columns are sorted by their variable's number of
-    states, and a *band* is a run of columns whose variables have equally many.
+    A *column* is one state of one variable. Its last state has none, as the others imply it.
     """
 
     codes: Unsigned  # (nodes, rows) uint16
     arity: Ints  # (nodes,) number of states
+    place: Ints  # (nodes,) among the sorted variables
     first_column: Ints  # (nodes,)
     band_arity: Ints  # (bands,) ascending
-    band_start: Ints  # (bands + 1,) first column of each band
+    band_places: Ints  # as in `Bands`, like the next
+    band_columns: Ints
     bitsets: Unsigned  # (rows + 1, blocks of 256 columns, 32 bytes); the extra row is all zero
     column_totals: Unsigned  # (blocks * 256,) rows in each column
     by_column: Ints  # (columns, words of 64 rows); no columns unless it was asked for
@@ -44,20 +52,20 @@ def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
     if (codes.max(axis=1) >= arity).any():
         raise ValueError("a state code is not below its variable's number of states")
     by_arity = np.argsort(arity, kind="stable")
-    first_column = np.empty_like(arity)
-    first_column[by_arity] = np.cumsum(arity[by_arity]) - arity[by_arity]
+    place, widths = np.argsort(by_arity), arity - 1
     band_arity, members = np.unique(arity, return_counts=True)
-    band_start = np.concatenate(([0], np.cumsum(band_arity * members)))
-    n_blocks = -(-int(arity.sum()) // lanes.BITS)
+    n_blocks = -(-int(widths.sum()) // lanes.BITS)
     table = Table(
         codes,
         arity,
-        first_column,
-        band_arity,
-        band_start,
+        place,
+        first_column=np.cumsum(widths[by_arity])[place] - widths,
+        band_arity=band_arity,
+        band_places=np.cumsum([0, *members]),
+        band_columns=np.cumsum([0, *(band_arity - 1) * members]),
         bitsets=np.zeros((codes.shape[1] + 1, n_blocks, lanes.BYTES), np.uint8),
         column_totals=np.zeros(n_blocks * lanes.BITS, np.uint32),
-        by_column=np.zeros((int(arity.sum()) * by_column, row_words(codes.shape[1])), np.int64),
+        by_column=np.zeros((int(widths.sum()) * by_column, row_words(codes.shape[1])), np.int64),
     )
     _fill_bitsets(table)
     return table
@@ -69,10 +77,13 @@ def _fill_bitsets(table: Table) -> None:
     n_nodes, n_rows = table.codes.shape
     for start in range(0, n_rows, _ROWS_IN_CACHE):
         for node in range(n_nodes):
-            for row in range(start, min(start + _ROWS_IN_CACHE, n_rows)):
-                column = table.first_column[node] + table.codes[node, row]
+            first, last = table.first_column[node], table.arity[node] - 1
+            for row in range(start, min(start + _ROWS_IN_CACHE, n_rows) if last else 0):
+                # No branch, since the states are as good as random.
+                is_counted = np.int64(table.codes[node, row] < last)
+                column = first + table.codes[node, row] * is_counted
                 block, bit = column // lanes.BITS, column % lanes.BITS // lanes.BYTES
-                table.bitsets[row, block, column % lanes.BYTES] |= 1 << bit
-                table.column_totals[column] += 1
+                table.bitsets[row, block, column % lanes.BYTES] |= is_counted << bit
+                table.column_totals[column] += is_counted
                 if len(table.by_column):
-                    table.by_column[column, row >> 6] |= 1 << (row & 63)
+                    table.by_column[column, row >> 6] |= is_counted << (row & 63)

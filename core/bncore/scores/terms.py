@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, wide
 
 _LONGEST_TABLE = 1 << 15
 _UNUSED = -1.0
@@ -89,15 +89,42 @@ def lookup_term(tables: TermTables, prior: float, count: int) -> float:
 
 
 @inlined
-def add_terms(
-    tables: TermTables, prior: float, largest: int, counts: Unsigned, sums: Floats
+def _add_tabulated(
+    values: Floats, n_rows: int, width: int, sign: float, counts: Unsigned, sums: Floats
 ) -> None:
-    """Add the term of each of `counts`, none above `largest`, to its place in `sums`."""
-    index = table_for(tables, prior, largest)
+    for place in range(np.uint64(len(sums))):
+        rest, total = np.uint64(n_rows), 0.0
+        for state in range(np.uint64(width)):
+            count = counts[place * np.uint64(width) + state]
+            rest, total = rest - count, total + values[count]
+        sums[place] += sign * (total + values[rest])
+
+
+@routine
+def add_terms(
+    tables: TermTables,
+    prior: float,
+    n_rows: int,
+    width: int,
+    sign: float,
+    counts: Unsigned,
+    sums: Floats,
+) -> None:
+    """Add to each variable's sum `sign` times the terms of the parts that it splits rows into.
+
+    It has `width` of the `counts`, and the rest of the `n_rows` are one more part.
+    """
+    index = table_for(tables, prior, n_rows)
     if index < 0:
-        for column in range(len(counts)):
-            sums[column] += term(prior, counts[column])
+        for place in range(len(sums)):
+            rest = n_rows
+            for count in counts[place * width : (place + 1) * width]:
+                sums[place] += sign * term(prior, wide(count))
+                rest -= wide(count)
+            sums[place] += sign * term(prior, rest)
+    elif width == 1:  # as a constant, the width lets the compiler unroll the loop
+        _add_tabulated(tables.values[index], n_rows, wide(1), sign, counts, sums)
+    elif width == 2:
+        _add_tabulated(tables.values[index], n_rows, wide(2), sign, counts, sums)
     else:
-        values = tables.values[index]
-        for column in range(len(counts)):
-            sums[column] += values[counts[column]]
+        _add_tabulated(tables.values[index], n_rows, width, sign, counts, sums)
