@@ -8,7 +8,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.scores.logistic import logistic_coefficients
 from bncore.scores.mixed import MOST_CELLS
-from bncore.scores.moments import EXACT_FIT
+from bncore.scores.moments import EXACT_FIT, MOST_FEATURES
 from bncore.scores.penalties import parameter_price
 from islands.data.arcs import parents_of
 from islands.data.dataset import Cells, Variable
@@ -80,6 +80,8 @@ def _fit_regression(
         forms.append(
             ([Effects(with_states, shape), *_added_terms(score, measured)], math.prod(shape) - 1)
         )
+        if forms[0][1] + len(measured) > MOST_FEATURES:  # the score cannot have chosen that one
+            del forms[0]
     curving = sorted(set(parents) & set(score.curves[score.curves[:, 1] == node, 0].tolist()))
     fitted = []
     for terms, n_parameters in forms:
@@ -125,10 +127,10 @@ class Fitter:
 
     def __init__(self, score: Score, cells: Cells) -> None:
         self.score, self.columns = score, modelled_columns(score, cells)
-        self._set_rows = cells.set_rows()
+        self.set_rows = cells.set_rows()
 
     def family(self, node: int, parents: list[int]) -> Family:
-        return fit_family(self.score, self.columns, node, parents, self._set_rows[node])
+        return fit_family(self.score, self.columns, node, parents, self.set_rows[node])
 
 
 def refuse_large_tables(variables: list[Variable], score: Score, parents: list[list[int]]) -> None:

@@ -7,7 +7,7 @@ from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.data.dataset import Cells
 from islands.models.blanket import Blanket
-from islands.models.fitting import MOST_PROBABILITIES, fit_family, modelled_columns, table_size
+from islands.models.fitting import MOST_PROBABILITIES, Fitter, table_size
 from islands.scores.score import Score
 
 _SWEEPS_PER_FIT = 5
@@ -33,7 +33,8 @@ def redraw(
         places = np.ascontiguousarray(np.argwhere(is_missing.T), np.int32)
         redraw_cells(filled.codes, filled.arity, parents, places, n_sweeps, rng)
         return
-    columns, set_rows = modelled_columns(score, filled), filled.set_rows()
+    fitter = Fitter(score, filled)
+    columns, set_rows = fitter.columns, fitter.set_rows
     holes = {
         node: np.flatnonzero(is_missing[node])
         for node in np.flatnonzero(is_missing.any(axis=1)).tolist()
@@ -42,9 +43,7 @@ def redraw(
     for sweep in range(n_sweeps):
         if sweep % _SWEEPS_PER_FIT == 0:
             families = {
-                node: fit_family(
-                    score, columns, node, _trimmed(score, node, parents[node]), set_rows[node]
-                )
+                node: fitter.family(node, _trimmed(score, node, parents[node]))
                 for node in set().union(*touched.values())
             }
         for node, rows in holes.items():

@@ -15,7 +15,7 @@ from bncore.graphs.dag import NONE
 from islands.data.dataset import Cells, Dataset
 from islands.data.transform import KNOT_QUANTILES, Transform
 from islands.models.families import Regression
-from islands.models.fitting import fit_family, modelled_columns
+from islands.models.fitting import Fitter
 from islands.optimisers.settings import Breeding
 from islands.scores import choose_score
 from islands.scores.features import closest, normalise, row_blocks
@@ -81,12 +81,11 @@ def _linear_residuals(score: Score, cells: Cells, wanted: Ints, speaker: str | N
     search = QuickSearch(plan.island(score.prepare(cells), free, free.required, "wca", rng))
     while not search.is_done:
         search.step()
-    columns, residuals, set_rows = modelled_columns(score, cells), [], cells.set_rows()
+    fitter, graph, residuals = Fitter(score, cells), search.parents(), []
     for node in wanted.tolist():
-        parents = search.parents()[node]
-        family = fit_family(score, columns, node, parents[parents != NONE].tolist(), set_rows[node])
+        family = fitter.family(node, graph[node, graph[node] != NONE].tolist())
         assert isinstance(family, Regression)
-        residuals.append(columns[node] - family.mean(columns))
+        residuals.append(fitter.columns[node] - family.mean(fitter.columns))
     return np.array(residuals)
 
 
