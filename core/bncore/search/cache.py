@@ -18,6 +18,7 @@ from bncore.scores.interface import TOLERANCE
 
 SLOTS = 64
 _MOST_SETS, _FEWEST_SETS = 1024, 16
+_BUCKET = 8  # marks; with fewer, two sets that a node needs could keep displacing each other
 _BYTES_PER_SET = 21
 _BYTES_PER_NODE = 12 * SLOTS + 16
 
@@ -228,19 +229,34 @@ def store_set(cache: Cache, node: int, parents: Ints, score: float) -> bool:
 
 
 @inlined
-def _mark_of(cache: Cache, node: int, parents: Ints, by_all: bool) -> tuple[int, int]:
-    word = fingerprint(node if by_all else ~node - 1, parents)
-    return (word >> 32 & 0x7FFFFFFF) % cache.extended.shape[1], word & 0xFFFF
+def _find_mark(cache: Cache, node: int, parents: Ints, by_all: bool) -> tuple[int, int, int]:
+    """The first place of a set's bucket, the place of its mark or else the last, and the mark."""
+    word, length = fingerprint(node if by_all else ~node - 1, parents), cache.extended.shape[1]
+    first = min((word >> 32 & 0x7FFFFFFF) % length // _BUCKET * _BUCKET, length - _BUCKET)
+    place, mark = first, max(word & 0xFFFF, 1)
+    while place < first + _BUCKET - 1 and cache.extended[node, place] != mark:
+        place += 1
+    return first, place, mark
 
 
 @inlined
+def _put_first(cache: Cache, node: int, first: int, place: int, mark: int) -> None:
+    for later in range(place, first, -1):
+        cache.extended[node, later] = cache.extended[node, later - 1]
+    cache.extended[node, first] = mark
+
+
+@routine
 def mark_extended(cache: Cache, node: int, parents: Ints, by_all: bool) -> None:
-    """Note that a set has been extended, by all variables or the likely. Old notes get lost."""
-    place, mark = _mark_of(cache, node, parents, by_all)
-    cache.extended[node, place] = mark
+    """Note that a set has been extended, by all variables or the likely. Unused notes get lost."""
+    first, place, mark = _find_mark(cache, node, parents, by_all)
+    _put_first(cache, node, first, place, mark)
 
 
-@inlined
+@routine
 def was_extended(cache: Cache, node: int, parents: Ints, by_all: bool) -> bool:
-    place, mark = _mark_of(cache, node, parents, by_all)
-    return bool(cache.extended[node, place] == mark)
+    first, place, mark = _find_mark(cache, node, parents, by_all)
+    if cache.extended[node, place] != mark:
+        return False
+    _put_first(cache, node, first, place, mark)
+    return True
