@@ -4,6 +4,7 @@ MPI's shared windows crash when /dev/shm is small, and a killed job leaves them 
 deleted as soon as every rank has mapped it.
 """
 
+import mmap
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,4 +45,5 @@ def attach(layout: Layout | None) -> list[np.ndarray] | None:
         memory = np.memmap(layout.path, mode="c")
     except OSError:
         return None
+    memory[:: mmap.PAGESIZE].max()  # maps the pages in one go, which is quicker than at random
     return [np.ndarray(shape, dtype, memory, offset) for dtype, shape, offset in layout.arrays]
