@@ -20,6 +20,14 @@ class Team:
         """Every rank's value, on every rank."""
         return [value]
 
+    def start_gather(self, array: np.ndarray) -> Callable[[], np.ndarray]:
+        """Send all ranks an array of a shape that they share. The function returned stacks them."""
+        return lambda: array[np.newaxis]
+
+    def exchange(self, items: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        """Send each item to its rank. Returns those that come, in the order of their senders."""
+        return items
+
     def start_pass(self, parcel: Value, distance: int = 1) -> Callable[[], Value]:
         """Send `parcel` so far round the ring. The function returned awaits the one that comes."""
         return lambda: parcel

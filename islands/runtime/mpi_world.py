@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from bncore.arrays import Floats
 from islands.console import warn
 from islands.runtime import shared_arrays
 from islands.runtime.pulse import Pulse
@@ -108,16 +107,26 @@ class MpiWorld(World):
         _wait(self._comm.Iallgatherv([payload, MPI.BYTE], [payloads, lengths, MPI.BYTE]))
         return [pickle.loads(part.data) for part in np.split(payloads, lengths.cumsum()[:-1])]
 
-    def start_gather(self, report: Floats) -> Callable[[], Floats]:
-        reports = np.empty((self.size, len(report)))
-        gathering = self._comm.Iallgather(report, reports)
+    def start_gather(self, array: np.ndarray) -> Callable[[], np.ndarray]:
+        stack = np.empty((self.size, *array.shape), array.dtype)
+        gathering = self._comm.Iallgather(array.view(np.uint8), stack.view(np.uint8))
         self._pending.append(gathering)
 
-        def finish() -> Floats:
+        def finish() -> np.ndarray:
             _wait(gathering)
-            return reports
+            return stack
 
         return finish
+
+    def exchange(self, items: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        short = ranks.astype(np.min_scalar_type(self.size))  # which numpy sorts in linear time
+        sent = items.take(np.argsort(short, kind="stable")).view(np.uint8)
+        sending = np.bincount(ranks, minlength=self.size) * items.itemsize
+        coming = np.empty_like(sending)
+        _wait(self._comm.Ialltoall(sending, coming))
+        received = np.empty(coming.sum(), np.uint8)
+        _wait(self._comm.Ialltoallv([sent, sending], [received, coming]))
+        return received.view(items.dtype)
 
     def start_pass(self, parcel: Value, distance: int = 1) -> Callable[[], Value]:
         # A send ends only once the next rank has finished its step, which is not worth awaiting.

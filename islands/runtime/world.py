@@ -5,9 +5,6 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from bncore.arrays import Floats
 from islands.errors import InputError, StoppedEarly
 from islands.runtime.watchdog import Watchdog
 from islands.team import Team, Value
@@ -40,10 +37,6 @@ class World(Team):
     def deal(self, values: Iterable[Value]) -> Value:
         """Hand each rank its own of the values that rank 0 has."""
         return next(iter(values))
-
-    def start_gather(self, report: Floats) -> Callable[[], Floats]:
-        """Send `report` to all. It travels during a step; the function returned awaits all rows."""
-        return lambda: report[np.newaxis]
 
     def on_root(self, action: Callable[[], Value]) -> Value:
         """Run `action` on rank 0. Every rank gets its result, or raises its expected error."""

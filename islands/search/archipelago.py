@@ -4,32 +4,27 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from bncore.graphs.dag import connected_order
+from bncore.graphs.dag import Graph, connected_order
 from islands.search.island import Island
 from islands.state import State, part, under
 from islands.team import Team
 
 
 class Archipelago:
-    """Every rank makes the same calls. `rng` must be the same on all of them."""
+    """Every rank makes the same calls."""
 
-    def __init__(
-        self, island: Island, team: Team, n_migrants: int, rng: np.random.Generator
-    ) -> None:
-        self.island, self._team, self._n_migrants, self._rng = island, team, n_migrants, rng
+    def __init__(self, island: Island, team: Team, n_migrants: int) -> None:
         self._is_joined = team.size > 1 and n_migrants > 0
+        self.island, self._n_migrants = island, n_migrants
+        self._team = team if self._is_joined else Team()
         # On a wide table the opening's thorough passes pay even for one island.
-        shared_by = team if self._is_joined else Team()
-        self._opening = (
-            island.opening(shared_by, rng) if self._is_joined or island.is_wide else None
-        )
+        self._opening = island.opening(self._team) if self._is_joined or island.is_wide else None
         self._lineup = np.zeros(0, np.int32)  # the nodes, neighbours together, once it has ended
 
     @property
     def has_opened(self) -> bool:
         """The same on all ranks, if they are joined."""
-        counts = self.island.counts
-        return len(self._lineup) > 0 or (not self._opening and counts.descents + counts.kicks > 0)
+        return len(self._lineup) > 0 or (not self._opening and self.island.counts.all_descents > 0)
 
     def run_epoch(self, epoch: int, after_step: Callable[[], None] = lambda: None) -> None:
         island, team = self.island, self._team
@@ -38,10 +33,15 @@ class Archipelago:
             team.nudge()
             after_step()
 
+        def keep(graph: Graph) -> None:
+            island.keep_if_best(graph)
+            keep_moving()
+
         if opening := self._opening:
-            opening.run_epoch(keep_moving)
+            opening.run_epoch(island.best.parents, keep)
             if opening.is_done:
                 self._opening, self._lineup = None, connected_order(island.best.parents)
+                island.follow_opening()
                 self._settle()
             island.run_epoch(keep_moving)  # which has nothing left to spend, unless that has ended
         elif self._is_joined:
@@ -74,17 +74,15 @@ class Archipelago:
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """`state` is empty on a rank that is new."""
-        is_opening, self._lineup = "opening/queue" in state, state.get("lineup", self._lineup)
-        if self._is_joined:
-            own = state if is_opening else self.island.state()
-            self._lineup, shared = self._team.broadcast(
-                (self._lineup, dict(state) if is_opening else {})
-            )
-            if is_opening := bool(shared):  # then the ranks differ only in their counters
-                state = shared | {name: own[name] for name in ("counters", "meter")}
-        is_whole = bool(state) and self.island.restore(state)
-        if self._opening and is_opening and is_whole:
-            self._opening.restore(part("opening", state))
-        else:
+        opening, saved, team = self._opening, part("opening", state), self._team
+        self._lineup = team.broadcast(state.get("lineup", self._lineup))
+        if not any(team.gather_all(bool(saved))):
             self._opening = None
-        self._settle()
+            if state:
+                self.island.restore(state)
+            self._settle()
+        elif opening and all(team.gather_all(opening.can_restore(saved))):
+            if self.island.restore(state):
+                opening.restore(saved)
+        elif state:  # the nodes were dealt out otherwise, so it begins again from the best graph
+            self.island.keep_if_best(Graph(**part("best", state)))

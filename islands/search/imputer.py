@@ -22,16 +22,18 @@ _NEIGHBOURS = (16, 6)  # of an incomplete variable, and of each of those
 _VARIABLES_PER_INCOMPLETE = 100  # with fewer, the neighbourhoods would be most of the table
 _SCREENING_ROWS, _SCREENING_STATES = 1000, 4
 
-# Given a round, and a rank or nothing for a stream that all ranks share.
-Streams = Callable[..., np.random.Generator]
+# Given a round and a rank.
+Streams = Callable[[int, int], np.random.Generator]
 
 
-def neighbourhood(score: Score, cells: Cells, filled: Cells) -> Ints:
+def neighbourhood(score: Score, cells: Cells, imputation: Imputation) -> Ints:
     """The incomplete variables and their likely Markov blankets; all, if those would be many."""
     nodes = np.flatnonzero([(column == MISSING).any() for column in cells.codes])
     if _VARIABLES_PER_INCOMPLETE * len(nodes) > len(cells.arity):
         return np.arange(len(cells.arity))
-    sample = filled.take_rows(np.arange(0, cells.n_rows, -(-cells.n_rows // _SCREENING_ROWS)))
+    sample = imputation.fill(cells).take_rows(
+        np.arange(0, cells.n_rows, -(-cells.n_rows // _SCREENING_ROWS))
+    )
     blocks = [
         contrasts(column % _SCREENING_STATES, min(arity, _SCREENING_STATES))
         if arity
@@ -62,9 +64,7 @@ class Imputer:
     ) -> None:
         score, self.n_rounds = plan.score, rounds_needed(cells)
         if not imputation.rounds:
-            imputation.nodes = team.share(
-                lambda: [neighbourhood(score, cells, imputation.fill(cells))]
-            )[0]
+            imputation.nodes = team.share(lambda: [neighbourhood(score, cells, imputation)])[0]
         if len(nodes := imputation.nodes) < len(cells.arity):
             # This graph is only a means, so it is free of the constraints.
             score, cells = score.restricted(nodes), cells.take_variables(nodes)
@@ -89,7 +89,7 @@ class Imputer:
         self._rng = self._streams(imputation.rounds + 1, team.rank)
         table = team.share(lambda: score.prepare(imputation.fill(self._cells)))
         island = self._plan.island(table, self._constraints, imputation.parents, "wca", self._rng)
-        self._search = QuickSearch(island, None, team, self._streams(imputation.rounds + 1))
+        self._search = QuickSearch(island, None, team)
 
     def step(self) -> None:
         self._search.step()

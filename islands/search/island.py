@@ -26,6 +26,10 @@ class Counts:
     is_descending: bool = False
     returns: int = 0  # descents since the last gain that reheated all nodes, and came back to it
 
+    @property
+    def all_descents(self) -> int:
+        return self.descents + self.kicks
+
 
 class Island(ABC):
     is_wide = False
@@ -38,9 +42,12 @@ class Island(ABC):
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         """`after_step` is called whenever the best graph may have changed."""
 
-    def opening(self, team: Team, rng: np.random.Generator) -> Opening | None:
+    def opening(self, team: Team) -> Opening | None:
         """A first descent for all ranks to share, if this kind of island has one to share."""
         return None
+
+    def follow_opening(self) -> None:  # noqa: B027
+        """Called when that has ended, with its graph as the best."""
 
     def focus_on(self, nodes: Ints) -> None:  # noqa: B027
         """Spend the effort around these nodes, as other islands have others."""
@@ -51,7 +58,7 @@ class Island(ABC):
         score = self.best.score
         return -np.inf if np.isnan(score) else score
 
-    def _keep_if_best(self, graph: Graph) -> bool:
+    def keep_if_best(self, graph: Graph) -> bool:
         is_best = graph.score > self.score + TOLERANCE
         if is_best:
             self.best, self.counts.returns = graph.copy(), 0
@@ -74,7 +81,7 @@ class Island(ABC):
     def take_gains(self, graph: Graph) -> bool:
         """Merge by blocks, so that the islands' gains add up. Returns whether there were any."""
         merged = self._operators.merge(self.best, graph) if self.score > -np.inf else graph
-        before, has_gained = self.score, self._keep_if_best(merged)
+        before, has_gained = self.score, self.keep_if_best(merged)
         self.counts.migrant_gain += self.score - before if before > -np.inf else 0.0
         if has_gained and self.counts.descents:
             self._optimiser.receive(merged)

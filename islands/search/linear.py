@@ -18,6 +18,7 @@ from bncore.search.agenda import new_agenda, set_queue, set_schedule
 from islands.optimisers.optimiser import Optimiser
 from islands.search.local_search import DESCENT_OVERHEAD, LocalSearch
 from islands.search.memetic import MemeticIsland
+from islands.search.opening import Opening
 from islands.search.streams import log_uniform
 from islands.state import State, part, under
 from islands.team import Team
@@ -26,6 +27,7 @@ _PARENTS_PER_NODE, _SHARE_OF_EPOCH = (1.0, 4.0), (0.5, 0.9)
 _SWEEPS, _COOLED_TO = (1, 8), 0.1
 _SMALLEST_REGION = 30
 _RANDOM_MOVES = 1e9  # a heat
+_FEWEST_FOR_OPENING = 300  # variables; with fewer, the first descent takes under an epoch
 
 
 class LinearIsland(MemeticIsland):
@@ -45,8 +47,11 @@ class LinearIsland(MemeticIsland):
         self._begin(start)
         set_queue(self._agenda, self._lineup.sequence)
 
-    def opening(self, team: Team, rng: np.random.Generator) -> None:
-        """Its first descent takes less than an epoch or two, and looks up no family."""
+    def opening(self, team: Team) -> Opening | None:
+        return super().opening(team) if len(self.best.scores) >= _FEWEST_FOR_OPENING else None
+
+    def follow_opening(self) -> None:
+        self._begin(self.best)
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         self._lineup.is_stale[:] = True  # so that a resumed run has the same rounding errors
@@ -67,7 +72,7 @@ class LinearIsland(MemeticIsland):
         graph = Graph(parents, local_scores(self._scorer, parents))
         if self.score > -np.inf:
             graph = self._operators.merge(graph, self.best)
-        self._keep_if_best(graph)
+        self.keep_if_best(graph)
         if has_ended:
             self._begin(graph)
             self._kick()

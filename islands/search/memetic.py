@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import Graph, unscored
+from bncore.graphs.dag import Graph
 from bncore.scores.interface import TOLERANCE, WORK
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
 from islands.search.island import Island
 from islands.search.local_search import LocalSearch
 from islands.search.opening import Opening
+from islands.search.shared_descent import SharedDescent
 from islands.state import State, part, under
 from islands.team import Team
 
@@ -31,9 +32,12 @@ class MemeticIsland(Island):
         self.is_wide = local_search.is_wide
         self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
 
-    def opening(self, team: Team, rng: np.random.Generator) -> Opening | None:
-        search, start, work = self._local_search, self.best.parents, self._epoch_work
-        return Opening(search, start, self._meter, work, self._keep_if_best, team, rng)
+    def opening(self, team: Team) -> Opening | None:
+        return self.first_descent(team)
+
+    def first_descent(self, team: Team) -> Opening:
+        descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
+        return Opening(descent, self._meter, self._epoch_work)
 
     def focus_on(self, nodes: Ints) -> None:
         self._local_search.territory = nodes
@@ -51,7 +55,7 @@ class MemeticIsland(Island):
             self._begin_descent()
         counts.is_descending = not search.advance(self._epoch_work)
         if self._offspring is None:  # the first descent, which spans many epochs on a large table
-            self._keep_if_best(search.graph())
+            self.keep_if_best(search.graph())
             if not counts.is_descending:
                 self._optimiser.populate(Population.copies(self.best, self._optimiser.size))
         elif not counts.is_descending:
@@ -60,7 +64,9 @@ class MemeticIsland(Island):
 
     def _begin_descent(self) -> None:
         if not self.counts.descents:
-            self._local_search.begin(unscored(self.best.parents))
+            start = self.best.copy()  # after an opening, other islands settle the other nodes
+            start.scores[self._local_search.territory] = np.nan
+            self._local_search.begin(start)
             return
         if self._offspring is None or self.counts.turn == self._offspring.graphs.size:
             self._offspring, self.counts.turn = self._optimiser.ask(), 0
@@ -76,7 +82,7 @@ class MemeticIsland(Island):
             graph = self._operators.merge(graph, before)
         offspring.graphs.put(turn, graph)
         # Where the two tie, the best stays as it is, so a longer run changes only what gains.
-        self._keep_if_best(
+        self.keep_if_best(
             self._operators.merge(self.best, graph) if optimiser.merges_offspring else graph
         )
         self.counts.turn += 1

@@ -36,6 +36,6 @@ class PublishedIsland(Island):
         offspring = optimiser.ask()
         self._score(offspring.graphs)
         optimiser.tell(offspring)
-        self._keep_if_best(optimiser.population.graph(0))
+        self.keep_if_best(optimiser.population.graph(0))
         self.counts.descents += 1
         after_step()

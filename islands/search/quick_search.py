@@ -14,18 +14,14 @@ from islands.team import Team
 class QuickSearch:
     """It runs the given epochs, or else the first descent and three times as long again.
 
-    With a team, every rank makes the same calls, and `team_rng` is the same on all.
+    With a team, every rank makes the same calls.
     """
 
     def __init__(
-        self,
-        island: Island,
-        n_epochs: int | None = None,
-        team: Team | None = None,
-        team_rng: np.random.Generator | None = None,
+        self, island: Island, n_epochs: int | None = None, team: Team | None = None
     ) -> None:
         self._team, self._epoch, self._budget = team or Team(), 0, n_epochs or 0
-        self._archipelago = Archipelago(island, self._team, 1, team_rng or np.random.default_rng(0))
+        self._archipelago = Archipelago(island, self._team, 1)
 
     @property
     def is_done(self) -> bool:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-ISLAND, IMPUTATION, REPLICATE, TEAM = range(4)
+ISLAND, IMPUTATION, REPLICATE = range(3)
 
 
 def random_stream(seed: int, purpose: int, *place: int) -> np.random.Generator:

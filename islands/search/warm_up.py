@@ -15,6 +15,7 @@ from islands.errors import explained
 from islands.optimisers.settings import Breeding
 from islands.scores.score import Score
 from islands.search.imputation import complete_from
+from islands.search.memetic import MemeticIsland
 from islands.search.plan import Plan
 from islands.search.settings import Searching
 from islands.team import Team
@@ -40,8 +41,10 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     small.epoch_work = _EPOCH_WORK
     free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
     island = small.island(toy.prepare(cells), free, free.required, algorithm, rng)
-    if is_shared and (opening := island.opening(Team(), rng)):
-        opening.run_epoch(lambda: None)
+    if is_shared and isinstance(island, MemeticIsland):
+        opening = island.first_descent(Team())  # which so small a table would not ask for
+        opening.run_epoch(free.required, lambda _: None)
+        opening.end()
     while not island.counts.descents:
         island.run_epoch()
 

@@ -12,7 +12,7 @@ from bncore.variation.blocks import merge_graphs
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.search.archipelago import Archipelago
-from islands.search.streams import ISLAND, TEAM, random_stream
+from islands.search.streams import ISLAND, random_stream
 from islands.search.warm_up import Compiler
 from islands.state import State
 from islands.tasks.options import Options
@@ -74,8 +74,7 @@ class Search(Task):
             self._searching.algorithm(world.rank),
             random_stream(self._searching.seed, ISLAND, world.rank, progress.epoch),
         )
-        team_rng = random_stream(self._searching.seed, TEAM)
-        self._archipelago = Archipelago(self._island, world, self._searching.migrants, team_rng)
+        self._archipelago = Archipelago(self._island, world, self._searching.migrants)
         self._reports: list[_Report] = []
         self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
         self._noted_score = -np.inf
@@ -88,9 +87,8 @@ class Search(Task):
 
     def report(self) -> _Report:
         counts = self._island.counts
-        descents = counts.descents + counts.kicks
         migration = counts.migrants, counts.useful_migrants, counts.migrant_gain
-        return _Report(self._island.score, descents, *migration, counts.returns)
+        return _Report(self._island.score, counts.all_descents, *migration, counts.returns)
 
     def step(self, clock: Clock) -> None:
         self._progress.epoch += 1

@@ -35,9 +35,7 @@ def test_a_moves_predicted_gain_is_the_rescored_gain(seed):
     search, scorer = island._local_search, problem.score.scorer_of(problem.dataset.cells)
     scores, gains = [search.graph().score], []
     for node, heat in zip(rng.integers(25, size=200), rng.choice([0, 5, 100.0], 200), strict=True):
-        gains.append(
-            move_node(search._cache, search._descent.order, search._steps, node, heat, rng)
-        )
+        gains.append(move_node(search.cache, search.order, search.steps, node, heat, rng))
         scores.append(local_scores(scorer, search.graph().parents).sum())
         assert heat or gains[-1] > -1e-5
     np.testing.assert_allclose(gains, np.diff(scores), atol=1e-6)
@@ -102,3 +100,17 @@ def test_the_cache_keeps_its_invariants_under_eviction(seed, n_sets):
             linked_slots(cache, candidate) == np.flatnonzero(cache.candidates == candidate).tolist()
         )
     assert (cache.candidates[:3] != NONE).all()
+
+
+def test_the_sets_that_a_node_keeps_asking_about_stay_marked():
+    rng, cache = np.random.default_rng(0), caching.new_cache(50, 128)
+    mark = numba.njit(lambda *given: caching.mark_extended(*given))
+    is_marked = numba.njit(lambda *given: caching.was_extended(*given))
+    for node in range(50):
+        sets = [np.sort(rng.choice(9999, 3, replace=False)).astype(np.int32) for _ in range(106)]
+        for parents in sets[:6]:
+            mark(cache, node, parents, True)
+        for parents in sets[6:]:
+            mark(cache, node, parents, True)
+            assert all(is_marked(cache, node, kept, True) for kept in sets[:6])
+        assert not is_marked(cache, node, sets[0], False)

@@ -3,13 +3,19 @@
 import copy
 import queue
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from bncore.graphs.dag import Graph, arc_list
-from bncore.scores.interface import FAMILIES
+from bncore.graphs.dag import NONE, Graph, arc_list, unscored
+from bncore.scores.interface import FAMILIES, WORK
+from bncore.search import descent, sweep
+from bncore.search.cache import SLOTS, new_cache, pack_cache
+from bncore.search.order import new_order
+from bncore.search.unblocking import choose_acyclic, take_acyclic
 from islands.data.dataset import MISSING
 from islands.models.model import random_model
 from islands.runs.posing import read_problem
@@ -43,6 +49,14 @@ class Threads(Team):
     def broadcast(self, value):
         return self.gather_all(value)[0]
 
+    def exchange(self, items, ranks):
+        return np.concatenate(
+            [sent[to == self.rank] for sent, to in self.gather_all((items, ranks))]
+        )
+
+    def start_gather(self, array):
+        return lambda: np.stack(self.gather_all(array))
+
 
 def on_ranks(n_ranks, work):
     mail = [[queue.Queue() for _ in range(n_ranks)] for _ in range(n_ranks)]
@@ -55,30 +69,67 @@ def wide(monkeypatch):
     monkeypatch.setattr(score_module, "_MOST_NARROW", 1)
 
 
-def archipelago_on(frame, team):
-    island, problem = island_on(frame, seed=team.rank)
-    return Archipelago(island, team, 1, np.random.default_rng(99)), problem
+def archipelago_on(frame, team, **options):
+    island, problem = island_on(frame, seed=team.rank, **options)
+    return Archipelago(island, team, 1), problem
 
 
-def test_the_opening_splits_the_scoring_and_leaves_every_rank_the_same_cache(wide):
+def opened(frame, team, **options):
+    """An island at the end of the opening, its problem, and the graph of every round."""
+    island, problem = island_on(frame, seed=team.rank, **options)
+    opening, graphs = island.opening(team), []
+    while not opening.is_done:
+        island._meter[WORK] = 0
+        opening.run_epoch(island.best.parents, graphs.append)
+    return island, problem, graphs
+
+
+def test_the_opening_splits_the_scoring_and_leaves_every_rank_all_the_sets(wide):
     frame = frame_of(random_model(120, np.random.default_rng(0)), 1000)
+    alone, problem, (*_, lone_graph) = opened(frame, Team())
+    islands, _, graphs = zip(*on_ranks(4, partial(opened, frame)), strict=True)
+    assert max(island._meter[FAMILIES] for island in islands) < 0.4 * alone._meter[FAMILIES]
+    caches, graph = [island._local_search.cache for island in islands], graphs[0][-1]
+    assert (caches[0].size > 1).mean() > 0.9
+    for cache, seen in zip(caches, graphs, strict=True):
+        np.testing.assert_equal(pack_cache(cache), pack_cache(caches[0]))
+        np.testing.assert_equal(seen, graphs[0])
+    arcs, dataset = arc_list(graph.parents).tolist(), problem.dataset
+    assert graph.score == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))
+    assert graph.score == pytest.approx(lone_graph.score, rel=0.005)
 
-    def open_up(team):
-        archipelago, problem = archipelago_on(frame, team)
-        island, opening = archipelago.island, archipelago._opening
-        while not opening.is_done:
-            island._meter[0] = 0
-            opening.run_epoch(lambda: None)
-        return island, problem
 
-    ((alone, problem),), shared = on_ranks(1, open_up), [found[0] for found in on_ranks(4, open_up)]
-    assert max(island._meter[FAMILIES] for island in shared) < 0.4 * alone._meter[FAMILIES]
-    for island in shared:
-        np.testing.assert_equal(island._local_search.state(), shared[0]._local_search.state())
-    arcs, dataset = arc_list(shared[0].best.parents).tolist(), problem.dataset
-    assert is_acyclic(arcs)
-    assert shared[0].score == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))
-    assert shared[0].score == pytest.approx(alone.score, rel=0.01)
+@pytest.mark.parametrize(("n_nodes", "n_ranks"), [(40, 2), (40, 5), (3, 4)])
+def test_ranks_that_move_at_once_keep_the_required_arcs_and_close_no_cycle(n_nodes, n_ranks):
+    rng = np.random.default_rng(n_ranks)
+    frame = frame_of(random_model(n_nodes, rng), 500)
+    chain = list(pairwise(rng.permutation(n_nodes)[: n_nodes // 2 + 1].tolist()))
+    required = [(frame.columns[parent], frame.columns[child]) for parent, child in chain]
+    for graph in on_ranks(n_ranks, partial(opened, frame, require=required))[0][2]:
+        arcs = list(map(tuple, arc_list(graph.parents).tolist()))
+        assert is_acyclic(arcs) and set(arcs) >= set(chain)
+
+
+def test_the_offers_are_what_each_node_gains_from_each_candidate():
+    island, *_ = opened(frame_of(random_model(30, np.random.default_rng(0)), 500), Team())
+    cache, order = island._local_search.cache, island._local_search.order
+    nodes, offers = np.arange(0, 30, 2, dtype=np.int32), np.empty(30 * SLOTS, sweep.OFFER)
+    count = sweep.make_offers(cache, order, nodes, offers)
+
+    def best_among(child, allowed):
+        mask = sum(1 << slot for slot, c in enumerate(cache.candidates[child]) if c not in allowed)
+        sets = zip(
+            cache.masks[child].tolist(), cache.scores[child, : cache.size[child]], strict=False
+        )
+        return max(score for members, score in sets if not members & mask)
+
+    wanted = {}
+    for child, parent in product(nodes.tolist(), range(30)):
+        earlier = set(np.flatnonzero(order.position < order.position[child]).tolist())
+        if gain := best_among(child, earlier | {parent}) - best_among(child, earlier - {parent}):
+            wanted[parent, child] = gain
+    assert len(wanted) > 10
+    assert {(p, c): worth for p, c, worth in offers[:count].tolist() if worth} == wanted
 
 
 def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
@@ -96,16 +147,30 @@ def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
         return work
 
     early, whole = on_ranks(2, advance(range(2))), on_ranks(2, advance(range(20)))
-    assert "opening/queue" in early[0] and "opening/queue" not in whole[0]
+    assert "opening/passes" in early[0] and "opening/passes" not in whole[0]
     np.testing.assert_equal(on_ranks(2, advance(range(2, 20), early)), whole)
     unbegun = on_ranks(2, advance([]))
     np.testing.assert_equal(on_ranks(2, advance(range(20), unbegun)), whole)
     apart = [*on_ranks(1, advance(range(1))), *on_ranks(1, advance(range(3)))]
-    first, second = on_ranks(2, advance(range(1), apart))
-    np.testing.assert_equal(first["cache/masks"], second["cache/masks"])
+    for saved, state in zip(apart, on_ranks(2, advance(range(20), apart)), strict=True):
+        assert state["best/scores"].sum() > saved["best/scores"].sum() + 10
     for n_ranks in (1, 3):
         for state in on_ranks(n_ranks, advance(range(2, 20), early)):
             assert state["best/scores"].sum() > early[0]["best/scores"].sum() + 100
+
+
+def test_many_measurements_share_an_opening_and_go_on_from_it():
+    frame = linear_frame(300, 200, density=0.005)
+
+    def work(team):
+        archipelago, _ = archipelago_on(frame, team)
+        assert archipelago._opening
+        while archipelago._opening:
+            archipelago.run_epoch(0)
+        return archipelago.island
+
+    for island in on_ranks(2, work):
+        assert (island._lineup.parents != NONE).sum() > 150
 
 
 def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
@@ -113,7 +178,8 @@ def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
 
     def spread(team):
         archipelago, _ = archipelago_on(frame, team)
-        archipelago.run_epoch(0)
+        while not archipelago.has_opened:
+            archipelago.run_epoch(0)
         island = archipelago.island
         island.run_epoch = lambda _: None
         if team.rank == 5:
@@ -171,6 +237,35 @@ def test_a_wide_search_finds_a_parent_that_matters_only_given_another(wide):
     names = problem.dataset.names
     joined = {frozenset((names[a], names[b])) for a, b in arc_list(archipelago.island.best.parents)}
     assert joined & {frozenset(("n77", "child")), frozenset(("n77", "lead"))}
+
+
+def test_a_wide_search_finds_two_parents_that_each_fall_short_alone(wide):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(4000, 150))).add_prefix("n")
+    frame["uneven"] = rng.random(4000) < 0.465
+    frame["child"] = noisy_copy((frame.n77 ^ frame.uneven).to_numpy(int), rng, 0.02)
+    _, problem, graphs = opened(frame, Team(), score="mdl")
+    names = np.array(problem.dataset.names)
+    assert not (graphs[0].parents[-1] != NONE).any()
+    assert set(names[arc_list(graphs[-1].parents).ravel()]) >= {"n77", "uneven", "child"}
+
+
+def test_a_new_order_lets_in_a_parent_whose_ancestors_all_lay_behind():
+    nodes = np.arange(5, dtype=np.int32)
+    chain = np.array([[NONE], [NONE], [1], [2], [3]], np.int32)
+    cache, order = new_cache(5, 16), new_order(5)
+    descent.begin(order, cache, Graph(np.full_like(chain, NONE), np.zeros(5)), nodes)
+    descent.begin(order, cache, Graph(chain, 9.0 * (chain[:, 0] != NONE)), nodes)
+    wanted = np.array([[4], [4], [1], [2], [3]], np.int32)  # for node 1 that would close a cycle
+    descent.begin(order, cache, Graph(wanted, np.array([5.0, 5, 9, 9, 9])), nodes)
+    chosen, graph, wishes = order.chosen.copy(), unscored(chain), unscored(chain)
+    descent.read_families(chosen, cache, nodes, graph)
+    choose_acyclic(cache, order, graph.parents, nodes, chosen)
+    descent.read_families(chosen, cache, nodes, wishes)
+    assert wishes.parents[:, 0].tolist() == [4, NONE, 1, 2, 3]
+    wishes.parents[1], wishes.scores[1] = 0, 7.0  # harmless, but for the other wish
+    take_acyclic(graph, wishes)
+    assert (graph.parents[:, 0].tolist(), graph.score) == ([4, NONE, 1, 2, 3], 32.0)
 
 
 def test_few_blanks_are_imputed_from_their_neighbourhood_by_all_ranks_alike():

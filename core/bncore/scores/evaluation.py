@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from bncore.graphs.dag import count_parents, fingerprint
+from bncore.graphs.dag import Graph, count_parents, fingerprint
 from bncore.jit import frugal_kernel
 from bncore.scores.interface import Scorer, score_family
 
@@ -35,8 +35,21 @@ def score_graphs(scorer: Scorer, graphs: Ints, scores: Floats, memo: Memo) -> No
                 scores[index, child] = memo.scores[place]
 
 
-def local_scores(scorer: Scorer, parents: Ints, known: Floats | None = None) -> Floats:
-    """Those that are `known`, and not NaN, are kept."""
-    scores = np.full(len(parents), np.nan) if known is None else known.copy()
+def _fill_in(scorer: Scorer, parents: Ints, scores: Floats) -> Floats:
     score_graphs(scorer, np.ascontiguousarray(parents[np.newaxis]), scores[np.newaxis], new_memo(1))
     return scores
+
+
+def local_scores(scorer: Scorer, parents: Ints) -> Floats:
+    return _fill_in(scorer, parents, np.full(len(parents), np.nan))
+
+
+def scored(scorer: Scorer, graph: Graph, nodes: Ints) -> Graph:
+    """The graph with a score for each of `nodes`, and for no others."""
+    scores = np.full(len(graph.scores), np.nan)
+    scores[nodes] = graph.scores[nodes]
+    if np.isnan(scores[nodes].sum()):
+        wanted = np.zeros_like(scores)
+        wanted[nodes] = scores[nodes]
+        scores[nodes] = _fill_in(scorer, graph.parents, wanted)[nodes]
+    return Graph(graph.parents, scores)

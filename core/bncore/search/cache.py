@@ -2,7 +2,8 @@
 
 Each node has 64 *slots* for candidate parents, so a parent set is one word, a mask over the slots.
 A node's sets are kept best first, and only those that no subset beats. The last is therefore its
-required parents, most often none, and is never evicted.
+required parents, most often none, and is never evicted. During a shared descent, another rank's
+node has no sets, and its slots only hint at its best candidates.
 """
 
 from collections.abc import Mapping
@@ -10,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats, Ints, Unsigned
+from bncore.arrays import Floats, Ints, Unsigned
 from bncore.graphs.dag import NONE, add_parent, fingerprint
-from bncore.jit import inlined, routine
+from bncore.jit import frugal_kernel, inlined, routine, wide
 from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE
 
@@ -51,11 +52,12 @@ def affordable_sets(n_nodes: int, n_bytes: int) -> int:
 
 
 def new_cache(n_nodes: int, n_sets: int) -> Cache:
+    """Filled, so that its pages are there before the search begins."""
     shape = (n_nodes, n_sets)
     return Cache(
-        masks=np.zeros(shape, np.int64),
-        scores=np.zeros(shape),
-        expiry=np.zeros(shape, np.int32),
+        masks=np.full(shape, 0, np.int64),
+        scores=np.full(shape, 0.0),
+        expiry=np.full(shape, 0, np.int32),
         size=np.zeros(n_nodes, np.int32),
         clock=np.zeros(n_nodes, np.int32),
         candidates=np.full((n_nodes, SLOTS), NONE, np.int32),
@@ -67,24 +69,39 @@ def new_cache(n_nodes: int, n_sets: int) -> Cache:
 
 
 _BY_SET = ("masks", "scores", "expiry")
+_BY_NODE = ("size", "clock", "candidates", "extended")
+_LINKS = ("first_link", "next_link", "previous_link")
 
 
-def _in_use(cache: Cache) -> Bools:
-    return np.arange(cache.masks.shape[1]) < cache.size[:, np.newaxis]
+def _places_in_use(cache: Cache, nodes: Ints) -> tuple[Ints, Ints]:
+    rows, places = np.nonzero(np.arange(cache.masks.shape[1]) < cache.size[nodes, np.newaxis])
+    return nodes[rows], places
 
 
 def pack_cache(cache: Cache) -> dict[str, np.ndarray]:
-    """The cache's arrays, without the room that is not in use."""
-    in_use = _in_use(cache)
-    arrays = cache._asdict()
-    return arrays | {name: arrays[name][in_use] for name in _BY_SET}
+    return cache._asdict() | pack_nodes(cache, np.arange(len(cache.size)))
 
 
 def unpack_cache(packed: Mapping[str, np.ndarray], cache: Cache) -> None:
-    cache.size[:] = packed["size"]
-    in_use = _in_use(cache)
-    for name, array in cache._asdict().items():
-        array[in_use if name in _BY_SET else ...] = packed[name]
+    unpack_nodes(packed, cache, np.arange(len(cache.size)))
+    for name in _LINKS:
+        getattr(cache, name)[:] = packed[name]
+
+
+def pack_nodes(cache: Cache, nodes: Ints) -> dict[str, np.ndarray]:
+    """What the cache has for some nodes, without the room that is not in use or the links."""
+    arrays, in_use = cache._asdict(), _places_in_use(cache, nodes)
+    by_node = {name: arrays[name][nodes] for name in _BY_NODE}
+    return by_node | {name: arrays[name][in_use] for name in _BY_SET}
+
+
+def unpack_nodes(packed: Mapping[str, np.ndarray], cache: Cache, nodes: Ints) -> None:
+    arrays = cache._asdict()
+    for name in _BY_NODE:
+        arrays[name][nodes] = packed[name]
+    in_use = _places_in_use(cache, nodes)
+    for name in _BY_SET:
+        arrays[name][in_use] = packed[name]
 
 
 @inlined
@@ -168,6 +185,25 @@ def _stalest_slot(cache: Cache, node: int, spared: int) -> int:
     return int(lowest_bit(stale))
 
 
+@inlined
+def _link(cache: Cache, link: int, candidate: int) -> None:
+    after = cache.first_link[candidate]
+    cache.previous_link[link], cache.next_link[link] = NONE, after
+    if after != NONE:
+        cache.previous_link[after] = link
+    cache.first_link[candidate] = link
+
+
+@frugal_kernel
+def link_all(cache: Cache) -> None:
+    """Make the lists of slots anew, after nodes have been unpacked."""
+    cache.first_link[:] = NONE
+    for node in range(len(cache.size)):
+        for slot in range(SLOTS):
+            if cache.candidates[node, slot] != NONE:
+                _link(cache, node * SLOTS + slot, wide(cache.candidates[node, slot]))
+
+
 @routine
 def _give_slot(cache: Cache, node: int, candidate: int, spared: int) -> int:
     slot = _slot_of(cache, node, NONE)
@@ -182,11 +218,8 @@ def _give_slot(cache: Cache, node: int, candidate: int, spared: int) -> int:
             cache.next_link[before] = after
         if after != NONE:
             cache.previous_link[after] = before
-    link, after = node * SLOTS + slot, cache.first_link[candidate]
-    cache.previous_link[link], cache.next_link[link] = NONE, after
-    if after != NONE:
-        cache.previous_link[after] = link
-    cache.first_link[candidate], cache.candidates[node, slot] = link, candidate
+    cache.candidates[node, slot] = candidate
+    _link(cache, node * SLOTS + slot, candidate)
     return slot
 
 

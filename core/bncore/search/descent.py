@@ -19,11 +19,13 @@ from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
 from bncore.search.cache import SLOTS, Cache, read_set, store_set
-from bncore.search.finds import Finds, store_finds
-from bncore.search.growth import Grower, scout
+from bncore.search.growth import Grower, grow
 from bncore.search.order import Order, Steps, choose, move_node, new_order
 
 _GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
+
+# What `advance` does for each node: grow its sets and move it, or only grow them.
+DESCEND, GROW, GROW_THOROUGHLY = range(3)
 
 
 class Descent(NamedTuple):
@@ -46,14 +48,14 @@ def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
 
 @frugal_kernel
 def begin(order: Order, cache: Cache, graph: Graph, sequence: Ints) -> None:
-    """Start from `sequence`, a topological order of the scored `graph`."""
+    """Start from `sequence`, a topological order of `graph`. Unscored nodes are another rank's."""
     for rank in range(len(sequence)):
-        node = wide(sequence[rank])
-        order.position[node] = (rank + 0.5) / len(sequence)
-        parents = graph.parents[node, : count_parents(graph.parents[node])]
-        store_set(cache, node, parents, graph.scores[node])
-    for node in range(len(sequence)):
-        choose(cache, order, node)
+        order.position[sequence[rank]] = (rank + 0.5) / len(sequence)
+    for node in sequence:
+        if not np.isnan(graph.scores[node]):
+            parents = graph.parents[node, : count_parents(graph.parents[node])]
+            store_set(cache, wide(node), parents, graph.scores[node])
+            choose(cache, order, wide(node))
 
 
 @inlined
@@ -101,24 +103,6 @@ def select_region(
     return gain / size
 
 
-@inlined
-def _move(
-    descent: Descent,
-    cache: Cache,
-    steps: Steps,
-    node: int,
-    is_annealing: bool,
-    rng: np.random.Generator,
-) -> tuple[int, int]:
-    """Move a node, and queue those that it disturbs. Returns their number, and the work."""
-    heat = descent.agenda.progress[0].heat
-    gain, n_changed, work = move_node(cache, descent.order, steps, node, heat, rng)
-    n_disturbed = n_changed if is_annealing or gain > TOLERANCE else 0
-    for child in steps.changed[:n_disturbed]:
-        _enqueue_family(descent, cache, wide(child))
-    return n_disturbed, work
-
-
 @frugal_kernel
 def advance(
     descent: Descent,
@@ -126,68 +110,37 @@ def advance(
     grower: Grower,
     steps: Steps,
     until: float,
-    spare_finds: int,
+    duty: int,
     rng: np.random.Generator,
 ) -> bool:
-    """Go on until the work meter reads `until`; return whether the descent has ended.
-
-    With `spare_finds` above zero it only scouts, and pauses once there is room for no more.
-    """
+    """Go on until the work meter reads `until`; return whether the agenda is done."""
     progress, meter = descent.agenda.progress[0], grower.scorer.meter
-    finds = grower.finds
     while meter[WORK] < until:
         is_annealing = progress.moves_left > 0
         node = next_node(descent.agenda)
         if node == NONE:
             return True
+        has_gained = False
         if progress.credit >= 0:
-            started = meter[WORK]
-            scout(grower, cache, descent.order, node, not is_annealing, rng)
+            started, is_thorough = meter[WORK], not is_annealing and duty != GROW
+            has_gained = grow(grower, cache, descent.order, node, is_thorough, rng)
             progress.credit -= meter[WORK] - started
-        if spare_finds:
-            if finds.size[0] + spare_finds > len(finds.nodes):
-                break
+        if duty != DESCEND:
             continue
-        if finds.size[0] and store_finds(finds, wide(0), cache, descent.order)[1]:
+        if has_gained:
             _enqueue_family(descent, cache, node)
-        finds.size[0] = 0
-        work = _move(descent, cache, steps, node, is_annealing, rng)[1]
+        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng)
+        if is_annealing or gain > TOLERANCE:
+            for child in steps.changed[:n_changed]:
+                _enqueue_family(descent, cache, wide(child))
         meter[WORK] += work
         progress.credit += work * _GROWTH_PER_MOVE
     return False
 
 
-@frugal_kernel
-def absorb(
-    descent: Descent,
-    cache: Cache,
-    steps: Steps,
-    finds: Finds,
-    is_pending: Bools,
-    rng: np.random.Generator,
-) -> float:
-    """Store what has been scouted, and let the order settle without growth; return the work.
-
-    Marks as pending the nodes that gain new parents.
-    """
-    start, work = 0, 150.0 * finds.size[0]
-    while start < finds.size[0]:
-        node = wide(finds.nodes[start])
-        start, has_gained = store_finds(finds, wide(start), cache, descent.order)
-        is_pending[node] |= has_gained
-        enqueue(descent.agenda, node)
-    while descent.agenda.progress[0].queue_size:
-        node = next_node(descent.agenda)
-        n_changed, moving = _move(descent, cache, steps, node, False, rng)
-        work += moving
-        for child in steps.changed[:n_changed]:
-            is_pending[child] = True
-    return work
-
-
 @kernel
-def read_graph(descent: Descent, cache: Cache, graph: Graph) -> None:
-    """Overwrite `graph` with the one that the order fixes."""
-    for node in range(len(graph.scores)):
-        read_set(cache, node, wide(descent.order.chosen[node]), graph.parents[node])
-        graph.scores[node] = cache.scores[node, descent.order.chosen[node]]
+def read_families(chosen: Ints, cache: Cache, nodes: Ints, families: Graph) -> None:
+    """Overwrite row i of `families` with the chosen set of `nodes[i]`."""
+    for place, node in enumerate(nodes):
+        read_set(cache, wide(node), wide(chosen[node]), families.parents[place])
+        families.scores[place] = cache.scores[node, chosen[node]]

@@ -29,13 +29,13 @@ from bncore.scores.interface import (
     score_extensions,
     score_family,
 )
-from bncore.search.cache import SLOTS, Cache, read_set, was_extended
-from bncore.search.finds import BY_ALL, BY_LIKELY, NOT_YET, Finds, new_finds, note_find
+from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set, was_extended
 from bncore.search.likely import MOST_LIKELY, list_likely
-from bncore.search.order import Order
+from bncore.search.order import Order, choose
 
-_SHORTLIST, _FITTING_SHORTLIST = 12, 4
-_SHORTLISTS_IF_WIDE = 4, 2  # every rank stores these; the empty set's, which are the likely, stay
+# How many extensions are kept, of those that break the order and of those that fit it.
+_SHORTLISTS, _SHORTLISTS_OF_LIKELY = (12, 4), (4, 2)
+_NEAR_MISSES = 3
 # Parents that tell only together, as in an exclusive or, are found by straying from the best set.
 _STRAY_CHANCE = 0.05
 # The best extensions that fit depend on the order, and stored ones may have been evicted since.
@@ -53,12 +53,6 @@ class Grower(NamedTuple):
     rows: Ints  # (3, limit on parents + 1)
     likely: Ints
     is_listed: Bools
-    finds: Finds
-
-
-def most_finds(max_parents: int) -> int:
-    """In one visit to a node."""
-    return (max_parents + 1) * (1 + _SHORTLIST + _FITTING_SHORTLIST)
 
 
 def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Grower:
@@ -68,11 +62,10 @@ def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Growe
         constraints,
         is_wide,
         np.zeros(n_nodes),
-        np.zeros((2, _SHORTLIST), np.int32),
+        np.zeros((2, _SHORTLISTS[0]), np.int32),
         np.zeros((3, max_parents + 1), np.int32),
         np.zeros(MOST_LIKELY, np.int32),
         np.zeros(n_nodes, np.bool_),
-        new_finds(most_finds(max_parents), max_parents + 1),
     )
 
 
@@ -89,20 +82,25 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> floa
 
 @routine
 def _extend(
-    grower: Grower, order: Order, node: int, base: Ints, candidates: Ints, rng: np.random.Generator
-) -> None:
-    """Score the set `base` and its extensions by one variable, and note the best of them."""
+    grower: Grower,
+    cache: Cache,
+    order: Order,
+    node: int,
+    base: Ints,
+    candidates: Ints,
+    rng: np.random.Generator,
+) -> float:
+    """Score `base` with each further variable, and store the best. Returns its own score."""
     scores, size = grower.scores, count_parents(base)
     base_score = score_extensions(grower.scorer, node, base[:size], candidates, scores)
-    note_find(grower.finds, node, base, base_score, BY_LIKELY if len(candidates) else BY_ALL)
+    mark_extended(cache, node, base[:size], len(candidates) == 0)
+    store_set(cache, node, base[:size], base_score)
     if size == len(base) - 1:
-        return
+        return base_score
     scores[node] = -np.inf
     for parent in base[:size]:
         scores[parent] = -np.inf
-    lengths = (
-        _SHORTLISTS_IF_WIDE if grower.is_wide and size > 0 else (_SHORTLIST, _FITTING_SHORTLIST)
-    )
+    lengths = _SHORTLISTS_OF_LIKELY if len(candidates) else _SHORTLISTS
     best, best_fitting = grower.shortlist[0, : lengths[0]], grower.shortlist[1, : lengths[1]]
     best[:] = best_fitting[:] = NONE
     floor = fitting_floor = base_score + TOLERANCE
@@ -128,8 +126,34 @@ def _extend(
                 score = scores[candidate]
                 if gives_estimates(grower.scorer):
                     score = score_family(grower.scorer, node, extended[: size + 1])
-                note_find(grower.finds, node, extended, score, NOT_YET)
+                store_set(cache, node, extended[: size + 1], score)
                 grower.scorer.meter[WORK] += 300
+    return base_score
+
+
+@routine
+def _try_near_misses(
+    grower: Grower, cache: Cache, order: Order, node: int, rng: np.random.Generator
+) -> None:
+    """Extend the single parents that fall least short of none.
+
+    Two parents may each tell next to nothing, and much together. Beside a third that is rare.
+    """
+    base, misses, everyone = grower.rows[1], grower.likely[:_NEAR_MISSES], grower.likely[:0]
+    # The empty set is never extended by the likely alone, so that mark is free to stand for this.
+    is_done = was_extended(cache, node, base[:0], False)
+    if is_done or len(base) <= 2 or gives_estimates(grower.scorer):  # which leave the misses out
+        return
+    mark_extended(cache, node, base[:0], False)
+    base[:] = misses[:] = NONE
+    alone, floor = _extend(grower, cache, order, node, base, everyone, rng), -np.inf
+    for candidate, score in enumerate(grower.scores):
+        if floor < score <= alone and may_add(grower.constraints, candidate, node):
+            floor = _shortlist(misses, grower.scores, candidate, floor)
+    for miss in misses[: count_parents(misses)]:
+        base[0] = miss
+        _extend(grower, cache, order, node, base, everyone, rng)
+    choose(cache, order, node)
 
 
 @inlined
@@ -146,16 +170,17 @@ def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.G
 
 
 @routine
-def scout(
+def grow(
     grower: Grower,
     cache: Cache,
     order: Order,
     node: int,
-    is_settling: bool,
+    is_thorough: bool,
     rng: np.random.Generator,
-) -> None:
-    """Extend a set of the node's, and that set less each parent. It only reads the cache."""
+) -> bool:
+    """Extend a set of the node's, and that set less each parent; return whether that gained."""
     picked, base = grower.rows[0], grower.rows[1]
+    before, clock = cache.scores[node, order.chosen[node]], cache.clock[node]
     _pick_set(cache, order, node, picked, rng)
     for dropped in picked[: count_parents(picked) + 1]:
         copy_parents(picked, base)
@@ -166,13 +191,19 @@ def scout(
         grower.scorer.meter[WORK] += 50
         parents = base[: count_parents(base)]
         is_new, by_all = not was_extended(cache, node, parents, True), True
-        if is_new and grower.is_wide and len(parents) and cache.clock[node] > 2:
+        if is_new and grower.is_wide and len(parents) and clock > 2:
             by_all = was_extended(cache, node, parents, False)
-            is_new = not by_all or (is_settling and dropped == NONE)
+            is_new = not by_all or (is_thorough and dropped == NONE)
         if is_new or rng.random() < _REPEAT_CHANCE:
             n_likely = 0
             if not by_all:
                 n_likely = list_likely(
                     cache, order, node, parents, grower.likely, grower.is_listed, rng
                 )
-            _extend(grower, order, node, base, grower.likely[:n_likely], rng)
+            stored = cache.clock[node]
+            _extend(grower, cache, order, node, base, grower.likely[:n_likely], rng)
+            if cache.clock[node] != stored:
+                choose(cache, order, node)
+    if grower.is_wide and is_thorough and cache.masks[node, order.chosen[node]] == 0:
+        _try_near_misses(grower, cache, order, node, rng)
+    return bool(cache.scores[node, order.chosen[node]] > before + TOLERANCE)

@@ -33,7 +33,10 @@ def _list_slots(
 
 
 @inlined
-def _best_slots(cache: Cache, order: Order, node: int) -> int:
+def best_slots(cache: Cache, order: Order, node: int) -> int:
+    """The slots of the node's best sets. Of another rank's node, the cache has no others."""
+    if cache.size[node] == 0:
+        return -1
     mask = cache.masks[node, order.chosen[node]]
     for index in range(min(cache.size[node], _BEST_SETS)):
         mask |= cache.masks[node, index]
@@ -55,7 +58,7 @@ def list_likely(
     Those near a parent are among them, since they may matter only given it.
     """
     is_listed[node] = True
-    size = _list_slots(cache, node, _best_slots(cache, order, node), likely, is_listed, wide(0))
+    size = _list_slots(cache, node, best_slots(cache, order, node), likely, is_listed, wide(0))
     link = cache.first_link[node]
     while link != NONE:
         if cache.masks[link // SLOTS, order.chosen[link // SLOTS]] >> (link % SLOTS) & 1:
@@ -64,9 +67,7 @@ def list_likely(
     first = random_below(rng, len(base))
     for turn in range(len(base)):
         parent = wide(base[(first + turn) % len(base)])
-        size = _list_slots(
-            cache, parent, _best_slots(cache, order, parent), likely, is_listed, size
-        )
+        size = _list_slots(cache, parent, best_slots(cache, order, parent), likely, is_listed, size)
     size = _list_slots(cache, node, wide(-1), likely, is_listed, size)
     is_listed[node] = False
     for candidate in likely[:size]:

@@ -72,7 +72,7 @@ def _insert_step(steps: Steps, n_steps: int, position: float, gain: float) -> in
 
 
 @inlined
-def _own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int, float, int]:
+def own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int, float, int]:
     """What the node loses at each candidate parent that it passes on its way to the front.
 
     Returns the number of steps, the position of its last required parent, and the sets read.
@@ -100,6 +100,36 @@ def _own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int
 
 
 @inlined
+def worth_to(cache: Cache, order: Order, child: int, bit: int) -> tuple[float, int]:
+    """What a child gains if the candidate in one slot precedes it, and the work.
+
+    The gain is infinite for a required parent.
+    """
+    with_it = without_it = order.chosen[child]
+    work = 8
+    if order.later[child] & bit:
+        with_it = _first_avoiding(cache, child, order.later[child] & ~bit, 0)
+        work += with_it
+    elif cache.masks[child, with_it] & bit:
+        without_it = _first_avoiding(cache, child, order.later[child] | bit, with_it)
+    if without_it == NONE:
+        return np.inf, work
+    if with_it == without_it:
+        return 0.0, work
+    return cache.scores[child, with_it] - cache.scores[child, without_it], work
+
+
+@inlined
+def add_child_step(
+    steps: Steps, n_steps: int, back: float, position: float, worth: float
+) -> tuple[int, float]:
+    """Returns the number of steps, and the position of the first required child."""
+    if worth == np.inf:
+        return n_steps, min(back, position)
+    return _insert_step(steps, n_steps, position, worth), back
+
+
+@inlined
 def _child_steps(
     cache: Cache, order: Order, node: int, steps: Steps, n_steps: int
 ) -> tuple[int, float, int]:
@@ -107,28 +137,18 @@ def _child_steps(
 
     Returns the number of steps, the position of the first required child, and the work done.
     """
-    limit, work = 1.0, 0
-    link = cache.first_link[node]
+    back, link, work = 1.0, cache.first_link[node], 0
     while link != NONE:
-        child, bit = link >> 6, 1 << (link & 63)
-        link = cache.next_link[link]
-        with_node = without_node = order.chosen[child]
-        work += 8
-        if order.later[child] & bit:
-            with_node = _first_avoiding(cache, child, order.later[child] & ~bit, 0)
-            work += with_node
-        elif cache.masks[child, with_node] & bit:
-            without_node = _first_avoiding(cache, child, order.later[child] | bit, with_node)
-        if without_node == NONE:
-            limit = min(limit, order.position[child])
-        elif with_node != without_node:
-            gain = cache.scores[child, with_node] - cache.scores[child, without_node]
-            n_steps = _insert_step(steps, n_steps, order.position[child], gain)
-    return n_steps, limit, work
+        child = link >> 6
+        worth, reading = worth_to(cache, order, child, 1 << (link & 63))
+        if worth:
+            n_steps, back = add_child_step(steps, n_steps, back, order.position[child], worth)
+        link, work = cache.next_link[link], work + reading
+    return n_steps, back, work
 
 
 @inlined
-def _draw_position(
+def draw_position(
     steps: Steps,
     n_steps: int,
     now: float,
@@ -136,10 +156,12 @@ def _draw_position(
     heat: float,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Heat bath over the gaps between steps; return the new position and the gain.
+    """Heat bath over the gaps within the limits; return the new position and the gain.
 
     Gap k runs from step k - 1 down to step k. Overwrites the steps.
     """
+    n_steps = _insert_step(steps, n_steps, limits[0], 0.0)
+    n_steps = _insert_step(steps, n_steps, limits[1], 0.0)
     steps.position[n_steps] = 0.0
     level, level_now, best, upper = 0.0, 0.0, -np.inf, 1.0
     for gap in range(n_steps + 1):
@@ -176,11 +198,9 @@ def move_node(
 
     Returns the gain, the number of nodes in `steps.changed`, and the work.
     """
-    n_steps, front, own_work = _own_steps(cache, order, node, steps)
+    n_steps, front, own_work = own_steps(cache, order, node, steps)
     n_steps, back, work = _child_steps(cache, order, node, steps, n_steps)
-    n_steps = _insert_step(steps, n_steps, front, 0.0)
-    n_steps = _insert_step(steps, n_steps, back, 0.0)
-    position, gain = _draw_position(steps, n_steps, order.position[node], (front, back), heat, rng)
+    position, gain = draw_position(steps, n_steps, order.position[node], (front, back), heat, rng)
     order.position[node] = position
 
     before = order.chosen[node]
@@ -199,4 +219,4 @@ def move_node(
                 order.chosen[child], steps.changed[n_changed] = index, child
                 keep_longer(cache, child, index)
                 n_changed += 1
-    return gain, n_changed, 300 + 30 * n_steps + own_work + work
+    return gain, n_changed, 360 + 30 * n_steps + own_work + work
