@@ -98,8 +98,9 @@ def _opened(path: Path) -> Iterator[h5py.File]:
 def read_record(path: Path, check_islands: bool) -> Record:
     with _opened(path) as file:
         record = record_from(migrate_record(_fetch(file["run"]), file.attrs["format_version"]))
-        for island in file.get("islands", {}).values() if check_islands else ():
-            _fetch(island)
+        if check_islands and "islands" in file:  # `get` would take a damaged group for none
+            for number in file["islands"]:
+                _fetch(file["islands"][number])
         return record
 
 

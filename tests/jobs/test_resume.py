@@ -1,4 +1,5 @@
 import os
+import re
 import resource
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.runs.checkpoint import read_island
+from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record
 from islands.search import imputation
 from support import ROOT, contents, run, summary, write
 
@@ -137,6 +138,15 @@ def test_a_damaged_checkpoint_falls_back_to_the_previous(table, damage, capsys):
     assert islands.learn(table, out="run", epochs=3).score == whole.score
     assert ("falling back" in capsys.readouterr().err) == (damage != "deleted")
     assert contents()["checkpoint.previous.h5"] == previous
+
+
+def test_damage_anywhere_in_a_checkpoint_is_noticed_before_the_islands_are_dealt(table):
+    islands.learn(table, out="run", epochs=1)
+    path, good = Path("run/checkpoint.h5"), contents()["checkpoint.h5"]
+    for header in re.finditer(b"OHDR", good):  # of each group and dataset
+        path.write_bytes(good[: header.end()] + bytes(8) + good[header.end() + 8 :])
+        with pytest.raises(DamagedCheckpoint):
+            read_record(path, check_islands=True)
 
 
 def test_with_no_whole_checkpoint_nothing_is_overwritten(table):
