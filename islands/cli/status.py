@@ -5,7 +5,7 @@ from pathlib import Path
 from islands.api.reports import status
 from islands.cli.parsing import Parser
 from islands.console import say
-from islands.units import format_duration
+from islands.units import counted, format_duration
 
 
 def main(arguments: list[str]) -> None:
@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> None:
             f"improved:    {format_duration(facts['seconds'] - facts['improved_at'])} of search ago"
         )
     for unit in facts.keys() & {"epochs", "replicates"}:
-        say(f"searched:    {format_duration(facts['seconds'])}, {facts[unit]:,} {unit}")
+        say(f"searched:    {format_duration(facts['seconds'])}, {counted(facts[unit], unit[:-1])}")
     age = facts["checkpoint_age"]
     say("checkpoint:  " + ("none yet" if age is None else f"{format_duration(age)} old"))
     if facts.get("islands"):
