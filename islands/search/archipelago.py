@@ -40,7 +40,8 @@ class Archipelago:
         if opening := self._opening:
             opening.run_epoch(island.best.parents, keep)
             if opening.is_done:
-                self._opening, self._lineup = None, connected_order(island.best.parents)
+                self._opening = None
+                self._lineup = team.broadcast(connected_order(island.best.parents))
                 island.follow_opening()
                 self._settle()
             island.run_epoch(keep_moving)  # which has nothing left to spend, unless that has ended
@@ -82,7 +83,7 @@ class Archipelago:
                 self.island.restore(state)
             self._settle()
         elif opening and all(team.gather_all(opening.can_restore(saved))):
-            if self.island.restore(state):
+            if self.island.restore(state):  # the same on all, as their caches have one size
                 opening.restore(saved)
         elif state:  # the nodes were dealt out otherwise, so it begins again from the best graph
             self.island.keep_if_best(Graph(**part("best", state)))

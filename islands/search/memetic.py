@@ -33,9 +33,6 @@ class MemeticIsland(Island):
         self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
 
     def opening(self, team: Team) -> Opening | None:
-        return self.first_descent(team)
-
-    def first_descent(self, team: Team) -> Opening:
         descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
         return Opening(descent, self._meter, self._epoch_work)
 

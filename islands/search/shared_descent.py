@@ -42,17 +42,17 @@ class SharedDescent:
         padded[: len(rows)] = rows
         return self._stack(padded).swapaxes(0, 1).reshape(-1, *rows.shape[1:])[: self._n_nodes]
 
-    def _largest(self, *values: float) -> list[float]:
-        """Also sets the meter to the busiest rank's, so that an epoch ends on all at once."""
-        work, *largest = self._stack(np.array([self._meter[WORK], *values])).max(axis=0).tolist()
-        self._meter[WORK] = work + _ROUND_OVERHEAD
-        return largest
+    def _level_meters(self, has_ended: bool = True) -> bool:
+        """So that an epoch ends on all ranks at once. Returns whether all have ended a pass."""
+        meters, ends = self._stack(np.array([self._meter[WORK], has_ended])).T
+        self._meter[WORK] = meters.max() + _ROUND_OVERHEAD
+        return bool(ends.all())
 
     def begin(self, start: Ints) -> float:
         """Begin from rank 0's `start`. Returns the score of the required arcs alone."""
         start, sequence = self._team.broadcast((start, random_order(start, self._rng)))
         self._search.start_from(unscored(start), sequence, self._nodes)
-        self._largest()
+        self._level_meters()
         cache, nodes = self._search.cache, self._nodes
         return float(self._by_node(cache.scores[nodes, cache.size[nodes] - 1]).sum())
 
@@ -68,9 +68,8 @@ class SharedDescent:
         has_ended = search.advance(until, duty)
         for turn in range(_SWEEPS):
             self._sweep(turn % 2 == 0)
-        if search.is_wide:
-            self._share_candidates()
-        return self._gather_graph(search.order.chosen), not self._largest(not has_ended)[0]
+        self._share_candidates()
+        return self._gather_graph(search.order.chosen), self._level_meters(has_ended)
 
     def _gather_graph(self, chosen: Ints) -> Graph:
         own = self._search.families(self._nodes, chosen)
@@ -90,7 +89,7 @@ class SharedDescent:
         )
         order.position[sequence] = (np.arange(self._n_nodes) + 0.5) / self._n_nodes
         sweep.choose_again(cache, order, self._nodes)
-        self._largest()
+        self._level_meters()
         return graph
 
     def _sweep(self, is_forwards: bool) -> None:

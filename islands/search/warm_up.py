@@ -40,13 +40,16 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
     small.epoch_work = _EPOCH_WORK
     free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
-    island = small.island(toy.prepare(cells), free, free.required, algorithm, rng)
-    if is_shared and isinstance(island, MemeticIsland):
-        opening = island.first_descent(Team())  # which so small a table would not ask for
-        opening.run_epoch(free.required, lambda _: None)
-        opening.end()
+    build = partial(small.island, toy.prepare(cells), free, free.required, algorithm, rng)
+    island = build()
     while not island.counts.descents:
         island.run_epoch()
+    # A subclass may see no need for an opening on so small a table.
+    if is_shared and isinstance(island := build(), MemeticIsland):
+        opening = MemeticIsland.opening(island, Team())
+        assert opening
+        opening.run_epoch(free.required, lambda _: None)
+        opening.end()
 
 
 class Compiler:
@@ -78,6 +81,6 @@ class Compiler:
 
     def _announce(self, stack: ExitStack) -> None:
         if self._speaker and not self._has_spoken:
-            say(f"{self._speaker} is compiling for this processor, which happens once.")
+            say(f"{self._speaker} is compiling for this processor, once for each kind of job.")
         self._has_spoken = True
         stack.enter_context(heartbeat("compiling", quiet=not self._speaker))

@@ -163,8 +163,10 @@ from numba.core.dispatcher import Dispatcher
 from islands.__main__ import main
 from islands.runtime.driver import Driver
 run_task, compile = Driver.run_task, Dispatcher.compile
+def refuse(kernel, _):
+    raise AssertionError(f"{kernel} was not ready")
 def watch(driver, task):
-    Dispatcher.compile = lambda kernel, _: sys.exit(f"{kernel} was not ready")
+    Dispatcher.compile = refuse
     run_task(driver, task)
     Dispatcher.compile = compile
     assert ({"pandas", "h5py"} & sys.modules.keys() == set()) == (driver._world.rank > 0)

@@ -49,7 +49,7 @@ def scored(scorer: Scorer, graph: Graph, nodes: Ints) -> Graph:
     scores = np.full(len(graph.scores), np.nan)
     scores[nodes] = graph.scores[nodes]
     if np.isnan(scores[nodes].sum()):
-        wanted = np.zeros_like(scores)
+        wanted = np.zeros_like(scores)  # only a NaN is filled in
         wanted[nodes] = scores[nodes]
         scores[nodes] = _fill_in(scorer, graph.parents, wanted)[nodes]
     return Graph(graph.parents, scores)

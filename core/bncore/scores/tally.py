@@ -1,6 +1,6 @@
 """Count how many of some rows have each column set: a positional population count.
 
-Each row is a bitset over all states of all variables. Carry-save adders (Harley and Seal) sum the
+Each row is a bitset over the columns of all variables. Carry-save adders (Harley and Seal) sum the
 rows into eight bit planes, 256 columns at a time, so one pass over a cell's rows counts it
 against every variable at once.
 """
