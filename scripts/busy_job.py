@@ -1,6 +1,7 @@
-"""`islands run`, with a clock that counts a rank's processor time and leaves out its waiting.
+"""`islands run` for the studies of ranks: `python -m scripts.busy_job GOAL ARGUMENTS...`.
 
-With more ranks than cores, that is what a rank's wall clock would read if it had a core to itself.
+It ends once an island has the score GOAL. With more ranks than cores, its clock counts a rank's
+processor time and leaves out its waiting, as a wall clock would if it had a core to itself.
 """
 
 import sys
@@ -9,9 +10,13 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
+from mpi4py import MPI
+
 from islands import run
 from islands.runtime import mpi_world
 from islands.runtime.driver import Driver
+from islands.tasks.search import Search
+from scripts.measuring import has_a_core_each
 
 
 class BusyClock:
@@ -32,10 +37,20 @@ class BusyClock:
         return timed
 
 
+def _ending_at(goal: float) -> Callable[[Search], str]:
+    is_done = Search.is_done
+
+    def is_done_or_there(search: Search) -> str:
+        is_there = any(report.score >= goal for report in search._reports)
+        return "the goal is reached" if is_there else is_done(search)
+
+    return is_done_or_there
+
+
 if __name__ == "__main__":
     clock = BusyClock()
-    with (
-        patch.object(Driver, "_clock", staticmethod(clock.read)),
-        patch.object(mpi_world, "_wait_until", clock.excluding(mpi_world._wait_until)),
-    ):
-        sys.exit(run.main())
+    patch.object(Search, "is_done", _ending_at(float(sys.argv.pop(1)))).start()
+    if not has_a_core_each(MPI.COMM_WORLD.size):
+        patch.object(Driver, "_clock", staticmethod(clock.read)).start()
+        patch.object(mpi_world, "_wait_until", clock.excluding(mpi_world._wait_until)).start()
+    sys.exit(run.main())

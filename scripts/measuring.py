@@ -37,6 +37,10 @@ def measure(command: Sequence[Any], patience: float = 86400) -> Measured | None:
     return Measured("\n".join(lines), time.perf_counter() - started, float(megabytes))
 
 
+def has_a_core_each(n_ranks: int) -> bool:
+    return n_ranks <= (os.cpu_count() or 1)
+
+
 def islands_command(*arguments: Any, ranks: int = 1) -> list[str]:
     launcher = [MPIRUN if Path(MPIRUN).exists() else "mpirun", "-n", ranks] if ranks > 1 else []
     return list(map(str, [*launcher, sys.executable, "-m", "islands", *arguments]))

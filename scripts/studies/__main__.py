@@ -10,6 +10,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "algorithms": search.algorithms,
     "opening": ranks.opening,
     "speed-up": ranks.speed_up,
+    "width": ranks.width,
     "confidence": truth.confidence,
     "knock-outs": truth.knock_outs,
     "wide": truth.wide,
@@ -27,8 +28,8 @@ if __name__ == "__main__":
     parser = table_parser(__doc__)
     parser.add_argument("studies", nargs="+", choices=STUDIES)
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="from 1 up")
-    parser.add_argument("--epochs", type=int, default=1200, help="of one rank, for speed-up")
-    parser.add_argument("--seeds", type=int, default=3, help="for speed-up")
+    parser.add_argument("--seconds", type=float, default=60, help="of one rank, for speed-up")
+    parser.add_argument("--seeds", type=int, default=3, help="for the studies of ranks")
     given = parser.parse_args()
     for name in given.studies:
         print(STUDIES[name](given), flush=True)

@@ -1,82 +1,133 @@
-"""How much sooner more ranks reach a score, by the busiest rank's processor time."""
+"""How much sooner more ranks reach a score. `scripts.busy_job` says by which clock."""
 
 import math
 import tempfile
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median_low
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 import islands
 from bncore.arrays import Floats
 from scripts.linear_tables import linear_table
-from scripts.measuring import islands_command, markdown, measure
+from scripts.measuring import has_a_core_each, islands_command, markdown, measure
 from scripts.tables import FOLDER, BenchTable, chosen, random_table
 
+_MOST_RANKS_FOR_ALL_SEEDS = 16  # more take minutes to start on a few cores, and get one seed
+_OPENING_SECONDS = 20
+_PATIENCE = 0.6  # ranks get this share of one rank's time, over the root of their number
 
-def _improvements(table: BenchTable, ranks: int, epochs: int, *options: object) -> Floats:
+
+class Arrival(NamedTuple):
+    seconds: float
+    epoch: float
+
+
+def _improvements(
+    table: BenchTable, ranks: int, goal: float, seconds: float, *options: object
+) -> Floats:
     with tempfile.TemporaryDirectory() as out:
-        command = islands_command(
-            table.path, "--out", out, "--epochs", epochs, *options, ranks=ranks
-        )
+        arguments = goal, table.path, "--out", out, "--time-limit", seconds, *options
+        command = islands_command(*arguments, ranks=ranks)
         command[command.index("islands")] = "scripts.busy_job"
         measure(command)
         return islands.load(out).record.improvements
 
 
-def _reached(improvements: Floats, goal: float) -> tuple[float, float]:
+def _arrival(improvements: Floats, goal: float) -> Arrival:
     """The seconds of the busiest rank, and the epoch, when some island first has the score."""
     seconds, epochs, scores, _ = improvements.T
     if not (scores >= goal).any():
-        return math.inf, math.inf
+        return Arrival(math.inf, math.inf)
     epoch = epochs[scores >= goal].min()
     score = scores[(scores >= goal) & (epochs == epoch)].min()
-    return seconds[(epochs <= epoch) & (scores <= score)].max(), epoch
+    return Arrival(seconds[(epochs <= epoch) & (scores <= score)].max(), epoch)
 
 
-def _table(times: dict[str, dict[int, tuple[float, float]]], picture: str) -> str:
+def _median_arrival(
+    given: Namespace, table: BenchTable, ranks: int, goal: float, seconds: float, *options: object
+) -> Arrival:
+    arrivals = []
+    for seed in range(given.seeds if ranks <= _MOST_RANKS_FOR_ALL_SEEDS else 1):
+        found = _improvements(table, ranks, goal, seconds, "--seed", seed, *options)
+        arrivals.append(arrival := _arrival(found, goal))
+        lead = found[:, 2].max() - goal
+        print(f"{table.name}, {ranks} ranks: {arrival.seconds:.3f} s, {lead:+.1f}", flush=True)
+    return median_low(arrivals)
+
+
+def _table(times: dict[str, dict[int, Arrival]], picture: str) -> str:
     figure, rows = Figure((5.5, 3.6), layout="constrained"), []
     axes = figure.subplots()
     for name, by_ranks in times.items():
-        gains = {ranks: by_ranks[1][0] / seconds for ranks, (seconds, _) in by_ranks.items()}
-        rows += [[name, r, f"{s:.2f}", e, f"{gains[r]:.1f}×"] for r, (s, e) in by_ranks.items()]
-        axes.plot(list(gains), list(gains.values()), "o-", label=name)
+        gains = {ranks: by_ranks[1].seconds / seconds for ranks, (seconds, _) in by_ranks.items()}
+        for ranks, (seconds, epoch) in by_ranks.items():
+            clock = "wall" if has_a_core_each(ranks) else "processor"
+            rows.append([name, ranks, clock, f"{seconds:.3f}", epoch, f"{gains[ranks]:.1f}×"])
+        axes.plot(list(gains), [gain or math.nan for gain in gains.values()], "o-", label=name)
     axes.plot(list(gains), list(gains), ":", color="grey", label="in proportion")
     axes.set(xscale="log", yscale="log", xlabel="ranks", ylabel="times sooner than one rank")
     axes.set_xticks(list(gains), list(map(str, gains)))
     axes.legend(frameon=False)
     figure.savefig(FOLDER / picture, dpi=100)
-    return markdown(["table", "ranks", "processor s", "epoch", "sooner"], rows)
+    return markdown(["table", "ranks", "clock", "seconds", "epoch", "sooner"], rows)
+
+
+def _true_and_empty(table: BenchTable) -> tuple[float, float]:
+    return islands.score(table.path, table.true_file).score, islands.score(table.path, []).score
 
 
 def opening(given: Namespace) -> str:
     """To 99% of the true graph's gain, at 5,000 variables."""
     times = {}
-    for table, epochs in ((random_table(5000, 5000), 40), (linear_table(5000, 3, 1000), 8)):
-        true, empty = (
-            islands.score(table.path, table.true_file).score,
-            islands.score(table.path, []).score,
-        )
+    for table in (random_table(5000, 5000), linear_table(5000, 3, 1000)):
+        true, empty = _true_and_empty(table)
+        goal = empty + 0.99 * (true - empty)
         times[table.name] = {
-            ranks: _reached(
-                _improvements(table, ranks, math.ceil(epochs / ranks) + (ranks > 1)),
-                empty + 0.99 * (true - empty),
-            )
+            ranks: _median_arrival(given, table, ranks, goal, _OPENING_SECONDS)
             for ranks in given.ranks
         }
     return _table(times, "opening.png")
 
 
 def speed_up(given: Namespace) -> str:
-    """To the BIC that one rank has after `--epochs`, as the median of the seeds."""
-    times = {}
-    for table in chosen(given, "link,munin"):
-        seeds = [("--score", "bic", "--seed", seed) for seed in range(given.seeds)]
-        alone = [_improvements(table, 1, given.epochs, *options) for options in seeds]
-        goal, spent = (median_low(found[-1, column] for found in alone) for column in (2, 0))
-        times[table.name] = {1: (spent, median_low(found[-1, 1] for found in alone))}
+    """To the BIC that one rank has after `--seconds`."""
+    times, bic = {}, ("--score", "bic")
+
+    def run_alone(table: BenchTable, seed: int) -> Floats:
+        return _improvements(table, 1, math.inf, given.seconds, "--seed", seed, *bic)
+
+    tables, seeds = chosen(given, "link,munin"), range(given.seeds)
+    with ThreadPoolExecutor(given.jobs) as pool:
+        runs = [[pool.submit(run_alone, table, seed) for seed in seeds] for table in tables]
+    for table, alone in zip(tables, runs, strict=True):
+        score, last_gain, epoch = median_low(tuple(run.result()[-1, [2, 0, 1]]) for run in alone)
+        print(f"{table.name}: {score:.1f}, last gain at {last_gain:.1f} s, epoch {epoch:.0f}")
+        times[table.name] = {1: Arrival(given.seconds, math.nan)}
         for ranks in given.ranks[1:]:
-            epochs = math.ceil(given.epochs / ranks**0.7)
-            runs = (_improvements(table, ranks, epochs, *options) for options in seeds)
-            times[table.name][ranks] = median_low(_reached(found, goal - 1e-3) for found in runs)
+            seconds = given.seconds * _PATIENCE / math.sqrt(ranks)
+            arrival = _median_arrival(given, table, ranks, score - 1e-3, seconds, *bic)
+            times[table.name][ranks] = arrival
     return _table(times, "speed-up.png")
+
+
+def width(given: Namespace) -> str:
+    """Two ranks, for up to `--seconds`, on what `islands sample` draws, and on measurements."""
+    tables, rows = [], []
+    for size in (1000, 10_000):
+        for seed in range(given.seeds):
+            name = f"sample-{size}-{seed}"
+            tables.append(table := BenchTable(name, FOLDER / "tables" / f"{name}.csv"))
+            if not table.true_file.exists():
+                options = "--rows", 5000, "--seed", seed, "--out", table.path
+                measure(islands_command("sample", size, *options))
+        tables.append(linear_table(size, 3, 1000))
+    for table in tables:
+        true, empty = _true_and_empty(table)
+        found = _improvements(table, 2, true, given.seconds)
+        goals = empty + 0.99 * (true - empty), true - 1e-3
+        times = (f"{_arrival(found, goal).seconds:.2f}" for goal in goals)
+        rows.append([table.name, *times, f"{found[:, 2].max() - true:+,.0f}"])
+    return markdown(["table", "to 99% of the true gain, s", "to the true score, s", "lead"], rows)
