@@ -137,7 +137,7 @@ def test_another_encoding_can_be_named():
         ("a,b\n", "a header but no rows"),
         (" \n\n", "is empty"),
         ("a:b\n1:2\n", "split by commas"),
-        (gzip.compress(text().encode())[:-20], "damaged or unfinished gzip"),
+        (gzip.compress(text().encode(), mtime=0)[:-20], "damaged or unfinished gzip"),
         (b"PK\x03\x04 not a workbook", "not a readable xlsx"),
         (bytes(range(256)), "not"),
         (",".join(map(str, range(50_001))) + "\n", "50,001 columns; the limit is 50,000"),
