@@ -116,7 +116,7 @@ def cache_that_lacks_a_module(root):
     """Compiling everything would take half a minute; ISLANDS_TEST_COLD=1 asks for that."""
     if not os.environ.get("ISLANDS_TEST_COLD"):
         copy = root / "islands" / compile_cache.folder().name
-        shutil.copytree(compile_cache.folder(), copy, ignore=shutil.ignore_patterns("table.*"))
+        shutil.copytree(compile_cache.folder(), copy, ignore=shutil.ignore_patterns("*.table.*"))
     return root
 
 
