@@ -24,7 +24,7 @@ ROUNDS = 12  # at most
 SWEEPS = 5  # in a round
 
 
-@dataclass
+@dataclass(frozen=True)
 class Imputation:
     """The missing cells as they stand between two rounds."""
 

@@ -1,6 +1,7 @@
 """The rounds of imputation, an epoch at a time, on the part of the table that they need."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,20 +65,17 @@ class Imputer:
     ) -> None:
         score, self.n_rounds = plan.score, rounds_needed(cells)
         if not imputation.rounds:
-            imputation.nodes = team.share(lambda: [neighbourhood(score, cells, imputation)])[0]
+            nodes = team.share(lambda: [neighbourhood(score, cells, imputation)])[0]
+            imputation = replace(imputation, nodes=nodes)
         if len(nodes := imputation.nodes) < len(cells.arity):
             # This graph is only a means, so it is free of the constraints.
             score, cells = score.restricted(nodes), cells.take_variables(nodes)
             constraints = no_constraints(len(nodes), score.parent_limit)
-            imputation.parents = imputation.parents if imputation.rounds else constraints.required
+            if not imputation.rounds:
+                imputation = replace(imputation, parents=constraints.required)
         self._plan = MemeticPlan(score, plan.searching, Breeding(), epoch_work=_EPOCH_WORK)
-        self._cells, self._constraints, self._streams, self._team = (
-            cells,
-            constraints,
-            streams,
-            team,
-        )
-        self.imputation = imputation
+        self._cells, self._constraints, self.imputation = cells, constraints, imputation
+        self._streams, self._team = streams, team
         self._begin_round()
 
     @property
