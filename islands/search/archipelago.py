@@ -41,7 +41,9 @@ class Archipelago:
             opening.run_epoch(island.best.parents, keep)
             if opening.is_done:
                 self._opening = None
-                self._lineup = team.broadcast(connected_order(island.best.parents))
+                self._lineup = team.broadcast(
+                    self._lineup if team.rank else connected_order(island.best.parents)
+                )
                 island.follow_opening()
                 self._settle()
             island.run_epoch(keep_moving)  # which has nothing left to spend, unless that has ended
