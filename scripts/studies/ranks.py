@@ -75,16 +75,18 @@ def _table(times: dict[str, dict[int, Arrival]], picture: str) -> str:
     return markdown(["table", "ranks", "clock", "seconds", "epoch", "sooner"], rows)
 
 
-def _true_and_empty(table: BenchTable) -> tuple[float, float]:
-    return islands.score(table.path, table.true_file).score, islands.score(table.path, []).score
+def _goals(table: BenchTable) -> tuple[float, float]:
+    """The score with 99% of the true graph's gain over no arcs, and the true graph's."""
+    true = islands.score(table.path, table.true_file).score
+    empty = islands.score(table.path, []).score
+    return empty + 0.99 * (true - empty), true
 
 
 def opening(given: Namespace) -> str:
     """To 99% of the true graph's gain, at 5,000 variables."""
     times = {}
     for table in (random_table(5000, 5000), linear_table(5000, 3, 1000)):
-        true, empty = _true_and_empty(table)
-        goal = empty + 0.99 * (true - empty)
+        goal, _ = _goals(table)
         times[table.name] = {
             ranks: _median_arrival(given, table, ranks, goal, _OPENING_SECONDS)
             for ranks in given.ranks
@@ -125,9 +127,8 @@ def width(given: Namespace) -> str:
                 measure(islands_command("sample", size, *options))
         tables.append(linear_table(size, 3, 1000))
     for table in tables:
-        true, empty = _true_and_empty(table)
+        near, true = _goals(table)
         found = _improvements(table, 2, true, given.seconds)
-        goals = empty + 0.99 * (true - empty), true - 1e-3
-        times = (f"{_arrival(found, goal).seconds:.2f}" for goal in goals)
+        times = (f"{_arrival(found, goal).seconds:.2f}" for goal in (near, true - 1e-3))
         rows.append([table.name, *times, f"{found[:, 2].max() - true:+,.0f}"])
     return markdown(["table", "to 99% of the true gain, s", "to the true score, s", "lead"], rows)
