@@ -9,7 +9,7 @@ from bncore.arrays import Ints
 from islands.data.dataset import Dataset
 from islands.data.edges import ARC_HEADERS, Headers, named_pairs
 from islands.data.loading import read_sheet
-from islands.data.sheet import Sheet
+from islands.data.sheet import Sheet, normalised
 from islands.errors import InputError, suggestion
 
 Arc = tuple[str, str]
@@ -34,9 +34,10 @@ def read_pairs(file: str) -> list[Arc]:
 
 
 def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
-    number_of = {name: number for number, name in enumerate(dataset.names)}
+    """The variables' numbers. A name is matched in the form that the table's names are given."""
+    number_of = {normalised(name): number for number, name in enumerate(dataset.names)}
     try:
-        return np.array([number_of[name] for name in names], np.int64)
+        return np.array([number_of[normalised(name)] for name in names], np.int64)
     except KeyError as error:
         name = error.args[0]
         if name in dataset.left_out:

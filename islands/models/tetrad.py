@@ -7,6 +7,7 @@ from itertools import permutations, product
 
 from islands.data.edges import edge
 from islands.data.priors import Beliefs
+from islands.data.sheet import normalised
 from islands.graphs.structure import Structure
 
 KNOWLEDGE_OPENING = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
@@ -64,7 +65,7 @@ def parse_knowledge(text: str, known: Collection[str]) -> Beliefs:
 
     def names(words: list[str]) -> list[str]:
         found = []
-        for word in words:
+        for word in map(normalised, words):
             pattern = re.compile(re.escape(word).replace(r"\*", ".*"))
             is_wild = "*" in word and word not in spelled
             matches = (

@@ -9,6 +9,7 @@ from islands.data.edges import TIER_HEADERS
 from islands.data.loading import read_stream
 from islands.data.priors import Beliefs, tier_numbers
 from islands.data.settings import Priors, Source
+from islands.data.sheet import normalised
 from islands.data.sources import as_text, read_bytes
 from islands.errors import InputError
 from islands.graphs.extension import extended
@@ -21,7 +22,7 @@ from islands.runs.folder import RunFolder
 def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
     """A run stands for its DAG, as its arcs.csv does."""
     if not isinstance(source, str):
-        return Structure.of([], source or ())
+        return Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
     if not Path(source).is_dir():
         return read_structure(Path(source), known)
     graph = RunFolder(Path(source)).load().structure()
@@ -30,7 +31,7 @@ def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
 
 def _read_tiers(source: Source, known: Collection[str]) -> Beliefs:
     if not isinstance(source, str):
-        return Beliefs(tiers=[(name, tier) for name, tier in source or ()])
+        return Beliefs(tiers=[(normalised(name), tier) for name, tier in source or ()])
     path = Path(source)
     if KNOWLEDGE_OPENING.match(text := as_text(content := read_bytes(path), path)):
         with parsing(path, "Tetrad knowledge"):
