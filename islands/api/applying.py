@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.api.frames import typed_labels
+from islands.api.frames import own_column
 from islands.api.keywords import FileKeywords
 from islands.data.arcs import node_numbers
 from islands.data.new_rows import NewRows, count_rows, open_rows, read_rows
 from islands.data.settings import Reading
-from islands.data.sheet import Sheet
+from islands.data.sheet import Sheet, normalised
 from islands.errors import InputError, suggestion, warn_caller
-from islands.graphs.structure import markov_blanket
 from islands.models.fitting import refuse_large_tables
 from islands.models.inference import prediction
 from islands.models.likelihood import log_likelihoods
@@ -66,7 +65,7 @@ def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeyw
     refuse_large_tables(dataset.variables, problem.score, findings.parents)
     sheet = open_rows(table, dataset, reading)
     counts = count_rows(sheet, reading)
-    rows = read_rows(sheet, dataset, reading, needed=np.flatnonzero(dataset.arity != 1).tolist())
+    rows = read_rows(sheet, dataset, reading)
     is_filled = np.array(rows.is_known.any(axis=0))
     is_filled[np.concatenate([unseen.rows for unseen in rows.unseen])] = True
     if not (counts := counts * is_filled).any():  # a blank row would flatter the mean
@@ -98,16 +97,19 @@ def predict(
     import pandas as pd
 
     dataset, reading = problem.dataset, _reading(problem, options)
-    (node,) = node_numbers([target], dataset, "--target").tolist()
+    (node,) = node_numbers([normalised(target)], dataset, "--target").tolist()
     sheet = open_rows(table, dataset, reading, dataset.variables[node])
-    rows = read_rows(sheet, dataset, reading, markov_blanket(model.parents, node), ignored=node)
+    rows = read_rows(sheet, dataset, reading, ignored=node)
     _warn(sheet, rows, "such a cell is taken for blank")
     answers, states = prediction.predict(model, rows, node), model.states[node]
     index = None
     if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:
-        index = table.index[sheet.frame.index - 1]  # a second header has no answer
-    if not states:
-        return pd.DataFrame(answers, index, [target, f"sd({target})"])
-    frame = pd.DataFrame(answers, index, [f"P({target}={state})" for state in states])
-    frame.insert(0, target, pd.Index(typed_labels(states))[answers.argmax(axis=1)].to_numpy())
-    return frame
+        index = table.index
+    if states:
+        frame = pd.DataFrame(answers, columns=[f"P({target}={state})" for state in states])
+        estimates = answers.argmax(axis=1)
+    else:
+        frame = pd.DataFrame({f"sd({target})": answers[:, 1]})
+        estimates = answers[:, 0]
+    frame.insert(0, target, own_column(dataset.variables[node], estimates))
+    return frame if index is None else frame.set_axis(index)

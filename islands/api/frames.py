@@ -1,15 +1,20 @@
 """Codes and values as the data frames that users get. pandas is imported only when one is made."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from islands.data.dataset import Variable
+from islands.data.dtypes import restore
 from islands.data.limits import check_shape
 from islands.models.model import Model
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
+
+_MICROSECONDS_A_DAY = 86_400e6
 
 
 def typed_labels(states: list[str]) -> list[Any]:
@@ -24,16 +29,50 @@ def typed_labels(states: list[str]) -> list[Any]:
     return states
 
 
-def sampled_frame(model: Model, n_rows: int, rng: np.random.Generator) -> "DataFrame":
+def _in_dtype(values: np.ndarray, dtype: Any) -> "Series":
+    """A continuous variable's values in its own dtype. Dates and durations are modelled in days."""
+    import pandas as pd
+
+    column = pd.Series(values)
+    if dtype.kind == "f":
+        return column.astype(dtype)
+    durations = pd.to_timedelta((column * _MICROSECONDS_A_DAY).round(), unit="us")
+    if dtype.kind == "m":
+        return durations.astype(dtype)
+    instants = durations + pd.Timestamp("1970-01-01", tz="UTC")
+    return instants.dt.tz_convert(getattr(dtype, "tz", None)).astype(dtype)
+
+
+def own_column(variable: Variable, cells: np.ndarray) -> "Series":
+    """Turn a variable's codes or values into a column like the one that it was learned from."""
+    import pandas as pd
+
+    if variable.dtype is None:
+        return pd.Series(
+            pd.Index(typed_labels(variable.states))[cells] if variable.states else cells
+        )
+    own = restore(variable.dtype)
+    if not variable.states:
+        return _in_dtype(cells, own.dtype)
+    # A state that stands for "missing" comes last and has no value, so it becomes one again.
+    return own.reindex(cells.astype(np.int64)).reset_index(drop=True)
+
+
+def sampled_frame(
+    model: Model, n_rows: int, rng: np.random.Generator, variables: Sequence[Variable] = ()
+) -> "DataFrame":
+    """Draw rows. A run's `variables` give the columns their own dtypes, where it knows them."""
     import pandas as pd
 
     check_shape("the sample", n_rows, len(model.names))
-    columns = zip(model.names, model.states, model.sample(n_rows, rng).columns(), strict=True)
-    return pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(cells, pd.Index(typed_labels(states)))
-            if states
-            else cells
-            for name, states, cells in columns
-        }
-    )
+    typed = {variable.name: variable for variable in variables if variable.dtype}
+    drawn = model.sample(n_rows, rng).columns()
+    columns: dict[str, Any] = {}
+    for name, states, cells in zip(model.names, model.states, drawn, strict=True):
+        if name in typed:
+            columns[name] = own_column(typed[name], cells)
+        elif states:
+            columns[name] = pd.Categorical.from_codes(cells, pd.Index(typed_labels(states)))
+        else:
+            columns[name] = cells
+    return pd.DataFrame(columns)

@@ -120,15 +120,15 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_blank, notes)
 
 
-def _model(network: Result | Location | int, rng: np.random.Generator) -> Model:
+def _source(network: Result | Location | int, rng: np.random.Generator) -> Result | Model:
     if isinstance(network, Result):
-        return network.model
+        return network
     if network == "garden" and not Path("garden").exists():
         return read_model(Path(__file__).with_name("garden.json"))
     if not isinstance(network, str | os.PathLike | Integral):
         raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
     if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
-        return load(network).model if Path(network).is_dir() else read_model(Path(network))
+        return load(network) if Path(network).is_dir() else read_model(Path(network))
     if not 2 <= int(network) <= MOST_COLUMNS:
         raise InputError(f"a random network has from 2 to {MOST_COLUMNS:,} variables")
     return random_model(int(network), rng)
@@ -158,8 +158,10 @@ def sample(
     (100, 20)
     """
     n_rows, rng = sampling_plan(rows, seed)
-    model = _model(network, rng)
-    frame = sampled_frame(model, n_rows, rng)
+    source = _source(network, rng)
+    model = source.model if isinstance(source, Result) else source
+    variables = source.record.problem.dataset.variables if isinstance(source, Result) else []
+    frame = sampled_frame(model, n_rows, rng, variables)
     return (frame, model.arcs) if return_arcs else frame
 
 
@@ -173,7 +175,8 @@ def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: boo
     for path in (out, arcs_file):
         if path.exists() and not force:
             raise InputError(f"{path} exists; choose another --out, or give --force")
-    model = _model(network, rng)
+    source = _source(network, rng)
+    model = source.model if isinstance(source, Result) else source
     check_shape("the sample", n_rows, len(model.names))
     write_sample(out, model, n_rows, rng)
     adopt(arcs_file)  # if there is one, --force has given it up

@@ -15,6 +15,7 @@ from islands.api.keywords import FileKeywords, Location, spelled_out
 from islands.console import warn
 from islands.data.arcs import node_numbers
 from islands.data.settings import USUAL_BINS
+from islands.data.sheet import normalised
 from islands.data.variables import as_binned
 from islands.errors import InputError
 from islands.graphs.structure import Arc, Structure, markov_blanket
@@ -107,7 +108,9 @@ class Result:
         return summary(self.record)
 
     def _node(self, variable: str) -> int:
-        return node_numbers([str(variable)], self.record.problem.dataset, "the result").item()
+        return node_numbers(
+            [normalised(str(variable))], self.record.problem.dataset, "the result"
+        ).item()
 
     def _named(self, nodes: list[int]) -> list[str]:
         return [self.record.problem.dataset.variables[node].name for node in nodes]
@@ -194,7 +197,8 @@ class Result:
 
     def sample(self, rows: int, *, seed: int = 0) -> "DataFrame":
         """Rows drawn from the fitted network."""
-        return sampled_frame(self.model, *sampling_plan(rows, seed))[self.variables]
+        variables = self.record.problem.dataset.variables
+        return sampled_frame(self.model, *sampling_plan(rows, seed), variables)[self.variables]
 
     def _fit(self, only_states: bool) -> Model:
         """Measurements are binned, over the same graph, for a tool that knows only states."""

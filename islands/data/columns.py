@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from itertools import compress
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -32,7 +32,9 @@ class TextColumn:
             raise InputError(f"column {name!r} of {sheet.source} holds lists or records") from error
         self.name, self.sheet = name, sheet
         self.is_category = isinstance(cells.dtype, pd.CategoricalDtype)
-        self.texts = [*map(sheet.text, distinct.tolist())] + [sheet.blank] * int(rows.min() < 0)
+        self.dtype = cells.dtype
+        self._distinct = distinct.tolist()
+        self.texts = [*map(sheet.text, self._distinct)] + [sheet.blank] * int(rows.min() < 0)
         self.rows = rows.astype(np.min_scalar_type(-len(self.texts)))
         self.tokens: set[str] = set()  # the texts that mean "missing"
         codes = [*(told or ()), *own]
@@ -56,6 +58,11 @@ class TextColumn:
         self.is_present = [text not in self.tokens for text in self.texts]
         self.present = list(compress(self.texts, self.is_present))
         self.marks = fitting_marks(self.present)
+
+    def own_values(self, texts: list[str]) -> list[Any]:
+        """The cells, as the frame has them, that were read as these texts."""
+        value_of = dict(zip(self.texts, self._distinct, strict=False))
+        return [value_of[text] for text in texts if text in value_of]
 
     def place_of(self, text: str) -> str:
         return self.place_of_row(int(np.argmax(self.rows == self.texts.index(text))))
@@ -121,6 +128,7 @@ class NumberColumn:
         own: Collection[str] = (),
     ):
         self.name, self.sheet, self._cells, self._codes = name, sheet, cells, (told, own)
+        self.dtype = cells.dtype
         self._values = (
             np.asarray(cells, float)
             if isinstance(cells, np.ndarray)

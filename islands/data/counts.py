@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bncore.arrays import Ints
 from islands.data.columns import TextColumn
 from islands.data.dataset import Dataset
 from islands.data.limits import check_shape
@@ -10,8 +11,8 @@ from islands.data.sheet import Sheet
 from islands.errors import InputError
 
 
-def take_counts(sheet: Sheet, name: str, mark: str, n_variables: int) -> None:
-    """Give the sheet the counts in its column `name`, and drop the rows that stand for no case."""
+def read_counts(sheet: Sheet, name: str, mark: str, n_variables: int) -> Ints:
+    """Read the number of cases that each row stands for from the column `name`."""
     column = TextColumn(name, sheet.cells(name), sheet, ())
     # 007 is a label elsewhere, but here it can only be a number.
     texts = [text.lstrip("0") or "0" if text.isdigit() else text for text in column.texts]
@@ -24,8 +25,15 @@ def take_counts(sheet: Sheet, name: str, mark: str, n_variables: int) -> None:
     if not (n_cases := int(np.minimum(counts, 2.0**63).sum())):
         raise InputError(f"every count in column {name!r} of {sheet.source} is 0")
     check_shape(f"{sheet.source}, with a row for each case,", n_cases, n_variables)
-    sheet.notes.append(f"Column {name!r} counts {n_cases:,} cases in {len(counts):,} rows.")
-    sheet.frame, sheet.counts = sheet.frame[counts > 0], counts[counts > 0].astype(np.int64)
+    return counts.astype(np.int64)
+
+
+def take_counts(sheet: Sheet, name: str, mark: str, n_variables: int) -> None:
+    """Give the sheet its counts, and drop the rows that stand for no case."""
+    counts = read_counts(sheet, name, mark, n_variables)
+    sheet.notes.append(f"Column {name!r} counts {counts.sum():,} cases in {len(counts):,} rows.")
+    sheet.frame = sheet.frame[counts > 0]
+    sheet.counts = counts[counts > 0]
 
 
 def expand(dataset: Dataset, counts: np.ndarray) -> None:

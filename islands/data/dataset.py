@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -11,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from islands.data.dtypes import Description
 from islands.data.transform import Transform
 
 MISSING = 65535
 _NO_EXPERIMENTS, _NO_TARGETS = np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
-# A checkpoint may spell a cut point of 0 as -0, by the chance of a sort. It is the same table.
-_SIGN_OF_ZERO = re.compile(r"-(?=0[,\]])")
 
 
 @dataclass
@@ -31,6 +29,9 @@ class Variable:
     transform: Transform | None = None  # a measurement's, once a score has been chosen
     curved_parents: list[str] = field(default_factory=list)  # those whose effect may be a curve
     sources: list[str] = field(default_factory=list)  # those that determine it exactly
+    # A frame's own dtype, with the value that each state had. It does not affect what is learned.
+    dtype: Description | None = field(default=None, compare=False)
+    date_format: str | None = None  # the order of its dates' fields; "" if they need none
 
 
 class Cells(NamedTuple):
@@ -142,10 +143,7 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        labels = [
-            (v.name, [_SIGN_OF_ZERO.sub("", s) for s in v.states] if v.cut_points else v.states)
-            for v in self.variables
-        ]
+        labels = [(variable.name, variable.states) for variable in self.variables]
         digest = hashlib.sha256(json.dumps(labels).encode())
         digest.update(np.ascontiguousarray(self.codes, "<u2").data)
         digest.update(np.ascontiguousarray(self.values, "<f8").data)

@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Collection, Iterator, MutableSequence
 from itertools import islice, takewhile
 
 from islands.data.headers import are_units, recurs
+from islands.data.names import normalised
 from islands.data.sources import Row, Rows
 from islands.errors import InputError
 
@@ -80,11 +81,20 @@ def _count_title_rows(head: list[list[str]], lines: list[int]) -> int:
     return 0
 
 
+def _find_known_header(head: list[list[str]], known: Collection[str]) -> int:
+    """Find the row that has most of a run's names. It is the first row if that names only those."""
+    names = [{normalised(cell) for cell in cells} - {""} for cells in head]
+    if len(head[0]) >= _usual_length(head) and all(name in known for name in names[0]):
+        return 0
+    n_known = [sum(name in known or name.lstrip("# ") in known for name in row) for row in names]
+    return n_known.index(max(n_known))
+
+
 def _count_rows_above_cases(head: list[list[str]]) -> int:
     """In a file with no header."""
     usual_length = _usual_length(head)
     are_cases = (
-        not cells[0].startswith("# ") and (len(cells) == usual_length or _count_filled(cells) > 1)
+        len(cells) == usual_length or (not cells[0].startswith("# ") and _count_filled(cells) > 1)
         for cells in head
     )
     return next((index for index, is_case in enumerate(are_cases) if is_case), 0)
@@ -121,8 +131,15 @@ class Layout:
     """A file's header, and the rows below it."""
 
     def __init__(
-        self, source: str, found: Rows, has_header: bool = True, may_have_titles: bool = True
+        self,
+        source: str,
+        found: Rows,
+        has_header: bool = True,
+        may_have_titles: bool = True,
+        known: Collection[str] = (),
     ) -> None:
+        """`known` are a run's names, if these are new rows for it."""
+        self._known = known
         self._source, self._found = source, found
         self._first_rows = list(islice(found.rows(), HEAD_ROWS))
         head = [found.cells(text) for *_, text in self._first_rows]
@@ -137,7 +154,13 @@ class Layout:
         if has_header:
             _split_names_anew(head)
             lines = [line for line, *_ in self._first_rows]
-            self._find_header(head, _count_title_rows(head, lines) if may_have_titles else 0)
+            if not may_have_titles:
+                n_titles = 0
+            elif known:
+                n_titles = _find_known_header(head, known)
+            else:
+                n_titles = _count_title_rows(head, lines)
+            self._find_header(head, n_titles)
         else:
             self._n_above = _count_rows_above_cases(head)
             self.header, self.first_cases = numbered_names(*self._lengths), head[self._n_above :]
@@ -155,8 +178,10 @@ class Layout:
             header, self._short_header = ["", *header], text
         elif all(not cells[-1].strip() or len(cells) < len(header) for cells in below):
             header = header[: max(map(_filled_width, head[n_titles:]))]
-        self.header, self.first_cases = _without_hash(header) if text[0] == "#" else header, below
-        if self.header != header:
+        is_behind_hash = text[0] == "#" and normalised(header[0]) not in self._known
+        self.header = _without_hash(header) if is_behind_hash else header
+        self.first_cases = below
+        if self.header != header and not self._known:
             self.pass_over(len(list(takewhile(lambda cells: cells[0].startswith("# "), below))))
         if n_titles or self.header != header:
             self._notes.append(f"Took line {line} for the header.")
@@ -166,9 +191,11 @@ class Layout:
         footer = f"Took line {self._footer_line} onwards for a note below the table."
         return [*self._notes, footer] if self._footer_line else self._notes
 
-    def is_among_cases(self, line: int) -> bool:
+    def blank_cases(self) -> list[int]:
+        """The lines of the rows whose cells are all blank, once the body has been read."""
         top = self._first_rows[self._n_above - 1][0] if self._n_above else 0
-        return top < line < (self._footer_line or math.inf)
+        end = self._footer_line or math.inf
+        return sorted(line for line in self._found.empty_lines if top < line < end)
 
     def pass_over(self, n_rows: int) -> None:
         """The next rows below the header are no cases."""
@@ -210,7 +237,8 @@ class Layout:
                 lines.append(line)
                 yield text
                 continue
-            may_be_note = length < width or (width > 2 and (footer or follows_gap))
+            is_apart = width > 2 and (footer or follows_gap) and not self._known
+            may_be_note = length < width or is_apart
             footer.append((line, length, text))
             if may_be_note and _filled_width(cells(text)) == 1:
                 continue

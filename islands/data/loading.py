@@ -4,6 +4,7 @@ pandas is imported where it is used, so that only the rank that reads the table 
 """
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -65,13 +66,15 @@ def _note_extra_header(sheet: Sheet, line: int, cells: list[str]) -> None:
     )
 
 
-def _from_rows(source: str, found: Rows, reading: Reading, has_cases: bool) -> Sheet:
+def _from_rows(
+    source: str, found: Rows, reading: Reading, finds_headers: bool, known: Collection[str]
+) -> Sheet:
     is_turned = reading.variables_in_rows
-    layout = outer = Layout(source, found, not reading.no_header)
+    layout = outer = Layout(source, found, not reading.no_header, known=() if is_turned else known)
     if is_turned:
         found = turned_rows(source, found, outer)
-        layout = Layout(source, found, may_have_titles=False)
-    if has_cases and (is_turned or not reading.no_header):
+        layout = Layout(source, found, may_have_titles=False, known=known)
+    if finds_headers and (is_turned or not reading.no_header):
         header = layout.header
         layout.pass_over(
             count_extra_headers(layout.first_cases, header, _listed_as_missing(reading))
@@ -79,7 +82,8 @@ def _from_rows(source: str, found: Rows, reading: Reading, has_cases: bool) -> S
     check_shape(source, found.n_lines, len(layout.header))
     sheet = _read_cells(source, found, layout, reading)
     sheet.notes += outer.notes
-    sheet.empty_lines = sorted(filter(layout.is_among_cases, found.empty_lines))
+    if known and (blank_lines := layout.blank_cases()):
+        sheet.frame = sheet.frame.reindex(sheet.frame.index.union(blank_lines))
     if found.encoding not in ("ascii", "utf_8", "utf_16", "utf_32"):
         sheet.notes.append(f"Read the text as {found.encoding}; --encoding names another.")
     if is_turned:
@@ -91,7 +95,7 @@ def _from_rows(source: str, found: Rows, reading: Reading, has_cases: bool) -> S
             )
     for line, cells in layout.extra_headers:
         _note_extra_header(sheet, line, cells)
-    if has_cases:
+    if finds_headers:
         drop_totals(sheet)
     return sheet
 
@@ -115,7 +119,7 @@ def _index_as_columns(frame: "DataFrame") -> tuple["DataFrame", list[str]]:
     return pd.concat([*columns, frame], axis=1), keys
 
 
-def _from_frame(source: str, frame: "DataFrame", reading: Reading, has_cases: bool) -> Sheet:
+def _from_frame(source: str, frame: "DataFrame", reading: Reading, finds_headers: bool) -> Sheet:
     if reading.variables_in_rows:
         frame = turned_frame(frame)
     elif reading.no_header:
@@ -126,7 +130,7 @@ def _from_frame(source: str, frame: "DataFrame", reading: Reading, has_cases: bo
     if index.names == [None] and index.dtype.kind == "O":
         sheet.row_names = index[:HEAD_ROWS].tolist()
     # A row of words would have left no column its type.
-    if has_cases and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
+    if finds_headers and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
         top = frame.iloc[:HEAD_ROWS, :HEAD_ROWS].astype(object)
         head = [list(map(sheet.text, row)) for row in top.where(top.notna(), "").to_numpy()]
         n_extra = count_extra_headers(head, sheet.names[:HEAD_ROWS], _listed_as_missing(reading))
@@ -147,13 +151,22 @@ def _from_polars(table: Any) -> "DataFrame":
     return pd.DataFrame({column.name: converted(column) for column in table.get_columns()})
 
 
-def _from_array(array: np.ndarray) -> "DataFrame":
-    """Its columns are named 0, 1, 2 and so on, unless it has fields."""
+def frame_of_rows(rows: "np.ndarray | list[Any] | tuple[Any, ...]") -> "DataFrame":
+    """Make a frame of an array or a list of lists. Columns with no names are numbered from 0."""
     import pandas as pd
 
-    if array.ndim != (1 if array.dtype.names else 2):
-        raise InputError(f"the array has shape {array.shape}; a table has rows and columns")
-    return pd.DataFrame(array)
+    if isinstance(rows, np.ndarray):
+        if rows.ndim != (1 if rows.dtype.names else 2):
+            raise InputError(f"the array has shape {rows.shape}; a table has rows and columns")
+        return pd.DataFrame(rows)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple) and np.ndim(row) != 1:
+            raise InputError(f"row {number} of the list is {row!r}, not a list of values")
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"row {number} of the list has {len(row)} values, but row 1 has {len(rows[0])}"
+            )
+    return pd.DataFrame(list(map(list, rows)))
 
 
 def _read_parquet(stream: BinaryIO, source: str) -> "DataFrame":
@@ -166,47 +179,55 @@ def _read_parquet(stream: BinaryIO, source: str) -> "DataFrame":
         raise InputError(f"{source} is not a readable Parquet file: {error}") from error
 
 
-def read_stream(stream: BinaryIO, path: Path, reading: Reading | None = None) -> Sheet:
-    """A file's first bytes tell its format.
-
-    With no `reading` it is a list of names, such as arcs: all text, with no units or totals.
-    """
-    has_cases, reading = reading is not None, reading or _AS_TEXT
+def read_stream(
+    stream: BinaryIO, path: Path, reading: Reading | None = None, known: Collection[str] = ()
+) -> Sheet:
+    """Read a file, whose first bytes tell its format. The arguments are as for `read_sheet`."""
+    has_cases = reading is not None
+    finds_headers = has_cases and not known
+    reading = reading or _AS_TEXT
     signature = stream.read(5)
     stream.seek(0)
     if signature == PARQUET:
-        sheet = _from_frame(str(path), _read_parquet(stream, str(path)), reading, has_cases)
-    elif signature.startswith(XLSX):
-        sheet = _from_rows(
-            str(path), workbook_rows(stream, path, reading.sheet), reading, has_cases
-        )
+        sheet = _from_frame(str(path), _read_parquet(stream, str(path)), reading, finds_headers)
     else:
-        # A list that holds for all columns replaces our rules.
-        told = reading.missing_values
-        keeps_rules = told is None or (told != () and all("=" in item for item in told))
-        found = text_rows(stream, path, reading.encoding, has_cases and keeps_rules)
-        sheet = _from_rows(str(path), found, reading, has_cases)
-    drop_repeated_headers(sheet)
+        if signature.startswith(XLSX):
+            found = workbook_rows(stream, path, reading.sheet)
+        else:
+            # A list that holds for all columns replaces our rules.
+            told = reading.missing_values
+            keeps_rules = told is None or (told != () and all("=" in item for item in told))
+            found = text_rows(stream, path, reading.encoding, has_cases and keeps_rules, known)
+        sheet = _from_rows(str(path), found, reading, finds_headers, known)
+    if not known:
+        drop_repeated_headers(sheet)
     return sheet
 
 
-def read_sheet(table: Any, reading: Reading | None = None) -> Sheet:
-    """Read a pandas or polars frame, an array, or a file."""
+def read_sheet(table: Any, reading: Reading | None = None, known: Collection[str] = ()) -> Sheet:
+    """Read a pandas or polars frame, an array, a list of lists or a file.
+
+    With no `reading` it is a list of names, such as arcs: all text, with no units or totals.
+    New rows come with the `known` names of a run's columns. These tell which row is the header,
+    and every row below that is kept.
+    """
     if isinstance(table, Sheet):
         return table
     if isinstance(table, str | os.PathLike):
         with opened(Path(table)) as stream:
-            return read_stream(stream, Path(table), reading)
+            return read_stream(stream, Path(table), reading, known)
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         source, frame = "the data frame", table
     elif hasattr(table, "get_columns"):
         source, frame = "the data frame", _from_polars(table)
-    elif isinstance(table, np.ndarray):
-        source, frame = "the array", _from_array(table)
+    elif isinstance(table, np.ndarray | list | tuple):
+        source, frame = "the array", frame_of_rows(table)
     else:
         raise InputError(
-            f"a table is a file's name, a data frame or an array, not {type(table).__name__}"
+            "a table is a file's name, a data frame, an array or a list of lists, "
+            f"not {type(table).__name__}"
         )
-    sheet = _from_frame(source, frame, reading or _AS_TEXT, reading is not None)
-    drop_repeated_headers(sheet)
+    sheet = _from_frame(source, frame, reading or _AS_TEXT, reading is not None and not known)
+    if not known:
+        drop_repeated_headers(sheet)
     return sheet

@@ -17,6 +17,8 @@ def _drop_unseen_states(dataset: Dataset) -> None:
         if variable.kind == "category":
             kept, codes[:] = np.unique(codes, return_inverse=True)
             variable.states = [variable.states[state] for state in kept]
+            if variable.dtype:
+                variable.dtype["values"] = [variable.dtype["values"][state] for state in kept]
 
 
 def _mark_constants(dataset: Dataset) -> None:
@@ -24,6 +26,7 @@ def _mark_constants(dataset: Dataset) -> None:
     if not (varies := least < most).all():
         for node, value in zip(dataset.cells.measured[~varies], least[~varies], strict=True):
             dataset.variables[node].states = [cell_text(float(value))]
+            dataset.variables[node].dtype = None
         dataset.values = dataset.values[varies]
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if len(variable.states) == 1 and variable.kind != "empty":

@@ -1,6 +1,5 @@
 """Rows that a run has not seen, read by its own schema: nothing is decided anew from them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from islands.data.columns import Column, NumberColumn, TextColumn
-from islands.data.counts import take_counts
+from islands.data.counts import read_counts
 from islands.data.dataset import Dataset, Variable
-from islands.data.dates import are_moments, as_moments
+from islands.data.dates import as_moments
+from islands.data.description import some
 from islands.data.experiments import read_interventions
-from islands.data.loading import read_sheet
+from islands.data.loading import frame_of_rows, read_sheet
 from islands.data.numbers import MISSING_AMONG_NUMBERS, is_number, to_number
 from islands.data.reading import decimal_mark
 from islands.data.settings import Reading
@@ -43,40 +43,38 @@ class NewRows:
         return self.is_known.shape[1]
 
 
-def _named(array: np.ndarray, dataset: Dataset, target: Variable | None) -> "Sheet":
-    """An array has the columns of the run's table, or all but the target."""
-    import pandas as pd
-
+def _named(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
+    """Name an array's columns. It has those of the run's table, or all but the target."""
+    frame = frame_of_rows(table)
     at_place = {variable.place: variable.name for variable in dataset.variables}
     width = max(len(at_place) + len(dataset.left_out), max(at_place) + 1)
     names = [at_place.get(place, "") for place in range(width)]
-    if target and array.shape[1:] == (width - 1,):
+    if target and frame.shape[1] == width - 1:
         names.remove(target.name)
-    if array.shape[1:] != (len(names),):
-        raise InputError(f"the array has shape {array.shape}, and the run's table {width} columns")
-    return Sheet("the array", pd.DataFrame(array, range(1, len(array) + 1), names))
+    if frame.shape[1] != len(names):
+        raise InputError(f"the array has shape {frame.shape}, and the run's table {width} columns")
+    return Sheet("the array", frame.set_axis(names, axis=1).set_axis(range(1, len(frame) + 1)))
 
 
 def open_rows(
     table: Any, dataset: Dataset, reading: Reading, target: Variable | None = None
 ) -> Sheet:
-    """To predict a `target`, a file keeps its blank rows too, so that the answers line up."""
-    if isinstance(table, np.ndarray) and not table.dtype.names:
+    """Open a table with every row that it has, blank or not, so that the answers line up."""
+    if isinstance(table, list | tuple) or (isinstance(table, np.ndarray) and not table.dtype.names):
         table = _named(table, dataset, target)
     labelled = tuple(v.name for v in dataset.variables if v.states and not v.cut_points)
-    sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None))
-    if target and sheet.empty_lines:
-        sheet.frame = sheet.frame.reindex(sheet.frame.index.union(sheet.empty_lines))
+    known = {*dataset.names, *dataset.left_out}
+    sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None), known)
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")
     return sheet
 
 
 def count_rows(sheet: Sheet, reading: Reading) -> Ints:
-    """The cases that each row stands for. Those that stand for none are dropped."""
+    """The number of cases that each row stands for, which may be 0."""
     if reading.counts in sheet.names:
-        take_counts(sheet, reading.counts, reading.decimal or ".", 1)
-    return np.ones(len(sheet.frame), np.int64) if sheet.counts is None else sheet.counts
+        return read_counts(sheet, reading.counts, reading.decimal or ".", 1)
+    return np.ones(len(sheet.frame), np.int64)
 
 
 def _is_blank(text: str, variable: Variable, column: TextColumn, reading: Reading) -> bool:
@@ -106,8 +104,8 @@ def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str)
 def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | None) -> Floats:
     if isinstance(column, TextColumn):
         column.set_missing({t for t in column.texts if _is_blank(t, variable, column, reading)})
-        if not column.marks and are_moments(column.present):
-            if (moments := as_moments(column.present)) is None:
+        if not column.marks and variable.date_format is not None:
+            if (moments := as_moments(column.present, variable.date_format)) is None:
                 raise InputError(
                     f"{column.place_of(column.present[0])}: write its dates as 2021-03-25"
                 )
@@ -153,19 +151,28 @@ def _read_column(
     return codes.clip(0).astype(np.uint16), codes >= 0, unseen
 
 
-def _find_columns(
-    sheet: Sheet, dataset: Dataset, needed: Collection[int], ignored: int | None
-) -> dict[int, Cells]:
+def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[int, Cells]:
     number_of = {name: node for node, name in enumerate(dataset.names) if node != ignored}
     found: dict[int, Cells] = {}
     for name, cells in zip(sheet.names, sheet.every_column(), strict=True):
         if name in number_of and found.setdefault(number_of[name], cells) is not cells:
             raise InputError(f"{sheet.source} has two columns named {name!r}")
-    for node in sorted(set(needed) - found.keys()):
-        name, others = dataset.variables[node].name, set(sheet.names) - set(dataset.names)
+    if set(sheet.names).isdisjoint(dataset.names):
         raise InputError(
-            f"{sheet.source} has no column {name!r}"
-            + (suggestion(name, others) or "; if its values are not known, give it blank cells")
+            f"{sheet.source} has none of the run's variables ({some(dataset.names, 4)}); "
+            f"its columns are named {some(sheet.names, 4)}"
+        )
+    absent = [
+        name
+        for name, node in number_of.items()
+        if node not in found and len(dataset.variables[node].states) != 1
+    ]
+    if absent:
+        others = set(sheet.names) - {*dataset.names, *dataset.left_out}
+        sheet.warnings.append(
+            f"{sheet.source} has no column {some(list(map(repr, absent)))}, "
+            "so those values count as missing"
+            + (suggestion(absent[0], others) or ". Add a blank column if that is intended.")
         )
     return found
 
@@ -187,14 +194,13 @@ def read_rows(
     sheet: Sheet,
     dataset: Dataset,
     reading: Reading,
-    needed: Collection[int],
     ignored: int | None = None,
 ) -> NewRows:
-    """The table must have the `needed` variables. Any other that it lacks is blank throughout."""
+    """Read each variable but the `ignored` one. A column that is absent counts as missing."""
     columns: dict[int, Column] = {}
     codes = reading.missing_codes({*sheet.names, *dataset.names, *dataset.left_out})
     reading = replace(reading, missing_values=codes.everywhere)
-    for node, cells in _find_columns(sheet, dataset, needed, ignored).items():
+    for node, cells in _find_columns(sheet, dataset, ignored).items():
         kind = NumberColumn if cells.dtype.kind in "iuf" else TextColumn
         name = dataset.variables[node].name
         columns[node] = kind(name, cells, sheet, codes.everywhere, codes.by_column.get(name, ()))

@@ -89,7 +89,7 @@ def parse(found: Rows, layout: Layout, plain: PlainNumbers) -> pd.DataFrame:
     """The cases, indexed by their lines. The columns are numbered."""
     width = len(layout.header)
     is_wide_text = width > max(WIDE, found.n_lines) and not plain.places
-    if not is_wide_text and found.utf8 and (regular := layout.regular_lines):
+    if not is_wide_text and width > 1 and found.utf8 and (regular := layout.regular_lines):
         found.utf8.seek(0)
         for _ in range(1, regular.start):
             found.utf8.readline()

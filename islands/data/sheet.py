@@ -1,6 +1,5 @@
 """The one boundary: every table is a pandas data frame before any column is interpreted."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from islands.data.limits import check_shape
+from islands.data.names import normalised as normalised
 from islands.data.sources import cell_text
 from islands.files import from_text_cell
 
@@ -24,11 +24,6 @@ WIDE = 200  # columns
 def _cells_of(column: "Series") -> Cells:
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
     return column.to_numpy() if is_plain else column.array
-
-
-def normalised(text: str) -> str:
-    """The one spelling of texts that look alike."""
-    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass
@@ -46,13 +41,17 @@ class Sheet:
     row_names: Sequence[Any] | None = None  # a frame's index of labels, if it is no column
     extra_headers: list[list[str]] = field(default_factory=list)  # those that were passed over
     counts: Ints | None = None  # the cases that each row stands for, if not one
-    empty_lines: list[int] = field(default_factory=list)  # of blank rows, which the frame lacks
     notes: list[str] = field(default_factory=list)  # these two are as in a Dataset
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_shape(self.source, *self.frame.shape)
         self.names = [self.text(str(name)) for name in self.frame.columns.tolist()]
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the cells came with their types, rather than as text."""
+        return self.delimiter is None
 
     def text(self, cell: Any) -> str:
         text = normalised(cell if isinstance(cell, str) else cell_text(cell))

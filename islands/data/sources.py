@@ -24,6 +24,7 @@ from islands.data.dialects import (
     without_bare_na,
 )
 from islands.data.limits import MOST_TEXT_BYTES
+from islands.data.names import normalised
 from islands.errors import InputError, explained, suggestion
 
 Row = tuple[int, int, str]  # the line's number, its number of cells, and its delimited text
@@ -117,7 +118,9 @@ def joined(cells: Iterable[str], delimiter: str = ",") -> str:
     return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
-def _split(lines: Iterator[str], delimiter: str, path: Path, empty: set[int]) -> Iterator[Row]:
+def _split(
+    lines: Iterator[str], delimiter: str, path: Path, empty: set[int], has_one_column: bool
+) -> Iterator[Row]:
     """Cells are counted here because pandas pads a short row in silence, and gives no lines."""
     held: list[str] = []
     quoted = iter(lambda: held.pop() if held else next(lines), None)
@@ -139,13 +142,23 @@ def _split(lines: Iterator[str], delimiter: str, path: Path, empty: set[int]) ->
                 empty.add(line)
         elif text.lstrip(blanks)[:1].strip() or text.replace(delimiter, "").strip():
             yield line, text.count(delimiter) + 1, text
-        elif delimiter in text:
+        elif delimiter in text or has_one_column:
             empty.add(line)
         line += span
 
 
-def text_rows(stream: BinaryIO, path: Path, encoding: str | None, finds_na: bool = False) -> Rows:
-    """With `finds_na`, R's bare NA among quoted labels becomes an empty cell."""
+def text_rows(
+    stream: BinaryIO,
+    path: Path,
+    encoding: str | None,
+    finds_na: bool = False,
+    known: Collection[str] = (),
+) -> Rows:
+    """Split delimited text into rows.
+
+    With `finds_na`, R's bare NA among quoted labels becomes an empty cell. A first line that is
+    one of the `known` names heads a single column, whatever spaces and commas its cells have.
+    """
     if encoding or (tally := _tally(stream, path)) is None or tally["\0"]:
         stream.seek(0)
         text, encoding = decode(b"".join(_blocks(stream, path)), path, encoding)
@@ -158,7 +171,9 @@ def text_rows(stream: BinaryIO, path: Path, encoding: str | None, finds_na: bool
     lines.seek(0)
     sample = [lines.readline().lstrip("\ufeff")]
     sample += lines.readlines(_SAMPLED_TEXT if len(present) > 1 else _SAMPLED_TEXT >> 4)
-    if (delimiter := find_delimiter(sample, present)) == " ":
+    has_one_column = normalised(sample[0]).strip('"') in known
+    delimiter = "\t" if has_one_column else find_delimiter(sample, present)
+    if delimiter == " ":
         stream = io.BytesIO()
         stream.writelines(with_tabs(line).encode() for line in chain(sample, lines))
         stream.seek(0)
@@ -170,7 +185,8 @@ def text_rows(stream: BinaryIO, path: Path, encoding: str | None, finds_na: bool
 
     def rows() -> Iterator[Row]:
         lines.seek(0)
-        found = _split(chain([lines.readline().lstrip("\ufeff")], lines), delimiter, path, empty)
+        texts = chain([lines.readline().lstrip("\ufeff")], lines)
+        found = _split(texts, delimiter, path, empty, has_one_column)
         if has_bare_na:
             return ((line, n, without_bare_na(text, delimiter)) for line, n, text in found)
         return found

@@ -9,6 +9,7 @@ from bncore.arrays import Floats, Ints, Unsigned
 from islands.data.columns import Column, TextColumn
 from islands.data.dataset import MISSING, Variable
 from islands.data.dates import are_moments, as_moments
+from islands.data.dtypes import describe
 from islands.data.identifiers import as_an_id, is_free_text, is_index
 from islands.data.limits import MOST_STATES
 from islands.data.numbers import (
@@ -86,6 +87,8 @@ def _as_category(column: TextColumn, mark: str | None) -> Coded:
     code_of_text = np.full(len(column.texts), MISSING, np.uint16)
     code_of_text[column.is_present] = [state_of[key] for key in keys]
     variable = Variable(column.name, "category", [shortest[key] for key in state_of])
+    if column.sheet.is_typed:
+        variable.dtype = describe(column.own_values(variable.states), column.dtype)
     return Coded(variable, code_of_text.take(column.rows))
 
 
@@ -130,7 +133,10 @@ def _measured(column: Column, values: Floats, reading: Reading) -> Coded:
     codes = np.broadcast_to(np.uint16(0), len(values))
     if column.tokens:
         codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
-    return Coded(Variable(column.name, "measurement", []), codes, values)
+    variable = Variable(column.name, "measurement", [])
+    if column.sheet.is_typed and column.dtype.kind in "fmM":
+        variable.dtype = describe([], column.dtype)
+    return Coded(variable, codes, values)
 
 
 def _as_dates(column: TextColumn, reading: Reading, is_wanted: bool) -> Coded | str:
@@ -141,7 +147,9 @@ def _as_dates(column: TextColumn, reading: Reading, is_wanted: bool) -> Coded | 
         return "as dates or times whose order is in doubt (write them as 2021-03-25)"
     told = column.sheet.notes if column.name in reading.numeric else column.sheet.warnings
     told.append(f"Took {column.name!r} for a measurement, in {moments.unit}.")
-    return _measured(column, column.by_row(moments.numbers), reading)
+    coded = _measured(column, column.by_row(moments.numbers), reading)
+    coded.variable.date_format = moments.date_format
+    return coded
 
 
 def _interpret_labels(column: TextColumn, reading: Reading, mark: str | None) -> Coded | str:

@@ -23,7 +23,7 @@ from islands.tasks.record import IslandStatus, Record
 from islands.tasks.search import SearchRecord
 from islands.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _VARIABLE = ("name", "kind", "states", "cut_points", "n_missing", "missing_tokens", "place")
 _MEASUREMENT = ("curved_parents",)
@@ -45,7 +45,7 @@ def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _variable_fields(variable: Variable) -> dict[str, Any]:
-    fields = _fields(variable, (*_VARIABLE, "sources"))
+    fields = _fields(variable, (*_VARIABLE, "sources", "dtype", "date_format"))
     if variable.transform:
         fields |= _fields(variable, _MEASUREMENT)
         fields["transform"] = _fields(variable.transform, _TRANSFORM)

@@ -91,7 +91,7 @@ def test_mixed_rows_agree_with_the_drawn_rows_that_match_them(garden, target, kn
             [drawn[target].mean(), drawn[target].std()], rel=0.025
         )
     else:
-        shares = drawn[target].value_counts(normalize=True, sort=False)
+        shares = drawn[target].astype(str).value_counts(normalize=True).sort_index()
         assert found.iloc[1:].tolist() == pytest.approx(shares.tolist(), abs=0.02)
 
 
@@ -126,13 +126,13 @@ def test_the_file_has_a_row_for_each_of_the_tables(garden, garden_folder, capsys
     command(capsys, "predict", garden_folder, "new.csv", "--target", "rain", "--out", "rain.csv")
     rows = {"sprinkler": ["on", None, "off"], "season": ["summer", None, None]}
     expected = garden.predict(pd.DataFrame(rows | {"moisture": [50.5, None, None]}), "rain")
-    pd.testing.assert_frame_equal(pd.read_csv("rain.csv"), expected, check_dtype=False)
+    pd.testing.assert_frame_equal(pd.read_csv("rain.csv"), expected.astype({"rain": str}))
 
 
 @pytest.mark.parametrize(
     ("text", "arguments", "message"),
     [
-        ("season,sprinkler,Moisture\n,,1\n", [], "no column 'moisture'; did you mean 'Moisture'"),
+        ("a,b\n1,2\n", [], "none of the run's variables"),
         ("season,sprinkler,moisture\nsummer,on,1\nsummer,on,wet\n", [], "line 3: 'wet'"),
         ("season,sprinkler,moisture\nsummer,on,inf\n", [], "is infinite"),
         ("season,sprinkler,moisture\n", [], "no rows"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.dataset import MISSING, Dataset, Variable
+from islands.data.dataset import MISSING
 from islands.data.reading import read_dataset
 from islands.data.settings import Reading
 from support import command, write
@@ -136,15 +136,6 @@ def test_a_frames_dtypes_give_the_states_of_its_file(dtype):
     dataset = read_dataset(frame, Reading(missing_values=("-99",)))
     assert dataset.variables[0].missing_tokens == ["", "-99"]
     assert dataset.digest == read(["10", "9", "", ""]).digest
-
-
-def test_the_sign_of_a_cut_point_of_zero_does_not_make_another_table():
-    def digest(cut):
-        variable = Variable("x", "binned", [f"(-inf, {cut}]", f"({cut}, inf)"], [float(cut)])
-        return Dataset("t", [variable], np.zeros((1, 2), np.uint16), np.zeros((0, 2))).digest
-
-    assert digest("-0") == digest("0")
-    assert digest("-0.5") != digest("0.5")
 
 
 def test_too_many_states():

@@ -74,7 +74,6 @@ def test_missing_dates():
     [
         [f"{1 + step % 8}/{1 + step // 8}/2021" for step in STEPS],
         ["soon", *DAYS.astype(str)],
-        [f"{1 + step % 20}. {['März', 'Mai'][step // 20]} 2021" for step in STEPS],
     ],
 )
 def test_what_cannot_be_ordered_is_left_out(cells):
@@ -90,6 +89,14 @@ def test_a_stamp_on_each_row_is_left_out_unless_asked_for():
 def test_a_few_dates_and_other_dotted_codes_are_states():
     assert len(read(np.resize(DAYS.unique()[:4], 40)).variables[0].states) == 4
     assert len(read([f"1.{step // 8}.{step % 8}" for step in STEPS]).variables[0].states) == 40
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["Market {}", "Junction {}", "Decile {}", "MARCH{}", "{} Mayfair", "1-{}-12", "{} Road 2020"],
+)
+def test_labels_that_resemble_dates_are_states(form):
+    assert len(read([form.format(1 + step % 20) for step in STEPS]).variables[0].states) == 20
 
 
 def test_new_rows_are_read_as_the_runs_were():
