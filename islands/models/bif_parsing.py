@@ -85,6 +85,12 @@ def _states(name: str, count: int, text: str, rows: str) -> list[str]:
     return guesses[0]
 
 
+def check_probabilities(table: Floats) -> None:
+    """Raise ValueError unless each row is a distribution, to within a file's rounding."""
+    if not (table >= 0).all() or not np.allclose(table.sum(axis=-1), 1, atol=0.02):
+        raise ValueError("some probabilities are missing or do not sum to one")
+
+
 def _read_table(body: str, own: list[str], given: list[list[str]]) -> Floats:
     table = np.full([len(states) for states in (*given, own)], np.nan)
     for labels, keyword, text in _ENTRY.findall(body):
@@ -102,8 +108,7 @@ def _read_table(body: str, own: list[str], given: list[list[str]]) -> Floats:
             if found is None:
                 raise ValueError(f"({labels}) are not states of the parents")
             table[tuple(map(list.index, given, found))] = numbers.reshape(len(own))
-    if not (table >= 0).all() or not np.allclose(table.sum(axis=-1), 1, atol=0.02):
-        raise ValueError("some probabilities are missing or do not sum to one")
+    check_probabilities(table)
     return table
 
 

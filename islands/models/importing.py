@@ -24,6 +24,7 @@ from islands.models.model import Model
 from islands.models.model_string import is_model_string, parse_model_string
 from islands.models.renaming import map_file
 from islands.models.tetrad import KNOWLEDGE_OPENING, parse_tetrad
+from islands.models.xmlbif import XmlBif
 
 
 def _parse_graphml(text: str) -> Structure:
@@ -31,8 +32,10 @@ def _parse_graphml(text: str) -> Structure:
     return Structure.of(map(str, graph.nodes()), networkx_edges(graph))
 
 
+_XMLBIF_SUFFIXES = (".xmlbif", ".bifxml", ".xml")
 _GRAPH_PARSERS: dict[str, Callable[[str], Structure]] = {
     ".bif": lambda text: Bif(text).structure(),
+    **dict.fromkeys(_XMLBIF_SUFFIXES, lambda text: XmlBif(text).structure()),
     ".graphml": _parse_graphml,
     ".dot": parse_dot,
     ".gv": parse_dot,
@@ -42,13 +45,13 @@ _GRAPH_PARSERS: dict[str, Callable[[str], Structure]] = {
 }
 _MODEL_PARSERS: dict[str, Callable[[str], Model]] = {
     ".bif": lambda text: Bif(text).model(),
+    **dict.fromkeys(_XMLBIF_SUFFIXES, lambda text: XmlBif(text).model()),
     ".json": parse_json,
 }
-_PYAGRUM_SUFFIXES = {".xmlbif": ".bifxml", ".xml": ".bifxml"} | {
-    suffix: suffix for suffix in (".bifxml", ".net", ".dsl", ".xdsl")
-}
+_PYAGRUM_SUFFIXES = (".net", ".dsl", ".xdsl")
 _MODEL_SUFFIXES = (*_MODEL_PARSERS, *_PYAGRUM_SUFFIXES)
-_PRELUDE = r"(?s:\s|(?://|#|%)[^\n]*|/\*.*?\*/|<[?!][^>]*>|\]>)*+"  # comments, and XML's preamble
+# What may precede a format's first word: comments, and XML's declaration and DTD.
+_PRELUDE = r"(?s:\s|(?://|#|%)[^\n]*|/\*.*?\*/|<!--.*?-->|<[?!][^<>\[]*[>\[]|\]\s*>)*+"
 _OPENINGS = {
     ".dagitty": r"(dag|pdag|mag|pag)\b[^\n,{]*\s*\{",
     ".dot": r"(?i:(strict\s+)?(di)?graph)\b[^\n,{]*\s*\{",
@@ -97,7 +100,7 @@ def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
 def _parse_model(content: bytes, text: str, suffix: str) -> Model:
     if suffix in _MODEL_PARSERS:
         return _MODEL_PARSERS[suffix](text)
-    with tempfile.NamedTemporaryFile(suffix=_PYAGRUM_SUFFIXES[suffix], buffering=0) as copy:
+    with tempfile.NamedTemporaryFile(suffix=suffix, buffering=0) as copy:
         copy.write(content)
         return from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
 

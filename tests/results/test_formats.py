@@ -8,7 +8,7 @@ import numpy as np
 import pyagrum
 import pytest
 from pgmpy.base import DAG
-from pgmpy.readwrite import BIFWriter
+from pgmpy.readwrite import BIFWriter, XMLBIFReader, XMLBIFWriter
 
 from islands import InputError
 from islands.graphs.structure import Structure
@@ -169,3 +169,69 @@ def test_states_that_cannot_be_told_apart_leave_the_graph_readable():
     assert read_structure(Path(write("net.bif", text))).names == ["a"]
     with pytest.raises(InputError, match="cannot tell the 2 states of a"):
         read_model(Path("net.bif"))
+
+
+STANDARD_XMLBIF = """<?xml version="1.0" encoding="US-ASCII"?>
+<!-- rain -> wet <- hose -->
+<!DOCTYPE BIF [
+  <!-- The format's grammar; a > b -->
+  <!ELEMENT BIF ( NETWORK )*>
+  <!ATTLIST VARIABLE TYPE (nature|decision|utility) "nature">
+] >
+<BIF VERSION="0.3"><NETWORK><NAME>lawn</NAME>
+<VARIABLE><NAME>wet</NAME><OUTCOME>no</OUTCOME><OUTCOME>yes</OUTCOME></VARIABLE>
+<VARIABLE><NAME>rain</NAME><OUTCOME>&lt;1</OUTCOME><OUTCOME>more</OUTCOME></VARIABLE>
+<VARIABLE><NAME>hose</NAME><OUTCOME>off</OUTCOME><OUTCOME>on</OUTCOME></VARIABLE>
+<DEFINITION><FOR>rain</FOR><TABLE>0.7 0.3</TABLE></DEFINITION>
+<DEFINITION><FOR>hose</FOR><TABLE>0.5 0.5</TABLE></DEFINITION>
+<DEFINITION><FOR>wet</FOR><GIVEN>hose</GIVEN><GIVEN>rain</GIVEN><TABLE>
+  <!-- hose off --> 0.9 0.1  0.3 0.7
+  <!-- hose on -->  0.2 0.8  0.0 1.0
+</TABLE></DEFINITION>
+</NETWORK></BIF>"""
+
+
+@pytest.mark.parametrize("name", ["lawn.xml", "lawn.xmlbif", "lawn.txt"])
+def test_xmlbif_with_its_dtd_and_comments(name):
+    assert read(STANDARD_XMLBIF, name) == ([("hose", "wet"), ("rain", "wet")], [])
+    network = read_model(Path(name))
+    assert network.states[1] == ["<1", "more"]
+    assert network.tables[0][0, 1].tolist() == [0.3, 0.7]
+    expected = XMLBIFReader(name).get_model().get_cpds("wet").get_values().T
+    np.testing.assert_allclose(network.tables[0].reshape(4, 2), expected)
+
+
+def test_xmlbif_as_pgmpy_and_pyagrum_write_it():
+    network = random_model(12, np.random.default_rng(0))
+    write("pgmpy.xml", str(XMLBIFWriter(to_pgmpy(network))))
+    pyagrum.saveBN(to_pyagrum(network), "pyagrum.bifxml")
+    for name in ("pgmpy.xml", "pyagrum.bifxml"):
+        assert_same(read_model(Path(name)), network)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("] >", '<!ENTITY a "xx"><!ENTITY b "&a;&a;">]>', "the XML entity 'a'"),
+        ("] >", '<!ENTITY other SYSTEM "other.txt">]>', "the XML entity 'other'"),
+        ("0.7 0.3", "0.7 0.2 0.1", "of rain: there are 3 numbers instead of 2"),
+        ("0.7 0.3", "7 3", "of rain: some probabilities"),
+        ("<GIVEN>hose", "<GIVEN>pipe", "names pipe, which is not a VARIABLE"),
+        ("<GIVEN>hose", "<GIVEN>rain", "wet has the same parent twice"),
+        ("<FOR>hose", "<FOR>rain", "rain has more than one DEFINITION"),
+        ("DEFINITION", "PROBABILITY", "wet has no DEFINITION"),
+        ("<OUTCOME>on", "<OUTCOME>off", "hose needs an OUTCOME for each state"),
+        ("<VARIABLE><NAME>hose", '<VARIABLE TYPE="decision"><NAME>hose', "hose is a decision"),
+    ],
+)
+def test_a_fault_in_xmlbif_is_named(old, new, message):
+    with pytest.raises(InputError, match=message):
+        read_model(Path(write("lawn.xml", STANDARD_XMLBIF.replace(old, new))))
+
+
+def test_a_dtd_in_another_file_is_not_read():
+    write("other.dtd", '<!ENTITY name "wet">')
+    text = STANDARD_XMLBIF.replace("BIF [", 'BIF SYSTEM "other.dtd" [')
+    assert read(text) == read(STANDARD_XMLBIF)
+    with pytest.raises(InputError, match="the XML entity 'name'"):
+        read(text.replace("<NAME>wet", "<NAME>&name;"))
