@@ -119,17 +119,42 @@ def as_pairs(value: Any, headers: Headers = TIER_HEADERS) -> list[Edge]:
     return [(str(first), str(second)) for first, second in pairs]
 
 
-def is_undirected_in_dot(attributes: Mapping[str, Any]) -> bool:
-    direction, head = attributes.get("dir") or "forward", attributes.get("arrowhead")
-    return direction in ("none", "both") or (direction == "forward" and head == "none")
+def drawn_edge(one: str, other: str, attributes: Mapping[str, Any], default_dir: str) -> Edge:
+    """The edge that Graphviz draws for these attributes: `dir`, `arrowtail` and `arrowhead`."""
+    direction, tail, head = (
+        str(attributes.get(key) or "").strip('"') for key in ("dir", "arrowtail", "arrowhead")
+    )
+    if direction not in ("forward", "back", "both", "none"):
+        direction = default_dir
+    if direction not in ("back", "both"):
+        tail = "none"
+    if direction not in ("forward", "both"):
+        head = "none"
+    for name, shape in ((one, tail), (other, head)):
+        if "dot" in shape or shape == "circle":
+            raise InputError(
+                f"the edge between {one} and {other} has a circle mark at {name} ({shape}), as in "
+                "a partial ancestral graph. Only arcs and undirected edges can be read"
+            )
+    if tail == "none":
+        return edge(one, other, head != "none")
+    if head == "none":
+        return (other, one)
+    # A bare dir=both is a common way to draw an undirected edge. causal-learn names both shapes
+    # instead, and means a hidden common cause.
+    if tail and head:
+        raise InputError(
+            f"the edge between {one} and {other} is bidirected (arrowtail={tail}, "
+            f"arrowhead={head}). Only arcs and undirected edges can be read"
+        )
+    return edge(one, other, is_directed=False)
 
 
 def networkx_edges(graph: Any) -> Iterable[Edge]:
     for one, other, attributes in graph.edges(data=True):
-        is_undirected = str(attributes.get("directed")).lower() in _NO or is_undirected_in_dot(
-            attributes
-        )
-        yield edge(str(one), str(other), graph.is_directed() and not is_undirected)
+        drawn = drawn_edge(str(one), str(other), attributes, "forward")
+        is_directed = graph.is_directed() and str(attributes.get("directed")).lower() not in _NO
+        yield drawn if is_directed else edge(str(one), str(other), is_directed=False)
 
 
 def as_edges(value: Any) -> Collection[Edge]:

@@ -1,8 +1,10 @@
 """Graphviz's DOT."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from islands.data.edges import edge, is_undirected_in_dot
+from islands.data.edges import drawn_edge
 from islands.errors import import_extra
 from islands.graphs.structure import Structure
 
@@ -20,13 +22,27 @@ def dot_lines(structure: Structure) -> Iterator[str]:
     yield "}"
 
 
+def _variable_name(node: Any) -> str:
+    """A node's label. A record or an HTML label lays out several things, so it is no name."""
+    label = node.attr.get("label") or r"\N"
+    is_record = node.attr.get("shape") in ("record", "Mrecord") and re.search("[|{]", label)
+    if is_record or re.search(r"</\w+>|/>", label):
+        return str(node)
+    one_line = re.sub(r"\\[nlr]", " ", label)
+    return one_line.replace(r"\N", str(node)).strip() or str(node)
+
+
 def parse_dot(text: str) -> Structure:
-    graph, edges = import_extra("pygraphviz", "report").AGraph(string=text), []
-    for found in graph.edges():
-        attributes = {key: found.attr[key] for key in ("dir", "arrowhead", "style")}
-        attributes["dir"] = attributes["dir"] or ("forward" if graph.is_directed() else "none")
-        # The first release drew an edge of unknown direction as a dashed arrow.
-        is_ours = graph.name == "islands" and attributes["style"] == "dashed"
-        one, other = map(str, found[::-1] if attributes["dir"] == "back" else found)
-        edges.append(edge(one, other, not (is_ours or is_undirected_in_dot(attributes))))
-    return Structure.of(map(str, graph.nodes()), edges)
+    """The graph that Graphviz would draw. Raises ValueError."""
+    graph = import_extra("pygraphviz", "report").AGraph(string=text)
+    names = {str(node): _variable_name(node) for node in graph.nodes()}
+    node_named: dict[str, str] = {}
+    for node, name in names.items():
+        if node_named.setdefault(name, node) != node:
+            raise ValueError(f"the nodes {node_named[name]} and {node} have one label, {name!r}")
+    default_dir = "forward" if graph.is_directed() else "none"
+    edges = [
+        drawn_edge(names[found[0]], names[found[1]], found.attr, default_dir)
+        for found in graph.edges()
+    ]
+    return Structure.of(names.values(), edges)

@@ -11,6 +11,7 @@ from pgmpy.base import DAG
 from pgmpy.readwrite import BIFWriter, XMLBIFReader, XMLBIFWriter
 
 from islands import InputError
+from islands.data.edges import as_edges
 from islands.graphs.structure import Structure
 from islands.models.conversion import to_pgmpy, to_pyagrum
 from islands.models.dagitty import dagitty_lines
@@ -32,7 +33,15 @@ WITH_AN_EDGE = {
     "dot": "// by hand\ndigraph { a -> c; c -> b [dir=back]; edge [dir=none]; a -> d }",
     "dot without heads": "strict digraph G {\n{a b} -> c; d -> a [arrowhead=none] }",
     "undirected dot": "graph { a -- c [dir=forward]; b -- c [dir=forward]; a -- d }",
-    "released dot": "digraph islands { a -> c; b -> c; a -> d [style=dashed]; }",
+    "dot with two heads": "digraph { edge [arrowtail=odot]; a -> c; b -> c [arrowhead=tee];"
+    'a -> d [dir=both, arrowtail=""] }',
+    "dashed dot": "digraph islands { a -> c [style=dashed]; b -> c; a -> d [dir=none]; }",
+    "causal-learn's dot": "digraph { 0 [label=a]; 1 [label=b]; 2 [label=c]; 3 [label=d];"
+    "edge [dir=both]; 0 -> 2 [arrowtail=none, arrowhead=normal];"
+    "2 -> 1 [arrowtail=normal, arrowhead=none]; 0 -> 3 [arrowtail=none, arrowhead=none] }",
+    "dot with labels that are no names": r'digraph { a [label="\N"]; b [label=<<b>B</b>>];'
+    r'c [shape=record, label="{C|0.5}"]; 4 [label="d\l"]; {a b} -> c; a -> 4 [dir=back, '
+    "arrowtail=none] }",
     "matrix": ",a,b,c,d\na,0,0,1,1\nb,0,0,1,0\nc,0,0,0,0\nd,1,0,0,0\n",
     "matrix in another order": "node,d,c,b,a\nb,,0.5,,\na,2,-1,,\nc,,,,\nd,,,,2\n",
     "matrix without row names": "a,b,c,d\n0,0,1,1\n0,0,1,0\n0,0,0,0\n1,0,0,0\n",
@@ -83,6 +92,10 @@ def test_names_that_look_like_layout():
     ("text", "message"),
     [
         ("dag { a <-> b }", "a <-> b is neither an arc nor"),
+        ("digraph { a -> b [dir=both, arrowtail=odot] }", "a and b has a circle mark at a"),
+        ("digraph { 1 [label=b]; a -> 1 [arrowhead=odot] }", "circle mark at b"),
+        ("digraph { a -> b [dir=both, arrowtail=normal, arrowhead=normal] }", "is bidirected"),
+        ("digraph { 0 [label=a]; 0 -> a }", "the nodes 0 and a have one label"),
         ("dag { a -> }", "'}' is out of place after a"),
         ("dag { a -> b", "closing brace"),
         ("Graph Nodes:\na;b\nGraph Edges:\n1. a o-> b\n", "a o-> b is neither"),
@@ -235,3 +248,10 @@ def test_a_dtd_in_another_file_is_not_read():
     assert read(text) == read(STANDARD_XMLBIF)
     with pytest.raises(InputError, match="the XML entity 'name'"):
         read(text.replace("<NAME>wet", "<NAME>&name;"))
+
+
+def test_a_networkx_graph_follows_graphvizs_attributes_too():
+    graph = nx.DiGraph()
+    graph.add_edge("a", "c", dir="both", arrowtail="none")
+    graph.add_edge("c", "b", dir='"back"')  # pydot keeps the quotes
+    assert sorted(as_edges(graph)) == COLLIDER
