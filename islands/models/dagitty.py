@@ -11,8 +11,9 @@ from islands.models.dot import quoted
 _QUOTED = r'"(?:\\"|[^"])*"'
 _NAME = rf"{_QUOTED}|[\w.]+"
 _ARROW = r"<->|[<@]?--?[>@]?"
-# Options, such as [exposure,pos="1,2"] and bb="0,0,1,1", come first and are passed over.
-_TOKEN = re.compile(rf'\[(?:{_QUOTED}|[^]"])*\]|\w+\s*=\s*(?:{_NAME})|[;,]|({_NAME}|{_ARROW}|\S)')
+# Options are matched first and passed over: [exposure,pos="1,2"], bb="0,0,1,1" and graph [bb=...].
+_OPTIONS = rf'(?:graph\s*)?\[(?:{_QUOTED}|[^]"])*\]|\w+\s*=\s*(?:{_NAME})'
+_TOKEN = re.compile(rf"{_OPTIONS}|[;,]|({_NAME}|{_ARROW}|\S)")
 
 
 def dagitty_lines(structure: Structure) -> Iterator[str]:

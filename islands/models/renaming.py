@@ -44,12 +44,14 @@ def as_dot_name(text: str) -> str:
 
 
 def as_dagitty_name(text: str) -> str:
-    return as_one_line(text).replace("\\", "_")
+    """dagitty refuses a variable called `node` or `graph`, even in quotes."""
+    name = as_one_line(text).replace("\\", "_")
+    return f"{name}_" if name in ("node", "graph") else name
 
 
 def as_tetrad_name(text: str) -> str:
-    """Tetrad splits at spaces, commas and semicolons, and brackets mark a latent variable."""
-    return re.sub(r"[ ,;:]|^\(", "_", as_one_line(text))
+    """Tetrad splits at spaces and punctuation, and reads (x) as latent and [x] as selected."""
+    return re.sub(r"[ ,;:]|^[(\[]", "_", as_one_line(text))
 
 
 def stand_ins(texts: list[str], rule: Rule) -> list[str]:

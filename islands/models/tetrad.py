@@ -28,7 +28,10 @@ def parse_tetrad(text: str) -> Structure:
         raise ValueError("it needs the headings Graph Nodes: and Graph Edges:")
     nodes = sections[1].strip()
     listed = nodes.split(";") if ";" in nodes else nodes.split("," if "," in nodes else None)
-    names = [re.sub(r"^\((.*)\)$", r"\1", name.strip()) for name in listed if name.strip()]
+    # Round brackets mark a latent variable, and square ones a selection variable.
+    names = [
+        re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", name.strip()) for name in listed if name.strip()
+    ]
     edges, known = [], set(names)
     for line in filter(None, map(str.strip, sections[2].splitlines())):
         if not (found := _EDGE.fullmatch(line)):

@@ -1,6 +1,7 @@
 """Graphs as other tools write them."""
 
 import gzip
+import re
 from pathlib import Path
 
 import networkx as nx
@@ -15,10 +16,11 @@ from islands.data.edges import as_edges
 from islands.graphs.structure import Structure
 from islands.models.conversion import to_pgmpy, to_pyagrum
 from islands.models.dagitty import dagitty_lines
+from islands.models.exporting import export
 from islands.models.importing import read_model, read_structure
 from islands.models.model import Model, random_model
 from scripts.solvers import has_bnlearn
-from support import execute, write
+from support import ROOT, execute, write
 
 
 def read(text, name="graph"):
@@ -49,7 +51,7 @@ WITH_AN_EDGE = {
     "causal-learn's matrix": ",a,b,c,d\na,0,0,-1,-1\nb,0,0,-1,0\nc,1,1,0,0\nd,-1,0,0,0\n",
     "dagitty": 'pdag {\nbb="0,0,1,1"\n"a" [exposure,pos="-1,2"]\nd--a -> c <- b [beta=-.3]\n}',
     "dagitty with groups": "dag{ {a b}->c; d -- {a} }",
-    "tetrad": "Graph Nodes:\na;b;c;(d)\n\nGraph Edges:\n1. a --> c dd nl\n2. c <-- b\n"
+    "tetrad": "Graph Nodes:\na;[b];c;(d)\n\nGraph Edges:\n1. a --> c dd nl\n2. c <-- b\n"
     "3. a --- d [no edge]:0.1;\n\nGraph Attributes:\nBIC: -3.5\n",
 }
 
@@ -255,3 +257,30 @@ def test_a_networkx_graph_follows_graphvizs_attributes_too():
     graph.add_edge("a", "c", dir="both", arrowtail="none")
     graph.add_edge("c", "b", dir='"back"')  # pydot keeps the quotes
     assert sorted(as_edges(graph)) == COLLIDER
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("net.dagitty", 'node__2\ngraph_\nnode_\n"[x]"\n'), ("net.tetrad", "node;graph;node_;_x]\n")],
+)
+def test_names_that_a_format_reserves_are_replaced_and_read_back(name, written):
+    graph = Structure(["node", "graph", "node_", "[x]"], [("node", "graph"), ("[x]", "graph")])
+    export(Path(name), graph, fit=None)
+    assert written in Path(name).read_text()
+    assert read_structure(Path(name)) == graph
+
+
+def test_dagittys_graph_statement_is_no_variable():
+    text = 'dag { graph [bb="0,0,1,1"] paragraph [exposure] paragraph -> b }'
+    assert read_structure(Path(write("net", text))).names == ["paragraph", "b"]
+
+
+@pytest.mark.skipif(not has_bnlearn(), reason="needs R with bnlearn")
+def test_the_documented_r_line_gives_bnlearn_the_adjacency_matrix():
+    graph = Structure(["IL-6", "a b", "1st"], [("IL-6", "1st"), ("1st", "a b")])
+    export(Path("net.adj.csv"), graph, fit=None)
+    line = re.search(r"`([^`]*read\.csv[^`]*)`", (ROOT / "docs/formats.md").read_text())[1]
+    script = f"""library(bnlearn); file <- "net.adj.csv"; m <- {line}
+        graph <- empty.graph(rownames(m)); amat(graph) <- m; cat(modelstring(graph))"""
+    done = execute(["Rscript", write("read.R", script)])
+    assert done.stdout == "[IL-6][1st|IL-6][a b|1st]", done.stderr
