@@ -2,12 +2,22 @@
 
 from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
+from string import digits
 
 import numpy as np
 
 from bncore.arrays import Ints
+from islands.console import warn
 from islands.data.dataset import Dataset
-from islands.data.edges import ARC_HEADERS, Headers, named_pairs
+from islands.data.edges import (
+    ARC_HEADERS,
+    Edge,
+    Headers,
+    end_places,
+    listed_edges,
+    named_pairs,
+    named_places,
+)
 from islands.data.loading import read_sheet
 from islands.data.sheet import Sheet, normalised
 from islands.errors import InputError, suggestion
@@ -26,6 +36,38 @@ def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[
         f"{sheet.source} must have the header {','.join(headers[0])}, "
         f"but begins with {','.join(sheet.names[:5])!r}"
     )
+
+
+def sheet_edges(sheet: Sheet, known: Collection[str]) -> list[Edge]:
+    """The edges of an arc list, whose first row is a header unless it names variables.
+
+    `known` are the table's variables, if the graph goes with a table.
+    """
+    header = sheet.names
+    columns = sheet.columns()
+    if named_places(header, ARC_HEADERS):
+        return listed_edges(header, columns, sheet.source)
+    if len(header) == 2 and any(name in known for name in header):
+        return [tuple(header), *zip(*columns, strict=True)]
+    places = end_places(header, sheet.source)
+    first, second = (header[place] for place in places)
+    if known:
+        may_be_an_arc = first in known or second in known
+    else:
+        stems = {name.rstrip(digits) for place in places for name in columns[place]}
+        may_be_an_arc = not stems.isdisjoint(name.rstrip(digits) for name in (first, second))
+    if may_be_an_arc:
+        raise InputError(
+            f"{sheet.source} must have the header from,to: its first row, "
+            f"{','.join(header[:5])!r}, looks like an arc"
+        )
+    edges = listed_edges(header, columns, sheet.source)
+    if not known:
+        warn(
+            f"{sheet.source}: took the first row for a header, and the arcs to run from {first!r} "
+            f"to {second!r}. To say otherwise, head the two columns from and to"
+        )
+    return edges
 
 
 def read_pairs(file: str) -> list[Arc]:

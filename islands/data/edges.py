@@ -3,6 +3,7 @@
 An edge is (parent, child), or (one, other, UNDIRECTED). Plain tuples can be saved with the options.
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -17,9 +18,17 @@ Headers = tuple[tuple[str, str], ...]
 Columns = Sequence[Sequence[str]]
 
 UNDIRECTED = "--"
-ARC_HEADERS = (("from", "to"), ("source", "target"), ("parent", "child"))
+ARC_HEADERS = (
+    ("from", "to"),
+    ("source", "target"),
+    ("parent", "child"),
+    ("cause", "effect"),
+    ("regulator", "target"),
+    ("tf", "target"),
+)
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
 _YES, _NO = ("true", "t", "yes", "1", "directed"), ("false", "f", "no", "0", "undirected")
+_WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
 _ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}
 
 
@@ -27,21 +36,71 @@ def edge(one: str, other: str, is_directed: bool) -> Edge:
     return (one, other) if is_directed else (one, other, UNDIRECTED)
 
 
-def named_pairs(header: Sequence[str], columns: Columns, headers: Headers) -> list[Edge] | None:
-    """The two columns that one of `headers` names."""
+def named_places(header: Sequence[str], headers: Headers) -> tuple[int, int] | None:
+    """The positions of the two columns that one of `headers` names, if it has them."""
     folded = [name.lower() for name in header]
     for first, second in headers:
         if first in folded and second in folded:
-            return list(
-                zip(columns[folded.index(first)], columns[folded.index(second)], strict=True)
-            )
+            return folded.index(first), folded.index(second)
     return None
 
 
-def listed_edges(header: Sequence[str], columns: Columns, where: str) -> list[Edge] | None:
-    """A from,to table, which may tell the directed edges as cpdag.csv or Gephi does."""
-    if (pairs := named_pairs(header, columns, ARC_HEADERS)) is None:
-        return None
+def named_pairs(header: Sequence[str], columns: Columns, headers: Headers) -> list[Edge] | None:
+    """The rows of the two columns that one of `headers` names, if the table has them."""
+    if places := named_places(header, headers):
+        return list(zip(columns[places[0]], columns[places[1]], strict=True))
+    return None
+
+
+def end_places(header: Sequence[str], where: str) -> tuple[int, int]:
+    """The positions of an arc list's parents and children.
+
+    Under a header that is not one of the usual ones, they are the first two named columns.
+    """
+    if places := named_places(header, ARC_HEADERS):
+        return places
+    named = [place for place, name in enumerate(header) if name]
+    parent_words, child_words = zip(*ARC_HEADERS, strict=True)
+    # A header such as target,gene or id,gene,target says that the order is another.
+    is_contradicted = any(
+        (header[place].lower() in parent_words and position != 0)
+        or (header[place].lower() in child_words and position != 1)
+        for position, place in enumerate(named)
+    )
+    if len(named) < 2 or is_contradicted:
+        raise InputError(
+            f"{where} must have the header from,to, but begins with {','.join(header[:5])!r}"
+        )
+    return named[0], named[1]
+
+
+def _refuse_weights(header: Sequence[str], columns: Columns, where: str) -> None:
+    """Refuse a column of weights, unless they are all 1, as Gephi writes for a graph with none.
+
+    Under an unusual header, any further column of numbers may be one.
+    """
+    ends = end_places(header, where)
+    is_usual = named_places(header, ARC_HEADERS) is not None
+    for place, (name, column) in enumerate(zip(header, columns, strict=True)):
+        if place in ends or not name:
+            continue
+        values = [text for text in set(column) if text]
+        marks = fitting_marks(values)
+        if marks and all(to_number(text, marks[0]) == 1 for text in values):
+            continue
+        if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_usual)):
+            raise InputError(
+                f"{where}, read as arcs from {header[ends[0]]!r} to {header[ends[1]]!r}, has "
+                f"weights in its column {name!r}. Every row would count as an arc, whatever its "
+                "weight, so keep only the rows that you mean as arcs, and remove that column"
+            )
+
+
+def listed_edges(header: Sequence[str], columns: Columns, where: str) -> list[Edge]:
+    """The edges of an arc list, which may mark the undirected ones as cpdag.csv or Gephi does."""
+    _refuse_weights(header, columns, where)
+    parents, children = (columns[place] for place in end_places(header, where))
+    pairs = list(zip(parents, children, strict=True))
     by_name = dict(zip(map(str.lower, header), columns, strict=True))
     marks = by_name.get("directed", by_name.get("type", ["true"] * len(pairs)))
     for (one, other), mark in zip(pairs, marks, strict=True):
@@ -72,7 +131,7 @@ def matrix_names(header: Sequence[str], columns: Columns) -> Sequence[str] | Non
     if not len(rows) == len(set(header)) == len(header) > 1 or not all(header):
         return None
     has_entries = all(is_number(text, ".") or text.lower() in _ENTRIES for text in rows)
-    return header if has_entries and named_pairs(header, columns, ARC_HEADERS) is None else None
+    return header if has_entries and named_places(header, ARC_HEADERS) is None else None
 
 
 def matrix_edges(
@@ -157,24 +216,25 @@ def networkx_edges(graph: Any) -> Iterable[Edge]:
         yield drawn if is_directed else edge(str(one), str(other), is_directed=False)
 
 
+def _frame_edges(frame: Any) -> list[Edge]:
+    """The edges of a data frame that is an arc list or an adjacency matrix."""
+    where = "the data frame"
+    header, columns = _frame_cells(frame)
+    if named_places(header, ARC_HEADERS) is None:
+        index = list(map(str, frame.index))
+        if sorted(index) == sorted(header) and frame.index.dtype.kind == "O":
+            return matrix_edges(index, header, columns, where)
+        if len(header) > 2 and (rows := matrix_names(header, columns)):
+            return matrix_edges(rows, header, columns, where)
+    return listed_edges(header, columns, where)
+
+
 def as_edges(value: Any) -> Collection[Edge]:
     """From pairs, a frame, a networkx graph or a result. Raises TypeError or ValueError."""
     if hasattr(value, "is_directed"):
         return list(networkx_edges(value))
     if hasattr(value, "itertuples"):
-        where, (header, columns) = "the data frame", _frame_cells(value)
-        if (edges := listed_edges(header, columns, where)) is not None:
-            return edges
-        index = list(map(str, value.index))
-        is_labelled = sorted(index) == sorted(header) and value.index.dtype.kind == "O"
-        if (
-            rows := index
-            if is_labelled
-            else matrix_names(header, columns)
-            if len(header) > 2
-            else None
-        ):
-            return matrix_edges(rows, header, columns, where)
-    elif hasattr(value, "structure"):
+        return _frame_edges(value)
+    if hasattr(value, "structure"):
         return value.arcs
     return as_pairs(value, ARC_HEADERS)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from islands.data.arcs import refuse_cycle, sheet_pairs
-from islands.data.edges import ARC_HEADERS, listed_edges, matrix_edges, matrix_names, networkx_edges
+from islands.data.arcs import refuse_cycle, sheet_edges
+from islands.data.edges import matrix_edges, matrix_names, networkx_edges
 from islands.data.loading import read_sheet, read_stream
 from islands.data.sheet import Sheet, normalised
 from islands.data.sources import as_text, read_bytes
@@ -124,8 +124,7 @@ def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:
     columns = sheet.columns()
     if rows := matrix_names(sheet.names, columns):
         return Structure.of(rows, matrix_edges(rows, sheet.names, columns, sheet.source))
-    edges = listed_edges(sheet.names, columns, sheet.source)
-    return Structure.of([], sheet_pairs(sheet, known, ARC_HEADERS) if edges is None else edges)
+    return Structure.of([], sheet_edges(sheet, known))
 
 
 def read_structure(path: Path, known: Collection[str] = ()) -> Structure:

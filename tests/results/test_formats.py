@@ -6,6 +6,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pyagrum
 import pytest
 from pgmpy.base import DAG
@@ -284,3 +285,47 @@ def test_the_documented_r_line_gives_bnlearn_the_adjacency_matrix():
         graph <- empty.graph(rownames(m)); amat(graph) <- m; cat(modelstring(graph))"""
     done = execute(["Rscript", write("read.R", script)])
     assert done.stdout == "[IL-6][1st|IL-6][a b|1st]", done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Gene1,Gene2,Type\na,c,+\nb,c,-\n",
+        ",u,v\n0,a,c\n1,b,c\n",
+        "gene,target\na,c\nb,c\n",
+        "Target,Regulator\nc,a\nc,b\n",
+        "Source,Target,Weight\na,c,1.0\nb,c,1\n",
+        "from,to,score_lost,strength\na,c,31.5,0.9\nb,c,12,0.7\n",
+    ],
+)
+def test_an_arc_list_under_another_header(text):
+    assert read(text) == (COLLIDER, [])
+    assert read_structure(Path("graph"), known=["a", "b", "c"]).arcs == COLLIDER
+    assert as_edges(pd.read_csv("graph", index_col=0 if text[0] == "," else None)) == COLLIDER
+
+
+def test_a_first_arc_is_never_dropped_in_silence(capsys):
+    for text in ("a,c\nb,c\n", "X1,X2\nX3,X4\n"):
+        with pytest.raises(InputError, match="looks like an arc"):
+            read(text)
+    assert read("rain,wet\nsun,dry\n") == ([("sun", "dry")], [])
+    assert "took the first row for a header" in capsys.readouterr().err
+    assert ("rain", "wet") in read_structure(Path("graph"), known=["wet", "sun", "dry"]).arcs
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("from,to,weight\na,b,0.9\na,c,0\n", "weights in its column 'weight'"),
+        ("TF,target,importance\na,b,7\n", "weights in its column 'importance'"),
+        ("Gene1,Gene2,EdgeWeight\na,b,high\n", "weights in its column 'EdgeWeight'"),
+        ("u,v,w\na,b,0\n", "weights in its column 'w'"),
+        ("target,gene\na,b\n", "must have the header from,to"),
+        ("id,gene,target\nx,a,b\n", "must have the header from,to"),
+    ],
+)
+def test_weights_and_a_doubtful_direction_are_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    with pytest.raises(InputError, match=message):
+        as_edges(pd.read_csv("graph"))

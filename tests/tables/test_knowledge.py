@@ -73,7 +73,7 @@ def test_tiers_forbid_only_arcs_to_an_earlier_tier():
         ),
         ({"tiers": "variable,tier\nage,1\nage,2\n"}, "in both tier 1 and tier 2"),
         ({"tiers": "variable,tier\nage,first\n"}, "must be a number"),
-        ({"require": "a,b\nage,tar\n"}, "must have the header from,to"),
+        ({"require": "to,b\nage,tar\n"}, "must have the header from,to"),
     ],
 )
 def test_contradictions_are_reported(given, message):
