@@ -14,7 +14,6 @@ from islands.data.new_rows import NewRows, count_rows, open_rows, read_rows
 from islands.data.settings import Reading
 from islands.data.sheet import Sheet, normalised
 from islands.errors import InputError, suggestion, warn_caller
-from islands.models.fitting import refuse_large_tables
 from islands.models.inference import prediction
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model
@@ -62,7 +61,7 @@ def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeyw
     import pandas as pd
 
     dataset, reading = problem.dataset, _reading(problem, options)
-    refuse_large_tables(dataset.variables, problem.score, findings.parents)
+    model = findings.model()
     sheet = open_rows(table, dataset, reading)
     counts = count_rows(sheet, reading)
     rows = read_rows(sheet, dataset, reading)
@@ -70,25 +69,24 @@ def evaluate(problem: Problem, findings: Findings, table: Any, options: FileKeyw
     is_filled[np.concatenate([unseen.rows for unseen in rows.unseen])] = True
     if not (counts := counts * is_filled).any():  # a blank row would flatter the mean
         raise InputError(f"every cell of {sheet.source} is blank")
-    n_cases, by_row, parts = int(counts.sum()), np.zeros(rows.n_rows), {}
+    n_cases = int(counts.sum())
     _warn(sheet, rows, f"such a cell counts as 1 row in {dataset.n_rows + 1:,}")
+    logs = log_likelihoods(model, findings.model_without_arcs, rows, dataset.n_rows)
+    parts = {}
     for node, variable in enumerate(dataset.variables):
-        with_arcs, without = (
-            log_likelihoods(findings.fitter, rows, node, parents)
-            for parents in (findings.parents[node], [])
-        )
-        by_row += with_arcs
         n_unseen = counts[rows.unseen[node].rows].sum()
         parts[variable.name] = {
-            "log_likelihood": with_arcs @ counts / n_cases,
-            "log_likelihood_no_arcs": without @ counts / n_cases,
+            "log_likelihood": logs.with_arcs[node] @ counts / n_cases,
+            "log_likelihood_no_arcs": logs.no_arcs[node] @ counts / n_cases,
             "blank_cells": n_cases - counts @ rows.is_known[node] - n_unseen,
             "unseen_cells": n_unseen,
         }
     names = pd.Index([variable.name for variable in dataset.in_file_order], name="variable")
     variables = pd.DataFrame([parts[name] for name in names], names)
     totals = {str(column): part.sum().item() for column, part in variables.items()}
-    return Evaluation(rows=n_cases, variables=variables, by_row=by_row, **totals)
+    return Evaluation(
+        rows=n_cases, variables=variables, by_row=logs.with_arcs.sum(axis=0), **totals
+    )
 
 
 def predict(

@@ -32,7 +32,7 @@ class Unseen(NamedTuple):
 
 @dataclass
 class NewRows:
-    columns: list[np.ndarray]  # by variable: codes, or modelled values; 0 where not known
+    columns: list[np.ndarray]  # by variable: codes, or values in own units; any where not known
     is_known: Bools  # (variables, rows); neither blank nor unseen
     is_natural: Bools  # known, and not set by an experimenter
     unseen: list[Unseen]
@@ -124,7 +124,7 @@ def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | N
 def _read_column(
     column: Column, variable: Variable, reading: Reading, mark: str | None
 ) -> tuple[np.ndarray, Bools, Unseen]:
-    """Its codes or modelled values, which of them are known, and the unseen cells."""
+    """Its codes or values, which of them are known, and the unseen cells."""
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
         with np.errstate(over="ignore"):
@@ -133,8 +133,8 @@ def _read_column(
         if transform.log_shift is not None:
             is_unseen |= values <= -transform.log_shift
         is_known = ~(is_unseen | np.isnan(values))
-        modelled = np.where(is_known, modelled, 0.0)
-        return modelled, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
+        known = np.where(is_known, values, transform.invert(np.zeros(1)))
+        return known, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
     has_labels = isinstance(column, TextColumn) and not {*column.present}.isdisjoint(
         variable.states
     )

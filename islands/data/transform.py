@@ -31,6 +31,12 @@ class Transform:
     def is_reshaping(self) -> bool:
         return (self.log_shift, self.low, self.high) != (None, None, None)
 
+    def quantity(self, name: str) -> str:
+        """Return f(x) in words, for a variable of this name."""
+        if self.log_shift is None:
+            return name
+        return f"ln({name} + {self.log_shift:g})" if self.log_shift else f"ln({name})"
+
     def is_wild(self, values: Floats) -> Bools:
         low, high = (
             (-np.inf if self.low is None else self.low),
@@ -38,13 +44,21 @@ class Transform:
         )
         return (values < low) | (values > high)
 
-    def apply(self, values: Floats) -> Floats:
-        shaped = values
+    def standardise(self, values: Floats) -> Floats:
+        """Return z for any value, without regard to the bounds."""
         if self.log_shift is not None:
-            shaped = np.log(np.maximum(values + self.log_shift, np.finfo(float).tiny))
-        if (self.low, self.high) != (None, None):
-            shaped = np.where(self.is_wild(values), self.centre, shaped)
-        return (shaped - self.centre) / self.scale
+            values = np.log(np.maximum(values + self.log_shift, np.finfo(float).tiny))
+        return (values - self.centre) / self.scale
+
+    def apply(self, values: Floats) -> Floats:
+        """Return z as the scores see it, which is 0 for an outlier."""
+        if (self.low, self.high) == (None, None):
+            return self.standardise(values)
+        return np.where(self.is_wild(values), 0.0, self.standardise(values))
+
+    def without_outliers(self, values: Floats) -> Floats:
+        """Return a copy of a column in its own units, with its centre in place of each outlier."""
+        return np.where(self.is_wild(values), self.invert(np.zeros(1)), values)
 
     def invert(self, modelled: Floats) -> Floats:
         values = modelled * self.scale + self.centre

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from itertools import product
 from xml.sax.saxutils import escape
 
-from islands.models.families import Table
 from islands.models.model import Model
 
 
 def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """Each configuration of the parents, the last varying fastest, with its probabilities."""
     family = network.families[node]
-    assert isinstance(family, Table)
-    table = family.probabilities
+    table = family.table
+    assert table is not None
     configurations = product(*(network.states[parent] for parent in family.parents))
     for labels, row in zip(
         configurations, table.reshape(-1, table.shape[-1]).tolist(), strict=True

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.models.families import Family, Regression, draw_states
+from islands.models.families import Continuous, Family, draw_states
+from islands.models.normal_scores import normal_scores_of
 from islands.models.terms import Columns
 
 
 @dataclass
 class Blanket:
     node: int
-    n_states: int  # 0 for a measurement
+    n_states: int  # 0 for a continuous variable
     families: Mapping[int, Family]  # its own, and its children's
 
     def columns_of(self, columns: Columns, rows: Ints | slice) -> dict[int, np.ndarray]:
@@ -40,28 +41,45 @@ class Blanket:
         chances = np.exp(weights - weights.max(axis=1, keepdims=True))
         return chances / chances.sum(axis=1, keepdims=True)
 
-    def normal(
-        self, columns: dict[int, np.ndarray], is_set: Mapping[int, Bools]
-    ) -> tuple[Floats, Floats]:
-        """A mean and a deviation, by a parabola through three points: exact if all is linear."""
-        own = self.families[self.node]
-        assert isinstance(own, Regression)
-        centre, step = own.mean(columns) + np.zeros_like(columns[self.node]), own.deviation
-        below, at, above = (self.log_weight(centre + k * step, columns, is_set) for k in (-1, 0, 1))
+    def _metropolis_step(
+        self,
+        own: Continuous,
+        columns: dict[int, np.ndarray],
+        is_set: Mapping[int, Bools],
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Take a Metropolis-Hastings step in the variable's normal score.
+
+        The proposal is the normal whose log density passes through three points of the target's.
+        It is the target itself where the families are linear and Gaussian.
+        """
+        old = columns[self.node]
+        others = {node: family for node, family in self.families.items() if node != self.node}
+        children = Blanket(self.node, 0, others)
+
+        def log_target(scores: Floats) -> Floats:
+            values = own.quantile(scores, columns)
+            return children.log_weight(values, columns, is_set) - scores**2 / 2
+
+        below, at, above = (log_target(np.full(len(old), score)) for score in (-1.0, 0.0, 1.0))
         precision = np.maximum(2 * at - below - above, 1.0)
-        return centre + step * (above - below) / (2 * precision), step / np.sqrt(precision)
+        mean = (above - below) / (2 * precision)
+        is_usable = np.isfinite(mean)  # a child may rule out one of the three points
+        precision = np.where(is_usable, precision, 1.0)
+        mean = np.where(is_usable, mean, 0.0)
+        proposed = mean + rng.normal(size=len(old)) / np.sqrt(precision)
+        new_odds, old_odds = (
+            log_target(scores) + precision * (scores - mean) ** 2 / 2
+            for scores in (proposed, normal_scores_of(own, old, columns, rng))
+        )
+        is_accepted = new_odds - old_odds > -rng.exponential(size=len(old))
+        return np.where(is_accepted, own.quantile(proposed, columns), old)
 
     def redraw(
         self, columns: dict[int, np.ndarray], is_set: Mapping[int, Bools], rng: np.random.Generator
     ) -> np.ndarray:
-        """A Gibbs step, which for a measurement is a Metropolis-Hastings step from `normal`."""
-        old = columns[self.node]
-        if self.n_states:
-            return draw_states(self.chances(columns, is_set), len(old), rng)
-        mean, deviation = self.normal(columns, is_set)
-        new = mean + deviation * rng.normal(size=len(old))
-        odds = [
-            self.log_weight(x, columns, is_set) + ((x - mean) / deviation) ** 2 / 2
-            for x in (new, old)
-        ]
-        return np.where(odds[0] - odds[1] > -rng.exponential(size=len(old)), new, old)
+        """Return the variable's column after one step of a Gibbs sampler."""
+        if own := self.families[self.node].continuous:
+            with np.errstate(invalid="ignore"):
+                return self._metropolis_step(own, columns, is_set, rng)
+        return draw_states(self.chances(columns, is_set), len(columns[self.node]), rng)

@@ -1,25 +1,98 @@
-"""One variable's distribution given its parents."""
+"""The distribution of one variable given its parents.
+
+Continuous values are always in their columns' own units. A family keeps whatever transforms it
+needs, and its log density is in those own units too.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bncore.arrays import Floats, Unsigned
-from islands.models.terms import Columns, Predictor
+from islands.data.transform import Transform
+from islands.models.terms import Columns, Fields, Predictor, Schema, read_numbers
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column
+
+
+class Slope(NamedTuple):
+    """A rate of change with a continuous parent, after that parent's transform."""
+
+    transform: Transform
+    values: Floats
+
+
+class LinearGaussian(NamedTuple):
+    """A family under which z is normal, with a mean that is linear in the z of some parents.
+
+    Each z is a variable after `Transform.standardise`.
+    """
+
+    transform: Transform
+    mean: Callable[[Columns], Floats]
+    slopes: dict[int, Slope]  # of the mean on each of those parents' z; one number for all rows
+    deviation: float
 
 
 @dataclass
 class Family(ABC):
+    kind: ClassVar[str]  # its name in JSON
+    is_categorical: ClassVar[bool] = True
     parents: list[int]
 
     @abstractmethod
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        """For each row, of the variable's `own` column."""
+        """Return the log density, or log probability, of each row of the `own` column."""
 
     @abstractmethod
-    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> np.ndarray: ...
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the variable in each row."""
+
+    @abstractmethod
+    def response(self, columns: Columns) -> Floats:
+        """Return the mean, probability or log odds in which a parent's effect is measured."""
+
+    @abstractmethod
+    def response_name(self, name: str, states: list[str]) -> str:
+        """Return the `response` in words, for a variable with this name and these states."""
+
+    @abstractmethod
+    def to_json(self, names: list[str]) -> Fields:
+        """Return the keys that this kind of family adds to a variable's."""
+
+    @classmethod
+    @abstractmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        """Read a family, or raise ValueError or KeyError. The schema names only its parents."""
+
+    def slope(self, parent: int, columns: Columns) -> Slope | None:
+        """Return the `response`'s slope for a unit of a parent's f(x), or None for a curve."""
+        return None
+
+    @property
+    def continuous(self) -> "Continuous | None":
+        """The family itself, if its variable is continuous."""
+        return None
+
+    @property
+    def identity(self) -> "Identity | None":
+        """The family itself, if its variable is an exact function of its parents."""
+        return None
+
+    @property
+    def table(self) -> Floats | None:
+        """The family's table of probabilities, if it has one."""
+        return None
+
+    @property
+    def linear_predictor(self) -> Predictor | None:
+        """The sum of terms behind the `response`, if there is one."""
+        return None
 
 
 def draw_states(chances: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
@@ -31,7 +104,14 @@ def draw_states(chances: Floats, n_rows: int, rng: np.random.Generator) -> Unsig
 
 @dataclass
 class Table(Family):
+    """A categorical variable with categorical parents."""
+
+    kind = "table"
     probabilities: Floats  # one axis for each parent, and the variable's own last
+
+    @property
+    def table(self) -> Floats:
+        return self.probabilities
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         with np.errstate(divide="ignore"):
@@ -40,63 +120,304 @@ class Table(Family):
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
         thresholds = self.probabilities.cumsum(axis=-1)
         thresholds /= thresholds[..., -1:]
-        configuration, draws = tuple(columns[p] for p in self.parents), rng.random(n_rows)
+        configuration = tuple(columns[p] for p in self.parents)
+        draws = rng.random(n_rows)
         codes = np.zeros(n_rows, np.uint16)
         for state in range(thresholds.shape[-1] - 1):
             codes += draws >= thresholds[(*configuration, state)]
         return codes
 
+    def response(self, columns: Columns) -> Floats:
+        return self.probabilities[(*(columns[parent] for parent in self.parents), -1)]
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        return f"P({name} = {states[-1]})"
+
+    def to_json(self, names: list[str]) -> Fields:
+        return {"probabilities": self.probabilities.tolist()}
+
+    @classmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        parents = list(schema.number_of.values())
+        table = read_numbers(fields["probabilities"], *(schema.arity[n] for n in (*parents, node)))
+        if (table < 0).any() or not np.allclose(table.sum(axis=-1), 1):
+            raise ValueError("its probabilities do not sum to one")
+        return cls(parents, table)
+
+
+def _slope_of(predictor: Predictor, parent: int, unit: float) -> Slope | None:
+    """Return the slope of a predictor's last output, times `unit`, for a unit of f(x)."""
+    if line := predictor.line(parent):
+        transform, slopes = line
+        return Slope(transform, slopes[-1:] * unit / transform.scale)
+    return None
+
 
 @dataclass
-class Additive(Family):
-    """A distribution whose parameters are sums of terms."""
+class Logistic(Family):
+    """A categorical variable whose predictor gives each state's log odds against the first."""
 
+    kind = "logistic"
     predictor: Predictor
 
-    @abstractmethod
-    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
-        """The predictor's `outputs` lie along the first axis, and the rest is broadcast."""
-
-    @abstractmethod
-    def sharpness(self, slopes: Floats) -> float:
-        """A bound on the log density's curvature, where the outputs move with these slopes."""
+    @property
+    def linear_predictor(self) -> Predictor:
+        return self.predictor
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        return self.log_density_at(own, self.predictor(columns).T)
-
-
-@dataclass
-class Regression(Additive):
-    """A normal distribution, in the measurement's modelled units."""
-
-    deviation: float
-
-    def mean(self, columns: Columns) -> Floats:
-        return self.predictor(columns)[:, 0]
-
-    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
-        errors = (own - outputs[0]) / self.deviation
-        return -errors * errors / 2 - math.log(self.deviation * math.sqrt(2 * math.pi))
-
-    def sharpness(self, slopes: Floats) -> float:
-        return float(np.abs(slopes).max() / self.deviation) ** 2
-
-    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
-        return self.mean(columns) + self.deviation * rng.normal(size=n_rows)
-
-
-class Logistic(Additive):
-    """Its predictor has each state's log odds."""
-
-    def log_density_at(self, own: np.ndarray, outputs: Floats) -> Floats:
-        log_odds = np.ascontiguousarray(outputs)  # numpy is slow to reduce a short last axis
+        log_odds = self.predictor(columns).T
         log_odds = log_odds - log_odds.max(axis=0)
-        chosen = np.take_along_axis(log_odds, own[np.newaxis], axis=0)[0]
+        chosen = log_odds[own, np.arange(log_odds.shape[1])]
         return chosen - np.log(np.exp(log_odds).sum(axis=0))
-
-    def sharpness(self, slopes: Floats) -> float:
-        return float(np.ptp(slopes)) ** 2 / 4
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
         log_odds = self.predictor(columns)
         return draw_states(np.exp(log_odds - log_odds.max(axis=1, keepdims=True)), n_rows, rng)
+
+    def response(self, columns: Columns) -> Floats:
+        return self.predictor(columns)[:, -1]
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        return f"the log odds of {name} = {states[-1]}"
+
+    def slope(self, parent: int, columns: Columns) -> Slope | None:
+        return _slope_of(self.predictor, parent, 1.0)
+
+    def to_json(self, names: list[str]) -> Fields:
+        return self.predictor.to_json(names)
+
+    @classmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        predictor = Predictor.from_json(fields, schema, schema.arity[node])
+        if not predictor.terms:
+            raise ValueError(f"it is no valid {cls.kind!r} family")
+        return cls(list(schema.number_of.values()), predictor)
+
+
+class Continuous(Family):
+    """A continuous variable's family.
+
+    Inference and imputation use only `log_density`, `quantile` and `linear_gaussian`.
+    """
+
+    is_categorical = False
+
+    @property
+    def continuous(self) -> Self:
+        return self
+
+    @abstractmethod
+    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
+        """Return each row's value at a standard normal score, which may be far out or very large.
+
+        It never falls as the score rises, but may have flat stretches and jumps.
+        """
+
+    def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
+        """Return the family's form in its `unknown` continuous parents, if it is of that kind."""
+        return None
+
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
+        return self.quantile(rng.normal(size=n_rows), columns)
+
+
+@dataclass
+class Regression(Continuous):
+    """A variable that is normal about a sum of terms, after its transform."""
+
+    kind = "regression"
+    predictor: Predictor
+    transform: Transform
+    deviation: float  # after the transform
+
+    @property
+    def linear_predictor(self) -> Predictor:
+        return self.predictor
+
+    def _centre(self, columns: Columns) -> Floats:
+        return self.predictor(columns)[:, 0]
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        standardised = self.transform.standardise(own)
+        errors = (standardised - self._centre(columns)) / self.deviation
+        logs = -errors * errors / 2 - (math.log(self.deviation) + LOG_ROOT_TWO_PI)
+        if self.transform.log_shift is None:
+            return logs - math.log(self.transform.scale)
+        logs += self.transform.log_slope(standardised)
+        return np.where(own > -self.transform.log_shift, logs, -np.inf)
+
+    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
+        return self.transform.invert(self._centre(columns) + self.deviation * normal_scores)
+
+    def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
+        slopes = {}
+        for parent in self.parents:
+            if parent in unknown:
+                if not (line := self.predictor.line(parent)):
+                    return None
+                slopes[parent] = Slope(*line)
+        return LinearGaussian(self.transform, self._centre, slopes, self.deviation)
+
+    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
+        values = super().sample(columns, n_rows, rng)
+        # A column is taken as a logarithm only if it has no negative values.
+        return values if self.transform.log_shift is None else np.maximum(values, 0)
+
+    def response(self, columns: Columns) -> Floats:
+        return self.transform.centre + self.transform.scale * self._centre(columns)
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        return self.transform.quantity(name)
+
+    def slope(self, parent: int, columns: Columns) -> Slope | None:
+        return _slope_of(self.predictor, parent, self.transform.scale)
+
+    def to_json(self, names: list[str]) -> Fields:
+        own = {"transform": asdict(self.transform), "deviation": self.deviation}
+        return own | self.predictor.to_json(names)
+
+    @classmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        predictor = Predictor.from_json(fields, schema, 1)
+        if not 0 < fields["deviation"] < math.inf:
+            raise ValueError(f"it is no valid {cls.kind!r} family")
+        parents = list(schema.number_of.values())
+        return cls(parents, predictor, schema.transforms[node], float(fields["deviation"]))
+
+
+@dataclass
+class Identity(Continuous):
+    """A derived variable, which is an exact function of its continuous parents."""
+
+    constant: float
+    weights: Floats  # one for each parent
+    transform: Transform  # gives the column's spread, and is the one that its children's terms use
+
+    @property
+    def identity(self) -> Self:
+        return self
+
+    @abstractmethod
+    def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
+        """Return the value of one parent that gives `own`. It is not finite if none does."""
+
+    @abstractmethod
+    def derivative(self, parent: int, columns: Columns) -> Floats:
+        """Return the variable's derivative with respect to one parent, in each row."""
+
+    @abstractmethod
+    def formula(self, names: list[str]) -> str:
+        """Return the function as text."""
+
+    def _others(self, parent: int | None) -> list[tuple[int, float]]:
+        pairs = zip(self.parents, self.weights.tolist(), strict=True)
+        return [pair for pair in pairs if pair[0] != parent]
+
+    def _weight(self, parent: int) -> float:
+        return float(self.weights[self.parents.index(parent)])
+
+    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
+        return self.response(columns) + np.zeros_like(normal_scores)
+
+    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
+        """Return a narrow Student's t density, with 4 degrees of freedom, about the exact value.
+
+        An identity has no density. Inference solves it for one parent, and uses this only where
+        several identities must be solved together.
+        """
+        centre = self.transform.invert(np.array([-0.5, 0.5]))
+        width = _IDENTITY_TOLERANCE * float(centre[1] - centre[0])
+        errors = (own - self.response(columns)) / width
+        return math.log(3 / 8 / width) - 2.5 * np.log1p(errors * errors / 4)
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        return name
+
+    def slope(self, parent: int, columns: Columns) -> Slope:
+        return Slope(Transform(), self.derivative(parent, columns))
+
+    def to_json(self, names: list[str]) -> Fields:
+        return {
+            "transform": asdict(self.transform),
+            "constant": self.constant,
+            "weights": self.weights.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        parents = list(schema.number_of.values())
+        weights = read_numbers(fields["weights"], len(parents))
+        if not parents or not weights.all() or any(schema.arity[parent] for parent in parents):
+            raise ValueError("it needs continuous parents, with weights that are not zero")
+        constant = read_numbers(fields["constant"]).item()
+        return cls(parents, constant, weights, schema.transforms[node])
+
+
+class Sum(Identity):
+    """The constant plus each parent times its weight."""
+
+    kind = "sum"
+
+    def _without(self, parent: int | None, columns: Columns) -> Floats:
+        terms = (weight * columns[other] for other, weight in self._others(parent))
+        return sum(terms, np.full(1, self.constant))
+
+    def response(self, columns: Columns) -> Floats:
+        return self._without(None, columns)
+
+    def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
+        return (own - self._without(parent, columns)) / self._weight(parent)
+
+    def derivative(self, parent: int, columns: Columns) -> Floats:
+        return np.full(len(columns[parent]), self._weight(parent))
+
+    def formula(self, names: list[str]) -> str:
+        terms = [f"{weight:.6g} × {names[parent]}" for parent, weight in self._others(None)]
+        if self.constant:
+            terms.append(f"{self.constant:.6g}")
+        return " + ".join(terms).replace("+ -", "- ")
+
+
+def _power(values: Floats, exponent: float, keeps_sign: bool) -> Floats:
+    """Raise magnitudes to a power, so that a fractional one is defined for every draw."""
+    magnitudes = np.abs(values) ** exponent
+    return np.copysign(magnitudes, values) if keeps_sign else magnitudes
+
+
+class Product(Identity):
+    """The constant times each parent to the power of its weight."""
+
+    kind = "product"
+
+    def _without(self, parent: int | None, columns: Columns) -> Floats:
+        product = np.full(1, self.constant)
+        for other, weight in self._others(parent):
+            product = product * _power(columns[other], weight, weight % 2 == 1)
+        return product
+
+    def response(self, columns: Columns) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._without(None, columns)
+
+    def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
+        """An even power has two roots, of which this is the positive one."""
+        weight = self._weight(parent)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            power = own / self._without(parent, columns)
+            root = _power(power, 1 / weight, keeps_sign=True)
+        return root if weight % 2 == 1 else np.where(power >= 0, root, np.nan)
+
+    def derivative(self, parent: int, columns: Columns) -> Floats:
+        weight = self._weight(parent)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            own_part = weight * _power(columns[parent], weight - 1, weight % 2 != 1)
+            return own_part * self._without(parent, columns)
+
+    def formula(self, names: list[str]) -> str:
+        factors = [f"{names[parent]}^{weight:.6g}" for parent, weight in self._others(None)]
+        return " × ".join([f"{self.constant:.6g}", *factors])
+
+
+FAMILIES: dict[str, type[Family]] = {
+    family.kind: family for family in (Table, Logistic, Regression, Sum, Product)
+}

@@ -50,5 +50,5 @@ def redraw(
             blanket = Blanket(node, int(score.arity[node]), {n: families[n] for n in touched[node]})
             is_set = {n: np.isin(rows, set_rows[n]) for n in touched[node][1:] if len(set_rows[n])}
             columns[node][rows] = blanket.redraw(blanket.columns_of(columns, rows), is_set, rng)
-    for (node, transform), values in zip(score.transforms.items(), filled.values, strict=True):
-        values[is_missing[node]] = transform.invert(columns[node][is_missing[node]])
+    for node, values in zip(filled.measured.tolist(), filled.values, strict=True):
+        values[is_missing[node]] = columns[node][is_missing[node]]

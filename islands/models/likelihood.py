@@ -1,43 +1,135 @@
-"""The log-likelihood of new rows, a variable at a time.
+"""The marginal log-likelihood of the cells that are present in some rows.
 
-Each term is a true conditional distribution of one cell given cells that come before it, so their
-sum is one of all the row's cells that are not blank, and graphs are compared on the same cells.
+It is split by the chain rule, with parents before their children: a cell's part is its log density
+given all the row's earlier cells that are present, with the missing ones integrated out. Where its
+parents are present, that is just its family's log density.
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Bools, Floats, Ints
 from islands.data.new_rows import NewRows
-from islands.data.transform import Transform
-from islands.models.fitting import Fitter
 from islands.models.grouping import alike_rows
+from islands.models.inference.evidence import Evidence
+from islands.models.inference.methods import answer
+from islands.models.inference.query import Query
+from islands.models.model import Model
+
+# Families that are tied together by missing values: those of the missing variables, and those of
+# their children that are present.
+_Component = frozenset[int]
 
 
-def _log_cauchy(values: Floats, transform: Transform) -> Floats:
-    """About the column's middle, and as wide as the column is there."""
-    middle, log_width = transform.invert(np.zeros(1)), -transform.log_slope(np.zeros(1))
-    distances = np.hypot(np.exp(log_width), values - middle)
-    return log_width - math.log(math.pi) - 2 * np.log(distances)
+class LogLikelihoods(NamedTuple):
+    """Each cell's part, of shape (variables, rows). It is 0 for one that is missing or was set."""
+
+    with_arcs: Floats
+    no_arcs: Floats
 
 
-def log_likelihoods(fitter: Fitter, rows: NewRows, node: int, parents: list[int]) -> Floats:
-    """Of each row's cell, in the column's own units; 0 for one that is blank or was set.
+def _growing_components(
+    parents: list[list[int]], children: list[int], is_known: list[bool]
+) -> Iterator[tuple[int, _Component, set[_Component]]]:
+    """Yield each child, the component that it completes, and the earlier ones that this joins."""
+    component_of: dict[int, _Component] = {}
+    for child in children:
+        families = {child}
+        joined = set()
+        pending = [child]
+        while pending:
+            for parent in parents[pending.pop()]:
+                if parent in component_of:
+                    joined.add(component_of[parent])
+                elif not is_known[parent] and parent not in families:
+                    families.add(parent)
+                    pending.append(parent)
+        component = frozenset(families.union(*joined))
+        component_of.update((node, component) for node in component if not is_known[node])
+        yield child, component, joined
 
-    Where parents are not known, the family is one that is fitted without them. A cell unlike any
-    that was learned from counts as one row in one more than were, whatever its parents.
+
+def _add_marginal_parts(model: Model, evidence: Evidence, is_open: Bools, parts: Floats) -> None:
+    """Fill in the `parts` of the cells that have a missing parent, which `is_open` marks.
+
+    Such a cell's part is the log-likelihood of its component, less those of the components that it
+    joins. Each distinct component is integrated once, for all the rows that have it.
     """
-    transform, logs = fitter.score.transforms.get(node), np.zeros(rows.n_rows)
-    known = np.flatnonzero(rows.is_natural[node])
-    for places, has_parent in alike_rows(rows.is_known[parents][:, known]):
-        given, alike = np.compress(has_parent, parents).tolist(), known[places]
-        columns = {member: rows.columns[member][alike] for member in (*given, node)}
-        logs[alike] = fitter.family(node, given).log_density(columns[node], columns)
-        if transform:
-            logs[alike] += transform.log_slope(columns[node])
-    unseen, values = rows.unseen[node]
-    logs[unseen] = -math.log(fitter.score.n_rows + 1)
-    if transform:
-        logs[unseen] += _log_cauchy(values, transform)
-    return logs
+    parents = model.parents
+    order = np.array(model.order)
+    rank = np.argsort(order).tolist()
+    rows = np.flatnonzero(is_open.any(axis=0))
+    # For each component and its unknowns: some rows, the cell that completes it in those, and the
+    # cell that next joins it, if one does.
+    uses: dict[tuple[_Component, _Component], list[tuple[Ints, list[int]]]] = defaultdict(list)
+    for places, marks in alike_rows(np.vstack((evidence.is_known[:, rows], is_open[:, rows]))):
+        is_known = marks[: len(order)].tolist()
+        children = order[marks[len(order) :][order]].tolist()
+        cells: dict[_Component, list[int]] = {}
+        for child, component, joined in _growing_components(parents, children, is_known):
+            cells[component] = [child]
+            for earlier in joined:
+                cells[earlier].append(child)
+        for component, own_cells in cells.items():
+            unknown = frozenset(node for node in component if not is_known[node])
+            uses[component, unknown].append((rows[places], own_cells))
+    logs = np.empty(evidence.n_rows)
+    for (component, unknown), own_uses in uses.items():
+        families = sorted(component, key=rank.__getitem__)
+        own_rows = np.concatenate([alike for alike, _ in own_uses])
+        own_unknown = [node for node in families if node in unknown]
+        for found in answer(Query(model, None, own_unknown, families, own_rows, evidence.columns)):
+            logs[found.rows] = found.log_evidence()
+        for alike, own_cells in own_uses:
+            for node, sign in zip(own_cells, (1, -1), strict=False):
+                parts[node, alike] += sign * logs[alike]
+
+
+def _parts(model: Model, evidence: Evidence) -> Floats:
+    parts = np.zeros(evidence.is_known.shape)
+    is_open = np.zeros_like(evidence.is_known)
+    for node, family in enumerate(model.families):
+        has_parents = evidence.is_known[family.parents].all(axis=0)
+        is_open[node] = evidence.is_natural[node] & ~has_parents
+        if not family.identity:
+            rows = np.flatnonzero(evidence.is_natural[node] & has_parents)
+            columns = {member: evidence.columns[member][rows] for member in (*family.parents, node)}
+            parts[node, rows] = family.log_density(columns[node], columns)
+    _add_marginal_parts(model, evidence, is_open, parts)
+    # A source that was worked out from a derived cell stands for that cell, by a change of
+    # variables.
+    for source, derived, rows, log_jacobian in reversed(evidence.solved):
+        parts[derived, rows] += parts[source, rows] + log_jacobian
+        parts[source, rows] = 0.0
+    return parts
+
+
+def _log_cauchy(values: Floats, no_arcs: Model, node: int) -> Floats:
+    """Return a Cauchy log density about a column's median, which is as wide as the column."""
+    low, median, high = no_arcs.continuous[node].quantile(np.array([-1.0, 0.0, 1.0]), {})
+    width = (high - low) / 2 or 1.0
+    return math.log(width / math.pi) - 2 * np.log(np.hypot(width, values - median))
+
+
+def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) -> LogLikelihoods:
+    """Return each cell's part under a model, and under one with no arcs.
+
+    A cell unlike any of the `n_fitted` rows that the models were fitted to counts as one row in one
+    more than those, and is then taken as missing. A derived cell that the rest of its row
+    determines counts under neither model, so that the two are compared on the same cells.
+    """
+    evidence = Evidence.of(model, rows)
+    both = LogLikelihoods(_parts(model, evidence), _parts(no_arcs, Evidence.of(no_arcs, rows)))
+    for node, (unseen, values) in enumerate(rows.unseen):
+        for parts in both if len(unseen) else ():
+            parts[node, unseen] = -math.log(n_fitted + 1)
+            if node in no_arcs.continuous:
+                parts[node, unseen] += _log_cauchy(values, no_arcs, node)
+    for node, is_redundant in evidence.is_redundant.items():
+        for parts in both:
+            parts[node, is_redundant] = 0.0
+    return both

@@ -1,6 +1,6 @@
 """A graph with fitted families."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 
@@ -8,17 +8,15 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.dataset import Cells
-from islands.data.transform import Transform
 from islands.graphs.structure import Arc
-from islands.models.families import Family, Table
+from islands.models.families import Continuous, Family, Identity, Table
 
 
 @dataclass
 class Model:
     names: list[str]
-    states: list[list[str]]  # none for a measurement
+    states: list[list[str]]  # none for a continuous variable
     families: list[Family]
-    transforms: dict[int, Transform] = field(default_factory=dict)  # of the measurements
 
     @classmethod
     def of_tables(
@@ -47,11 +45,23 @@ class Model:
         """Parents come before their children."""
         return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
 
+    @cached_property
+    def continuous(self) -> dict[int, Continuous]:
+        """The families of the continuous variables."""
+        return {
+            node: found for node, family in enumerate(self.families) if (found := family.continuous)
+        }
+
+    @cached_property
+    def identities(self) -> dict[int, Identity]:
+        """The families of the derived variables, with parents before their children."""
+        return {node: found for node in self.order if (found := self.families[node].identity)}
+
     @property
     def tables(self) -> list[Floats]:
-        """Of a model that has no measurements."""
-        assert not self.transforms
-        return [family.probabilities for family in self.families if isinstance(family, Table)]
+        """The probability tables of a model that has only categorical variables."""
+        assert not self.continuous
+        return [table for family in self.families if (table := family.table) is not None]
 
     @property
     def arcs(self) -> list[Arc]:
@@ -78,15 +88,9 @@ class Model:
         columns: dict[int, np.ndarray] = {}
         for node in self.order:
             columns[node] = self.families[node].sample(columns, n_rows, rng)
-            if node not in self.transforms:
+            if self.states[node]:
                 codes[node] = columns[node]
-        values = [
-            # A column is taken as a logarithm only if it has no negative values.
-            np.maximum(
-                transform.invert(columns[node]), -np.inf if transform.log_shift is None else 0
-            )
-            for node, transform in self.transforms.items()
-        ]
+        values = [columns[node] for node in self.continuous]
         return Cells(codes, np.reshape(values, (-1, n_rows)), np.array(list(map(len, self.states))))
 
 

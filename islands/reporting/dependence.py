@@ -7,10 +7,9 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.dataset import Variable
-from islands.models.effects import quantity
-from islands.models.families import Additive, Family, Regression, Table
+from islands.models.families import Family, Identity
 from islands.models.fitting import Fitter
-from islands.models.terms import Curve, Effects, Line, cell_of
+from islands.models.terms import Curve, Effects, Line, Predictor, cell_of
 
 _MOST_ROWS, _MOST_STATES, _POINTS = 32, 8, 25
 _DRAWN_RANGE = (0.01, 0.99)  # quantiles of the parent
@@ -40,10 +39,16 @@ class Dependence:
     def describe(self, family: Family | None) -> dict[str, Any]:
         if family is None:
             return {"notes": ["Its table of probabilities is too large to be worked out."]}
-        if isinstance(family, Table):
-            return self._probabilities(family) | {"notes": self._notes}
-        assert isinstance(family, Additive)
-        return self._coefficients(family) | {"notes": self._notes}
+        if identity := family.identity:
+            return self._formula(identity)
+        if family.table is not None:
+            return self._probabilities(family.parents, family.table) | {"notes": self._notes}
+        assert family.linear_predictor
+        return self._coefficients(family, family.linear_predictor) | {"notes": self._notes}
+
+    def _formula(self, identity: Identity) -> dict[str, Any]:
+        formula = identity.formula([variable.name for variable in self._variables])
+        return {"notes": [f"It is derived from other columns: {self._own.name} = {formula}."]}
 
     def _combinations(self, parents: list[int]) -> tuple[Ints, list[tuple[int, ...]], Ints]:
         """The commonest of the parents' states: their cells, their codes and their rows."""
@@ -65,28 +70,28 @@ class Dependence:
     def _labels(self, parents: list[int], codes: tuple[int, ...]) -> list[str]:
         return [self._variables[p].states[code] for p, code in zip(parents, codes, strict=True)]
 
-    def _probabilities(self, family: Table) -> dict[str, Any]:
-        cells, codes, counts = self._combinations(family.parents)
-        chances = family.probabilities.reshape(-1, len(self._own.states))[cells][:, self._states]
+    def _probabilities(self, parents: list[int], table: Floats) -> dict[str, Any]:
+        cells, codes, counts = self._combinations(parents)
+        chances = table.reshape(-1, len(self._own.states))[cells][:, self._states]
         return {
-            "given": [*(self._variables[parent].name for parent in family.parents), "Rows"],
+            "given": [*(self._variables[parent].name for parent in parents), "Rows"],
             "outputs": [f"P({self._own.states[state]})" for state in self._states],
             "areShares": True,
             "rows": [
-                [*self._labels(family.parents, own), count, *shares]
+                [*self._labels(parents, own), count, *shares]
                 for own, count, shares in zip(
                     codes, counts.tolist(), chances.round(3).tolist(), strict=True
                 )
             ],
         }
 
-    def _coefficients(self, family: Additive) -> dict[str, Any]:
+    def _coefficients(self, family: Family, predictor: Predictor) -> dict[str, Any]:
         """A baseline, with each parent at its usual, and what each step from there adds."""
-        predictor, transform = family.predictor, self._own.transform
+        transform = self._own.transform
         outputs = [0] if transform else self._states[self._states > 0]
         unit, origin = (transform.scale, transform.centre) if transform else (1.0, 0.0)
         curved = {term.parents[0] for term in predictor.terms if isinstance(term, Curve)}
-        usual: dict[int, np.ndarray] = dict.fromkeys(family.parents, np.zeros(1))
+        usual: dict[int, np.ndarray] = {}
         steps: list[tuple[str, Floats]] = []
         where, lines = [], []
         for term, coefficients in zip(predictor.terms, predictor.coefficients, strict=True):
@@ -104,20 +109,23 @@ class Dependence:
                     step for step in zip(texts, changes, strict=True) if step[0] != texts[top]
                 ]
                 where.append(texts[top])
-            elif isinstance(term, Line) and parent.transform:
+            elif isinstance(term, Line):
+                quantity = term.transform.quantity(parent.name)
+                usual[term.parents[0]] = term.transform.invert(np.zeros(1))
                 lines.append(term.parents[0])
-                where.append(f"{quantity(parent)} = {parent.transform.centre:.4g}")
+                where.append(f"{quantity} = {term.transform.centre:.4g}")
                 if term.parents[0] not in curved:
-                    slope = coefficients[0] / parent.transform.scale
-                    steps.append((f"each unit of {quantity(parent)}", slope))
+                    slope = coefficients[0] / term.transform.scale
+                    steps.append((f"each unit of {quantity}", slope))
         baseline = f"With {', '.join(where)}" if where else "Mean"
         rows = [[baseline, *_rounded(origin + unit * predictor(usual)[0, outputs])]]
         rows += [[f"Add for {text}", *_rounded(unit * step[outputs])] for text, step in steps]
-        if isinstance(family, Regression):
-            rows.append(
-                ["Standard deviation about that", *_rounded(np.array([unit * family.deviation]))]
-            )
-            headings = [quantity(self._own)]
+        if own := family.continuous:
+            assert transform
+            median, above = transform.standardise(own.quantile(np.array([0.0, 1.0]), usual))
+            deviation = np.array([unit * (above - median)])
+            rows.append(["Standard deviation about that", *_rounded(deviation)])
+            headings = [family.response_name(self._own.name, [])]
         else:
             first = self._own.states[0]
             headings = [f"Log odds of {self._own.states[s]} against {first}" for s in outputs]
@@ -127,13 +135,13 @@ class Dependence:
         curves = [self._curve(family, parent, usual) for parent in drawn]
         return {"given": [""], "outputs": headings, "rows": rows, "curves": curves}
 
-    def _curve(self, family: Additive, parent: int, usual: dict[int, np.ndarray]) -> dict[str, Any]:
+    def _curve(self, family: Family, parent: int, usual: dict[int, np.ndarray]) -> dict[str, Any]:
         cause, own = self._variables[parent], self._own
         assert cause.transform
-        low, high = np.quantile(self._columns[parent], _DRAWN_RANGE)
-        columns = usual | {parent: np.linspace(low, high, _POINTS)}
-        if own.transform and isinstance(family, Regression):
-            lines = {own.name: own.transform.invert(family.mean(columns))}
+        low, high = cause.transform.standardise(np.quantile(self._columns[parent], _DRAWN_RANGE))
+        columns = usual | {parent: cause.transform.invert(np.linspace(low, high, _POINTS))}
+        if continuous := family.continuous:
+            lines = {own.name: continuous.quantile(np.zeros(_POINTS), columns)}
         else:
             lines = {
                 own.states[state]: np.exp(family.log_density(np.full(_POINTS, state), columns))
@@ -142,6 +150,6 @@ class Dependence:
         return {
             "xTitle": cause.name,
             "yTitle": own.name if own.transform else "probability",
-            "x": cause.transform.invert(columns[parent]).tolist(),
+            "x": columns[parent].tolist(),
             "lines": [{"name": name, "y": y.tolist()} for name, y in lines.items()],
         }

@@ -44,7 +44,7 @@ class Findings:
         has_states = self._score.arity[self._record.arcs] > 0
         if (has_states == [False, True]).all(axis=1).any():
             self._compiler.imputing()  # which has the kernel that fits a logistic family
-        return Fitter(self._score, self._record.cells)
+        return Fitter(self._score, self._record.cells, self._record.problem.dataset)
 
     @cached_property
     def families(self) -> list[Family | None]:
@@ -59,7 +59,12 @@ class Findings:
     def model(self) -> Model:
         variables = self._record.problem.dataset.variables
         refuse_large_tables(variables, self._score, self.parents)
-        return model_of(variables, self._score, list(filter(None, self.families)))
+        return model_of(variables, list(filter(None, self.families)))
+
+    @cached_property
+    def model_without_arcs(self) -> Model:
+        variables = self._record.problem.dataset.variables
+        return model_of(variables, [self.fitter.family(node, []) for node in range(len(variables))])
 
     @cached_property
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:

@@ -14,7 +14,6 @@ from bncore.graphs.constraints import no_constraints
 from bncore.graphs.dag import NONE
 from islands.data.dataset import Cells, Dataset
 from islands.data.transform import KNOT_QUANTILES, Transform
-from islands.models.families import Regression
 from islands.models.fitting import Fitter
 from islands.optimisers.settings import Breeding
 from islands.scores import choose_score
@@ -84,8 +83,9 @@ def _linear_residuals(score: Score, cells: Cells, wanted: Ints, speaker: str | N
     fitter, graph, residuals = Fitter(score, cells), search.parents(), []
     for node in wanted.tolist():
         family = fitter.family(node, graph[node, graph[node] != NONE].tolist())
-        assert isinstance(family, Regression)
-        residuals.append(fitter.columns[node] - family.mean(fitter.columns))
+        assert family.linear_predictor
+        own = score.transforms[node].standardise(fitter.columns[node])
+        residuals.append(own - family.linear_predictor(fitter.columns)[:, 0])
     return np.array(residuals)
 
 

@@ -105,8 +105,6 @@ def test_the_fitted_model_has_the_likelihood_that_was_scored():
     for node, family in enumerate(model.families):
         if hasattr(family, "predictor"):
             likelihood = family.log_density(columns[node], columns).sum()
-            if node in score.transforms:
-                likelihood += score.transforms[node].log_slope(columns[node]).sum()
             terms = zip(family.predictor.terms, family.predictor.coefficients, strict=True)
             free = 1 + sum(len(found) - hasattr(term, "shape") for term, found in terms)
             n_parameters = free * (cells.arity[node] - 1) if cells.arity[node] else free + 1

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Floats, Unsigned
 from islands.models.inference.particles import Particles
 from islands.models.inference.query import Query
 
@@ -26,8 +27,11 @@ def _plan(query: Query, arity: dict[int, int]) -> tuple[list[int], int]:
         for node in scope:
             around[node] |= scope
     sizes = {node: math.prod(arity[n] for n in around[node]) for node in around}
-    order, largest = [], arity[query.target]
-    del sizes[query.target]
+    order = []
+    largest = 1
+    if query.target is not None:
+        largest = arity[query.target]
+        del sizes[query.target]
     while sizes and largest <= _MOST_CELLS:
         order.append(node := min(sizes, key=sizes.__getitem__))
         largest = max(largest, sizes.pop(node))
@@ -37,11 +41,24 @@ def _plan(query: Query, arity: dict[int, int]) -> tuple[list[int], int]:
     return order, largest
 
 
+@lru_cache(maxsize=256)
+def _combinations(shape: tuple[int, ...]) -> Unsigned:
+    return np.indices(shape, np.uint16).reshape(len(shape), -1)
+
+
 def _factor(query: Query, family: int, arity: dict[int, int]) -> _Factor:
-    nodes = sorted(arity.keys() & query.members(family))
-    shape = [arity[node] for node in nodes]
-    states = np.tile(np.indices(shape).reshape(len(nodes), -1), len(query.rows))
-    columns = query.known([family], math.prod(shape)) | dict(zip(nodes, states, strict=True))
+    members = query.members(family)
+    nodes = sorted(arity.keys() & members)
+    shape = tuple(arity[node] for node in nodes)
+    states = _combinations(shape)
+    columns = {
+        node: query.columns[node][query.rows].repeat(states.shape[1])
+        for node in members
+        if node not in arity
+    }
+    if len(query.rows) > 1:
+        states = np.tile(states, len(query.rows))
+    columns.update(zip(nodes, states, strict=True))
     logs = query.model.families[family].log_density(columns[family], columns)
     return _Factor(nodes, logs.reshape(-1, *shape))
 
@@ -62,13 +79,15 @@ def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
         factors = [factor for factor in factors if node not in factor.nodes]
         summed = np.logaddexp.reduce(logs, axis=1 + nodes.index(node))
         factors.append(_Factor([other for other in nodes if other != node], summed))
-    return Particles(query.rows, np.arange(arity[query.target]), _product(factors, arity).logs)
+    logs = _product(factors, arity).logs.reshape(len(query.rows), -1)
+    owners, states = np.indices(logs.shape).reshape(2, -1)
+    return Particles(query.rows, owners, states, logs.ravel())
 
 
 def eliminate(query: Query) -> Iterator[Particles] | None:
-    """None if an unknown is a measurement, or a factor would be too large."""
-    arity = {node: len(query.model.states[node]) for node in query.unknown}
-    if not all(arity.values()):
+    """Answer a query, unless an unknown is continuous or a factor would be too large."""
+    arity = query.arity
+    if len(arity) < len(query.unknown):
         return None
     order, largest = _plan(query, arity)
     if largest > _MOST_CELLS:

@@ -1,41 +1,99 @@
-"""A variable's distribution in each of some rows, as weighted values."""
+"""A query's answer: the target's distribution in each of some rows, as weighted values."""
 
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.transform import Transform
 
+_NORMAL_GRID = np.linspace(-6, 6, 241)
 
-class Particles(NamedTuple):
-    rows: Ints
-    values: np.ndarray  # (rows, particles), or (particles,) for all rows: codes or modelled values
-    log_weights: Floats  # (rows, particles), less any constant for each row
-    variance: float = 0.0  # of a normal about each value
 
-    def _weights(self) -> Floats:
-        weights = np.exp(self.log_weights - self.log_weights.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+def largest_by_owner(owners: Ints, values: Floats, n_owners: int) -> Floats:
+    """Return each owner's largest value, or the lowest float if it has none above that."""
+    largest = np.full(n_owners, np.finfo(float).min)
+    np.maximum.at(largest, owners, values)
+    return largest
+
+
+@dataclass
+class Particles:
+    """Weighted values, of which each row may have a different number.
+
+    A row's weights sum to the likelihood of the known cells of the query's families.
+    """
+
+    rows: Ints  # of the table
+    owners: Ints  # for each particle, its row's place in `rows`
+    values: np.ndarray  # state codes, or values in their own units
+    log_weights: Floats
+
+    def _sums(self, numbers: Floats) -> Floats:
+        return np.bincount(self.owners, numbers, len(self.rows)).astype(np.float64, copy=False)
+
+    @cached_property
+    def _normalised(self) -> tuple[Floats, Floats]:
+        """Each particle's share of its row's weight, and each row's log total."""
+        largest = largest_by_owner(self.owners, self.log_weights, len(self.rows))
+        weights = np.exp(self.log_weights - largest[self.owners])
+        totals = self._sums(weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return weights / totals[self.owners], largest + np.log(totals)
+
+    def log_evidence(self) -> Floats:
+        """Return each row's log-likelihood, which is -inf for impossible evidence."""
+        return self._normalised[1]
 
     def chances(self, n_states: int) -> Floats:
-        """Of shape (rows, states)."""
-        places = n_states * np.arange(len(self.rows))[:, np.newaxis] + self.values
-        totals = np.bincount(places.ravel(), self._weights().ravel(), n_states * len(self.rows))
+        """Return a categorical target's probabilities, of shape (rows, states)."""
+        places = n_states * self.owners + self.values.astype(np.intp)
+        totals = np.bincount(places, self._normalised[0], n_states * len(self.rows))
         return totals.reshape(-1, n_states).astype(np.float64, copy=False)
 
-    def moments(self, transform: Transform) -> Floats:
-        """Of shape (rows, 2): the mean and the standard deviation, in the column's own units."""
-        # Those units come last, since the square of 1e-200 is zero.
-        means, variances = self.values, np.array(self.variance)
-        unit, origin = transform.scale, transform.centre
-        if transform.log_shift is not None:  # each is log-normal
-            spread = self.variance * transform.scale**2
-            means = np.exp(self.values * transform.scale + spread / 2)
-            variances = means**2 * np.expm1(spread)
-            unit, origin = math.exp(transform.centre), -transform.log_shift
-        weights = self._weights()
-        mean = (weights * means).sum(axis=1, keepdims=True)
-        variance = (weights * (variances + (means - mean) ** 2)).sum(axis=1)
-        return np.column_stack((origin + unit * mean, unit * np.sqrt(variance)))
+    def _mixture_moments(self, means: Floats, deviations: Floats | float) -> Floats:
+        weights = self._normalised[0]
+        means = np.where(weights > 0, means, 0.0)  # a value with no weight may be infinite
+        mean = self._sums(weights * means)
+        spreads = np.sqrt(weights) * np.hypot(means - mean[self.owners], deviations)
+        unit = spreads.max(initial=0, where=np.isfinite(spreads)) or 1.0  # 1e-200 squared is zero
+        return np.column_stack((mean, unit * np.sqrt(self._sums((spreads / unit) ** 2))))
+
+    def moments(self) -> Floats:
+        """Return a continuous target's mean and standard deviation, of shape (rows, 2)."""
+        return self._mixture_moments(self.values, 0.0)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Return a continuous target's quantiles, of shape (rows, levels)."""
+        kept = np.flatnonzero(self._normalised[0] > 0)
+        kept = kept[np.lexsort((self.values[kept], self.owners[kept]))]
+        starts = np.searchsorted(self.owners[kept], np.arange(1, len(self.rows)))
+        quantiles = np.full((len(self.rows), len(levels)), np.nan)
+        for row, own in zip(quantiles, np.split(kept, starts), strict=True):
+            if len(own):
+                weights = self._normalised[0][own]
+                row[:] = np.interp(levels, weights.cumsum() - weights / 2, self.values[own])
+        return quantiles
+
+
+@dataclass
+class NormalMixture(Particles):
+    """Particles that are each a normal distribution after a transform. The values are its means."""
+
+    deviation: float
+    transform: Transform
+
+    def moments(self) -> Floats:
+        spread = self.deviation * self.transform.scale
+        if self.transform.log_shift is None:
+            return self._mixture_moments(self.transform.invert(self.values), spread)
+        means = np.exp(self.values * self.transform.scale + self.transform.centre + spread**2 / 2)
+        deviations = means * np.sqrt(np.expm1(spread**2))
+        return self._mixture_moments(means - self.transform.log_shift, deviations)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        values = self.transform.invert(np.add.outer(self.values, self.deviation * _NORMAL_GRID))
+        logs = np.add.outer(self.log_weights, -(_NORMAL_GRID**2) / 2)
+        owners = self.owners.repeat(len(_NORMAL_GRID))
+        return Particles(self.rows, owners, values.ravel(), logs.ravel()).quantiles(levels)

@@ -1,23 +1,36 @@
-"""A variable's distribution in every row, each by the best method that can give it."""
+"""One variable's distribution in every row, given the row's other cells."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.new_rows import NewRows
-from islands.models.inference.elimination import eliminate
-from islands.models.inference.integration import integrate
+from islands.models.inference.evidence import Evidence
+from islands.models.inference.methods import answer
+from islands.models.inference.particles import Particles
 from islands.models.inference.query import queries
-from islands.models.inference.weighting import weigh_draws
 from islands.models.model import Model
 
 
+def posteriors(model: Model, rows: NewRows, target: int) -> Iterator[Particles]:
+    """Yield the target's distribution in some rows at a time. Its own cells are not looked at."""
+    is_other = (np.arange(len(model.names)) != target)[:, np.newaxis]
+    rows = replace(rows, is_known=rows.is_known & is_other, is_natural=rows.is_natural & is_other)
+    evidence = Evidence.of(model, rows)
+    solved = np.flatnonzero(evidence.is_known[target])
+    if len(solved):
+        values = evidence.columns[target][solved]
+        yield Particles(solved, np.arange(len(solved)), values, np.zeros(len(solved)))
+    for query in queries(model, evidence, target):
+        yield from answer(query)
+
+
 def predict(model: Model, rows: NewRows, target: int) -> Floats:
-    """For each row, each state's probability, or a measurement's mean and standard deviation."""
+    """Return each row's probabilities of the states, or its mean and standard deviation."""
     n_states = len(model.states[target])
     answers = np.empty((rows.n_rows, n_states or 2))
-    for query in queries(model, rows, target):
-        for found in eliminate(query) or integrate(query) or weigh_draws(query):
-            answers[found.rows] = (
-                found.chances(n_states) if n_states else found.moments(model.transforms[target])
-            )
+    for found in posteriors(model, rows, target):
+        answers[found.rows] = found.chances(n_states) if n_states else found.moments()
     return answers

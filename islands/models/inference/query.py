@@ -1,5 +1,6 @@
 """Rows that ask the same question: the same blanks stand between the target and what is known."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -7,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from islands.data.new_rows import NewRows
 from islands.models.grouping import alike_rows
+from islands.models.inference.evidence import Evidence
 from islands.models.model import Model
 
 _NUMBERS_AT_ONCE = 1 << 16  # so that they stay in the processor's cache
@@ -16,17 +17,33 @@ _NUMBERS_AT_ONCE = 1 << 16  # so that they stay in the processor's cache
 
 @dataclass
 class Query:
-    """With no blank in its Markov blanket, the target is the only unknown."""
+    """Some rows in which the same unknown variables are tied together by the same families.
+
+    Its answer is the product of those families as a function of the target, with the other
+    unknowns integrated out. Without a target, that is the likelihood of the families' known cells.
+    """
 
     model: Model
-    target: int
-    unknown: list[int]  # the target and those blanks; parents come before their children
+    target: int | None
+    unknown: list[int]  # parents come before their children
     families: list[int]  # those that hold an unknown, in the same order
     rows: Ints
     columns: list[np.ndarray]  # of the whole table
 
     def members(self, node: int) -> list[int]:
         return [*self.model.families[node].parents, node]
+
+    @property
+    def arity(self) -> dict[int, int]:
+        """The number of states of each categorical unknown."""
+        return {node: n for node in self.unknown if (n := len(self.model.states[node]))}
+
+    def cases(self, arity: dict[int, int]) -> dict[int, np.ndarray]:
+        """Return the known columns, with a row for each combination of some unknowns' states."""
+        n_combinations = math.prod(arity.values())
+        states = np.indices([*arity.values()]).reshape(-1, n_combinations)
+        tiled = np.tile(states, len(self.rows))
+        return self.known(self.families, n_combinations) | dict(zip(arity, tiled, strict=True))
 
     def known(self, families: list[int], n_copies: int) -> dict[int, np.ndarray]:
         """The known members of some families, with each row repeated."""
@@ -39,7 +56,7 @@ class Query:
             yield replace(self, rows=self.rows[start : start + step])
 
 
-def _informative(model: Model, rows: NewRows, target: int) -> Bools:
+def _informative(model: Model, rows: Evidence, target: int) -> Bools:
     """Where each family counts. A blank with nothing known below it sums out to one."""
     matters = rows.is_natural.copy()
     matters[target] = True
@@ -49,10 +66,11 @@ def _informative(model: Model, rows: NewRows, target: int) -> Bools:
     return matters
 
 
-def _reach(model: Model, rows: NewRows, target: int) -> tuple[dict[int, Bools], dict[int, Bools]]:
+def _reach(model: Model, rows: Evidence, target: int) -> tuple[dict[int, Bools], dict[int, Bools]]:
     """The rows in which each variable is an unknown, and those in which its family holds one."""
     matters, nowhere = _informative(model, rows, target), np.zeros(rows.n_rows, bool)
-    unknown, involved = {target: ~nowhere}, dict[int, Bools]()
+    unknown = {target: ~rows.is_known[target]}
+    involved: dict[int, Bools] = {}
     pending = {target}
     while pending:
         node = pending.pop()
@@ -67,12 +85,13 @@ def _reach(model: Model, rows: NewRows, target: int) -> tuple[dict[int, Bools], 
     return unknown, involved
 
 
-def queries(model: Model, rows: NewRows, target: int) -> Iterator[Query]:
-    """Each row is in one of them. The target's own cells are not looked at."""
+def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
+    """Yield queries that cover each row in which the target is unknown, once."""
     unknown, involved = _reach(model, rows, target)
     nodes, families = ([n for n in model.order if n in found] for found in (unknown, involved))
     marks = np.array([unknown[node] for node in nodes] + [involved[node] for node in families])
     for alike, own in alike_rows(marks):
         own_nodes = list(compress(nodes, own))
         own_families = list(compress(families, own[len(nodes) :]))
-        yield Query(model, target, own_nodes, own_families, alike, rows.columns)
+        if own_nodes:
+            yield Query(model, target, own_nodes, own_families, alike, rows.columns)

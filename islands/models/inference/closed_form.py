@@ -1,0 +1,89 @@
+"""Exact inference where every family of a continuous unknown is linear and Gaussian.
+
+Given the unknown states, the standardised error of each such family is a + B z in the transformed
+continuous unknowns z, and B is the same in every row. So z is normal, by least squares.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from islands.models.families import LOG_ROOT_TWO_PI, LinearGaussian
+from islands.models.inference.particles import NormalMixture, Particles
+from islands.models.inference.query import Query
+
+_MOST_COMBINATIONS = 1 << 16
+
+
+def _linear_forms(query: Query, continuous: list[int]) -> dict[int, LinearGaussian] | None:
+    """Return the form of each family that holds a continuous unknown, if they all have one."""
+    forms = {}
+    unknown = set(continuous)
+    for node in query.families:
+        if not unknown.isdisjoint(query.members(node)):
+            family = query.model.continuous.get(node)
+            if not (family and (form := family.linear_gaussian(unknown))):
+                return None
+            forms[node] = form
+            if any(slope.transform != forms[p].transform for p, slope in form.slopes.items()):
+                return None
+    return forms
+
+
+class _LeastSquares:
+    def __init__(self, continuous: list[int], forms: dict[int, LinearGaussian]) -> None:
+        self._continuous = continuous
+        self._forms = forms
+        place = {node: place for place, node in enumerate(continuous)}
+        self._slopes = np.zeros((len(forms), len(continuous)))  # B
+        for row, (node, form) in zip(self._slopes, forms.items(), strict=True):
+            for parent, slope in form.slopes.items():
+                row[place[parent]] = -slope.values.item() / form.deviation
+            if node in place:
+                row[place[node]] = 1 / form.deviation
+        self._basis, triangle = np.linalg.qr(self._slopes)
+        self._root = np.linalg.inv(triangle)  # of the covariance of z
+        self._log_constant = (
+            (len(continuous) - len(forms)) * LOG_ROOT_TWO_PI
+            - sum(math.log(form.deviation) for form in forms.values())
+            - np.log(np.abs(triangle.diagonal())).sum()
+        )
+
+    def solve(self, query: Query) -> Particles:
+        columns = query.cases(query.arity)
+        owners = np.arange(len(query.rows)).repeat(math.prod(query.arity.values()))
+        for node in self._continuous:
+            columns[node] = self._forms[node].transform.invert(np.zeros(len(owners)))
+        logs = np.full(len(owners), self._log_constant)
+        errors = []
+        for node in query.families:
+            if form := self._forms.get(node):
+                standardised = form.transform.standardise(columns[node])
+                errors.append((standardised - form.mean(columns)) / form.deviation)
+                if node not in self._continuous:
+                    logs += form.transform.log_slope(standardised)
+            else:
+                logs += query.model.families[node].log_density(columns[node], columns)
+        means = -self._root @ (self._basis.T @ np.array(errors))
+        logs -= ((errors + self._slopes @ means) ** 2).sum(axis=0) / 2
+        if query.target is None:
+            return Particles(query.rows, owners, np.zeros(len(owners)), logs)
+        if query.target not in self._continuous:
+            return Particles(query.rows, owners, columns[query.target], logs)
+        place = self._continuous.index(query.target)
+        deviation = float(np.linalg.norm(self._root[place]))
+        transform = self._forms[query.target].transform
+        return NormalMixture(query.rows, owners, means[place], logs, deviation, transform)
+
+
+def solve_in_closed_form(query: Query) -> Iterator[Particles] | None:
+    """Answer a query, unless a family is not of that form or the states are too many."""
+    continuous = [node for node in query.unknown if node in query.model.continuous]
+    n_combinations = math.prod(query.arity.values())
+    if not continuous or n_combinations > _MOST_COMBINATIONS:
+        return None
+    if not (forms := _linear_forms(query, continuous)):
+        return None
+    parts = query.parts(n_combinations * len(query.families))
+    return map(_LeastSquares(continuous, forms).solve, parts)

@@ -1,0 +1,143 @@
+"""Adaptive importance sampling over several normal scores.
+
+The scores are first drawn from their prior. Where that leaves uneven weights, they are drawn again
+from a normal that is fitted to the weighted draws. Where it leaves too few draws even for that, the
+evidence is brought in gradually, by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006),
+which keeps separate modes and follows evidence that is far out.
+
+All cases use the same random numbers, so a row's answer does not depend on the other rows.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from islands.models.inference.integrand import Integrand
+from islands.models.normal_scores import normal_quantile
+
+N_DRAWS = 1024
+# Effective sample sizes, as shares of the draws.
+_ENOUGH = 0.5
+_ENOUGH_TO_FIT = 0.04
+_ENOUGH_TO_REPLACE_TEMPERING = 0.25
+_WIDENING = 1.1  # of the fitted normal, so that it covers the tails
+_TEMPERED_DRAWS = 4096
+_MOVES = 6  # at each temperature
+_MOST_TEMPERATURES = 200
+_LATTICE_STEPS = np.sqrt([2, 3, 5, 7, 11, 13])
+
+
+class _Draws(NamedTuple):
+    scores: Floats  # (dimensions, draws)
+    values: Floats
+    log_weights: Floats  # their sum estimates the integral
+
+
+@cache
+def _even_scores(n_dimensions: int) -> Floats:
+    """Return a Latin hypercube of normal scores, whose first dimensions form a lattice."""
+    keys = np.random.default_rng(0).random((n_dimensions, N_DRAWS))
+    steps = _LATTICE_STEPS[:n_dimensions]
+    keys[: len(steps)] = np.outer(steps, np.arange(N_DRAWS)) % 1
+    return normal_quantile((keys.argsort().argsort() + 0.5) / N_DRAWS)
+
+
+def _relative_weights(logs: Floats) -> Floats:
+    return np.exp(logs - logs.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
+
+
+def _effective_share(logs: Floats) -> Floats:
+    """Return Kish's effective sample size, as a share of the draws along the last axis."""
+    weights = _relative_weights(logs)
+    return weights.sum(axis=-1) ** 2 / (weights**2).sum(axis=-1).clip(1) / logs.shape[-1]
+
+
+def _from_fitted_normal(integrand: Integrand, case: int, draws: _Draws) -> _Draws:
+    weights = _relative_weights(draws.log_weights)
+    weights /= weights.sum()
+    mean = draws.scores @ weights
+    centred = draws.scores - mean[:, np.newaxis]
+    covariance = (centred * weights) @ centred.T
+    # With few draws for each dimension, the correlations are mostly noise.
+    shrinkage = min(len(mean) * float(weights @ weights), 1.0)
+    covariance += np.diag(shrinkage * covariance.diagonal() + 1e-20)
+    root = _WIDENING * np.linalg.cholesky(covariance / (1 + shrinkage))
+    even = _even_scores(len(mean))
+    scores = mean[:, np.newaxis] + root @ even
+    logs, values = integrand(np.full(N_DRAWS, case), scores)
+    logs += (even**2 - scores**2).sum(axis=0) / 2 + np.log(root.diagonal()).sum()
+    return _Draws(scores, values, logs - math.log(N_DRAWS))
+
+
+def _next_step(logs: Floats, most: float) -> float:
+    """Return a power of the likelihood, up to `most`, that keeps half of the effective draws."""
+    finite = logs[np.isfinite(logs)]
+    step = most
+    while _effective_share(step * finite) < _ENOUGH:
+        step /= 1.5
+    return step
+
+
+def _tempered(integrand: Integrand, case: int) -> _Draws:
+    rng = np.random.default_rng(0)
+    cases = np.full(_TEMPERED_DRAWS, case)
+    scores = rng.normal(size=(len(integrand.scored), _TEMPERED_DRAWS))
+    logs, values = integrand(cases, scores)
+    if not np.isfinite(logs).any():
+        return _Draws(scores, values, logs)
+    remaining = 1.0  # of the likelihood's power
+    log_integral = 0.0
+    for _ in range(_MOST_TEMPERATURES):
+        step = _next_step(logs, remaining)
+        if step == remaining:
+            break
+        remaining -= step
+        weights = _relative_weights(step * logs)
+        log_integral += step * logs.max() + math.log(weights.mean())
+        positions = (np.arange(_TEMPERED_DRAWS) + 0.5) * weights.mean()
+        kept = np.searchsorted(weights.cumsum(), positions)
+        scores = scores[:, kept]
+        logs = logs[kept]
+        values = values[kept]
+        for _ in range(_MOVES):
+            # Differences between draws have the posterior's shape (ter Braak 2006). Their lengths
+            # are varied widely, as one mode may be far narrower than the gap to the next.
+            first, second = rng.integers(_TEMPERED_DRAWS, size=(2, _TEMPERED_DRAWS))
+            lengths = 10 ** (-2.5 * rng.random(_TEMPERED_DRAWS) ** 2)
+            proposed = scores + lengths * (scores[:, first] - scores[:, second])
+            new_logs, new_values = integrand(cases, proposed)
+            gain = (1 - remaining) * (new_logs - logs) + (scores**2 - proposed**2).sum(axis=0) / 2
+            is_accepted = gain > -rng.exponential(size=_TEMPERED_DRAWS)
+            scores = np.where(is_accepted, proposed, scores)
+            logs = np.where(is_accepted, new_logs, logs)
+            values = np.where(is_accepted, new_values, values)
+    return _Draws(scores, values, log_integral + remaining * logs - math.log(_TEMPERED_DRAWS))
+
+
+def _adapted(integrand: Integrand, case: int, draws: _Draws) -> _Draws:
+    to_beat = float(_effective_share(draws.log_weights))
+    if to_beat < _ENOUGH_TO_FIT:
+        draws = _tempered(integrand, case)
+        to_beat = _ENOUGH_TO_REPLACE_TEMPERING
+        if not np.isfinite(draws.log_weights).any():
+            return draws
+    fitted = _from_fitted_normal(integrand, case, draws)
+    return fitted if _effective_share(fitted.log_weights) > to_beat else draws
+
+
+def sample(integrand: Integrand, n_cases: int) -> tuple[Ints, Floats, Floats]:
+    """Return each draw's case, its value of the target, and its log weight."""
+    even = _even_scores(len(integrand.scored))
+    logs, values = integrand(np.arange(n_cases).repeat(N_DRAWS), np.tile(even, n_cases))
+    logs = logs.reshape(n_cases, N_DRAWS) - math.log(N_DRAWS)
+    found = [_Draws(even, *own) for own in zip(values.reshape(logs.shape), logs, strict=True)]
+    for case in np.flatnonzero(_effective_share(logs) < _ENOUGH).tolist():
+        found[case] = _adapted(integrand, case, found[case])
+    return (
+        np.arange(n_cases).repeat([len(draws.values) for draws in found]),
+        np.concatenate([draws.values for draws in found]),
+        np.concatenate([draws.log_weights for draws in found]),
+    )

@@ -1,0 +1,106 @@
+"""A query as an expectation over independent standard normal scores.
+
+Each unknown is its family's quantile at a score of its own, given its parents. So the known cells'
+likelihood is a function of the scores, whatever the families are.
+"""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from islands.models.inference.query import Query
+from islands.models.normal_scores import normal_cdf
+
+_MOST_COMBINATIONS = 128  # of states that are enumerated, to leave a single score
+
+
+class Integrand:
+    """The likelihood of a query's known cells, in each of some cases.
+
+    A case is one row with one combination of the states of the `enumerated` unknowns.
+    """
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        identities = query.model.identities
+        # A known derived variable determines the last of its unknown sources.
+        self._solved_from: dict[int, int] = {}
+        for node in query.families:
+            if node in identities and node not in query.unknown:
+                last = self._last_unknown(node)
+                if last not in identities:
+                    self._solved_from.setdefault(last, node)
+        free = [n for n in query.unknown if n not in identities and n not in self._solved_from]
+        self.enumerated = query.arity
+        self.n_combinations = math.prod(self.enumerated.values())
+        if len(free) - len(self.enumerated) > 1 or self.n_combinations > _MOST_COMBINATIONS:
+            self.enumerated = {n: size for n, size in query.arity.items() if n == query.target}
+            self.n_combinations = math.prod(self.enumerated.values())
+        self.scored = [node for node in free if node not in self.enumerated]
+        # A categorical unknown is drawn given the known children whose last unknown parent it is.
+        self._informants: dict[int, list[int]] = defaultdict(list)
+        self._skipped = set(self._solved_from.values())
+        for node in query.families:
+            if node not in query.unknown:
+                last = self._last_unknown(node)
+                if last in self.scored and query.model.states[last]:
+                    self._informants[last].append(node)
+                    self._skipped.add(node)
+        self._cases: dict[int, np.ndarray] = {}
+
+    def _last_unknown(self, node: int) -> int:
+        parents = self._query.model.families[node].parents
+        return next(unknown for unknown in reversed(self._query.unknown) if unknown in parents)
+
+    def load(self, part: Query) -> int:
+        """Take the cases of some of the query's rows, and return their number."""
+        self._cases = part.cases(self.enumerated)
+        return len(part.rows) * self.n_combinations
+
+    def _draw_state(self, node: int, scores: Floats, columns: dict[int, np.ndarray]) -> Floats:
+        """Put a categorical unknown in `columns`, and return its informants' log-likelihood."""
+        model = self._query.model
+        logs = np.zeros((len(model.states[node]), len(scores)))
+        for state, own in enumerate(logs):
+            columns[node] = np.full(len(scores), state)
+            for member in (node, *self._informants[node]):
+                own += model.families[member].log_density(columns[member], columns)
+        largest = logs.max(axis=0)
+        chances = np.exp(logs - largest)
+        total = chances.sum(axis=0)
+        remaining = normal_cdf(scores) * total
+        columns[node] = np.zeros(len(scores), np.intp)
+        for own in chances[:-1]:
+            remaining -= own
+            columns[node] += remaining > 0
+        return largest + np.log(total)
+
+    def __call__(self, cases: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the log-likelihood and the target's value at scores of shape (scored, points)."""
+        query = self._query
+        model = query.model
+        columns = {node: column[cases] for node, column in self._cases.items()}
+        score_of = dict(zip(self.scored, scores, strict=True))
+        logs = np.zeros(len(cases))
+        with np.errstate(all="ignore"):  # a value that overflows or has no solution gets no weight
+            for node in query.families:
+                family = model.families[node]
+                if node in self._solved_from:
+                    derived = self._solved_from[node]
+                    identity = model.identities[derived]
+                    columns[node] = identity.solve(node, columns[derived], columns)
+                    logs += family.log_density(columns[node], columns)
+                    logs -= np.log(np.abs(identity.derivative(node, columns)))
+                elif node in score_of and model.states[node]:
+                    logs += self._draw_state(node, score_of[node], columns)
+                elif node in score_of:
+                    columns[node] = model.continuous[node].quantile(score_of[node], columns)
+                elif node not in columns:
+                    columns[node] = family.response(columns)  # an identity's
+                elif node not in self._skipped:
+                    logs += family.log_density(columns[node], columns)
+            values = np.zeros(len(cases)) if query.target is None else columns[query.target]
+            is_valid = np.isfinite(logs) & np.isfinite(values)
+        return np.where(is_valid, logs, -np.inf), np.where(is_valid, values, 0.0)

@@ -1,0 +1,75 @@
+"""Estimate a table of probabilities by hierarchical smoothing.
+
+Each combination of the parents' states has a Dirichlet prior, whose mean is the average of the
+estimates with one parent left out. Those are smoothed in the same way, down to the variable's own
+frequencies, whose prior is uniform. So a combination that few rows had follows the rows that share
+most of its states. The weight of each prior maximises the leave-one-out likelihood, so it is small
+where the parents determine the variable and large where the last of them adds little.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+
+_PRIOR_WEIGHTS = 2.0 ** np.arange(-4, 7)[:, np.newaxis]  # times the equivalent sample size
+# A weight of 1 is preferred by this many nats for each squared doubling or halving. That decides
+# where the rows cannot.
+_WEIGHT_PENALTY = 0.05 * np.log2(_PRIOR_WEIGHTS[:, 0]) ** 2
+# Only the least informative parents are left out, so that the tables do not number 2 ** parents.
+_MOST_LEFT_OUT = 3
+
+
+class _Estimate(NamedTuple):
+    probabilities: Floats  # an axis of length 1 for each parent that is left out
+    left_out: Floats  # for each occupied cell of the whole table, with one of its rows removed
+
+
+def _weakest_first(counts: Ints) -> tuple[int, ...]:
+    """Order the parents' axes by their mutual information with the variable."""
+    axes = range(counts.ndim - 1)
+    if len(axes) <= _MOST_LEFT_OUT:
+        return tuple(axes)
+
+    def log_likelihood(axis: int) -> float:
+        pair = counts.sum(axis=tuple(other for other in axes if other != axis))
+        shares = pair.clip(1) / pair.sum(axis=1, keepdims=True).clip(1)
+        return float((pair * np.log(shares)).sum())
+
+    return tuple(sorted(axes, key=log_likelihood))
+
+
+def smoothed_probabilities(counts: Ints, equivalent_sample_size: float) -> Floats:
+    """Return probabilities, none of them zero, from counts whose last axis is the variable's."""
+    n_states = counts.shape[-1]
+    occupied = np.nonzero(counts)
+    n_rows = counts[occupied]
+    estimates: dict[tuple[int, ...], _Estimate] = {}
+
+    def estimate(axes: tuple[int, ...], own: Ints) -> _Estimate:
+        """Smooth the counts `own`, which have been summed over all parents but `axes`."""
+        totals = own.sum(axis=-1, keepdims=True)
+        cells = tuple(occupied[axis] if axis in axes else 0 for axis in range(own.ndim - 1))
+        other_alike = own[(*cells, occupied[-1])] - 1
+        other_rows = totals[(*cells, 0)] - 1
+        if not axes:
+            share = equivalent_sample_size / n_states
+            return _Estimate(
+                (own + share) / (totals + equivalent_sample_size),
+                (other_alike + share) / (other_rows + equivalent_sample_size),
+            )
+        coarser = []
+        for axis in axes[:_MOST_LEFT_OUT]:
+            rest = tuple(other for other in axes if other != axis)
+            if rest not in estimates:
+                estimates[rest] = estimate(rest, own.sum(axis=axis, keepdims=True))
+            coarser.append(estimates[rest])
+        prior = sum(found.probabilities for found in coarser) / len(coarser)
+        prior_left_out = sum(found.left_out for found in coarser) / len(coarser)
+        weights = equivalent_sample_size * _PRIOR_WEIGHTS
+        left_out = (other_alike + weights * prior_left_out) / (other_rows + weights)
+        best = (np.log(left_out) @ n_rows - _WEIGHT_PENALTY).argmax()
+        return _Estimate((own + weights[best] * prior) / (totals + weights[best]), left_out[best])
+
+    return estimate(_weakest_first(counts), counts).probabilities
