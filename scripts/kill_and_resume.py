@@ -178,7 +178,7 @@ class Trial:
                 told = log.with_suffix(".job").read_text()
                 assert told.startswith(f"exit {EXIT_UNFINISHED}"), "no job script would go on"
             _wait_for(lambda: not self._folder.is_in_use(), "it left its folder")
-            expected = "rank \\d+ lost contact" + "|.* gave no sign of life" * (fault == "freeze")
+            expected = "MPI reported an error" + "|.* gave no sign of life" * (fault == "freeze")
             assert not re.search(
                 f"Traceback|islands: (error|warning): (?!{expected})", log.read_text()
             )

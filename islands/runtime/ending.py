@@ -52,8 +52,9 @@ def _tell(fault: BaseException, rank: int, world: "World | None", stopper: Stopp
     if is_shortage(fault):
         complain(describe_shortage(fault, rank if world and world.size > 1 else None))
         return EXIT_BAD_INPUT
-    if world and world.is_lost_contact(fault):
-        return _tell_breakdown(f"rank {rank} lost contact with another rank", stopper)
+    if world and world.is_transport_error(fault):
+        text = " ".join(str(fault).split())
+        return _tell_breakdown(f"MPI reported an error on rank {rank} ({text})", stopper)
     traceback.print_exception(fault)
     complain(f"rank {rank} failed; {_GOES_ON}")
     return 1

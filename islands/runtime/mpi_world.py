@@ -18,8 +18,17 @@ from islands.runtime.watchdog import Watchdog, raise_if_silent
 from islands.runtime.world import World
 from islands.team import Value
 
+# Open MPI holds each count and offset in a C int, so larger transfers go in fragments.
 _LARGEST_MESSAGE = 1 << 30
-_RING_TAG, _ROOT_TAG = 1, 2
+_RING_TAG, _ROOT_TAG, _EXCHANGE_TAG = 1, 2, 3
+# The classes of error that a network or another process can cause. The rest are faults in a call.
+_TRANSPORT_ERRORS = (
+    MPI.ERR_OTHER,
+    MPI.ERR_INTERN,
+    MPI.ERR_UNKNOWN,
+    MPI.ERR_PROC_ABORTED,
+    MPI.ERR_PROC_FAILED,
+)
 _POLLS_PER_NAP = 8  # each poll moves a large message on by one fragment
 
 
@@ -31,13 +40,34 @@ def _wait_until(is_done: Callable[[], Any]) -> None:
 
 
 def _wait(*requests: MPI.Request) -> None:
-    _wait_until(lambda: MPI.Request.Testall(requests))
+    # Testall would hide the cause of a failure behind "error code is in status".
+    for request in requests:
+        _wait_until(request.Test)
 
 
-def _fragments(payload: bytes | bytearray) -> list[memoryview]:
-    """A count must fit a C int. The last fragment is short, which tells that it is the last."""
+def _fragments(payload: bytes | bytearray | memoryview) -> list[memoryview]:
+    """Cut bytes into messages. The last is short, which tells its receiver that it is the last."""
     view = memoryview(payload)
     return [view[at : at + _LARGEST_MESSAGE] for at in range(0, len(view) + 1, _LARGEST_MESSAGE)]
+
+
+def _parts(buffer: np.ndarray, lengths: np.ndarray) -> list[memoryview]:
+    """Cut an array of bytes into one part for each rank."""
+    return [part.data for part in np.split(buffer, lengths.cumsum()[:-1])]
+
+
+def _ranked_fragments(buffer: np.ndarray, lengths: np.ndarray) -> list[tuple[memoryview, int]]:
+    """The fragments of each rank's part of an array of bytes, each with that rank."""
+    parts = enumerate(_parts(buffer, lengths))
+    return [(fragment, rank) for rank, part in parts for fragment in _fragments(part)]
+
+
+def _start_large_gather(
+    comm: MPI.Intracomm, own: bytes, gathered: np.ndarray, lengths: np.ndarray
+) -> list[MPI.Request]:
+    """Start to fill `gathered` with every rank's bytes, by a broadcast of each fragment."""
+    _parts(gathered, lengths)[comm.rank][:] = own
+    return [comm.Ibcast(*ranked) for ranked in _ranked_fragments(gathered, lengths)]
 
 
 def _start_send(comm: MPI.Intracomm, value: Any, rank: int, tag: int) -> list[MPI.Request]:
@@ -100,20 +130,29 @@ class MpiWorld(World):
         return own
 
     def gather_all(self, value: Value) -> list[Value]:
-        payload, lengths = pickle.dumps(value), np.empty(self.size, np.int64)
+        payload = pickle.dumps(value)
+        lengths = np.empty(self.size, np.int64)
         own_length = np.array([len(payload)])
         _wait(self._comm.Iallgather(own_length, lengths))
         payloads = np.empty(lengths.sum(), np.uint8)
-        _wait(self._comm.Iallgatherv([payload, MPI.BYTE], [payloads, lengths, MPI.BYTE]))
-        return [pickle.loads(part.data) for part in np.split(payloads, lengths.cumsum()[:-1])]
+        if payloads.nbytes <= _LARGEST_MESSAGE:
+            _wait(self._comm.Iallgatherv([payload, MPI.BYTE], [payloads, lengths, MPI.BYTE]))
+        else:
+            _wait(*_start_large_gather(self._comm, payload, payloads, lengths))
+        return [pickle.loads(part) for part in _parts(payloads, lengths)]
 
     def start_gather(self, array: np.ndarray) -> Callable[[], np.ndarray]:
         stack = np.empty((self.size, *array.shape), array.dtype)
-        gathering = self._comm.Iallgather(array.view(np.uint8), stack.view(np.uint8))
-        self._pending.append(gathering)
+        gathered = stack.reshape(-1).view(np.uint8)
+        if stack.nbytes <= _LARGEST_MESSAGE:
+            requests = [self._comm.Iallgather(array.view(np.uint8), gathered)]
+        else:
+            lengths = np.full(self.size, array.nbytes)
+            requests = _start_large_gather(self._comm, array.tobytes(), gathered, lengths)
+        self._pending += requests
 
         def finish() -> np.ndarray:
-            _wait(gathering)
+            _wait(*requests)
             return stack
 
         return finish
@@ -122,10 +161,21 @@ class MpiWorld(World):
         short = ranks.astype(np.min_scalar_type(self.size))  # which numpy sorts in linear time
         sent = items.take(np.argsort(short, kind="stable")).view(np.uint8)
         sending = np.bincount(ranks, minlength=self.size) * items.itemsize
-        coming = np.empty_like(sending)
-        _wait(self._comm.Ialltoall(sending, coming))
+        # Each rank also tells its total, so that all choose the same way to send.
+        announced = np.column_stack((sending, np.full(self.size, sent.nbytes)))
+        heard = np.empty_like(announced)
+        _wait(self._comm.Ialltoall(announced, heard))
+        coming, totals = heard.T
         received = np.empty(coming.sum(), np.uint8)
-        _wait(self._comm.Ialltoallv([sent, sending], [received, coming]))
+        if totals.sum() <= _LARGEST_MESSAGE:
+            _wait(self._comm.Ialltoallv([sent, sending], [received, coming]))
+        else:
+            incoming = _ranked_fragments(received, coming)
+            outgoing = _ranked_fragments(sent, sending)
+            _wait(
+                *(self._comm.Irecv(fragment, rank, _EXCHANGE_TAG) for fragment, rank in incoming),
+                *(self._comm.Isend(fragment, rank, _EXCHANGE_TAG) for fragment, rank in outgoing),
+            )
         return received.view(items.dtype)
 
     def start_pass(self, parcel: Value, distance: int = 1) -> Callable[[], Value]:
@@ -175,8 +225,8 @@ class MpiWorld(World):
         self._watch.close()
         self._comm.Free()
 
-    def is_lost_contact(self, fault: BaseException) -> bool:
-        return isinstance(fault, MPI.Exception)
+    def is_transport_error(self, fault: BaseException) -> bool:
+        return isinstance(fault, MPI.Exception) and fault.Get_error_class() in _TRANSPORT_ERRORS
 
     def abort(self, status: int) -> None:
         # Launchers end the whole job only for the world's communicator.

@@ -39,8 +39,10 @@ class Pulse:
                 if self.poll() and self._comm.rank and time.monotonic() >= self._next_beat:
                     self._beat = self._comm.Issend(bytes([self._watchdog.is_urgent()]), 0)
                     self._next_beat = time.monotonic() + gap
-            except MPI.Exception:
-                return  # a rank has died, which the main thread or the watchdog will tell
+            except MPI.Exception as error:
+                # If this thread only stopped, the others would report a silent rank.
+                self._watchdog.end(error)
+                return
 
     def poll(self) -> bool:
         """Take in the others' beats. Returns whether this rank's last one has arrived."""

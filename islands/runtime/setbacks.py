@@ -42,7 +42,7 @@ class Setbacks:
     def note_broken(self, cause: str) -> None:
         if (count := self._count_with_this("broken")) >= _MOST_BROKEN:
             raise InputError(
-                f"{count} jobs in a row have lost a rank before their next checkpoint: {cause}. "
+                f"{count} jobs in a row have broken down before their next checkpoint: {cause}. "
                 "Check the nodes, their memory and the network"
             )
 

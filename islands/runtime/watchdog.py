@@ -42,10 +42,11 @@ def _given_patience() -> float:
 class Watchdog:
     """Calls `end`, from a thread of its own, when a silence has lasted too long."""
 
-    def __init__(self, is_urgent: Callable[[], bool], end: Callable[[Silence], None]) -> None:
+    def __init__(self, is_urgent: Callable[[], bool], end: Callable[[BaseException], None]) -> None:
         self.patience = _given_patience()
         self.silence: Silence | None = None
-        self.is_urgent, self._end = is_urgent, end
+        self.is_urgent = is_urgent
+        self.end = end
         self._is_urged = False  # by another rank
         self._interrupts = False
         self._watched: tuple[Mapping[int, str], dict[int, float]] = ({}, {})
@@ -108,4 +109,4 @@ class Watchdog:
             # Every rank leaves rank 0 the time to save, as it may be the one that is cut off.
             to_save = min(self._patience_now() / 2, _MOST_SECONDS_TO_SAVE)
             if self._awake_seconds > noticed_at + max(to_save, 2.0):
-                self._end(silence)
+                self.end(silence)

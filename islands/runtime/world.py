@@ -59,8 +59,8 @@ class World(Team):
     def close(self) -> None:
         """Wait until all ranks are done, so that none is killed while it is writing."""
 
-    def is_lost_contact(self, fault: BaseException) -> bool:
-        """Whether a fault lies in the messages, as when another rank has been killed."""
+    def is_transport_error(self, fault: BaseException) -> bool:
+        """Whether MPI failed to carry a valid message, so that another job may succeed."""
         return False
 
     def abort(self, status: int) -> None:

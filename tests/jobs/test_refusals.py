@@ -60,7 +60,7 @@ def test_a_checkpoint_starts_the_count_of_setbacks_again(table):
     one_job = Setbacks(Path("run"))
     for setbacks in (one_job, one_job, *(Setbacks(Path("run")) for _ in range(3))):
         setbacks.note_broken("cause")
-    with pytest.raises(islands.InputError, match="5 jobs in a row have lost a rank"):
+    with pytest.raises(islands.InputError, match="5 jobs in a row have broken down"):
         Setbacks(Path("run")).note_broken("cause")
 
 
