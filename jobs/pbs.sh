@@ -3,8 +3,9 @@
 # ARGS="bootstrap 'my data.csv' --replicates 1000" qsub -V -l walltime=12:00:00 jobs/pbs.sh
 # qsub -v TABLE=data.csv,OUT=run,TIME_LIMIT=72h jobs/pbs.sh
 #
-# Takes any islands command, `run` by default, in ARGS or as its own arguments. It submits itself
-# again until that is finished, with the same environment, queue, account, name and resources.
+# Takes any islands command, `run` by default, in ARGS or as its own arguments. In ARGS, protect a
+# comma with quotes, never with a backslash: qsub ends the variable there. The job submits itself
+# again until the command is finished, with the same environment, queue, project and resources.
 # QSUB_OPTIONS may hold further options for qsub. PBS gives no warning before its limit, so the
 # job stops by itself at WALLTIME: by default 5 minutes, or a tenth of a short job, before that.
 #PBS -N islands
@@ -14,6 +15,12 @@
 
 script=$(realpath "$0")
 cd "$PBS_O_WORKDIR" || exit
+# The previous job passes its arguments in base64, which has no character that PBS would alter.
+if (( $# == 0 )) && [[ ${ISLANDS_ENCODED_ARGS:-} ]]; then
+  while IFS= read -rd '' argument; do
+    set -- "$@" "$argument"
+  done < <(base64 -d <<< "$ISLANDS_ENCODED_ARGS")
+fi
 (( $# )) || eval "set -- ${ARGS:-}"
 (( $# )) || set -- "$TABLE" --out "$OUT" ${TIME_LIMIT:+--time-limit "$TIME_LIMIT"}
 # A bare word that names no file is a command. Only two of them run on several ranks.
@@ -21,8 +28,6 @@ if [[ $1 != run && $1 != bootstrap ]]; then
   if [[ $1 =~ ^[a-z]+$ && ! -f $1 ]]; then exec python -m islands "$@"; fi
   set -- run "$@"
 fi
-ARGS=$(printf '%q ' "$@")
-export ARGS
 
 # qstat folds a long line, and begins the rest with a tab.
 attributes=$(qstat -f "${PBS_JOBID:-}" 2> /dev/null)
@@ -55,21 +60,39 @@ launchers_status=$?
 status=$(told_status)
 status=${status:-$launchers_status}
 
+# Adds a qsub option to `again`. Takes an attribute, its option, and what precedes its value.
+repeat() {
+  local value
+  value=$(attribute "$1")
+  if [[ $value && ${3:-} && $value == *[,\ ]* ]]; then  # within -l and -W, commas separate items
+    if [[ $value == *\"* ]]; then value="'$value'"; else value="\"$value\""; fi
+  fi
+  if [[ $value && $value != _pbs_project_default ]]; then again+=("$2" "${3:-}$value"); fi
+}
+
+# The names of the resources that were asked for with -l, on qsub's command line or in this script.
+# The server adds others to the job, such as nodect and the totals of select, and would refuse them.
+# Torque spells the attribute submit_args.
+requested_resources() {
+  { attribute Submit_arguments; attribute submit_args; grep '^#PBS' "$script"; } |
+    grep -oE '(^|\s)-l\s*\S+' | sed -E 's/^\s*-l\s*//' | tr , '\n' |
+    sed -nE 's/^([[:alnum:]_-]+)=.*/\1/p' | sort -u
+}
+
 if [[ $status == 75 && -z ${terminated:-} ]]; then
   again=(-V)
-  repeat() {  # an attribute, the option that sets it, and what precedes its value
-    local value
-    value=$(attribute "$1")
-    if [[ $value ]]; then again+=("$2" "${3:-}$value"); fi
-  }
-  repeat queue -q
+  # This is the queue that the job was sent to. The one that it runs in may refuse direct entry.
+  if [[ ${PBS_O_QUEUE:-} ]]; then again+=(-q "$PBS_O_QUEUE"); fi
+  repeat project -P
   repeat Account_Name -A
+  repeat group_list -W group_list=
   repeat Job_Name -N
-  # PBS Pro derives the totals from select, and refuses them beside it. Torque has nodes instead.
-  resources=(nodes procs ncpus mem pmem vmem)
-  if [[ $(attribute Resource_List.select) ]]; then resources=(select place); fi
-  for name in "${resources[@]}" walltime; do repeat "Resource_List.$name" -l "$name="; done
+  repeat Mail_Points -m
+  repeat Mail_Users -M
+  for name in $(requested_resources); do repeat "Resource_List.$name" -l "$name="; done
   eval "again+=(${QSUB_OPTIONS:-})"
-  qsub "${again[@]}" "${SCRIPT:-$script}"
+  unset ARGS TABLE OUT
+  ISLANDS_ENCODED_ARGS=$(printf '%s\0' "$@" | base64 -w 0) qsub "${again[@]}" "${SCRIPT:-$script}" ||
+    echo "pbs.sh: the next job could not be submitted; submit the same command to go on" >&2
 fi
 exit "$status"

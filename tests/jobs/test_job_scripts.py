@@ -1,7 +1,10 @@
 """The job scripts, with stand-ins for the schedulers and launchers."""
 
+import json
 import os
+import shlex
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,18 +79,67 @@ def test_they_take_any_command(words, launched):
     assert execute(["bash", JOBS / script, *arguments], env=environment).stdout.strip() == launched
 
 
-def test_pbs_submits_the_same_job_again():
-    fake("mpirun", 'printf "<%s>" "${@:6}"; echo; [[ -e submitted ]] || exit 75')
-    fake("qsub", 'echo "${@:1:$#-1}" > submitted; bash "${@: -1}"')
-    attributes = "queue = long", "Resource_List.ncpus = 16", "Resource_List.walltime = 08:09:00"
-    folded = "Resource_List.select = 2:nc\n\tpus=8"
-    fake("qstat", "echo '{}'".format("\n    ".join(("Job Id: 1", *attributes, folded))))
-    arguments = "bootstrap", "my $data.csv", "--algorithms", "wca,boa"
-    done = execute(["bash", JOBS / "pbs.sh", *arguments], env=os.environ | {"QSUB_OPTIONS": "-m e"})
-    launched = "<bootstrap><--walltime><29040><my $data.csv><--algorithms><wca,boa>"
-    assert done.stdout.splitlines() == [launched, launched]
-    options = "-V -q long -l select=2:ncpus=8 -l walltime=08:09:00 -m e\n"
-    assert Path("submitted").read_text() == options
+def pbs_jobs(options, arguments, script=JOBS / "pbs.sh", **variables):
+    """Submit the script, and run three jobs that each stop unfinished.
+
+    Returns each job's record, with the arguments that it gave to islands.
+    """
+    for program in ("qsub", "qstat"):
+        fake(program, f'exec {sys.executable} -I {ROOT}/tests/pbs_stand_in.py {program} "$@"')
+    fake("mpirun", r"""printf '%s\0' "${@:6}" > arguments; exit 75""")
+    variables |= {"ARGS": shlex.join(arguments)}
+    done = execute(["qsub", *options, script], env=os.environ | variables)
+    jobs = []
+    for number in (1, 2, 3):
+        assert Path(f"job-{number}.json").exists(), done.stderr
+        job = json.loads(Path(f"job-{number}.json").read_text())
+        done = execute(
+            ["bash", write("spooled", job["script"])], env=os.environ | job["environment"]
+        )
+        assert done.returncode == 75, done.stderr
+        job["arguments"] = Path("arguments").read_bytes().decode().split("\0")[:-1]
+        del job["attributes"]["Submit_arguments"]
+        jobs.append(job)
+    return jobs
+
+
+def test_any_argument_survives_pbs_submitting_the_job_again():
+    awkward = ["wca,boa", "my $data *.csv", 'it\'s "a"', "a\\b\\", "", "two\nlines\r", "\u00e9=1; "]
+    for job in pbs_jobs(["-V", "-l", "walltime=08:09:00"], ["bootstrap", *awkward]):
+        assert job["arguments"] == ["bootstrap", "--walltime", "29040", *awkward]
+
+
+def test_so_does_a_backslash_before_a_comma_which_qsub_cannot_pass():
+    for job in pbs_jobs(["-v", r"TABLE='a\,b.csv',OUT=run"], []):
+        assert job["arguments"][3:] == [r"a\,b.csv", "--out", "run"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "-q long -P genes -A lab -N mine -W group_list=staff -m ae -M me",
+        "-l select=2:ncpus=8:mem=4gb,place=scatter -lfilesystems=home:scratch -v A=1,mem=2",
+        """-l 'walltime=01:00:00,software="a,b"' -l storage=""" + "+scratch/project" * 8,
+    ],
+)
+def test_pbs_submits_the_same_request_again(options):
+    first, *later = pbs_jobs(["-V", *shlex.split(options)], ["a.csv"])
+    for job in later:
+        assert job["attributes"] == first["attributes"]
+        assert job["environment"]["PBS_O_QUEUE"] == first["environment"]["PBS_O_QUEUE"]
+
+
+def test_pbs_at_a_site_that_takes_job_wide_resources_instead_of_chunks():
+    text = (JOBS / "pbs.sh").read_text().replace("select=1:ncpus=64:mpiprocs=64", "ncpus=48")
+    jobs = pbs_jobs(["-V", "-l", "mem=9gb"], ["a.csv"], write("site.sh", text), QSUB_OPTIONS="-m e")
+    assert jobs[2]["attributes"] == jobs[0]["attributes"] | {"Mail_Points": "e"}
+
+
+def test_pbs_says_so_if_the_next_job_is_refused():
+    fake("mpirun", "exit 75")
+    fake("qsub", "exit 1")
+    assert "could not be submitted" in execute(["bash", JOBS / "pbs.sh", "a.csv"]).stderr
 
 
 @pytest.mark.parametrize(
