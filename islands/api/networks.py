@@ -15,6 +15,7 @@ from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
 from islands.api.result import Result, load
 from islands.console import warn
 from islands.data.arcs import numbered_arcs, refuse_cycle
+from islands.data.dataset import Dataset
 from islands.data.description import short_form, warnings_of
 from islands.data.limits import MOST_COLUMNS, check_shape
 from islands.data.settings import Reading, graph_source
@@ -28,6 +29,7 @@ from islands.models.model import Model, random_model
 from islands.models.sampling import sampling_plan, write_sample
 from islands.runs.beliefs import read_graph
 from islands.runs.posing import fit_schema, read_table
+from islands.runtime.memory import refuse_large_table
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.search.imputation import complete_from
@@ -81,6 +83,16 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     return comparison.compare(first, second)
 
 
+def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
+    """Point the undirected edges of an identity, as in cpdag.csv, into its derived column."""
+    derived = (variable for variable in dataset.variables if not variable.states)
+    into = {(source, variable.name) for variable in derived for source in variable.sources}
+    arcs = [
+        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
+    ]
+    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
+
+
 @dataclass
 class GraphScore:
     score: float
@@ -101,8 +113,11 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     quiet = options.pop("quiet", True)
     settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
     reading, scoring = settings.reading, settings.scoring
-    dataset = fit_schema(read_table(table, settings), settings)
+    dataset = read_table(table, settings)
+    refuse_large_table(choose_score(scoring, dataset).table_bytes)
     structure, name = _structure(graph, "graph", dataset.names)
+    fit_schema(dataset, settings)
+    structure = _with_identities_directed(structure, dataset)
     if not is_extension(dag := extended(structure), structure):
         raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
     arcs = numbered_arcs(dag, dataset, name)

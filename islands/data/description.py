@@ -80,10 +80,11 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
         "Wild values taken for the mean",
         [v.name for v in variables if (t := v.transform) and (t.low, t.high) != (None, None)],
     )
-    lines += _listed(
-        "Copies or exact sums, joined only to their sources if the constraints allow",
-        [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources],
-    )
+    if derived := [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources]:
+        lines.append(
+            f"Copies, exact sums or products of other columns: {some(derived)}. The arcs of such "
+            "an identity are left undirected and are not findings. --exclude leaves a column out."
+        )
     if missing == "state" and any(v.kind == "binned" and v.n_missing for v in variables):
         lines.append("Only states can have one more, so measurements with blanks are binned.")
     words = MISSING_AMONG_NUMBERS - {"-"}

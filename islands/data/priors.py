@@ -11,6 +11,7 @@ from islands.data.description import some
 from islands.data.knowledge import Knowledge
 from islands.data.limits import MOST_PARENTS
 from islands.data.numbers import fitting_marks, to_number
+from islands.data.sheet import normalised
 from islands.errors import InputError
 
 
@@ -26,7 +27,8 @@ class Beliefs:
 
 def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
     tiers: dict[str, float] = {}
-    for name, text in pairs:
+    for written, text in pairs:
+        name = normalised(written)
         if not name:
             raise InputError(f"--tiers: a row has the tier {text!r}, but no variable")
         if not (marks := fitting_marks([text])):
@@ -38,8 +40,10 @@ def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
 
 def _bans(dataset: Dataset, beliefs: Beliefs) -> tuple[Ints, Floats]:
     """The forbidden arcs, and each variable's tier or NaN. A left-out column breaks none."""
-    numbers, absent = tier_numbers(beliefs.tiers), dataset.left_out.keys()
-    named = dict.fromkeys([*numbers, *(name for arc in beliefs.forbidden for name in arc)])
+    numbers = tier_numbers(beliefs.tiers)
+    absent = dataset.left_out.keys()
+    forbidden = [(normalised(parent), normalised(child)) for parent, child in beliefs.forbidden]
+    named = dict.fromkeys([*numbers, *(name for arc in forbidden for name in arc)])
     if passed := [name for name in named if name in absent]:
         note = f"Passed over in tiers and forbidden arcs, since they are left out: {some(passed)}."
         dataset.notes += [note] * (note not in dataset.notes)
@@ -47,12 +51,14 @@ def _bans(dataset: Dataset, beliefs: Beliefs) -> tuple[Ints, Floats]:
     tiers = np.full(len(dataset.variables), np.nan)
     tiers[node_numbers(numbers, dataset, "--tiers")] = list(numbers.values())
     node_numbers((name for name in named if name not in absent), dataset, "--forbid")
-    arcs = (arc for arc in beliefs.forbidden if absent.isdisjoint(arc))
+    arcs = (arc for arc in forbidden if absent.isdisjoint(arc))
     return numbered_arcs(arcs, dataset, "--forbid"), tiers
 
 
 def _forbidden_bits(arcs: Ints, tiers: Floats, always_set: Ints) -> Unsigned:
     n_nodes = len(tiers)
+    if not (len(arcs) or len(always_set)) and np.isnan(tiers).all():
+        return np.zeros((0, 0), np.uint8)
     bits = np.zeros((n_nodes, (n_nodes + 7) // 8), np.uint8)
     for tier in np.unique(tiers[~np.isnan(tiers)]):
         bits[tiers == tier] = np.packbits(tiers > tier, bitorder="little")
@@ -86,37 +92,13 @@ def _refuse_contradictions(
         )
 
 
-def _may_stand_in(told: Knowledge, sources: list[int], node: int) -> bool:
-    """Whether the sources may be the parents of the node, and of all that it may be a parent of."""
-    return not len(told.forbidden) or not any(
-        told.forbids(source, child) and (child == node or not told.forbids(node, child))
-        for source in sources
-        for child in range(told.n_nodes)
-        if child not in sources
-    )
-
-
-def _derivations(dataset: Dataset, told: Knowledge) -> tuple[Ints, Ints]:
-    """The arcs into each copy or exact sum from its sources, and all its others, to be forbidden.
-
-    What the user has said of such a column comes first.
-    """
-    number_of, everyone = {name: n for n, name in enumerate(dataset.names)}, np.arange(told.n_nodes)
-    into, others = [told.required[:0]], [told.required[:0]]
-    for node, variable in enumerate(dataset.variables):
-        sources = [number_of[name] for name in variable.sources]
-        if not 0 < len(sources) <= min(told.max_parents, MOST_PARENTS):
-            continue
-        given = told.start[(told.start == node).any(axis=1)]
-        if set(given[:, 0]) <= set(sources) and _may_stand_in(told, sources, node):
-            rest = np.setdiff1d(everyone, sources)
-            # Copied states may go either way, or be too rare to be worth an arc.
-            children = rest if variable.states else everyone
-            if not variable.states:
-                into.append(np.column_stack((sources, np.full(len(sources), node))))
-            others.append(np.column_stack((np.full(len(children), node), children)))
-            others.append(np.column_stack((rest, np.full(len(rest), node))))
-    return np.concatenate(into), np.concatenate(others)
+def _idle_arcs(dataset: Dataset, start: Ints) -> Ints:
+    """Return the arcs that have a constant at one end, except those of the starting graph."""
+    n_nodes = len(dataset.variables)
+    constants = np.flatnonzero(dataset.arity == 1)[:, np.newaxis]
+    others = np.arange(n_nodes)
+    keys = np.union1d(constants * n_nodes + others, others * n_nodes + constants)
+    return np.column_stack(np.divmod(np.setdiff1d(keys, start @ [n_nodes, 1]), n_nodes))
 
 
 def read_knowledge(
@@ -131,18 +113,8 @@ def read_knowledge(
     required = numbered_arcs(beliefs.required, dataset, "--require")
     start = numbered_arcs([*beliefs.start, *beliefs.required], dataset, "--start")
     forbidden, tiers = _bans(dataset, beliefs)
-    most_parents = MOST_PARENTS if max_parents is None else max_parents
-    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
-    told = Knowledge(len(names), most_parents, required, bits, start)
-    derivations, isolating = _derivations(dataset, told)
-    required, start = (
-        np.unique(np.concatenate((arcs, derivations)), axis=0) for arcs in (required, start)
-    )
-    forbidden = np.concatenate((forbidden, isolating))
     if forbid_idle_arcs:
-        is_idle = (dataset.arity[:, None] == 1) | (dataset.arity == 1)
-        is_idle[tuple(start.T)] = False
-        forbidden = np.concatenate((forbidden, np.argwhere(is_idle)))
+        forbidden = np.concatenate((forbidden, _idle_arcs(dataset, start)))
     if max_parents is None:
         most_given = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(usual_max_parents, most_given)

@@ -1,7 +1,7 @@
 """Arc strengths over bootstrap replicates, and the graph that most of them agree on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +22,12 @@ class Strength(NamedTuple):
     direction: float  # the share of those that point this way; an undirected edge counts half
 
 
-def votes_of(arcs: Ints, is_fixed: Callable[[int, int], bool]) -> list[tuple[int, int, int]]:
+def votes_of(
+    arcs: Ints, is_fixed: Callable[[int, int], bool], identities: Collection[tuple[int, int]] = ()
+) -> list[tuple[int, int, int]]:
     """One replicate's CPDAG as votes: two for a directed arc, or one for each direction."""
     pairs = [(parent, child) for parent, child in arcs.tolist()]
-    undirected = reversible_arcs(pairs, is_fixed)
+    undirected = reversible_arcs(pairs, is_fixed, identities)
     return [(*arc, 1 if arc in undirected else 2) for arc in pairs] + [
         (child, parent, 1) for parent, child in undirected
     ]
@@ -73,14 +75,18 @@ class _GrowingDag:
 def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5) -> Ints:
     """A DAG on the pairs that all replicates join, or more than a share `threshold` of them."""
     dag = _GrowingDag(knowledge)
+    # The arcs of an identity are required, though the votes give them no direction.
+    required = [(parent, child) for parent, child in knowledge.required.tolist()]
+    settled = set(map(frozenset, required))
     held = [row for row in rows if row.strength > threshold or row.strength == 1]
-    firm = [row[:2] for row in held if row.direction >= FIRM]
+    held = [row for row in held if frozenset(row[:2]) not in settled]
+    firm = required + [row[:2] for row in held if row.direction >= FIRM]
     open_pairs = [
         row[:2] for row in held if 1 - FIRM < row.direction < FIRM and row.parent < row.child
     ]
     ranks = elimination_order(firm, open_pairs, knowledge.n_nodes)
     oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in open_pairs]
-    for parent, child in (*knowledge.required.tolist(), *firm, *oriented):
+    for parent, child in (*firm, *oriented):
         if not dag.try_add(parent, child):
             dag.try_add(child, parent)
     arcs = [(parent, child) for child, found in enumerate(dag.parents) for parent in sorted(found)]

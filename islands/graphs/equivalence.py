@@ -1,7 +1,7 @@
 """The CPDAG: which arcs point the same way in every graph that the data cannot tell apart."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from graphlib import TopologicalSorter
 from itertools import combinations
 from typing import Generic, TypeVar
@@ -43,10 +43,20 @@ class _Pattern(Generic[Node]):
 def reversible_arcs(
     arcs: Iterable[tuple[Node, Node]],
     is_fixed: Callable[[Node, Node], bool] = lambda tail, head: False,
+    identities: Collection[tuple[Node, Node]] = (),
 ) -> set[tuple[Node, Node]]:
-    """The arcs of a DAG that are reversed in some equivalent DAG that keeps the fixed ones."""
-    open_arcs = list(arcs)
+    """Return the arcs of a DAG that are reversed in some equivalent DAG that keeps the fixed ones.
+
+    `identities` has, in both orders, the pairs that are tied by definition. Such a pair counts as
+    adjacent, so it is never the two parents of a collider. Its own arc has no direction unless it
+    is fixed, and gives none to any other arc.
+    """
+    all_arcs = list(arcs)
+    open_arcs = [arc for arc in all_arcs if arc not in identities]
+    tied = {arc for arc in all_arcs if arc in identities and not is_fixed(*arc)}
     pattern = _Pattern(open_arcs)
+    for one, other in identities:
+        pattern.adjacent[one].add(other)
     parents = defaultdict(set)
     for tail, head in open_arcs:
         parents[head].add(tail)
@@ -64,4 +74,4 @@ def reversible_arcs(
                 pattern.direct(tail, head)
         open_arcs = [(tail, head) for tail, head in open_arcs if head in pattern.neighbours[tail]]
         if len(open_arcs) == n_open:
-            return set(open_arcs)
+            return tied.union(open_arcs)

@@ -1,11 +1,13 @@
 """Whether two commands mean the same run."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from islands.data.dataset import Dataset
+from islands.data.knowledge import Knowledge
 from islands.data.settings import Reading
 from islands.optimisers.settings import Breeding
 from islands.scores.settings import Scoring
@@ -51,10 +53,30 @@ def data_difference(saved: Problem, now: Dataset, options: Options) -> str:
     return f"the data in {now.source} differ from those read from {before.source} ({detail})"
 
 
+def _apart_from(knowledge: Knowledge, nodes: list[int]) -> Knowledge:
+    """Return the knowledge without the constraints that touch these variables."""
+    if not nodes:
+        return knowledge
+    is_kept = ~np.isin(np.arange(knowledge.n_nodes), nodes)
+    forbidden = knowledge.forbidden
+    if len(forbidden):
+        forbidden = forbidden[is_kept] & np.packbits(is_kept, bitorder="little")
+    return replace(
+        knowledge,
+        required=knowledge.required[is_kept[knowledge.required].all(axis=1)],
+        forbidden=forbidden if forbidden.any() else np.zeros((0, 0), np.uint8),
+        start=knowledge.start[is_kept[knowledge.start].all(axis=1)],
+    )
+
+
 def differences(saved: Problem, new: Problem) -> list[str]:
     """Why the saved run cannot go on as `new`. Budgets, migrants and memory may change freely."""
     found = option_differences(saved.options, new.options, _FIXED)
-    before, now = saved.knowledge, new.knowledge
+    # Checkpoints of format 2 hold the constraints of derived columns among the user's own. Their
+    # mark is that the column is forbidden to be its own parent.
+    merged = [node for node in saved.identities.sources if saved.knowledge.forbids(node, node)]
+    before = _apart_from(saved.knowledge, merged)
+    now = _apart_from(new.knowledge, merged)
     if (
         before.max_parents != now.max_parents
         and saved.options.priors.max_parents != new.options.priors.max_parents

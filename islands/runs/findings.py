@@ -23,6 +23,7 @@ from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
 
 _EVIDENCE, _STRENGTH = ("score_lost", "rows"), ("strength", "direction")
+_IDENTITY = "an identity, not a finding: the two columns are tied by their definition"
 
 
 def header(resampled: Record) -> list[str]:
@@ -71,9 +72,14 @@ class Findings:
         record, dataset, rows = self._record, self._record.problem.dataset, {}
         self._compiler.scoring()
         losses, n_rows = arc_evidence(self._score, dataset.cells, record.cells, record.arcs)
+        identities = record.problem.identities.pairs
+        is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
+        losses = np.where(is_identity, -np.inf, losses)  # so they come last, with no figure
         for place in np.argsort(-losses, kind="stable").tolist():
             (parent, child), effect = record.arcs[place].tolist(), Effect()
-            if family := self.families[child]:
+            if is_identity[place]:
+                effect = Effect(meaning=_IDENTITY)
+            elif family := self.families[child]:
                 effect = effect_of(self.fitter, dataset.variables, family, parent, child)
             arc = dataset.variables[parent].name, dataset.variables[child].name
             # A required family may be too large to be scored.

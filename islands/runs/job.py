@@ -1,6 +1,7 @@
 """One job: some ranks that carry a run from its last checkpoint as far as they can."""
 
 import socket
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ from islands.runtime.driver import Driver, Journal
 from islands.runtime.progress import RUNNING
 from islands.runtime.setbacks import Setbacks
 from islands.runtime.stopping import OutOfAllowance, Stopper
+from islands.runtime.task import Task
 from islands.runtime.world import World
 from islands.search.forms import MemeticPlan
 from islands.search.warm_up import Compiler
@@ -38,9 +40,10 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
         def open_run() -> Record:
             assert journal
             with stopper.interruptible("reading"):
-                return journal.open().without_table()
+                return journal.open(limits[1:]).without_table()
 
         stopper.walltime, stopper.setbacks = world.on_root(take_request)
+        limits = list(world.collect(memory.limits(world.rank)))
         with _counting_setbacks(world, stopper.setbacks):
             record = world.on_root(open_run)
             record = journal.record if journal else record
@@ -93,7 +96,15 @@ def _work(world: World, stopper: Stopper, journal: Journal | None, record: Recor
     world.together(lambda: compile_for(range(world.rank, world.rank + 1)))
     limit, interval = options.budget.time_limit, options.allowance.checkpoint_every
     driver = Driver(world, stopper, journal, progress, limit, interval)
+
+    def carry_out(begin: Callable[[World], Task]) -> None:
+        started = time.monotonic()
+        task = begin(world)
+        if not task.is_done():  # laying the table out counts as search time
+            progress.seconds += time.monotonic() - started
+        driver.run_task(task)
+
     if has_blanks and progress.task in ("", Imputing.name):
-        driver.run_task(Imputing(world, record))
+        carry_out(partial(Imputing, record=record))
     if progress.status == RUNNING:
-        driver.run_task(record.task(world))
+        carry_out(record.task)

@@ -17,6 +17,7 @@ from islands.runs.opening import open_record
 from islands.runs.outputs import closing_lines, write_outputs
 from islands.runs.request import Request
 from islands.runtime.display import Display
+from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, STOPPED
 from islands.runtime.setbacks import Setbacks
 from islands.runtime.task import Snapshot
@@ -38,9 +39,9 @@ class RunJournal:
         self.display = Display(self.quiet)
         self._next_status = 0.0
 
-    def open(self) -> Record:
+    def open(self, other_ranks: OtherRanks) -> Record:
         with heartbeat("reading", self.quiet):
-            self.record = record = open_record(self.request, self.folder)
+            self.record = record = open_record(self.request, self.folder, other_ranks)
         problem, progress = record.problem, record.progress
         if progress.status == FINISHED:
             self.display.say(f"The run in {self.request.out} is already finished.")

@@ -9,6 +9,7 @@ from islands.runs.differences import data_difference, differences, option_differ
 from islands.runs.folder import RunFolder
 from islands.runs.posing import pose_problem, read_problem, read_table
 from islands.runs.request import Request
+from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, RUNNING
 from islands.scores.settings import Scoring
 from islands.tasks.imputation import reopen_imputation
@@ -19,9 +20,10 @@ from islands.tasks.record import Record
 _KEPT_UNLESS_GIVEN = ("score", "bins")
 
 
-def _new_record(request: Request) -> Record:
-    problem = read_problem(request.table, Options.of(**request.given))
-    record = request.kind(problem, problem.knowledge.start)
+def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
+    problem = read_problem(request.table, Options.of(**request.given), other_ranks)
+    record = request.kind(problem, problem.search_knowledge.start)
+    record.progress.seconds = problem.analysis_seconds
     record.extend(problem.options, **request.wishes)
     return record
 
@@ -77,22 +79,22 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     return record
 
 
-def open_record(request: Request, folder: RunFolder | None) -> Record:
+def open_record(request: Request, folder: RunFolder | None, other_ranks: OtherRanks = ()) -> Record:
     """Claim the folder, and return its run or a new one. A refusal changes nothing in it."""
     if folder is None:
-        return _new_record(request)
+        return _new_record(request, other_ranks)
     if request.resume and not folder.has_checkpoint:
         folder.load()
     # Bad input should leave no folder behind.
-    record = None if folder.has_checkpoint else _new_record(request)
+    record = None if folder.has_checkpoint else _new_record(request, other_ranks)
     folder.claim()
     if request.replaces and folder.has_checkpoint:
         last = folder.load()
         if last.problem.dataset.source == request.replaces and last.progress.status == FINISHED:
-            record = _new_record(request)
+            record = _new_record(request, other_ranks)
             adopt_outputs(folder.path, last)
             folder.clear()
     if folder.has_checkpoint:
         return _continued_record(request, folder)
     folder.refuse_stray_results()
-    return record or _new_record(request)
+    return record or _new_record(request, other_ranks)

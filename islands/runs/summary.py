@@ -27,7 +27,7 @@ def scored_data(record: Record) -> str:
 def summary(record: Record) -> dict[str, Any]:
     problem, progress = record.problem, record.progress
     variables = problem.dataset.in_file_order
-    settings = problem.options.flat() | {"max_parents": problem.knowledge.max_parents}
+    settings = problem.options.flat() | {"max_parents": problem.search_knowledge.max_parents}
     n_done, unit = record.work_done
     return {
         "score": record.score,

@@ -6,7 +6,7 @@ import re
 import resource
 import socket
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +29,9 @@ class Limit(NamedTuple):
     host: str
     name: str
     n_bytes: int
+
+
+OtherRanks = Sequence[list[Limit]]  # the limits of each rank but the first
 
 
 class Need(NamedTuple):
@@ -85,6 +88,11 @@ def refuse_what_cannot_fit(need: Need, limits_of_ranks: Iterable[list[Limit]]) -
                 f"not enough memory on {limit.host} for {counted(n_ranks, 'rank')}: the need is "
                 f"at least {_size(least)}, and {limit.name} {_size(limit.n_bytes)}. {_CURE}"
             )
+
+
+def refuse_large_table(table_bytes: int) -> None:
+    """Refuse a table that this one process could not lay out, even with no search."""
+    refuse_what_cannot_fit(Need(_LIBRARY_BYTES, table_bytes), [limits(0)])
 
 
 def _shortage_behind(fault: BaseException | None) -> BaseException | None:

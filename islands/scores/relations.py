@@ -1,38 +1,100 @@
-"""Columns that are copies, or exact sums, of others.
+"""Find the exact linear relations among the columns of a matrix.
 
-Such a column fits without error, and any of its relation could stand in for another as a parent.
-So one of them is *derived*: it takes no arc but those with the others, its *sources*.
+A matrix here has one row for each of the table's columns, as `Dataset.values` has.
 """
 
-import hashlib
+import math
 from contextlib import suppress
-from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
 from bncore.arrays import Floats
 from bncore.scores.moments import EXACT_FIT
-from islands.data.dataset import Dataset
-from islands.scores.features import closest, normalise
-from islands.scores.shaping import standardised
+from islands.data.deadline import Deadline
+from islands.scores.features import closest, normalise, row_blocks
 
-_SPARE_ROWS = 4  # with fewer than this beyond the columns, any of them fit by chance
+Relation = dict[int, float]  # weights under which the standardised columns sum to zero
+
+_SPARE_ROWS = 4  # with fewer rows than this beyond the columns, any columns fit by chance
 _MOST_AT_ONCE = 3000
 # In a wider table, a relation is sought among each column's closest, as a few rows show them.
-_MOST_CLOSE, _LEAST_CORRELATION, _SCREENING_ROWS = 16, 0.28, 256
+_MOST_CLOSE = 16
+_LEAST_CORRELATION = 0.28
+_SCREENING_ROWS = 256
 _SMALLEST_WEIGHT = 1e-5
+_MOST_DEVIATIONS = 10.0  # a row that lies further out is scaled down to this
 
-Relation = dict[int, float]  # weights under which the normalised columns sum to zero
+
+def spaced_rows(values: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return a view of evenly spaced rows of the table: at least `n_rows`, if it has so many."""
+    return values[:, :: max(values.shape[1] // n_rows, 1)]
 
 
-def _relations_among(features: Floats, columns: list[int]) -> list[Relation]:
-    """Gram and Schmidt's process, which sets aside each column that those before it determine."""
-    correlations = features @ features.T
+def _scale_by_medians(values: Floats) -> None:
+    """Centre each column on its median, and divide it by its median nonzero deviation."""
+    columns = np.arange(len(values))
+    sample = np.sort(spaced_rows(values, _SCREENING_ROWS))  # missing values come last
+    n_present = np.count_nonzero(~np.isnan(sample), axis=1)
+    medians = np.nan_to_num(sample[columns, n_present // 2])[:, np.newaxis]
+    values -= medians
+    values[np.isnan(values)] = 0.0
+    deviations = np.sort(np.abs(sample - medians))
+    n_zeros = np.count_nonzero(deviations == 0, axis=1)
+    scales = deviations[columns, (n_zeros + n_present - 1) // 2]
+    largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+    scales = np.where(scales > 0, scales, largest)
+    values /= np.where(scales > 0, scales, 1.0)[:, np.newaxis]
+
+
+def robust_features(values: Floats) -> Floats:
+    """Standardise the columns so that their dot products are correlations. Overwrites `values`.
+
+    Beside one extreme row all columns would look alike, so such a row gets a small weight. Weighted
+    rows satisfy the same linear relations. Incomplete rows are left out, if enough others remain.
+    """
+    is_complete = ~np.isnan(values).any(axis=0)
+    enough = min(len(values) + _SPARE_ROWS, _SCREENING_ROWS)
+    if enough <= is_complete.sum() < values.shape[1]:
+        values = values.compress(is_complete, axis=1)
+    _scale_by_medians(values)
+    extents = np.maximum(values.max(axis=0), -values.min(axis=0))
+    weights = _MOST_DEVIATIONS / np.maximum(extents, _MOST_DEVIATIONS)
+    values -= (values @ weights**2 / (weights @ weights))[:, np.newaxis]
+    values *= weights
+    lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
+    values /= np.where(lengths > 1e-10, lengths, np.inf)[:, np.newaxis]
+    return values
+
+
+def _products(features: Floats, deadline: Deadline) -> Floats:
+    products = np.zeros((len(features), len(features)))
+    for rows in row_blocks(features.shape[1], len(features)):
+        deadline.check()
+        block = features[:, rows]
+        products += block @ block.T
+    return products
+
+
+def _has_full_rank(products: Floats) -> bool:
     with suppress(np.linalg.LinAlgError):
-        if np.linalg.cholesky(correlations).diagonal().min() ** 2 > EXACT_FIT:
-            return []
-    basis, relations = np.zeros_like(correlations), []  # row i makes column i's innovation
+        return bool(np.linalg.cholesky(products).diagonal().min() ** 2 > EXACT_FIT)
+    return False
+
+
+def _relations_among(features: Floats, columns: list[int], deadline: Deadline) -> list[Relation]:
+    """Run the Gram-Schmidt process, and set aside each column that those before it determine."""
+    # Columns that are linearly independent on some rows are so on all, which is the usual case.
+    sample = spaced_rows(features, 2 * len(features) + _SCREENING_ROWS)
+    if sample.shape != features.shape and _has_full_rank(_products(sample.copy(), deadline)):
+        return []
+    correlations = _products(features, deadline)
+    if _has_full_rank(correlations):
+        return []
+    basis = np.zeros_like(correlations)  # row i gives the residual of column i on earlier ones
+    relations = []
     for column, covariances in enumerate(correlations):
+        deadline.check()
         earlier = basis[:column, :column]
         loadings = earlier @ covariances[:column]
         weights = np.append(-loadings @ earlier, 1.0)
@@ -43,88 +105,32 @@ def _relations_among(features: Floats, columns: list[int]) -> list[Relation]:
     return relations
 
 
-def _find_relations(values: Floats) -> list[Relation]:
-    is_complete = ~np.isnan(values).any(axis=0)
-    if is_complete.sum() >= min(len(values) + _SPARE_ROWS, _SCREENING_ROWS, values.shape[1]):
-        values = values if is_complete.all() else values[:, is_complete]
-    np.nan_to_num(values, copy=False)
-    n_columns, room = len(values), values.shape[1] - _SPARE_ROWS
-    normalise(values)
+def find_relations(features: Floats, deadline: Deadline) -> list[Relation]:
+    """Return relations among `robust_features`, shortest first. Some may follow from others."""
+    n_columns = len(features)
+    room = features.shape[1] - _SPARE_ROWS
     if n_columns <= min(room, _MOST_AT_ONCE):
-        return _relations_among(values, list(range(n_columns)))
-    sample = values[:, :: max(values.shape[1] // _SCREENING_ROWS, 1)].copy()
+        return sorted(_relations_among(features, list(range(n_columns)), deadline), key=len)
+    n_close = min(_MOST_CLOSE, room // 2)
+    if n_close < 2:
+        return []
+    sample = spaced_rows(features, _SCREENING_ROWS).copy()
     normalise(sample)
-    groups = closest(
-        sample, np.arange(n_columns), min(_MOST_CLOSE, max(room, 0) // 2), _LEAST_CORRELATION
-    )
-    distinct = dict.fromkeys(tuple(group.tolist()) for group in groups if len(group) > 1)
-    return [
-        found for group in distinct for found in _relations_among(values[list(group)], list(group))
-    ]
+    # Chance alone puts four times `n_close` columns above this, so weaker ones need no sorting.
+    normal_score = NormalDist().inv_cdf(max(1 - 2 * n_close / n_columns, 0.5))
+    least = max(math.tanh(normal_score / math.sqrt(sample.shape[1])), _LEAST_CORRELATION)
+    relations = []
+    seen = set()
+    for group in closest(sample, np.arange(n_columns), n_close, least):
+        deadline.check()
+        if len(group) > 1 and group.tobytes() not in seen:
+            seen.add(group.tobytes())
+            relations += _relations_among(features[group], group.tolist(), deadline)
+    return sorted(relations, key=len)
 
 
-def _total_of(relation: Relation) -> int:
-    """The one whose sign is against all the others', or else the last."""
-    for sign in (1, -1):
-        side = [column for column, weight in relation.items() if sign * weight > 0]
-        if len(side) == 1 and len(relation) > 2:
-            return side[0]
-    return max(relation)
-
-
-def _without(relation: Relation, column: int, by: Relation) -> Relation:
+def eliminated(relation: Relation, column: int, by: Relation) -> Relation:
+    """Return the combination of two relations in which `column` cancels."""
     factor = relation[column] / by[column]
     weights = {key: relation.get(key, 0.0) - factor * by.get(key, 0.0) for key in relation | by}
     return {key: weight for key, weight in weights.items() if abs(weight) > 10 * _SMALLEST_WEIGHT}
-
-
-def _solve(relations: list[Relation]) -> dict[int, Relation]:
-    """Gaussian elimination, shortest first: each derived column in terms of those that are not."""
-    solved: dict[int, Relation] = {}
-    for relation in sorted(relations, key=len):
-        for column in [column for column in relation if column in solved]:
-            relation = (
-                _without(relation, column, solved[column]) if column in relation else relation
-            )
-        if len(relation) > 1:
-            total = _total_of(relation)
-            for column, other in solved.items():
-                solved[column] = _without(other, total, relation) if total in other else other
-            solved[total] = relation
-    return solved
-
-
-def mark_derived(dataset: Dataset) -> None:
-    """Set each derived measurement's `sources`. A logarithm hides sums, and makes new ones."""
-    variables = [dataset.variables[node] for node in dataset.cells.measured]
-    transforms = [variable.transform for variable in variables if variable.transform]
-    has_logs = any(transform.log_shift is not None for transform in transforms)
-    free = list(range(len(variables)))
-    for as_read in (True, False)[: 1 + has_logs]:
-        values = np.empty((len(free), dataset.n_rows))
-        for row, column in zip(values, free, strict=True):
-            transform, raw = transforms[column], dataset.values[column]
-            if as_read and transform.log_shift is not None:
-                transform = standardised(replace(transform, log_shift=None), raw)
-            # Beside a wild row, all columns would look alike.
-            row[:] = np.where(transform.is_wild(raw), np.nan, transform.apply(raw))
-        solved = _solve(_find_relations(values))
-        for total, relation in solved.items():
-            variables[free[total]].sources = [
-                variables[free[c]].name for c in sorted(relation) if c != total
-            ]
-        free = [column for place, column in enumerate(free) if place not in solved]
-
-
-def mark_copied_states(dataset: Dataset) -> None:
-    """Set the `sources` of each column of states that is an earlier one under other labels."""
-    originals: dict[bytes, str] = {}
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
-        if len(variable.states) > 1:
-            states = np.minimum(codes, len(variable.states))  # a missing cell is one more
-            first_row = np.zeros(len(variable.states) + 1, np.uint32)
-            first_row[states[::-1]] = np.arange(len(codes), 0, -1)
-            first_row[-1] = 0
-            key = hashlib.sha1(first_row[states].data).digest()
-            if (original := originals.setdefault(key, variable.name)) != variable.name:
-                variable.sources = [original]

@@ -6,6 +6,7 @@ its residuals under a linear graph.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.constraints import no_constraints
 from bncore.graphs.dag import NONE
 from islands.data.dataset import Cells, Dataset
+from islands.data.deadline import Deadline
 from islands.data.transform import KNOT_QUANTILES, Transform
 from islands.models.fitting import Fitter
 from islands.optimisers.settings import Breeding
@@ -33,6 +35,8 @@ _WHOLE_PILOT, _NEIGHBOURS = (
     400,
     10,
 )  # in a wider table, the linear graph is one of the pairs' neighbours
+_PILOT_ROWS = 5000
+_PILOT_EPOCHS = 40
 
 
 def _knots(modelled: Floats) -> list[float]:
@@ -53,7 +57,7 @@ def _least_share(n_rows: int, n_variables: int) -> float:
     return 2 * math.log(n_rows * n_variables) / n_rows
 
 
-def _curved_in_values(values: Floats, n_variables: int) -> Ints:
+def _curved_in_values(values: Floats, n_variables: int, deadline: Deadline) -> Ints:
     """The (parent, child) rows of `values` where the curve terms alone far outdo the line."""
     step = math.ceil(values.shape[1] / max(_MOST_PRODUCTS / len(values) ** 2, _FEWEST_ROWS))
     values = values[:, ::step].copy()
@@ -62,6 +66,7 @@ def _curved_in_values(values: Floats, n_variables: int) -> Ints:
     skews = np.einsum("ij,ij,ij->i", values, values, values) * math.sqrt(values.shape[1])
     ratios = np.where(np.abs(skews) > _SKEWED, _OVER_THE_LINE_IF_SKEWED, _OVER_THE_LINE)
     for block in row_blocks(len(values), len(values)):
+        deadline.check()
         square, cube = _curve_basis(values[block]).astype(np.float32) @ single.T
         shares = square * square + cube * cube
         parents, children = np.nonzero(shares > least)
@@ -73,13 +78,22 @@ def _curved_in_values(values: Floats, n_variables: int) -> Ints:
     return np.concatenate([np.zeros((0, 2), np.int64), *pairs])
 
 
-def _linear_residuals(score: Score, cells: Cells, wanted: Ints, speaker: str | None) -> Floats:
-    plan, rng = MemeticPlan(score, Searching(), Breeding()), np.random.default_rng(0)
-    Compiler(score, speaker).searching(plan, "wca")
-    free = no_constraints(len(cells.arity), score.parent_limit)
-    search = QuickSearch(plan.island(score.prepare(cells), free, free.required, "wca", rng))
-    while not search.is_done:
+def _linear_residuals(
+    score: Score, cells: Cells, wanted: Ints, speaker: str | None, deadline: Deadline
+) -> Floats:
+    sample = cells.take_rows(np.arange(0, cells.n_rows, math.ceil(cells.n_rows / _PILOT_ROWS)))
+    pilot = replace(score, n_rows=sample.n_rows)
+    plan = MemeticPlan(pilot, Searching(), Breeding())
+    with deadline.paused():
+        Compiler(score, speaker).searching(plan, "wca")
+    free = no_constraints(len(cells.arity), pilot.parent_limit)
+    rng = np.random.default_rng(0)
+    search = QuickSearch(plan.island(pilot.prepare(sample), free, free.required, "wca", rng))
+    for _ in range(_PILOT_EPOCHS):
+        deadline.check()
         search.step()
+        if search.is_done:
+            break
     fitter, graph, residuals = Fitter(score, cells), search.parents(), []
     for node in wanted.tolist():
         family = fitter.family(node, graph[node, graph[node] != NONE].tolist())
@@ -89,7 +103,7 @@ def _linear_residuals(score: Score, cells: Cells, wanted: Ints, speaker: str | N
     return np.array(residuals)
 
 
-def mark_curves(dataset: Dataset, speaker: str | None) -> None:
+def mark_curves(dataset: Dataset, speaker: str | None, deadline: Deadline) -> None:
     """Set the measurements' `curved_parents`, and those parents' knots."""
     cells, variables = dataset.cells, dataset.variables
     if dataset.n_blank:
@@ -102,7 +116,7 @@ def mark_curves(dataset: Dataset, speaker: str | None) -> None:
     values = np.array(
         [t.apply(cells.values[row]) for row, t in zip(rows, transforms.values(), strict=True)]
     )
-    pairs = _curved_in_values(values, len(variables))
+    pairs = _curved_in_values(values, len(variables), deadline)
     if not len(pairs):
         return
     ends, places = np.unique(pairs, return_inverse=True)
@@ -112,7 +126,7 @@ def mark_curves(dataset: Dataset, speaker: str | None) -> None:
         free = nodes[np.unique(np.concatenate([ends, *near]))]
     score = choose_score(Scoring("mdl"), dataset).restricted(free)
     wanted = np.searchsorted(free, nodes[ends])
-    residuals = _linear_residuals(score, cells.take_variables(free), wanted, speaker)
+    residuals = _linear_residuals(score, cells.take_variables(free), wanted, speaker, deadline)
     normalise(residuals)
     basis, least = _curve_basis(residuals), _least_share(cells.n_rows, len(variables))
     for (parent, child), (first, second) in zip(pairs, places.reshape(-1, 2), strict=True):

@@ -110,7 +110,7 @@ class Bootstrap(Task):
         problem = self._problem
         effort = problem.options.budget.epochs or problem.options.budget.generations
         effort = effort or problem.plan.usual_epochs
-        return Replicate(number, problem.plan, self._cells, problem.knowledge, effort)
+        return Replicate(number, problem.plan, self._cells, problem.search_knowledge, effort)
 
     @property
     def announcement(self) -> str:
@@ -123,7 +123,9 @@ class Bootstrap(Task):
         if not self._replicate and self._queue:
             self._replicate = self._begin(self._queue.pop())
         if self._replicate and (arcs := self._replicate.step()) is not None:
-            self._ballots[self._replicate.number] = votes_of(arcs, self._problem.knowledge.fixer())
+            is_fixed = self._problem.knowledge.fixer()
+            votes = votes_of(arcs, is_fixed, self._problem.identities.pairs)
+            self._ballots[self._replicate.number] = votes
             self._replicate, self._n_done_here = None, self._n_done_here + 1
 
     def review(self, reports: Floats) -> None:
@@ -156,7 +158,7 @@ class Bootstrap(Task):
         self._ballots = {}
         if self._world.rank == 0:
             rows = strengths(record.votes, len(record.done))
-            record.arcs = consensus(rows, problem.knowledge, record.threshold)
+            record.arcs = consensus(rows, problem.search_knowledge, record.threshold)
             record.score = problem.score.of_graph(record.cells, record.arcs)
 
     def state(self) -> State:

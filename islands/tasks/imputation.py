@@ -25,7 +25,7 @@ class Imputing(Task):
     announcement = "Imputing the missing cells."
 
     def __init__(self, world: World, record: Record) -> None:
-        problem, knowledge = record.problem, record.problem.knowledge
+        problem, knowledge = record.problem, record.problem.search_knowledge
         self._world, self._record = world, record
         self._start = knowledge.parent_lists(knowledge.start)
         streams = partial(random_stream, problem.options.searching.seed, IMPUTATION)

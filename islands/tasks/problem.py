@@ -1,8 +1,13 @@
 """What a run is about."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
 
 from islands.data.dataset import Dataset
+from islands.data.identities import Identities, search_knowledge
 from islands.data.knowledge import Knowledge
 from islands.scores.score import Score
 from islands.search.plan import Plan
@@ -11,10 +16,29 @@ from islands.tasks.options import Options
 
 @dataclass
 class Problem:
+    """A table with its score and its constraints.
+
+    The last two fields follow from the others. They are fields so that the ranks without the table
+    have them too.
+    """
+
     options: Options
     dataset: Dataset  # empty on ranks other than 0
     score: Score
-    knowledge: Knowledge
+    knowledge: Knowledge  # the user's, which alone can give an arc its direction
+    analysis_seconds: float = 0.0  # that this job spent on the columns, after reading them
+    identities: Identities = field(init=False)
+    search_knowledge: Knowledge = field(init=False)  # with the constraints of derived columns
+
+    def __post_init__(self) -> None:
+        self.identities = Identities.of(self.dataset)
+        max_parents = self.options.priors.max_parents
+        self.search_knowledge = search_knowledge(self.dataset, self.knowledge, max_parents)
+
+    def without_table(self) -> Self:
+        bare = copy(self)
+        bare.dataset = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
+        return bare
 
     @property
     def plan(self) -> Plan:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.interface import TOLERANCE
-from islands.data.dataset import Cells, Dataset
+from islands.data.dataset import Cells
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.structure import Structure
 from islands.runtime.progress import Progress
@@ -89,8 +89,11 @@ class Record(ABC):
 
     def structure(self) -> Structure:
         """The graph in the user's names, and the directions that are left open."""
-        dataset, arcs = self.problem.dataset, list(map(tuple, self.arcs.tolist()))
-        names, undirected = dataset.names, reversible_arcs(arcs, self.problem.knowledge.fixer())
+        problem = self.problem
+        dataset = problem.dataset
+        names = dataset.names
+        arcs = list(map(tuple, self.arcs.tolist()))
+        undirected = reversible_arcs(arcs, problem.knowledge.fixer(), problem.identities.pairs)
         return Structure(
             [variable.name for variable in dataset.in_file_order],
             sorted((names[parent], names[child]) for parent, child in arcs),
@@ -99,5 +102,4 @@ class Record(ABC):
 
     def without_table(self) -> Self:
         """What the other ranks are sent."""
-        empty = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
-        return replace(self, problem=replace(self.problem, dataset=empty), imputation=None)
+        return replace(self, problem=self.problem.without_table(), imputation=None)

@@ -69,8 +69,8 @@ class Search(Task):
         self._options, self._searching = problem.options, problem.options.searching
         self._island = problem.plan.island(
             world.share(lambda: problem.score.prepare(record.cells)),
-            problem.knowledge.constraints,
-            problem.knowledge.parent_lists(record.arcs),
+            problem.search_knowledge.constraints,
+            problem.search_knowledge.parent_lists(record.arcs),
             self._searching.algorithm(world.rank),
             random_stream(self._searching.seed, ISLAND, world.rank, progress.epoch),
         )

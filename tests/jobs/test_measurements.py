@@ -100,7 +100,7 @@ def test_one_wild_row_joins_nothing(n_rows, wild, capsys):
 
 
 @pytest.mark.parametrize("n_others", [0, 150])
-def test_copies_and_exact_sums_take_no_arcs_but_their_sources(n_others):
+def test_copies_and_exact_sums_have_no_parents_but_their_sources(n_others):
     frame = noise(120, ["x", "y", "z", "w", *map("n{}".format, range(n_others))])
     frame = frame.eval("a_total = x + 2 * y").eval("z_copy = 3 - z").eval("w = w / 2 + z + x")
     for seed in range(2):

@@ -5,18 +5,23 @@ import pty
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import islands
 from islands.cli.learning import carry_out
-from islands.runs import opening
+from islands.runs import opening, posing
 from islands.runtime import joining, lone_task, memory
 from islands.runtime.setbacks import Setbacks
 from islands.runtime.stopping import Stopper
 from islands.search.warm_up import Compiler
-from support import TIMEOUT, command, execute, python_command, started, summary, write
+from islands.tasks.options import Options
+from support import TIMEOUT, command, execute, linear_frame, python_command, started, summary, write
 
 SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
 
@@ -197,3 +202,42 @@ sys.exit(main())
         done = execute([*on_windows, name, "--help"])
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert "WSL" in done.stderr
+
+
+@pytest.mark.parametrize("job", [islands.check, islands.learn, partial(islands.score, graph=[])])
+def test_a_table_that_cannot_fit_is_refused_before_its_columns_are_analysed(job, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(20, 6000))
+    frame = pd.DataFrame(values).add_prefix("v")
+    limit = memory.Limit("here", "the test allows", 250 << 20)  # the correlations take 275 MB
+    monkeypatch.setattr(memory, "limits", lambda _: [limit])
+    monkeypatch.setattr(posing, "shape_measurements", lambda *_: pytest.fail("it was analysed"))
+    with pytest.raises(islands.InputError, match="not enough memory"):
+        job(frame)
+
+
+def test_the_other_ranks_count_in_that_refusal(monkeypatch):
+    limit = memory.Limit("here", "the test allows", 400 << 20)
+    monkeypatch.setattr(memory, "limits", lambda _: [limit])
+    posing.read_problem(linear_frame(4, 50), Options())
+    with pytest.raises(islands.InputError, match="for 16 ranks"):
+        posing.read_problem(linear_frame(4, 50), Options(), [[limit]] * 15)
+
+
+@pytest.mark.parametrize(
+    ("slow_step", "missed"),
+    [("shape_measurements", "derived columns or"), ("mark_derived", "nonlinear effects,")],
+)
+def test_the_time_limit_covers_the_analysis_of_the_columns(monkeypatch, slow_step, missed):
+    clock = SimpleNamespace(monotonic=lambda: 0.0)
+    step = getattr(posing, slow_step)
+
+    def take_an_hour(*arguments):
+        step(*arguments)
+        clock.monotonic = lambda: 3600.0
+
+    monkeypatch.setattr("islands.data.deadline.time", clock)
+    monkeypatch.setattr(posing, slow_step, take_an_hour)
+    with pytest.warns(islands.InputWarning, match=f"too little time to look for {missed}"):
+        result = islands.learn(linear_frame(4, 50), time_limit="1h", epochs=5)
+    assert result.summary["search_seconds"] >= 3600
+    assert result.summary["epochs"] == 1

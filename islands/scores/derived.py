@@ -1,0 +1,176 @@
+"""Mark the derived columns: copies, weighted sums and products of powers of other columns.
+
+Any member of such an identity is determined by the others, and fits them without error. One member
+is therefore marked as derived, and the others, its `sources`, become its only parents.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from islands.data.dataset import Dataset
+from islands.data.deadline import Deadline
+from islands.data.description import some
+from islands.data.identities import Derivations
+from islands.scores.features import normalise
+from islands.scores.relations import (
+    Relation,
+    eliminated,
+    find_relations,
+    robust_features,
+    spaced_rows,
+)
+
+_COMPARISON_ROWS = 2000
+_MOST_STATES_COMPARED = 32
+
+
+class _Comparison:
+    """Ranks the members of an identity by the arcs that the table needs if each is derived."""
+
+    def __init__(self, dataset: Dataset, nodes: Ints, features: Floats) -> None:
+        self._dataset = dataset
+        self._nodes = nodes
+        self._features = features
+
+    def _is_worth_an_arc(self, correlations: Floats, n_rows: int) -> np.ndarray:
+        penalty = math.log(n_rows) / 2 + math.log(len(self._dataset.variables))
+        return correlations**2 > -math.expm1(-2 * penalty / n_rows)
+
+    def _arcs_among(self, correlations: Floats) -> int:
+        """Count the pairs whose partial correlation would earn an arc."""
+        precision = np.linalg.pinv(correlations, hermitian=True)
+        scales = np.sqrt(precision.diagonal())
+        partial = np.triu(precision / np.outer(scales, scales), 1)
+        return int(self._is_worth_an_arc(partial, self._features.shape[1]).sum())
+
+    @cached_property
+    def _all_columns(self) -> Floats:
+        """The ranks of each continuous variable, and then an indicator of each state."""
+        dataset = self._dataset
+        values = spaced_rows(dataset.values, _COMPARISON_ROWS)
+        ranks = np.array([np.searchsorted(np.sort(column), column) for column in values], float)
+        ranks = np.where(np.isnan(values), values.shape[1] / 2, ranks)
+        all_codes = spaced_rows(dataset.codes, _COMPARISON_ROWS)
+        indicators = [
+            codes == np.arange(1, n_states)[:, np.newaxis]
+            for codes, n_states in zip(all_codes, dataset.arity, strict=True)
+            if n_states <= _MOST_STATES_COMPARED
+        ]
+        columns = np.concatenate([ranks, *indicators])
+        normalise(columns)
+        return columns
+
+    def _outside_neighbours(self, members: list[int]) -> Ints:
+        """Count, for each member, the other columns that are closer to it than to any other."""
+        places = np.searchsorted(self._dataset.cells.measured, self._nodes[members])
+        sizes = np.abs(self._all_columns[places] @ self._all_columns.T)
+        sizes[:, places] = 0
+        is_related = self._is_worth_an_arc(sizes.max(axis=0), self._all_columns.shape[1])
+        return np.bincount(sizes.argmax(axis=0)[is_related], minlength=len(members))
+
+    def ranked(self, relation: Relation) -> list[int]:
+        """Return the members, with the best one to derive first.
+
+        It leaves the fewest arcs among its sources. A derived column can have no other parent, so
+        a tie goes to the one with the fewest neighbours, then to a total, then to the last by name.
+        """
+        members = sorted(relation)
+        if len(members) == 2:
+            return members[::-1]
+        correlations = self._features[members] @ self._features[members].T
+        neighbours = self._outside_neighbours(members)
+        signs = np.sign([relation[member] for member in members])
+
+        def cost(place: int) -> tuple[int, ...]:
+            others = np.delete(np.arange(len(members)), place)
+            n_arcs = self._arcs_among(correlations[np.ix_(others, others)])
+            is_part = bool((signs[others] == signs[place]).any())
+            return n_arcs, neighbours[place], is_part, -place
+
+        return [members[place] for place in sorted(range(len(members)), key=cost)]
+
+
+def _forms(relation: Relation, solved: dict[int, Relation]) -> Iterator[Relation]:
+    """Yield a short form of a relation, and one without derived columns; none if it is not new."""
+    reduced = relation
+    while derived := reduced.keys() & solved.keys():
+        reduced = eliminated(reduced, min(derived), solved[min(derived)])
+    if len(reduced) < 2:
+        return
+    short = min(reduced, relation, key=len)
+    for other in solved.values():
+        if len(shared := short.keys() & other.keys()) > 1:
+            short = min(short, eliminated(short, min(shared), other), key=len)
+    yield short
+    yield reduced
+
+
+def _mark_relations(
+    dataset: Dataset, nodes: Ints, values: Floats, derivations: Derivations, deadline: Deadline
+) -> None:
+    """Derive one column for each linear relation among `values`, which belong to `nodes`."""
+    if len(nodes) < 2:
+        return
+    features = robust_features(values)
+    comparison = _Comparison(dataset, nodes, features)
+    names = dataset.names
+    solved: dict[int, Relation] = {}
+    for relation in find_relations(features, deadline):
+        deadline.check()
+        forms = list(_forms(relation, solved))
+        choices = (
+            (form, member)
+            for form in forms
+            if len(form) - 1 <= derivations.most_sources
+            for member in comparison.ranked(form)
+        )
+        for form, member in choices:
+            sources = [int(nodes[other]) for other in sorted(form) if other != member]
+            if derivations.try_add(int(nodes[member]), sources):
+                dataset.variables[nodes[member]].sources = [names[source] for source in sources]
+                solved[member] = form
+                break
+        else:
+            members = nodes[sorted(relation)].tolist()
+            if forms and derivations.sources.keys().isdisjoint(members):
+                _warn_of_unmarked(dataset, [names[member] for member in members])
+
+
+def _warn_of_unmarked(dataset: Dataset, names: list[str]) -> None:
+    warning = (
+        f"The columns {some(names)} determine each other exactly, but --max-parents or the prior "
+        "knowledge lets none of them have the others as its parents. Arcs among them are not "
+        "findings; leave one out with --exclude."
+    )
+    if warning not in dataset.warnings:
+        dataset.warnings.append(warning)
+
+
+def mark_derived(dataset: Dataset, derivations: Derivations, deadline: Deadline) -> None:
+    """Set the `sources` of each derived continuous variable. A product is a sum of logarithms."""
+    nodes = dataset.cells.measured
+    _mark_relations(dataset, nodes, dataset.values.copy(), derivations, deadline)
+    is_copy = np.array([len(dataset.variables[node].sources) == 1 for node in nodes])
+    has_logarithm = ~(dataset.values <= 0).any(axis=1) & ~is_copy
+    logarithms = dataset.values[has_logarithm]
+    np.log(logarithms, out=logarithms)
+    _mark_relations(dataset, nodes[has_logarithm], logarithms, derivations, deadline)
+
+
+def mark_copied_states(dataset: Dataset) -> None:
+    """Set the `sources` of each categorical variable that is an earlier one under other labels."""
+    originals: dict[bytes, str] = {}
+    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
+        if len(variable.states) > 1:
+            states = np.minimum(codes, len(variable.states))  # a missing cell is one more
+            first_row = np.zeros(len(variable.states) + 1, np.uint32)
+            first_row[states[::-1]] = np.arange(len(codes), 0, -1)
+            first_row[-1] = 0
+            key = hashlib.sha1(first_row[states].data).digest()
+            if (original := originals.setdefault(key, variable.name)) != variable.name:
+                variable.sources = [original]
