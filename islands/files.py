@@ -15,7 +15,7 @@ import signal
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from islands.console import handling_interrupts, warn
 from islands.errors import explained
@@ -136,9 +136,25 @@ def from_text_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+class _UnixLines:
+    """A file in which each row that is written ends in a line feed alone."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
+
+    def write(self, row: str) -> int:
+        return self._file.write(row.removesuffix("\r\n") + "\n")
+
+
+def csv_writer(file: IO[str], delimiter: str = ",") -> Any:
+    """A `csv.writer` that quotes a cell with a line break of any kind."""
+    # The csv module quotes a carriage return only if its own line ending has one.
+    return csv.writer(_UnixLines(file), delimiter=delimiter, lineterminator="\r\n")
+
+
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv_writer(text)
     for row in (header, *rows):
         writer.writerow(as_text_cell(cell) if isinstance(cell, str) else cell for cell in row)
     return text.getvalue()

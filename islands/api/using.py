@@ -49,7 +49,10 @@ def predict(
         _check_out(Path(out), table)
     predictions = as_result(run).predict(table, target, **options)
     if out is not None:
-        columns = (column.tolist() for _, column in predictions.items())
+        columns = (
+            column.astype(object).where(column.notna(), "").tolist()
+            for _, column in predictions.items()
+        )
         write_csv(Path(out), predictions.columns.tolist(), zip(*columns, strict=True))
     return predictions
 

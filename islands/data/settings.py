@@ -4,9 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from islands.data.edges import Edge, as_edges, as_pairs
+from islands.data.names import normalised
 from islands.data.sources import cell_text
 from islands.errors import InputError
 from islands.settings import Parser, name_list, one_of, option, switch, text, whole
@@ -37,6 +39,10 @@ graph_source = _file_or(
 _tier_source = _file_or(as_pairs, "a file's name or a list of pairs, or a mapping or a frame")
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(map(normalised, name_list(value)))
+
+
 def _missing_values(value: Any) -> tuple[str, ...] | None:
     """From Python, a mapping gives each column's own code or codes."""
 
@@ -47,8 +53,8 @@ def _missing_values(value: Any) -> tuple[str, ...] | None:
 
     if hasattr(value, "items"):
         own = ((name, code) for name, codes in value.items() for code in as_list(codes))
-        return tuple(f"{name}={cell_text(code)}" for name, code in own) or None
-    return name_list(value if isinstance(value, str) else map(cell_text, as_list(value)))
+        return _names(f"{name}={cell_text(code)}" for name, code in own) or None
+    return _names(value if isinstance(value, str) else map(cell_text, as_list(value)))
 
 
 class MissingCodes(NamedTuple):
@@ -61,7 +67,7 @@ class MissingCodes(NamedTuple):
 
 def _column(value: Any) -> str:
     """A frame's columns may be numbered."""
-    return text(str(value) if type(value) is int else value).strip()
+    return normalised(text(str(value) if isinstance(value, Integral) else value))
 
 
 @dataclass(frozen=True)
@@ -69,13 +75,13 @@ class Reading:
     """reading the table"""
 
     columns: tuple[str, ...] = option(
-        (), name_list, "A,B", "use only these columns, even those that look like IDs"
+        (), _names, "A,B", "use only these columns, even those that look like IDs"
     )
-    exclude: tuple[str, ...] = option((), name_list, "A,B", "leave these columns out")
+    exclude: tuple[str, ...] = option((), _names, "A,B", "leave these columns out")
     categorical: tuple[str, ...] = option(
-        (), name_list, "A,B", "take each value of these columns as a state; * for all"
+        (), _names, "A,B", "take each value of these columns as a state; * for all"
     )
-    numeric: tuple[str, ...] = option((), name_list, "A,B", "take these columns for measurements")
+    numeric: tuple[str, ...] = option((), _names, "A,B", "take these columns for measurements")
     bins: int | None = option(
         None, whole(2, 1000), "N", "cut each measurement into N quantile bins"
     )

@@ -1,6 +1,5 @@
 """Rows drawn from a model, as a file."""
 
-import csv
 import gzip
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from islands.data.limits import MOST_ROWS
-from islands.files import as_text_cell, replacing
+from islands.files import as_text_cell, csv_writer, replacing
 from islands.models.model import Model
 from islands.settings import parse_value, whole
 
@@ -29,7 +28,7 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
     opener = gzip.open if path.suffix == ".gz" else open
     with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
         delimiter = "\t" if ".tsv" in path.suffixes else ","
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+        writer = csv_writer(file, delimiter)
         writer.writerow(map(as_text_cell, network.names))
         for start in range(0, n_rows, batch):
             cells = network.sample(min(batch, n_rows - start), rng)
