@@ -62,11 +62,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str, extra: str, package: str = "") -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"this needs {module}; install it with `pip install {module}`, "
+            f"this needs {module}; install it with `pip install {package or module}`, "
             f"or with `pip install '.[{extra}]'` in the folder of the islands source"
         ) from error

@@ -29,7 +29,10 @@ class TextColumn:
         try:
             rows, distinct = pd.factorize(cast(np.ndarray, cells))
         except (TypeError, NotImplementedError) as error:
-            raise InputError(f"column {name!r} of {sheet.source} holds lists or records") from error
+            raise InputError(
+                f"column {name!r} of {sheet.source} holds lists or records; "
+                "give each of their items a column, or leave it out with --exclude"
+            ) from error
         self.name, self.sheet = name, sheet
         self.is_category = isinstance(cells.dtype, pd.CategoricalDtype)
         self.dtype = cells.dtype

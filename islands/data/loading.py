@@ -15,18 +15,22 @@ from islands.data.headers import count_extra_headers
 from islands.data.layout import HEAD_ROWS, Layout, numbered_names
 from islands.data.limits import check_shape
 from islands.data.numbers import fitting_marks
+from islands.data.other_formats import refuse_other_text
 from islands.data.plain_numbers import PlainNumbers, find_plain_numbers, missing_token
 from islands.data.settings import Reading
 from islands.data.sheet import Sheet, normalised
-from islands.data.sources import PARQUET, XLSX, Rows, opened, text_rows, workbook_rows
+from islands.data.sources import XLSX, Rows, opened, text_rows
 from islands.data.stray_rows import drop_repeated_headers, drop_totals
 from islands.data.turning import turned_frame, turned_rows
-from islands.errors import InputError, import_extra
+from islands.data.typed_files import read_typed_file
+from islands.data.workbooks import workbook_rows
+from islands.errors import InputError
 from islands.files import from_text_cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_OPENING_BYTES = 1 << 16
 _AS_TEXT = Reading(categorical=("*",))
 
 
@@ -145,8 +149,16 @@ def _from_polars(table: Any) -> "DataFrame":
     import pandas as pd
 
     def converted(column: Any) -> Any:
-        is_category = type(column.dtype).__name__ in ("Categorical", "Enum")
-        return pd.Categorical(column.to_numpy()) if is_category else column.to_numpy()
+        kind = type(column.dtype).__name__
+        if column.dtype.is_nested():  # refused by name later, unless the column is left out
+            return pd.Series(column.to_list(), dtype=object)
+        if kind == "Enum":
+            return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), True)
+        if kind == "Categorical":
+            return pd.Categorical(column.to_numpy())
+        if column.null_count() and (kind == "Boolean" or column.dtype.is_integer()):
+            return pd.array(column.to_list())
+        return column.to_numpy()
 
     return pd.DataFrame({column.name: converted(column) for column in table.get_columns()})
 
@@ -169,16 +181,6 @@ def frame_of_rows(rows: "np.ndarray | list[Any] | tuple[Any, ...]") -> "DataFram
     return pd.DataFrame(list(map(list, rows)))
 
 
-def _read_parquet(stream: BinaryIO, source: str) -> "DataFrame":
-    pyarrow = import_extra("pyarrow", "parquet")
-    try:
-        file = import_extra("pyarrow.parquet", "parquet").ParquetFile(stream)
-        check_shape(source, file.metadata.num_rows, file.metadata.num_columns)
-        return file.read().to_pandas()
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{source} is not a readable Parquet file: {error}") from error
-
-
 def read_stream(
     stream: BinaryIO, path: Path, reading: Reading | None = None, known: Collection[str] = ()
 ) -> Sheet:
@@ -186,14 +188,15 @@ def read_stream(
     has_cases = reading is not None
     finds_headers = has_cases and not known
     reading = reading or _AS_TEXT
-    signature = stream.read(5)
+    opening = stream.read(_OPENING_BYTES)
     stream.seek(0)
-    if signature == PARQUET:
-        sheet = _from_frame(str(path), _read_parquet(stream, str(path)), reading, finds_headers)
+    if (frame := read_typed_file(stream, path, opening, reading)) is not None:
+        sheet = _from_frame(str(path), frame, reading, finds_headers)
     else:
-        if signature.startswith(XLSX):
+        if opening.startswith(XLSX):
             found = workbook_rows(stream, path, reading.sheet)
         else:
+            refuse_other_text(path, opening)
             # A list that holds for all columns replaces our rules.
             told = reading.missing_values
             keeps_rules = told is None or (told != () and all("=" in item for item in told))

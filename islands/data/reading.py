@@ -15,6 +15,7 @@ from islands.data.limits import check_states
 from islands.data.loading import read_sheet
 from islands.data.missing import settle_missing
 from islands.data.numbers import FEW_WHOLE_NUMBERS, fitting_marks
+from islands.data.other_formats import refuse_covariance
 from islands.data.settings import AS_ASKED, MissingCodes, Reading
 from islands.data.sheet import Sheet
 from islands.data.variables import Coded, as_measurement, interpret
@@ -89,6 +90,16 @@ def decimal_mark(columns: list[Column], sheet: Sheet) -> str | None:
     return "." if sheet.delimiter in (",", None) else None
 
 
+def _check_rows_are_cases(sheet: Sheet, columns: list[Column]) -> None:
+    """A table with as many rows as numeric columns may be a covariance matrix."""
+    if len(columns) - len(sheet.frame) in (0, 1):
+        square = columns[-len(sheet.frame) :]
+        found = [(column, column.numbers(".")) for column in square]
+        values = [column.by_row(numbers) for column, numbers in found if numbers is not None]
+        if len(values) == len(square):
+            refuse_covariance(sheet.source, np.array(values))
+
+
 def _tell_counts_from_codes(
     found: dict[Column, Coded], sheet: Sheet, reading: Reading, mark: str | None
 ) -> None:
@@ -152,6 +163,7 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
         blanks = codes.of(reading.interventions)
         interventions = read_interventions(sheet, reading.interventions, blanks)
     columns = _wanted_columns(sheet, wanted, codes)
+    _check_rows_are_cases(sheet, list(columns.values()))
     sheet.warnings += doubts_of_columns(sheet, list(columns.values()), reading)
     mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
     left_out = {name: AS_ASKED for name in sheet.names if name not in wanted} | reading.roles

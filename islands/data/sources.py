@@ -1,10 +1,9 @@
-"""Files as numbered rows of text: delimited text, plain or gzipped, and xlsx."""
+"""Files as numbered rows of text: delimited text, plain or gzipped."""
 
 import codecs
 import csv
 import gzip
 import io
-import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -25,7 +24,8 @@ from islands.data.dialects import (
 )
 from islands.data.limits import MOST_TEXT_BYTES
 from islands.data.names import normalised
-from islands.errors import InputError, explained, suggestion
+from islands.data.other_formats import unreadable
+from islands.errors import InputError, explained
 
 Row = tuple[int, int, str]  # the line's number, its number of cells, and its delimited text
 
@@ -59,12 +59,16 @@ def _blocks(stream: BinaryIO, path: Path) -> Iterator[bytes]:
         yield block
 
 
+def whole_content(stream: BinaryIO, path: Path) -> bytes:
+    return b"".join(_blocks(stream, path))
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
     """A file's bytes, unzipped, in a stream that can be rewound even if the file is a pipe."""
     with explained(f"read {path}"), path.open("rb") as file:
         is_zipped = file.peek(2)[:2] == b"\x1f\x8b"
-        stream = file if file.seekable() else io.BytesIO(b"".join(_blocks(file, path)))
+        stream = file if file.seekable() else io.BytesIO(whole_content(file, path))
         try:
             yield cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_zipped else stream
         except (EOFError, zlib.error) as error:
@@ -73,7 +77,7 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 def read_bytes(path: Path) -> bytes:
     with opened(path) as stream:
-        return b"".join(_blocks(stream, path))
+        return whole_content(stream, path)
 
 
 def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
@@ -87,7 +91,7 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str
     except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot read {path} with --encoding {encoding}: {error}") from error
     if match is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; give --encoding")
+        raise unreadable(path, "is not text in UTF-8, UTF-16 or Windows-1252; give --encoding")
     return str(match), match.encoding
 
 
@@ -161,10 +165,10 @@ def text_rows(
     """
     if encoding or (tally := _tally(stream, path)) is None or tally["\0"]:
         stream.seek(0)
-        text, encoding = decode(b"".join(_blocks(stream, path)), path, encoding)
+        text, encoding = decode(whole_content(stream, path), path, encoding)
         stream = io.BytesIO(text.encode())
         if (tally := _tally(stream, path)) is None or tally["\0"]:
-            raise InputError(f"{path} is not a table: save it as CSV, TSV, Parquet or xlsx")
+            raise unreadable(path, "is not a table: save it as CSV, TSV, Parquet or xlsx")
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     present = [mark for mark in DELIMITERS if tally[mark]]
@@ -200,34 +204,3 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return "" if value is None else str(value)
-
-
-def _sheet_text(value: Any) -> str:
-    return str(value).upper() if isinstance(value, bool) else cell_text(value)
-
-
-def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            filled = {}
-            for page in book.worksheets:
-                page.reset_dimensions()
-                if sheet in (None, page.title):
-                    rows = [list(map(_sheet_text, row)) for row in page.iter_rows(values_only=True)]
-                    if any(map(any, rows)):
-                        filled[page.title] = rows
-    except Exception as error:  # a damaged workbook can fail in any layer: zip, XML or openpyxl
-        raise InputError(f"{path} is not a readable xlsx workbook: {error}") from error
-    if sheet and sheet not in book.sheetnames:
-        raise InputError(f"{path} has no sheet {sheet!r}{suggestion(sheet, book.sheetnames)}")
-    if len(filled) > 1:
-        raise InputError(f"{path} has the sheets {list(filled)}; choose one with --sheet")
-    rows = next(iter(filled.values()), [])
-    width = max(map(len, rows), default=0)
-    padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
-    kept = [(line, width, joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
-    lines = [line for line, _, _ in kept] or [0]
-    return Rows(kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines})
