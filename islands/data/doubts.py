@@ -15,14 +15,8 @@ from islands.data.sheet import Sheet
 from islands.units import counted
 
 _MOST_DOUBTS = 3
-_SAMPLED = 200
-_CASE = r"(sample|subject|patient|participant|donor|mouse|case|cell|rep|gsm|[sed]rr|tcga)"
-_NAMES_A_CASE = re.compile(rf"{_CASE}[\W_]*\w*\d.*", re.IGNORECASE)
-_HEADS_CASES = re.compile(rf"{_CASE}.*", re.IGNORECASE)
-_HEADS_VARIABLES = re.compile(
-    r"#?(gene|probe|feature|variable|symbol|protein|transcript|metabolite|otu|asv|taxon|id_ref"
-    r"|ensembl|snp|marker)(s|set)?([\W_]*(id|name|symbol))?",
-    re.IGNORECASE,
+_SAMPLE_NAME = re.compile(
+    r"(sample|subject|patient|donor|gsm|[sed]rr|tcga)[\W_]*\w*\d.*", re.IGNORECASE
 )
 _NAMES_COUNTS = re.compile(r"freq(uency)?|counts?|n", re.IGNORECASE)
 
@@ -87,36 +81,6 @@ def doubts_of_columns(sheet: Sheet, columns: list[Column], reading: Reading) -> 
             yield f"No cell is {token!r}, which --missing-values lists."
 
 
-def _rows_differ_more_than_columns(columns: list[Column]) -> bool:
-    """Each variable has a level of its own, which all the cases share."""
-    numeric = [(c, numbers) for c in columns if (numbers := c.numbers(".")) is not None]
-    if len(numeric) < max(len(columns), 4):
-        return False
-    values = np.array([column.by_row(numbers)[:_SAMPLED] for column, numbers in numeric])
-    values = np.arcsinh(values[:, np.isfinite(values).all(axis=0)])
-    return bool(values.size and values.mean(axis=0).var() > 3 * values.var(axis=0).mean())
-
-
-def _has_variables_in_rows(sheet: Sheet, columns: list[Column]) -> bool:
-    """The first column, or else a frame's index, must name each row."""
-    if sheet.row_names is not None:
-        heading, row_names = "", list(map(str, sheet.row_names[:_SAMPLED]))
-    else:
-        heading, row_names = sheet.names[0], list(map(sheet.text, sheet.frame.iloc[:_SAMPLED, 0]))
-        columns = [column for column in columns if column.name != heading]
-    if len(columns) < 3 or len(set(row_names)) < 0.9 * len(row_names):
-        return False
-    if _HEADS_VARIABLES.fullmatch(heading):
-        is_alike = [not isinstance(c, TextColumn) or bool(c.marks) for c in columns]
-        if sum(is_alike) >= 0.75 * len(columns):
-            return True
-    if fitting_marks(row_names) or _NAMES_A_CASE.fullmatch(row_names[0]):
-        return False
-    if sum(bool(_NAMES_A_CASE.fullmatch(c.name)) for c in columns) > 0.75 * len(columns):
-        return True
-    return not _HEADS_CASES.fullmatch(heading) and _rows_differ_more_than_columns(columns)
-
-
 def _find_counts(dataset: Dataset) -> str | None:
     """A column that is named like counts, beside states that never come twice together."""
     names = [name for name in dataset.names if _NAMES_COUNTS.fullmatch(name)]
@@ -129,12 +93,11 @@ def _find_counts(dataset: Dataset) -> str | None:
     return names[0] if is_distinct else None
 
 
-def doubts_of_shape(
-    sheet: Sheet, columns: list[Column], dataset: Dataset, reading: Reading
-) -> Iterator[str]:
+def doubts_of_shape(columns: list[Column], dataset: Dataset, reading: Reading) -> Iterator[str]:
     if reading.columns or reading.counts is not None:
         return
-    if not reading.variables_in_rows and _has_variables_in_rows(sheet, columns[:_SAMPLED]):
+    n_samples = sum(bool(_SAMPLE_NAME.fullmatch(column.name)) for column in columns)
+    if not reading.variables_in_rows and n_samples > max(0.75 * len(columns), 2):
         yield "The variables may be in rows, each with its name first: give --variables-in-rows."
     if name := _find_counts(dataset):
         yield f"If column {name!r} tells how many cases each row is, give --counts {name}."

@@ -1,78 +1,59 @@
-"""Rows that are headers though they stand among the cases: units, question texts and copies."""
+"""Rows of units or question texts below the header. Only words above numbers show one."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 
-from islands.data.numbers import MISSING_AMONG_NUMBERS, fitting_marks
+from islands.data.numbers import FEW_WHOLE_NUMBERS, MISSING_AMONG_NUMBERS, fitting_marks
 
-Cells = Sequence[str]
+Texts = Sequence[str]
 
-MOST_EXTRA_HEADERS = 3
+_MOST_EXTRA_HEADERS = 3
 _FEWEST_CASES = 3
 _MOST_COLUMNS_JUDGED = 200
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[%°µ1-]\w?|[kcmnuµ]?(?:[gmsl]|mol|Pa|Hz|[VAWJNK])(?:[/^].*|\d)?|min|h|bpm|ppm"
-)
 _DATE = re.compile(r"\d+[-/.:]\d[-+/.:\d TZ]*")
-
-
-def are_units(cells: Cells) -> bool:
-    return 2 * sum(bool(_UNIT.fullmatch(cell.strip("# "))) for cell in cells) > len(cells)
-
-
-def recurs(cells: Cells, below: Sequence[Cells]) -> bool:
-    """Whether a row has labels that come again in their columns, as a header's names do not."""
-    others = [row for row in below if row != cells and len(row) == len(cells)]
-    return below.count(cells) > 2 or any(
-        cell == other and cell.strip()
-        for row in others
-        for cell, other in zip(cells, row, strict=True)
-    )
 
 
 def _is_quantity(text: str) -> bool:
     return bool(fitting_marks([text]) or _DATE.fullmatch(text))
 
 
-def _verdict(cell: str, below: list[str]) -> str:
-    """What one cell tells of its row, given the cells that are present below it."""
-    labels = set(below)
-    if cell in labels:
-        return "case"
-    if len(below) < _FEWEST_CASES or cell == "1":  # which is also a unit
-        return "nothing"
-    if all(map(_is_quantity, labels)):
-        return "case" if _is_quantity(cell.lstrip("<>≤≥= ")) else "word over numbers"
-    if 2 * len(labels) > len(below):
-        return "nothing"
-    is_phrase = cell[-1] == "?" or (len(cell) > max(map(len, labels)) and re.search(r"[\s{]", cell))
-    return "phrase over labels" if is_phrase else "rare label"
+def _is_header(cells: Texts, below: Sequence[Texts], blanks: Collection[str]) -> bool:
+    """Whether no cell could be a value of its column, and some stand above a continuous one."""
 
-
-def _is_header(cells: Cells, below: Sequence[Cells], blanks: Collection[str]) -> bool:
     def is_present(text: str) -> bool:
         return bool(text) and text not in blanks and text.lower() not in MISSING_AMONG_NUMBERS
 
-    verdicts: Counter[str] = Counter()
+    n_filled = 0
+    n_unlike = 0  # cells that are unlike the rest of their column
+    heads_numbers = False
     for place, cell in enumerate(map(str.strip, cells[:_MOST_COLUMNS_JUDGED])):
-        if is_present(cell):
-            column = (row[place].strip() for row in below if place < len(row))
-            verdicts[_verdict(cell, list(filter(is_present, column)))] += 1
-            if verdicts["case"]:
-                return False
-    n_words, n_phrases = verdicts["word over numbers"], verdicts["phrase over labels"]
-    if n_words:  # one alone, among other cells, is more likely a slip
-        return n_words + n_phrases + verdicts["rare label"] > 1 or verdicts.total() == 1
-    return n_phrases > 1 and n_phrases >= verdicts["rare label"]
+        if not is_present(cell):
+            continue
+        n_filled += 1
+        column = list(filter(is_present, (row[place].strip() for row in below if place < len(row))))
+        values = set(column)
+        if cell in values:
+            return False
+        if len(column) < _FEWEST_CASES or cell == "1":  # which is also a unit
+            continue
+        is_numeric = all(map(_is_quantity, values))
+        if is_numeric and _is_quantity(cell.lstrip("<>≤≥= ")):
+            return False
+        # Among a few integer codes, a word such as X is an ordinary label, but a question is not.
+        are_codes = len(values) <= 2 * FEW_WHOLE_NUMBERS and all(map(str.isdigit, values))
+        are_repeated = 2 * len(values) <= len(column)
+        heads_numbers |= is_numeric and (not (are_codes and are_repeated) or cell.endswith("?"))
+        n_unlike += is_numeric or are_repeated
+    # One word among other cells is more likely a slip, which is an error later.
+    return heads_numbers and (n_unlike > 1 or n_filled == 1)
 
 
-def count_extra_headers(head: Sequence[Cells], header: Cells, blanks: Collection[str]) -> int:
+def count_extra_headers(head: Sequence[Texts], header: Texts, blanks: Collection[str]) -> int:
     """How many of the first rows below the header describe the columns, and are no cases."""
-    for n_extra, cells in enumerate(head[:MOST_EXTRA_HEADERS]):
+    for n_extra, cells in enumerate(head[:_MOST_EXTRA_HEADERS]):
         # The next rows may be such headers too, and so may those below a joined file's header.
-        start = max(n_extra + 1, min(MOST_EXTRA_HEADERS, len(head) - _FEWEST_CASES))
+        start = max(n_extra + 1, min(_MOST_EXTRA_HEADERS, len(head) - _FEWEST_CASES))
         end = head.index(header, start) if header in head[start:] else len(head)
         if not _is_header(cells, head[start:end], blanks):
             return n_extra
-    return min(len(head), MOST_EXTRA_HEADERS)
+    return min(len(head), _MOST_EXTRA_HEADERS)

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, MutableSequence
 from itertools import islice, takewhile
 
-from islands.data.headers import are_units, recurs
 from islands.data.names import normalised
 from islands.data.sources import Row, Rows
 from islands.errors import InputError
 
 HEAD_ROWS = 100  # those by which a layout is judged
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[%°µ1-]\w?|[kcmnuµ]?(?:[gmsl]|mol|Pa|Hz|[VAWJNK])(?:[/^].*|\d)?|min|h|bpm|ppm"
+)
 
 
 def numbered_names(width: int) -> list[str]:
@@ -35,49 +37,48 @@ def _usual_length(head: list[list[str]]) -> int:
     return Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
 
 
-def _is_comment(cells: list[str], below: list[list[str]], usual_length: int) -> bool:
-    """A row behind # is the header if it has the table's width, and no other header follows."""
-    if not cells[0].startswith("#") or len(cells) != usual_length:
-        return cells[0].startswith("#")
-    first, *rest = [row for row in below if len(row) >= usual_length] or [cells]
-    return cells[0].startswith("# ") and _are_names(first, rest) and not are_units(first)
+def _are_units(cells: list[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell.strip("# "))) for cell in cells) > len(cells)
 
 
 def _are_names(cells: list[str], below: list[list[str]]) -> bool:
-    return all(_has_words([cell]) for cell in cells[not cells[0] :]) and not recurs(cells, below)
+    """Whether a row is all distinct words, above numbers or other labels that repeat."""
+    rows = [row for row in below if row != cells and len(row) == len(cells)]
+    names = cells[not cells[0] :]
+    if below.count(cells) > 2 or len(set(names)) < len(names) or _are_units(names):
+        return False
+    columns = [set(column) for column in zip(*rows, strict=True)]
+    return (
+        all(_has_words([name]) for name in names)
+        and not any(cell and cell in values for cell, values in zip(cells, columns, strict=False))
+        and any(not _has_words(list(values)) or 2 * len(values) <= len(rows) for values in columns)
+    )
 
 
 def _count_title_rows(head: list[list[str]], lines: list[int]) -> int:
-    """Rows above the header are comments, fill half of its width at most, or stand apart."""
-    usual_length = _usual_length(head)
-    width = min(max(map(_count_filled, head)), usual_length)
+    """Count the rows above the header: comments, half-empty rows, and rows above other names."""
+    width = _usual_length(head)
+    most_filled = min(max(map(_count_filled, head)), width)
     for index, cells in enumerate(head):
-        below, n_filled = head[index + 1 :], _count_filled(cells)
-        is_over_row_names = len(cells) == 2 and not cells[0]
-        if (n_filled <= width // 2 and not is_over_row_names) or _is_comment(
-            cells, below, usual_length
-        ):
+        n_filled = _count_filled(cells)
+        # pandas and R leave the cells above the rows' names blank.
+        is_over_row_names = not cells[0] and cells[-1] and (n_filled > 1 or len(cells) == 2)
+        if 2 * n_filled <= most_filled and not is_over_row_names:
             continue
-        # Spaces or commas may split a title into as many cells as a header has.
-        is_apart = not usual_length - 1 <= len(cells) <= usual_length and n_filled == len(cells)
-        is_apart |= (
-            len(below) > 1
-            and lines[index + 1] - lines[index] > 1 == lines[index + 2] - lines[index + 1]
+        if cells[0].startswith("#") and len(cells) != width:
+            continue
+        # Commas or spaces may split a title or a comment into as many cells as a header has.
+        is_apart = (
+            cells[0].startswith("# ")
+            or (n_filled == len(cells) and not width - 1 <= n_filled <= width)
+            or lines[index + 1 : index + 2] != [lines[index] + 1]
         )
-        if (
-            is_apart
-            and len(below) > 2
-            and _are_names(below[0], below[1:])
-            and not are_units(below[0])
-            and (not _has_words(below[1]) or recurs(below[1], below[2:]))
-        ):
+        below = [row for row in head[index + 1 :] if len(row) >= width - 1]
+        if is_apart and len(below) > 2 and _are_names(below[0], below[1:]):
             continue
         # Numbers under a short line with several cells are overlong rows, not a header.
-        return (
-            index
-            if _has_words(cells) or max(map(_count_filled, head[:index]), default=0) < 2
-            else 0
-        )
+        is_overlong = not _has_words(cells) and any(_count_filled(row) > 1 for row in head[:index])
+        return 0 if is_overlong else index
     return 0
 
 
@@ -145,6 +146,7 @@ class Layout:
         head = [found.cells(text) for *_, text in self._first_rows]
         if not head:
             raise InputError(f"{source} is empty")
+        self._first_cells = Counter(cells[0].strip() for cells in head)
         # Rows of the lengths that are usual in the file may end in surplus empty cells.
         self._lengths = {_usual_length(head)}
         self._notes: list[str] = []
@@ -237,7 +239,10 @@ class Layout:
                 lines.append(line)
                 yield text
                 continue
-            is_apart = width > 2 and (footer or follows_gap) and not self._known
+            # A full row with only its first cell filled is a case, unless that is a new phrase.
+            first_cell = cells(text)[0].strip()
+            is_phrase = " " in first_cell and self._first_cells[first_cell] <= 1
+            is_apart = width > 2 and (footer or (follows_gap and is_phrase)) and not self._known
             may_be_note = length < width or is_apart
             footer.append((line, length, text))
             if may_be_note and _filled_width(cells(text)) == 1:

@@ -128,11 +128,8 @@ def _from_frame(source: str, frame: "DataFrame", reading: Reading, finds_headers
         frame = turned_frame(frame)
     elif reading.no_header:
         frame = frame.set_axis(numbered_names(frame.shape[1]), axis=1)
-    index = frame.index
     frame, keys = _index_as_columns(frame)
     sheet = Sheet(source, frame.set_axis(range(1, len(frame) + 1)), keys=keys)
-    if index.names == [None] and index.dtype.kind == "O":
-        sheet.row_names = index[:HEAD_ROWS].tolist()
     # A row of words would have left no column its type.
     if finds_headers and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
         top = frame.iloc[:HEAD_ROWS, :HEAD_ROWS].astype(object)

@@ -106,25 +106,26 @@ def _tell_counts_from_codes(
     """Make a measurement of each column of states that is better read as one."""
     numeric = {column: coded.values for column, coded in found.items() if coded.values is not None}
     doubtful = {
-        column: numeric.pop(column) for column in list(numeric) if found[column].variable.states
+        column: numeric.pop(column)
+        for column in list(numeric)
+        if found[column].variable.kind == "category"
     }
-    # With bins they stay states, as in the first release, whose runs must go on.
-    open_ones = [
-        c
-        for c in doubtful
-        if reading.bins is None and not (c.tokens and reading.missing == "state")
-    ]
+    # A continuous variable has no state to spare for "missing".
+    open_ones = [c for c in doubtful if not (c.tokens and reading.missing == "state")]
     gains = gains_as_measurements(
         [doubtful[c] for c in open_ones], list(numeric.values()), sheet.counts
     )
-    for column in compress(open_ones, are_measurements(gains)):
+    continuous = list(compress(open_ones, are_measurements(gains)))
+    for column in continuous:
         found[column] = as_measurement(column, reading, mark)
-    smooth, n_states = (
-        set(compress(open_ones, gains > 0)),
-        {c: len(found[c].variable.states) for c in doubtful},
-    )
-    taken = [c.name for c in doubtful if not n_states[c]]
-    kept = [c.name for c in doubtful if n_states[c] > (0 if c in smooth else FEW_WHOLE_NUMBERS)]
+    smooth = set(compress(open_ones, gains > 0))
+    taken = [column.name for column in continuous]
+    kept = [
+        column.name
+        for column in doubtful
+        if found[column].variable.kind == "category"
+        and (column in smooth or len(found[column].variable.states) > FEW_WHOLE_NUMBERS)
+    ]
     if taken:
         sheet.warnings.append(
             f"Taken for measurements, not codes (see --categorical): {some(taken)}."
@@ -185,7 +186,7 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     kept = dict(sorted(kept.items(), key=lambda item: item[0].name))
     _tell_counts_from_codes(kept, sheet, reading, mark)
     dataset = _gather(sheet, kept, left_out)
-    dataset.warnings += doubts_of_shape(sheet, list(columns.values()), dataset, reading)
+    dataset.warnings += doubts_of_shape(list(columns.values()), dataset, reading)
     is_kept = settle_missing(dataset, reading.missing, sheet)
     check_states(sheet.source, int(dataset.arity.sum()), sheet.count_cases(is_kept))
     if interventions:

@@ -1,6 +1,6 @@
 """The one boundary: every table is a pandas data frame before any column is interpreted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -38,7 +38,6 @@ class Sheet:
     empty: str = ""  # and its empty texts
     row_word: str = "line"  # what a row is in the source
     keys: list[str] = field(default_factory=list)  # the columns that were an index of unique keys
-    row_names: Sequence[Any] | None = None  # a frame's index of labels, if it is no column
     extra_headers: list[list[str]] = field(default_factory=list)  # those that were passed over
     counts: Ints | None = None  # the cases that each row stands for, if not one
     notes: list[str] = field(default_factory=list)  # these two are as in a Dataset

@@ -6,18 +6,34 @@ import numpy as np
 
 from bncore.arrays import Bools
 from islands.data.description import some
-from islands.data.numbers import fitting_marks
+from islands.data.numbers import fitting_marks, numbers_among
 from islands.data.sheet import Sheet
 from islands.errors import InputError
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
+def _ends_in_its_sum(texts: list[str]) -> bool:
+    for mark in ".,":
+        above, last = numbers_among(texts[:-1], mark), numbers_among(texts[-1:], mark)
+        if np.count_nonzero(above) > 1 and np.isclose(above.sum(), last, rtol=1e-3).any():
+            return True
+    return False
+
+
 def drop_totals(sheet: Sheet) -> None:
+    """Leave out a last row that is labelled as a total and holds a column's sum."""
     first = sheet.frame.iloc[:, 0].to_numpy()
-    if len(first) > 1 and _TOTAL.fullmatch(sheet.text(first[-1])) and first[-1] not in first[:-1]:
+    if len(first) < 2 or not _TOTAL.fullmatch(sheet.text(first[-1])) or first[-1] in first[:-1]:
+        return
+    if any(_ends_in_its_sum(sheet.column(place)) for place in range(1, len(sheet.names))):
         sheet.warnings.append(f"Left out {sheet.place(-1)}, a row of totals.")
         sheet.frame = sheet.frame.iloc[:-1]
+    else:
+        sheet.warnings.append(
+            f"Kept {sheet.place(-1)}, which begins with {first[-1]!r} but holds no column's sum; "
+            "delete it if it is not a case."
+        )
 
 
 def _as_name(sheet: Sheet, cell: object) -> str:

@@ -31,10 +31,10 @@ from islands.errors import InputError
 class Coded(NamedTuple):
     variable: Variable
     codes: Unsigned
-    values: Floats | None = None  # of a measurement, or of states that may yet prove to be one
+    values: Floats | None = None  # of a continuous variable, or of states that may prove to be one
 
 
-def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
+def _are_codes(numbers: Floats, n_rows: int) -> bool:
     """Whether a column's numbers may name categories, rather than measure something."""
     n_few = min(FEW_NUMBERS, max(n_rows // 2, 2))
     if len(numbers) <= n_few or len(set(numbers[: MOST_CODES + 1].tolist())) > MOST_CODES:
@@ -42,7 +42,7 @@ def _are_codes(numbers: Floats, n_rows: int, is_binned: bool = True) -> bool:
     distinct = np.unique(numbers)
     if not are_whole(distinct):
         return len(distinct) <= n_few
-    if not is_binned and len(distinct) > max(n_rows // 2, 2) and distinct[-1] >= MOST_CODES:
+    if len(distinct) > max(n_rows // 2, 2) and distinct[-1] >= MOST_CODES:
         return False  # a short column of measurements, in a small unit
     first, last = distinct[0], distinct[-1]
     counts_from_one = first in (0, 1) and last - first + 1 == len(distinct) <= MOST_CODES
@@ -117,7 +117,7 @@ def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
     numbers = column.numbers(mark, is_measured=True)
     assert numbers is not None
     values = column.by_row(numbers)
-    if np.isinf(numbers).any():
+    if reading.bins is None and np.isinf(numbers).any():
         raise InputError(
             f"{column.spelled().place_of_row(int(np.isinf(values).argmax()))} is infinite, which a "
             "measurement cannot be. List inf or -inf in --missing-values, or give --bins"
@@ -126,10 +126,15 @@ def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
 
 
 def _measured(column: Column, values: Floats, reading: Reading) -> Coded:
-    if column.tokens and reading.missing == "state":  # only states can have one more
-        return as_binned(column.name, values, reading.bins or USUAL_BINS, column.sheet.counts)
-    if reading.bins is not None:
-        return as_binned(column.name, values, reading.bins, column.sheet.counts)
+    # Only a categorical variable can have a state for "missing".
+    if reading.bins is not None or (column.tokens and reading.missing == "state"):
+        binned = as_binned(column.name, values, reading.bins or USUAL_BINS, column.sheet.counts)
+        is_finite = np.isfinite(values)
+        return (
+            binned._replace(values=np.where(is_finite, values, np.nan))
+            if is_finite.any()
+            else binned
+        )
     codes = np.broadcast_to(np.uint16(0), len(values))
     if column.tokens:
         codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
@@ -169,7 +174,7 @@ def _interpret_labels(column: TextColumn, reading: Reading, mark: str | None) ->
 
 def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str:
     """The column as a variable, or the reason to leave it out."""
-    is_numeric, is_binned = column.name in reading.numeric, reading.bins is not None
+    is_numeric = column.name in reading.numeric
     is_wanted = is_numeric or bool(reading.columns)
     if not (is_wanted or column.name in reading.categorical) and is_index(column):
         return "as the index"
@@ -179,11 +184,9 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str
         return _interpret_labels(column.spelled(), reading, mark)
     if not is_wanted and (reason := as_an_id(column, numbers)):
         return reason
-    if not is_numeric and _are_codes(numbers, column.sheet.n_cases, is_binned):
+    if not is_numeric and _are_codes(numbers, column.sheet.n_cases):
         category = _as_category(column.spelled(), mark)
         if len(category.variable.states) < FEWEST_VALUES:
             return category
         return category._replace(values=column.by_row(numbers))
-    if is_binned:
-        return _measured(column, column.by_row(numbers), reading)
     return as_measurement(column, reading, mark)

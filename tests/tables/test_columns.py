@@ -90,6 +90,17 @@ def test_ids_and_free_text_are_left_out_unless_asked_for(name, values):
     assert read(list(values), name, columns=[name, "y"]).names == [name, "y"]
 
 
+def test_a_few_decades_of_years_are_no_id():
+    frame = pd.DataFrame({"year": range(1980, 2020), "y": SHUFFLED[:40] / 7})
+    assert read_dataset(frame, Reading()).left_out == {}
+
+
+def test_bins_do_not_change_which_columns_are_continuous():
+    counts = np.random.default_rng(0).poisson(4, N)
+    assert read(counts, bins=None).variables[0].kind == "measurement"
+    assert read(counts).variables[0].kind == "binned"
+
+
 @pytest.mark.parametrize(
     ("values", "kind"), [(["k"], "constant"), (["k", ""], "constant"), ([""], "empty")]
 )
