@@ -15,9 +15,7 @@ from islands.data.sheet import Sheet
 from islands.units import counted
 
 _MOST_DOUBTS = 3
-_SAMPLE_NAME = re.compile(
-    r"(sample|subject|patient|donor|gsm|[sed]rr|tcga)[\W_]*\w*\d.*", re.IGNORECASE
-)
+_SAMPLE_NAME = re.compile(r"(?i)(sample|subject|patient|donor|gsm|[sed]rr|tcga)[\W_]*\w*\d.*")
 _NAMES_COUNTS = re.compile(r"freq(uency)?|counts?|n", re.IGNORECASE)
 
 

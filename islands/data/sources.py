@@ -168,7 +168,9 @@ def text_rows(
         text, encoding = decode(whole_content(stream, path), path, encoding)
         stream = io.BytesIO(text.encode())
         if (tally := _tally(stream, path)) is None or tally["\0"]:
-            raise unreadable(path, "is not a table: save it as CSV, TSV, Parquet or xlsx")
+            raise unreadable(
+                path, "has zero bytes, so it is not a text table: save it as CSV, Parquet or xlsx"
+            )
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     present = [mark for mark in DELIMITERS if tally[mark]]

@@ -29,8 +29,9 @@ def turned_rows(source: str, found: Rows, layout: Layout) -> Rows:
         for place, cells in enumerate(zip(*rows, strict=True), 1)
         if any(map(str.strip, cells))
     ]
+    blank = {*range(1, width + 1)} - {place for place, _, _ in turned}
     return found._replace(
-        rows=turned.__iter__, n_lines=width - 1, utf8=None, tally=None, empty_lines=()
+        rows=turned.__iter__, n_lines=width - 1, utf8=None, tally=None, empty_lines=blank
     )
 
 

@@ -57,6 +57,12 @@ def test_each_row_of_a_frame_gets_its_answer(trains):
     assert trains.predict(rows, "train")["train"].tolist() == ["late", *["ok"] * 5]
 
 
+def test_each_column_of_a_transposed_file_gets_its_answer(trains):
+    rows = TRAINS[:4].reindex([-1, 0, 1, -2, 2, -3])
+    found = trains.evaluate(write("new.csv", rows.T.to_csv()), variables_in_rows=True)
+    np.testing.assert_allclose(found.by_row, trains.evaluate(rows).by_row)
+
+
 def test_an_absent_column_is_missing(trains):
     rows = TRAINS[:9]
     with pytest.warns(islands.InputWarning, match="no column 'sky'.*did you mean 'Sky'"):
