@@ -112,5 +112,5 @@ def as_moments(texts: list[str], known_format: str = "") -> Moments | None:
         return Moments(hours, "hours")
     if all("day" in date for date in dates):
         return Moments(np.array([int(date.split()[0]) for date in dates]) + hours / 24, "days")
-    days = _days(dates, known_format)
-    return None if days is None else days._replace(numbers=days.numbers + hours / 24)
+    whole = _days(dates, known_format)
+    return None if whole is None else whole._replace(numbers=whole.numbers + hours / 24)

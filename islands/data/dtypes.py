@@ -57,7 +57,7 @@ def _restore_value(described: Any) -> Any:
 
 def describe(values: list[Any], dtype: Any) -> Description:
     """Describe some values of a column, and its dtype."""
-    description = {"dtype": str(dtype), "values": list(map(_describe_value, values))}
+    description: Description = {"dtype": str(dtype), "values": list(map(_describe_value, values))}
     if description["dtype"] == "category":
         description["categories"] = describe(dtype.categories.tolist(), dtype.categories.dtype)
         description["ordered"] = bool(dtype.ordered)
