@@ -1,5 +1,6 @@
-"""Find columns that encode one categorical variable: one-hot indicators, and numeric recodings."""
+"""Find columns that encode one categorical variable: copies, one-hot indicators and recodings."""
 
+import hashlib
 import math
 import re
 from collections import defaultdict
@@ -13,6 +14,25 @@ _LOG_ODDS = math.log(1000)  # the evidence needed against chance, beyond the cos
 _SEPARATOR = re.compile(r"[_.=:\[ -]")
 _SCREENING_ROWS = 256
 _FEWEST_REPEATS = 20
+
+
+def _alike(dataset: Dataset, nodes: list[int], n_rows: int) -> list[list[int]]:
+    """Group the variables that split the first rows in the same way, whatever their labels."""
+    groups = defaultdict(list)
+    for node in nodes:
+        n_states = len(dataset.variables[node].states)
+        states = np.minimum(dataset.codes[node, :n_rows], n_states)  # a missing cell is one more
+        first_row = np.zeros(n_states + 1, np.uint32)
+        first_row[states[::-1]] = np.arange(len(states), 0, -1)
+        first_row[-1] = 0
+        groups[hashlib.sha1(first_row[states].data).digest()].append(node)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def find_copies(dataset: Dataset) -> list[list[int]]:
+    """Return each group of categorical variables that differ only in their labels."""
+    candidates = _alike(dataset, np.flatnonzero(dataset.arity > 1).tolist(), _SCREENING_ROWS)
+    return [group for nodes in candidates for group in _alike(dataset, nodes, dataset.n_rows)]
 
 
 def _packed(flags: np.ndarray) -> Unsigned:

@@ -6,19 +6,21 @@ network needs arcs among them to fit the table, but those are not findings and h
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Self
 
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from bncore.scores.moments import EXACT_FIT
 from islands.data.arcs import find_cycle
 from islands.data.dataset import Dataset
 from islands.data.description import some
-from islands.data.encodings import find_one_hot, find_recodings
+from islands.data.encodings import find_copies, find_one_hot, find_recodings
 from islands.data.knowledge import Knowledge
 from islands.data.limits import MOST_PARENTS
+
+MOST_ROUNDING = 0.002  # the share of a derived column's variance that may be rounding error
 
 
 class Derivations:
@@ -61,28 +63,50 @@ class Identities:
     """A table's identities, by the numbers of their variables."""
 
     sources: dict[int, list[int]]  # of each derived column or copy
+    copies: list[list[int]]  # categorical; only some scores give them `sources` too
     one_hot: list[list[int]]
     recodings: list[tuple[int, int]]  # (categorical, continuous)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(source_numbers(dataset), find_one_hot(dataset), find_recodings(dataset))
+        return cls(
+            source_numbers(dataset),
+            find_copies(dataset),
+            find_one_hot(dataset),
+            find_recodings(dataset),
+        )
 
     @property
+    def _unmarked_copies(self) -> list[list[int]]:
+        return [group for group in self.copies if group[-1] not in self.sources]
+
+    @cached_property
     def pairs(self) -> set[tuple[int, int]]:
         """Every pair that an identity ties, in both orders."""
         pairs = {(source, node) for node, sources in self.sources.items() for source in sources}
-        pairs.update(self.recodings, *(combinations(group, 2) for group in self.one_hot))
+        pairs.update(self.recodings)
+        # A copy that has a source is joined to that alone, so its group needs no other pairs.
+        for group in (*self.one_hot, *self._unmarked_copies):
+            pairs.update(combinations(group, 2))
         return pairs | {(second, first) for first, second in pairs}
 
     def warnings(self, names: list[str]) -> list[str]:
-        """Describe the one-hot groups and the recodings. `description` names derived columns."""
+        """Describe the identities that set no `sources`. `description` names the others."""
+
+        def listed(groups: list[list[int]]) -> str:
+            return some([f"({some([names[node] for node in group], 4)})" for group in groups])
+
         lines = []
-        if groups := [f"({some([names[node] for node in group], 4)})" for group in self.one_hot]:
+        if copies := self._unmarked_copies:
             lines.append(
-                f"One-hot columns, of which each group is one variable: {some(groups)}. Arcs "
-                "within a group are left undirected and are not findings. For a simpler network, "
-                "give each group as one categorical column."
+                f"Columns that differ only in their labels: {listed(copies)}. Arcs between them "
+                "are left undirected and are not findings. --exclude leaves a column out."
+            )
+        if self.one_hot:
+            lines.append(
+                f"One-hot columns, of which each group is one variable: {listed(self.one_hot)}. "
+                "Arcs within a group are left undirected and are not findings. For a simpler "
+                "network, give each group as one categorical column."
             )
         if pairs := [f"{names[number]} (of {names[label]})" for label, number in self.recodings]:
             lines.append(
@@ -110,7 +134,7 @@ def _is_copy(dataset: Dataset, measured: Ints, node: int, sources: list[int]) ->
     pair = pair[:, ~np.isnan(pair).any(axis=0)]
     pair /= np.abs(pair).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
     one, other = pair - pair.mean(axis=1, keepdims=True)
-    return bool((one @ other) ** 2 >= (1 - 100 * EXACT_FIT) * (one @ one) * (other @ other))
+    return bool((one @ other) ** 2 >= (1 - MOST_ROUNDING) * (one @ one) * (other @ other))
 
 
 def _forbidden_children(forbidden: Unsigned, parent: int) -> np.ndarray:

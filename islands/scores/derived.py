@@ -4,7 +4,6 @@ Any member of such an identity is determined by the others, and fits them withou
 is therefore marked as derived, and the others, its `sources`, become its only parents.
 """
 
-import hashlib
 import math
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,16 +11,21 @@ from functools import cached_property
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.scores.moments import EXACT_FIT
 from islands.data.dataset import Dataset
 from islands.data.deadline import Deadline
 from islands.data.description import some
+from islands.data.encodings import find_copies
 from islands.data.identities import Derivations
 from islands.scores.features import normalise
 from islands.scores.relations import (
+    Features,
     Relation,
+    determines,
     eliminated,
     find_relations,
     robust_features,
+    rounding_errors,
     spaced_rows,
 )
 
@@ -32,10 +36,11 @@ _MOST_STATES_COMPARED = 32
 class _Comparison:
     """Ranks the members of an identity by the arcs that the table needs if each is derived."""
 
-    def __init__(self, dataset: Dataset, nodes: Ints, features: Floats) -> None:
+    def __init__(self, dataset: Dataset, nodes: Ints, features: Features) -> None:
         self._dataset = dataset
         self._nodes = nodes
-        self._features = features
+        self._features = features.columns
+        self._is_rounded = features.tolerances > EXACT_FIT
 
     def _is_worth_an_arc(self, correlations: Floats, n_rows: int) -> np.ndarray:
         penalty = math.log(n_rows) / 2 + math.log(len(self._dataset.variables))
@@ -76,8 +81,9 @@ class _Comparison:
     def ranked(self, relation: Relation) -> list[int]:
         """Return the members, with the best one to derive first.
 
-        It leaves the fewest arcs among its sources. A derived column can have no other parent, so
-        a tie goes to the one with the fewest neighbours, then to a total, then to the last by name.
+        It leaves the fewest arcs among its sources. A tie goes to a column that is not rounded,
+        as a computed one seldom is. Next comes the one with the fewest neighbours, since a derived
+        column can have no other parent; then a total; then the last by name.
         """
         members = sorted(relation)
         if len(members) == 2:
@@ -90,7 +96,7 @@ class _Comparison:
             others = np.delete(np.arange(len(members)), place)
             n_arcs = self._arcs_among(correlations[np.ix_(others, others)])
             is_part = bool((signs[others] == signs[place]).any())
-            return n_arcs, neighbours[place], is_part, -place
+            return n_arcs, self._is_rounded[members[place]], neighbours[place], is_part, -place
 
         return [members[place] for place in sorted(range(len(members)), key=cost)]
 
@@ -111,12 +117,9 @@ def _forms(relation: Relation, solved: dict[int, Relation]) -> Iterator[Relation
 
 
 def _mark_relations(
-    dataset: Dataset, nodes: Ints, values: Floats, derivations: Derivations, deadline: Deadline
+    dataset: Dataset, nodes: Ints, features: Features, derivations: Derivations, deadline: Deadline
 ) -> None:
-    """Derive one column for each linear relation among `values`, which belong to `nodes`."""
-    if len(nodes) < 2:
-        return
-    features = robust_features(values)
+    """Derive one column for each linear relation among `features`, which belong to `nodes`."""
     comparison = _Comparison(dataset, nodes, features)
     names = dataset.names
     solved: dict[int, Relation] = {}
@@ -128,6 +131,7 @@ def _mark_relations(
             for form in forms
             if len(form) - 1 <= derivations.most_sources
             for member in comparison.ranked(form)
+            if determines(form, features.columns, member)
         )
         for form, member in choices:
             sources = [int(nodes[other]) for other in sorted(form) if other != member]
@@ -154,23 +158,22 @@ def _warn_of_unmarked(dataset: Dataset, names: list[str]) -> None:
 def mark_derived(dataset: Dataset, derivations: Derivations, deadline: Deadline) -> None:
     """Set the `sources` of each derived continuous variable. A product is a sum of logarithms."""
     nodes = dataset.cells.measured
-    _mark_relations(dataset, nodes, dataset.values.copy(), derivations, deadline)
+    errors = rounding_errors(dataset.values)
+    features = robust_features(dataset.values.copy(), errors)
+    _mark_relations(dataset, nodes, features, derivations, deadline)
+    del features  # it is as large as the table
     is_copy = np.array([len(dataset.variables[node].sources) == 1 for node in nodes])
     has_logarithm = ~(dataset.values <= 0).any(axis=1) & ~is_copy
-    logarithms = dataset.values[has_logarithm]
-    np.log(logarithms, out=logarithms)
-    _mark_relations(dataset, nodes[has_logarithm], logarithms, derivations, deadline)
+    if np.count_nonzero(has_logarithm) > 1:
+        positive = dataset.values[has_logarithm]
+        ratios = errors[has_logarithm, np.newaxis] / spaced_rows(positive, _COMPARISON_ROWS)
+        log_errors = np.sqrt(np.mean(np.nan_to_num(ratios).clip(max=1) ** 2, axis=1))
+        features = robust_features(np.log(positive, out=positive), log_errors)
+        _mark_relations(dataset, nodes[has_logarithm], features, derivations, deadline)
 
 
 def mark_copied_states(dataset: Dataset) -> None:
     """Set the `sources` of each categorical variable that is an earlier one under other labels."""
-    originals: dict[bytes, str] = {}
-    for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
-        if len(variable.states) > 1:
-            states = np.minimum(codes, len(variable.states))  # a missing cell is one more
-            first_row = np.zeros(len(variable.states) + 1, np.uint32)
-            first_row[states[::-1]] = np.arange(len(codes), 0, -1)
-            first_row[-1] = 0
-            key = hashlib.sha1(first_row[states].data).digest()
-            if (original := originals.setdefault(key, variable.name)) != variable.name:
-                variable.sources = [original]
+    for original, *copies in find_copies(dataset):
+        for copy in copies:
+            dataset.variables[copy].sources = [dataset.variables[original].name]

@@ -1,4 +1,4 @@
-"""Find the exact linear relations among the columns of a matrix.
+"""Find the linear relations that hold among columns exactly, or but for their rounding.
 
 A matrix here has one row for each of the table's columns, as `Dataset.values` has.
 """
@@ -6,12 +6,14 @@ A matrix here has one row for each of the table's columns, as `Dataset.values` h
 import math
 from contextlib import suppress
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Floats, Ints
 from bncore.scores.moments import EXACT_FIT
 from islands.data.deadline import Deadline
+from islands.data.identities import MOST_ROUNDING
 from islands.scores.features import closest, normalise, row_blocks
 
 Relation = dict[int, float]  # weights under which the standardised columns sum to zero
@@ -24,6 +26,17 @@ _LEAST_CORRELATION = 0.28
 _SCREENING_ROWS = 256
 _SMALLEST_WEIGHT = 1e-5
 _MOST_DEVIATIONS = 10.0  # a row that lies further out is scaled down to this
+_ROWS_PER_OUTLIER = 200
+_SPARE_ROWS_IF_ROUNDED = 30
+_ROUNDING_MARGIN = 2.0  # over the variance that rounding is expected to add
+_MOST_DECIMALS = 6
+
+
+class Features(NamedTuple):
+    """Standardised columns, whose dot products are their correlations."""
+
+    columns: Floats
+    tolerances: Floats  # the share of each one's variance that may be due to rounding
 
 
 def spaced_rows(values: np.ndarray, n_rows: int) -> np.ndarray:
@@ -31,8 +44,23 @@ def spaced_rows(values: np.ndarray, n_rows: int) -> np.ndarray:
     return values[:, :: max(values.shape[1] // n_rows, 1)]
 
 
-def _scale_by_medians(values: Floats) -> None:
-    """Centre each column on its median, and divide it by its median nonzero deviation."""
+def rounding_errors(values: Floats) -> Floats:
+    """Return the standard deviation of each column's rounding error, judging by its decimals."""
+    sample = np.nan_to_num(spaced_rows(values, _SCREENING_ROWS))
+    steps = np.zeros(len(values))
+    remaining = np.flatnonzero(np.abs(sample).max(axis=1) >= 10.0**-_MOST_DECIMALS)
+    for decimals in range(_MOST_DECIMALS, -1, -1):
+        scaled = sample[remaining] % 1 * 10**decimals
+        remaining = remaining[np.abs(scaled - scaled.round()).max(axis=1) < 1e-3]
+        steps[remaining] = 10.0**-decimals
+    return steps / math.sqrt(12)
+
+
+def _scale_by_medians(values: Floats) -> Floats:
+    """Centre each column on its median, and divide it by its median nonzero deviation.
+
+    Returns those divisors. Missing values become zeros.
+    """
     columns = np.arange(len(values))
     sample = np.sort(spaced_rows(values, _SCREENING_ROWS))  # missing values come last
     n_present = np.count_nonzero(~np.isnan(sample), axis=1)
@@ -44,27 +72,37 @@ def _scale_by_medians(values: Floats) -> None:
     scales = deviations[columns, (n_zeros + n_present - 1) // 2]
     largest = np.maximum(values.max(axis=1), -values.min(axis=1))
     scales = np.where(scales > 0, scales, largest)
-    values /= np.where(scales > 0, scales, 1.0)[:, np.newaxis]
+    scales[scales == 0] = 1.0
+    values /= scales[:, np.newaxis]
+    return scales
 
 
-def robust_features(values: Floats) -> Floats:
-    """Standardise the columns so that their dot products are correlations. Overwrites `values`.
+def robust_features(values: Floats, errors: Floats) -> Features:
+    """Standardise the columns, given their rounding errors. Overwrites `values`.
 
-    Beside one extreme row all columns would look alike, so such a row gets a small weight. Weighted
-    rows satisfy the same linear relations. Incomplete rows are left out, if enough others remain.
+    Beside one extreme row all columns would look alike. A few such rows may be mistakes, and are
+    left out. Any others get small weights, under which they satisfy the same linear relations.
+    Incomplete rows are left out, if enough others remain.
     """
     is_complete = ~np.isnan(values).any(axis=0)
     enough = min(len(values) + _SPARE_ROWS, _SCREENING_ROWS)
     if enough <= is_complete.sum() < values.shape[1]:
         values = values.compress(is_complete, axis=1)
-    _scale_by_medians(values)
+    scales = _scale_by_medians(values)
     extents = np.maximum(values.max(axis=0), -values.min(axis=0))
+    extreme = np.flatnonzero(extents > _MOST_DEVIATIONS)
+    if len(extreme) and values.shape[1] > 1:
+        outliers = extreme[np.argsort(-extents[extreme])[: 1 + len(extents) // _ROWS_PER_OUTLIER]]
+        values = np.delete(values, outliers, axis=1)
+        extents = np.delete(extents, outliers)
     weights = _MOST_DEVIATIONS / np.maximum(extents, _MOST_DEVIATIONS)
     values -= (values @ weights**2 / (weights @ weights))[:, np.newaxis]
     values *= weights
     lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
-    values /= np.where(lengths > 1e-10, lengths, np.inf)[:, np.newaxis]
-    return values
+    lengths[lengths <= 1e-10] = np.inf  # a constant becomes all zeros
+    values /= lengths[:, np.newaxis]
+    relative_errors = np.minimum(errors / scales / lengths * math.sqrt(weights @ weights), 1.0)
+    return Features(values, np.minimum(_ROUNDING_MARGIN * relative_errors**2, MOST_ROUNDING))
 
 
 def _products(features: Floats, deadline: Deadline) -> Floats:
@@ -76,20 +114,34 @@ def _products(features: Floats, deadline: Deadline) -> Floats:
     return products
 
 
-def _has_full_rank(products: Floats) -> bool:
+def _has_no_relation(correlations: Floats, tolerances: Floats) -> bool:
+    """Tell whether every combination of the columns varies by more than their rounding explains."""
     with suppress(np.linalg.LinAlgError):
-        return bool(np.linalg.cholesky(products).diagonal().min() ** 2 > EXACT_FIT)
+        factor = np.linalg.cholesky(correlations - np.diag(tolerances))
+        return bool(factor.diagonal().min() ** 2 > EXACT_FIT)
     return False
 
 
-def _relations_among(features: Floats, columns: list[int], deadline: Deadline) -> list[Relation]:
+def _rounded_relation(correlations: Floats, tolerances: Floats, members: Ints) -> Floats | None:
+    """Regress the last member on the others. Return the weights, if only rounding is left."""
+    among = correlations[np.ix_(members, members)]
+    weights = np.append(-np.linalg.solve(among[:-1, :-1], among[:-1, -1]), 1.0)
+    tolerance = min(weights**2 @ tolerances[members], MOST_ROUNDING)
+    return weights if weights @ among @ weights <= tolerance else None
+
+
+def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
     """Run the Gram-Schmidt process, and set aside each column that those before it determine."""
+    columns, tolerances = features
+    if columns.shape[1] < len(columns) + _SPARE_ROWS_IF_ROUNDED:
+        tolerances = np.zeros(len(columns))
     # Columns that are linearly independent on some rows are so on all, which is the usual case.
-    sample = spaced_rows(features, 2 * len(features) + _SCREENING_ROWS)
-    if sample.shape != features.shape and _has_full_rank(_products(sample.copy(), deadline)):
+    sample = spaced_rows(columns, 2 * len(columns) + _SCREENING_ROWS)
+    share = sample.shape[1] / columns.shape[1]
+    if share < 1 and _has_no_relation(_products(sample.copy(), deadline) / share, tolerances):
         return []
-    correlations = _products(features, deadline)
-    if _has_full_rank(correlations):
+    correlations = _products(columns, deadline)
+    if _has_no_relation(correlations, tolerances):
         return []
     basis = np.zeros_like(correlations)  # row i gives the residual of column i on earlier ones
     relations = []
@@ -98,23 +150,33 @@ def _relations_among(features: Floats, columns: list[int], deadline: Deadline) -
         earlier = basis[:column, :column]
         loadings = earlier @ covariances[:column]
         weights = np.append(-loadings @ earlier, 1.0)
-        if (left := covariances[column] - loadings @ loadings) > EXACT_FIT:
-            basis[column, : column + 1] = weights / np.sqrt(left)
-        elif len(members := np.flatnonzero(np.abs(weights) > _SMALLEST_WEIGHT)) > 1:
-            relations.append({columns[member]: weights[member] for member in members})
-    return relations
+        left = covariances[column] - loadings @ loadings
+        if left <= EXACT_FIT:
+            members = np.flatnonzero(np.abs(weights) > _SMALLEST_WEIGHT)
+            relations.append(dict(zip(members.tolist(), weights[members], strict=True)))
+            continue
+        if left <= MOST_ROUNDING and tolerances.any():
+            # The members are the columns without which the error would at least double.
+            is_member = weights[:-1] ** 2 > left * (earlier**2).sum(axis=0)
+            members = np.append(np.flatnonzero(is_member), column)
+            if (refitted := _rounded_relation(correlations, tolerances, members)) is not None:
+                relations.append(dict(zip(members.tolist(), refitted, strict=True)))
+                continue
+        basis[column, : column + 1] = weights / np.sqrt(left)
+    return [relation for relation in relations if len(relation) > 1]
 
 
-def find_relations(features: Floats, deadline: Deadline) -> list[Relation]:
-    """Return relations among `robust_features`, shortest first. Some may follow from others."""
-    n_columns = len(features)
-    room = features.shape[1] - _SPARE_ROWS
+def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
+    """Return the relations among the columns, shortest first. Some may follow from others."""
+    columns, tolerances = features
+    n_columns = len(columns)
+    room = columns.shape[1] - _SPARE_ROWS
     if n_columns <= min(room, _MOST_AT_ONCE):
-        return sorted(_relations_among(features, list(range(n_columns)), deadline), key=len)
+        return sorted(_relations_among(features, deadline), key=len)
     n_close = min(_MOST_CLOSE, room // 2)
     if n_close < 2:
         return []
-    sample = spaced_rows(features, _SCREENING_ROWS).copy()
+    sample = spaced_rows(columns, _SCREENING_ROWS).copy()
     normalise(sample)
     # Chance alone puts four times `n_close` columns above this, so weaker ones need no sorting.
     normal_score = NormalDist().inv_cdf(max(1 - 2 * n_close / n_columns, 0.5))
@@ -125,8 +187,15 @@ def find_relations(features: Floats, deadline: Deadline) -> list[Relation]:
         deadline.check()
         if len(group) > 1 and group.tobytes() not in seen:
             seen.add(group.tobytes())
-            relations += _relations_among(features[group], group.tolist(), deadline)
+            for found in _relations_among(Features(columns[group], tolerances[group]), deadline):
+                relations.append({int(group[place]): weight for place, weight in found.items()})
     return sorted(relations, key=len)
+
+
+def determines(relation: Relation, columns: Floats, member: int) -> bool:
+    """Tell whether the other members give this one closely, and do not magnify their rounding."""
+    errors = np.array(list(relation.values())) @ columns[list(relation)]
+    return bool(errors @ errors <= MOST_ROUNDING * relation[member] ** 2)
 
 
 def eliminated(relation: Relation, column: int, by: Relation) -> Relation:

@@ -142,6 +142,28 @@ def test_an_extreme_row_neither_makes_nor_hides_an_identity(extreme):
     assert sources(frame.eval("e = a + b")) == {"e": ["a", "b"]}
 
 
+def test_a_mistyped_total_is_still_a_total():
+    frame = noise("abc").eval("d = a + b")
+    frame.loc[5, "d"] = 9999
+    assert sources(frame) == {"d": ["a", "b"]}
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 4])
+def test_a_rounded_ratio_is_an_identity_but_a_noisy_one_is_not(decimals):
+    frame = np.exp(noise(["age", "height", "weight"]) / 8) * [40, 1.7, 75]
+    frame = frame.round({"age": 1, "height": 5, "weight": 5}).eval("bmi = weight / height ** 2")
+    assert sources(frame.round({"bmi": decimals})) == {"bmi": ["height", "weight"]}
+    frame["bmi"] += noise("e", seed=1).e * 10.0**-decimals * 2
+    assert sources(frame.round({"bmi": decimals})) == {}
+
+
+@pytest.mark.parametrize("n_others", [0, 300])
+def test_rounded_sums_and_changes_of_unit_are_identities(n_others):
+    frame = noise(["a", "b", "c", *map("n{}".format, range(n_others))], 200) * 10
+    frame = frame.eval("f = 1.8 * c + 32").eval("k = c + 273.15").eval("mean = (a + b) / 2")
+    assert sources(frame.round(1)) == {"f": ["c"], "k": ["c"], "mean": ["a", "b"]}
+
+
 def test_missing_values_do_not_hide_an_identity():
     frame = noise("abc").eval("d = a + b")
     assert sources(frame.mask(noise("abcd", seed=1) > 1.3)) == {"d": ["a", "b"]}
@@ -209,3 +231,21 @@ def test_a_number_for_each_state_is_an_identity():
         result = islands.learn(frame, epochs=3, numeric=["price"])
     assert result.arcs == [("item", "price")]
     assert result.effects.score_lost.isna().all()
+
+
+@pytest.mark.parametrize("score", ["mdl", "bic"])
+def test_a_copy_under_other_labels_is_no_finding(score):
+    levels = np.random.default_rng(0).integers(3, size=600)
+    frame = pd.DataFrame({"grade": np.array(["c", "a", "b"])[levels], "years": levels})
+    with pytest.warns(islands.InputWarning, match="years.*not findings"):
+        result = islands.learn(frame, epochs=2, score=score)
+    assert len(result.undirected) == 1
+    assert result.effects.score_lost.isna().all()
+    frame.loc[599, "years"] = (levels[599] + 1) % 3
+    assert problem_of(frame, score=score).identities.pairs == set()
+
+
+def test_among_equals_the_column_that_is_not_rounded_is_derived():
+    frame = noise(["height", "weight"]).eval("height = 1.7 + height / 10")
+    frame = frame.eval("weight = 7 + 40 * height + 10 * weight").round(2)
+    assert sources(frame.eval("bmi = weight / height ** 2")) == {"bmi": ["height", "weight"]}
