@@ -1,10 +1,11 @@
 """Estimate a table of probabilities by hierarchical smoothing.
 
-Each combination of the parents' states has a Dirichlet prior, whose mean is the average of the
-estimates with one parent left out. Those are smoothed in the same way, down to the variable's own
-frequencies, whose prior is uniform. So a combination that few rows had follows the rows that share
-most of its states. The weight of each prior maximises the leave-one-out likelihood, so it is small
-where the parents determine the variable and large where the last of them adds little.
+Each combination of the parents' states has a Dirichlet prior. Its mean is the average of the uniform
+distribution and of the estimates with one parent left out, which are smoothed in the same way. So a
+combination that few rows had follows the rows that share most of its states, and the uniform part
+allows for a state that only this combination brings about. The weight of each prior maximises the
+leave-one-out likelihood, so it is small where the parents determine the variable and large where
+the last of them adds little.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from bncore.arrays import Floats, Ints
 _PRIOR_WEIGHTS = 2.0 ** np.arange(-4, 7)[:, np.newaxis]  # times the equivalent sample size
 # A weight of 1 is preferred by this many nats for each squared doubling or halving. That decides
 # where the rows cannot.
-_WEIGHT_PENALTY = 0.05 * np.log2(_PRIOR_WEIGHTS[:, 0]) ** 2
+_WEIGHT_PENALTY = 0.1 * np.log2(_PRIOR_WEIGHTS[:, 0]) ** 2
 # Only the least informative parents are left out, so that the tables do not number 2 ** parents.
 _MOST_LEFT_OUT = 3
 
@@ -45,6 +46,7 @@ def smoothed_probabilities(counts: Ints, equivalent_sample_size: float) -> Float
     n_states = counts.shape[-1]
     occupied = np.nonzero(counts)
     n_rows = counts[occupied]
+    uniform = _Estimate(np.full(n_states, 1 / n_states), np.full(len(n_rows), 1 / n_states))
     estimates: dict[tuple[int, ...], _Estimate] = {}
 
     def estimate(axes: tuple[int, ...], own: Ints) -> _Estimate:
@@ -59,7 +61,7 @@ def smoothed_probabilities(counts: Ints, equivalent_sample_size: float) -> Float
                 (own + share) / (totals + equivalent_sample_size),
                 (other_alike + share) / (other_rows + equivalent_sample_size),
             )
-        coarser = []
+        coarser = [uniform]
         for axis in axes[:_MOST_LEFT_OUT]:
             rest = tuple(other for other in axes if other != axis)
             if rest not in estimates:
