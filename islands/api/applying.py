@@ -34,7 +34,7 @@ class Evaluation:
     log_likelihood_no_arcs: float  # of the graph with no arcs, fitted to the same table
     rows: int
     blank_cells: int
-    unseen_cells: int  # new states and wild values
+    unseen_cells: int  # new states and outliers
     variables: "DataFrame" = field(repr=False)  # each one's part of the above
     by_row: Floats = field(repr=False)
 

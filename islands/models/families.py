@@ -167,7 +167,8 @@ class Logistic(Family):
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         log_odds = self.predictor(columns).T
         log_odds = log_odds - log_odds.max(axis=0)
-        chosen = log_odds[own, np.arange(log_odds.shape[1])]
+        n_rows = log_odds.shape[1]
+        chosen = log_odds.take(own.astype(np.intp) * n_rows + np.arange(n_rows))
         return chosen - np.log(np.exp(log_odds).sum(axis=0))
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:

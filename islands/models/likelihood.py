@@ -123,7 +123,14 @@ def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) 
     determines counts under neither model, so that the two are compared on the same cells.
     """
     evidence = Evidence.of(model, rows)
-    both = LogLikelihoods(_parts(model, evidence), _parts(no_arcs, Evidence.of(no_arcs, rows)))
+    with np.errstate(invalid="ignore"):
+        with_arcs = _parts(model, evidence)
+    # No values of its missing sources may give a derived cell. Such a row is tried without it.
+    is_impossible = ~np.isfinite(with_arcs.sum(axis=0))
+    if model.identities and is_impossible.any():
+        evidence = Evidence.of(model, rows, is_impossible)
+        with_arcs = _parts(model, evidence)
+    both = LogLikelihoods(with_arcs, _parts(no_arcs, Evidence.of(no_arcs, rows)))
     for node, (unseen, values) in enumerate(rows.unseen):
         for parts in both if len(unseen) else ():
             parts[node, unseen] = -math.log(n_fitted + 1)

@@ -1,1 +1,1 @@
-"""One variable given the cells of each row that are known."""
+"""Distributions and likelihoods given the cells of each row that are known."""

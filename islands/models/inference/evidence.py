@@ -33,12 +33,17 @@ class Evidence:
         return self.is_known.shape[1]
 
     @classmethod
-    def of(cls, model: Model, rows: NewRows) -> Self:
-        """Complete the rows by solving each identity that has a single missing member."""
+    def of(cls, model: Model, rows: NewRows, is_impossible: Bools | None = None) -> Self:
+        """Complete the rows by solving each identity that has a single missing member.
+
+        Derived cells are taken as missing in the rows that `is_impossible` marks.
+        """
         evidence = cls(list(rows.columns), rows.is_known.copy(), rows.is_natural.copy())
         for node, identity in model.identities.items():
             # An outlier is taken as missing, and must not come back by way of its total.
-            is_spoiled = np.zeros(rows.n_rows, bool)
+            is_spoiled = (
+                np.zeros(rows.n_rows, bool) if is_impossible is None else is_impossible.copy()
+            )
             for parent in identity.parents:
                 is_spoiled[rows.unseen[parent].rows] = True
             evidence.is_redundant[node] = np.zeros(rows.n_rows, bool)

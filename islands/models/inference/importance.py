@@ -27,7 +27,8 @@ _WIDENING = 1.1  # of the fitted normal, so that it covers the tails
 _TEMPERED_DRAWS = 4096
 _MOVES = 6  # at each temperature
 _MOST_TEMPERATURES = 200
-_LATTICE_STEPS = np.sqrt([2, 3, 5, 7, 11, 13])
+# A rank-1 lattice of N_DRAWS points, built component by component (Sloan and Reztsov 2002).
+_LATTICE = np.array([1, 275, 167, 403, 195, 481, 253, 131])
 
 
 class _Draws(NamedTuple):
@@ -39,10 +40,12 @@ class _Draws(NamedTuple):
 @cache
 def _even_scores(n_dimensions: int) -> Floats:
     """Return a Latin hypercube of normal scores, whose first dimensions form a lattice."""
-    keys = np.random.default_rng(0).random((n_dimensions, N_DRAWS))
-    steps = _LATTICE_STEPS[:n_dimensions]
-    keys[: len(steps)] = np.outer(steps, np.arange(N_DRAWS)) % 1
-    return normal_quantile((keys.argsort().argsort() + 0.5) / N_DRAWS)
+    rng = np.random.default_rng(0)
+    ranks = rng.random((n_dimensions, N_DRAWS)).argsort()
+    steps = _LATTICE[:n_dimensions, np.newaxis]
+    # Without a shift, one point would be the most extreme in every dimension.
+    ranks[: len(steps)] = (steps * np.arange(N_DRAWS) + ranks[: len(steps), :1]) % N_DRAWS
+    return normal_quantile((ranks + 0.5) / N_DRAWS)
 
 
 def _relative_weights(logs: Floats) -> Floats:

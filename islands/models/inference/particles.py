@@ -7,6 +7,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.transform import Transform
+from islands.models.normal_scores import normal_quantile
 
 _NORMAL_GRID = np.linspace(-6, 6, 241)
 
@@ -54,11 +55,13 @@ class Particles:
 
     def _mixture_moments(self, means: Floats, deviations: Floats | float) -> Floats:
         weights = self._normalised[0]
-        means = np.where(weights > 0, means, 0.0)  # a value with no weight may be infinite
+        means = np.where(weights > 0, means, 0.0)  # a value with no weight may overflow
         mean = self._sums(weights * means)
-        spreads = np.sqrt(weights) * np.hypot(means - mean[self.owners], deviations)
-        unit = spreads.max(initial=0, where=np.isfinite(spreads)) or 1.0  # 1e-200 squared is zero
-        return np.column_stack((mean, unit * np.sqrt(self._sums((spreads / unit) ** 2))))
+        errors = np.where(weights > 0, means - mean[self.owners], 0.0)
+        # The squares are taken in a unit of their own, since that of 1e-200 is zero.
+        unit = max(np.abs(errors).max(), np.max(deviations)) or 1.0
+        variance = self._sums(weights * ((errors / unit) ** 2 + (deviations / unit) ** 2))
+        return np.column_stack((mean, unit * np.sqrt(variance)))
 
     def moments(self) -> Floats:
         """Return a continuous target's mean and standard deviation, of shape (rows, 2)."""
@@ -73,7 +76,9 @@ class Particles:
         for row, own in zip(quantiles, np.split(kept, starts), strict=True):
             if len(own):
                 weights = self._normalised[0][own]
-                row[:] = np.interp(levels, weights.cumsum() - weights / 2, self.values[own])
+                # Against normal scores, the quantile function is nearly straight between particles.
+                scores = normal_quantile(weights.cumsum() - weights / 2)
+                row[:] = np.interp(normal_quantile(levels), scores, self.values[own])
         return quantiles
 
 

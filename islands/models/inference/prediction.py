@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Bools, Floats
 from islands.data.new_rows import NewRows
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.methods import answer
@@ -14,11 +14,13 @@ from islands.models.inference.query import queries
 from islands.models.model import Model
 
 
-def posteriors(model: Model, rows: NewRows, target: int) -> Iterator[Particles]:
+def posteriors(
+    model: Model, rows: NewRows, target: int, is_impossible: Bools | None = None
+) -> Iterator[Particles]:
     """Yield the target's distribution in some rows at a time. Its own cells are not looked at."""
     is_other = (np.arange(len(model.names)) != target)[:, np.newaxis]
     rows = replace(rows, is_known=rows.is_known & is_other, is_natural=rows.is_natural & is_other)
-    evidence = Evidence.of(model, rows)
+    evidence = Evidence.of(model, rows, is_impossible)
     solved = np.flatnonzero(evidence.is_known[target])
     if len(solved):
         values = evidence.columns[target][solved]
@@ -31,6 +33,12 @@ def predict(model: Model, rows: NewRows, target: int) -> Floats:
     """Return each row's probabilities of the states, or its mean and standard deviation."""
     n_states = len(model.states[target])
     answers = np.empty((rows.n_rows, n_states or 2))
-    for found in posteriors(model, rows, target):
-        answers[found.rows] = found.chances(n_states) if n_states else found.moments()
+    is_impossible = np.zeros(rows.n_rows, bool)
+    # No values of its missing sources may give a derived cell. Such a row is tried without it.
+    for _ in range(2):
+        for found in posteriors(model, rows, target, is_impossible):
+            answers[found.rows] = found.chances(n_states) if n_states else found.moments()
+            is_impossible[found.rows] = np.isneginf(found.log_evidence())
+        if not (model.identities and is_impossible.any()):
+            break
     return answers
