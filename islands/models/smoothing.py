@@ -1,11 +1,11 @@
 """Estimate a table of probabilities by hierarchical smoothing.
 
-Each combination of the parents' states has a Dirichlet prior. Its mean is the average of the uniform
-distribution and of the estimates with one parent left out, which are smoothed in the same way. So a
-combination that few rows had follows the rows that share most of its states, and the uniform part
-allows for a state that only this combination brings about. The weight of each prior maximises the
-leave-one-out likelihood, so it is small where the parents determine the variable and large where
-the last of them adds little.
+Each combination of the parents' states has a Dirichlet prior. Its mean is the average of the
+uniform distribution and of the estimates with one parent left out, which are smoothed in the same
+way. So a combination that few rows had follows the rows that share most of its states, and the
+uniform part allows for a state that only this combination brings about. The weight of each prior
+maximises the leave-one-out likelihood, so it is small where the parents determine the variable and
+large where the last of them adds little.
 """
 
 from typing import NamedTuple
