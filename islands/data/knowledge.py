@@ -13,7 +13,7 @@ from bncore.graphs.dag import parent_lists
 
 @dataclass
 class Knowledge:
-    """Arcs are (parent, child) rows of variable numbers."""
+    """Prior knowledge that has been checked. Arcs are (parent, child) rows of variable numbers."""
 
     n_nodes: int
     max_parents: int

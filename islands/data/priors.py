@@ -16,8 +16,8 @@ from islands.errors import InputError
 
 
 @dataclass
-class Beliefs:
-    """What the user has said, in the table's names."""
+class NamedKnowledge:
+    """Prior knowledge by the names of variables. `read_knowledge` checks and numbers it."""
 
     required: list[Arc] = field(default_factory=list)
     forbidden: list[Arc] = field(default_factory=list)
@@ -38,11 +38,11 @@ def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
     return tiers
 
 
-def _bans(dataset: Dataset, beliefs: Beliefs) -> tuple[Ints, Floats]:
+def _bans(dataset: Dataset, stated: NamedKnowledge) -> tuple[Ints, Floats]:
     """The forbidden arcs, and each variable's tier or NaN. A left-out column breaks none."""
-    numbers = tier_numbers(beliefs.tiers)
+    numbers = tier_numbers(stated.tiers)
     absent = dataset.left_out.keys()
-    forbidden = [(normalised(parent), normalised(child)) for parent, child in beliefs.forbidden]
+    forbidden = [(normalised(parent), normalised(child)) for parent, child in stated.forbidden]
     named = dict.fromkeys([*numbers, *(name for arc in forbidden for name in arc)])
     if passed := [name for name in named if name in absent]:
         note = f"Passed over in tiers and forbidden arcs, since they are left out: {some(passed)}."
@@ -103,16 +103,16 @@ def _idle_arcs(dataset: Dataset, start: Ints) -> Ints:
 
 def read_knowledge(
     dataset: Dataset,
-    beliefs: Beliefs,
+    stated: NamedKnowledge,
     max_parents: int | None,
     usual_max_parents: int,
     forbid_idle_arcs: bool = False,
 ) -> Knowledge:
     """An idle arc has a constant at one end, so that it neither gains nor costs."""
     names = dataset.names
-    required = numbered_arcs(beliefs.required, dataset, "--require")
-    start = numbered_arcs([*beliefs.start, *beliefs.required], dataset, "--start")
-    forbidden, tiers = _bans(dataset, beliefs)
+    required = numbered_arcs(stated.required, dataset, "--require")
+    start = numbered_arcs([*stated.start, *stated.required], dataset, "--start")
+    forbidden, tiers = _bans(dataset, stated)
     if forbid_idle_arcs:
         forbidden = np.concatenate((forbidden, _idle_arcs(dataset, start)))
     if max_parents is None:

@@ -132,7 +132,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Priors:
+class KnowledgeOptions:
     """prior knowledge"""
 
     max_parents: int | None = option(

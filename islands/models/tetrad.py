@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import permutations, product
 
 from islands.data.edges import edge
-from islands.data.priors import Beliefs
+from islands.data.priors import NamedKnowledge
 from islands.data.sheet import normalised
 from islands.graphs.structure import Structure
 
@@ -62,7 +62,7 @@ def _sections(text: str) -> dict[str, list[list[str]]]:
     return sections
 
 
-def parse_knowledge(text: str, known: Collection[str]) -> Beliefs:
+def parse_knowledge(text: str, known: Collection[str]) -> NamedKnowledge:
     """Raises ValueError. A * in a name stands for anything, and a dot may be for a space."""
     spelled = {name.replace(" ", "."): name for name in known} | {name: name for name in known}
 
@@ -77,22 +77,22 @@ def parse_knowledge(text: str, known: Collection[str]) -> Beliefs:
             found += matches or [spelled.get(word, word)]
         return list(dict.fromkeys(found))
 
-    sections, beliefs = _sections(text), Beliefs()
+    sections, stated = _sections(text), NamedKnowledge()
     tiers: list[tuple[int, str, list[str]]] = []
     for first, *words in sections["addtemporal"]:
         if not (tier := re.fullmatch(r"(\d+)([*-]*)", first)):
             raise ValueError(f"a tier begins with its number, not {first!r}")
         tiers.append((int(tier[1]), tier[2], names(words)))
     for number, marks, members in tiers:
-        beliefs.tiers += ((name, str(number)) for name in members)
+        stated.tiers += ((name, str(number)) for name in members)
         if "*" in marks:  # no arcs within the tier
-            beliefs.forbidden += permutations(members, 2)
+            stated.forbidden += permutations(members, 2)
         if "-" in marks:  # none that skip the next
             later = [name for other, _, rest in tiers if other > number + 1 for name in rest]
-            beliefs.forbidden += product(members, later)
+            stated.forbidden += product(members, later)
     for direct, group, arcs in (
-        ("forbiddirect", "forbiddengroup", beliefs.forbidden),
-        ("requiredirect", "requiredgroup", beliefs.required),
+        ("forbiddirect", "forbiddengroup", stated.forbidden),
+        ("requiredirect", "requiredgroup", stated.required),
     ):
         if len(sections[group]) % 2 or any(len(words) != 2 for words in sections[direct]):
             raise ValueError(f"{direct} takes two names a line, and {group} two lines a rule")
@@ -103,4 +103,4 @@ def parse_knowledge(text: str, known: Collection[str]) -> Beliefs:
         ):
             pairs = list(product(names(parents), names(children)))
             arcs += (arc for arc in pairs if arc[0] != arc[1] or len(pairs) == 1)
-    return beliefs
+    return stated

@@ -7,8 +7,8 @@ from pathlib import Path
 from islands.data.arcs import refuse_cycle, sheet_pairs
 from islands.data.edges import TIER_HEADERS
 from islands.data.loading import read_stream
-from islands.data.priors import Beliefs, tier_numbers
-from islands.data.settings import Priors, Source
+from islands.data.priors import NamedKnowledge, tier_numbers
+from islands.data.settings import KnowledgeOptions, Source
 from islands.data.sheet import normalised
 from islands.data.sources import as_text, read_bytes
 from islands.errors import InputError
@@ -29,20 +29,22 @@ def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
     return Structure(graph.names, graph.arcs)
 
 
-def _read_tiers(source: Source, known: Collection[str]) -> Beliefs:
+def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
     if not isinstance(source, str):
-        return Beliefs(tiers=[(normalised(name), tier) for name, tier in source or ()])
+        return NamedKnowledge(tiers=[(normalised(name), tier) for name, tier in source or ()])
     path = Path(source)
     if KNOWLEDGE_OPENING.match(text := as_text(content := read_bytes(path), path)):
         with parsing(path, "Tetrad knowledge"):
             return parse_knowledge(text, known)
-    return Beliefs(tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS))
+    return NamedKnowledge(
+        tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS)
+    )
 
 
-def _start_arcs(graph: Structure, beliefs: Beliefs) -> list[Arc]:
+def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
     """An undirected edge points as the constraints ask, and the rest follow."""
-    required, forbidden = set(beliefs.required), set(beliefs.forbidden)
-    tiers, settled = tier_numbers(beliefs.tiers), []
+    required, forbidden = set(stated.required), set(stated.forbidden)
+    tiers, settled = tier_numbers(stated.tiers), []
     for edge in sorted(graph.undirected):
         for parent, child in (edge, edge[::-1]):
             is_later = parent in tiers and child in tiers and tiers[parent] < tiers[child]
@@ -54,16 +56,16 @@ def _start_arcs(graph: Structure, beliefs: Beliefs) -> list[Arc]:
     return extended(Structure([], [*directed, *sorted(undirected)], undirected))
 
 
-def read_beliefs(priors: Priors, known: Collection[str]) -> Beliefs:
+def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> NamedKnowledge:
     """`known` are the table's columns, those that were left out included."""
-    beliefs = _read_tiers(priors.tiers, known)
-    required, forbidden = read_graph(priors.require, known), read_graph(priors.forbid, known)
+    stated = _read_tiers(options.tiers, known)
+    required, forbidden = read_graph(options.require, known), read_graph(options.forbid, known)
     for one, other in sorted(required.undirected):
         raise InputError(
             f"--require has the undirected edge {one} -- {other}, but only an arc can be required. "
             "Give it a direction, or give the graph to --start"
         )
-    beliefs.required += required.arcs
-    beliefs.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
-    beliefs.start = _start_arcs(read_graph(priors.start, known), beliefs)
-    return beliefs
+    stated.required += required.arcs
+    stated.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
+    stated.start = _start_arcs(read_graph(options.start, known), stated)
+    return stated

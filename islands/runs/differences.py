@@ -79,7 +79,7 @@ def differences(saved: Problem, new: Problem) -> list[str]:
     now = _apart_from(new.knowledge, merged)
     if (
         before.max_parents != now.max_parents
-        and saved.options.priors.max_parents != new.options.priors.max_parents
+        and saved.options.knowledge.max_parents != new.options.knowledge.max_parents
     ):
         found.append(f"--max-parents was {before.max_parents} and is now {now.max_parents}")
     if not np.array_equal(before.forbidden, now.forbidden):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from islands.data.settings import Priors, Reading
+from islands.data.settings import KnowledgeOptions, Reading
 from islands.errors import InputError
 from islands.runs.adoption import adopt_outputs
 from islands.runs.differences import data_difference, differences, option_differences
@@ -47,8 +47,8 @@ def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[
     fixed = list(record.fixed_options)
     if request.table is None:
         fixed += names_in(Reading)
-        has_priors = request.given.keys() & names_in(Priors)
-        problem = pose_problem(saved.dataset, options, None if has_priors else saved.knowledge)
+        has_knowledge = request.given.keys() & names_in(KnowledgeOptions)
+        problem = pose_problem(saved.dataset, options, None if has_knowledge else saved.knowledge)
     else:
         dataset = read_table(request.table, options)
         if dataset.digest != saved.dataset.digest:

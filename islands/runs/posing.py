@@ -13,7 +13,7 @@ from islands.data.priors import read_knowledge
 from islands.data.reading import read_dataset
 from islands.data.settings import USUAL_BINS
 from islands.errors import InputError
-from islands.runs.beliefs import read_beliefs
+from islands.runs.beliefs import read_named_knowledge
 from islands.runtime import memory
 from islands.runtime.memory import OtherRanks
 from islands.scores import choose_score
@@ -68,7 +68,7 @@ def fit_schema(
     shape_measurements(dataset, options.scoring.reshapes)
     sought = "derived columns" + " or nonlinear effects" * options.scoring.reshapes
     try:
-        mark_derived(dataset, Derivations(knowledge, options.priors.max_parents), deadline)
+        mark_derived(dataset, Derivations(knowledge, options.knowledge.max_parents), deadline)
         if options.scoring.reshapes:
             sought = "nonlinear effects"
             mark_curves(dataset, None if options.allowance.quiet else "islands", deadline)
@@ -89,9 +89,9 @@ def _checked_plan(dataset: Dataset, options: Options) -> Plan:
 
 def _read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
     plan = _checked_plan(dataset, options)
-    beliefs = read_beliefs(options.priors, [*dataset.names, *dataset.left_out])
-    limits = options.priors.max_parents, plan.parent_limit
-    return read_knowledge(dataset, beliefs, *limits, not plan.prunes_idle_arcs)
+    stated = read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
+    limits = options.knowledge.max_parents, plan.parent_limit
+    return read_knowledge(dataset, stated, *limits, not plan.prunes_idle_arcs)
 
 
 def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None = None) -> Problem:

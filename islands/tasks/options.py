@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
-from islands.data.settings import Priors, Reading
+from islands.data.settings import KnowledgeOptions, Reading
 from islands.errors import InputError, suggestion
 from islands.optimisers.settings import Breeding
 from islands.runtime.settings import Allowance, Budget
@@ -18,7 +18,7 @@ from islands.settings import flag, parse_value
 class Options(NamedTuple):
     reading: Reading = Reading()
     scoring: Scoring = Scoring()
-    priors: Priors = Priors()
+    knowledge: KnowledgeOptions = KnowledgeOptions()
     searching: Searching = Searching()
     breeding: Breeding = Breeding()
     budget: Budget = Budget()

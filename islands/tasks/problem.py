@@ -32,7 +32,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         self.identities = Identities.of(self.dataset)
-        max_parents = self.options.priors.max_parents
+        max_parents = self.options.knowledge.max_parents
         self.search_knowledge = search_knowledge(self.dataset, self.knowledge, max_parents)
 
     def without_table(self) -> Self:
@@ -46,5 +46,5 @@ class Problem:
 
 
 def plan_of(options: Options, score: Score) -> Plan:
-    has_start = options.priors.start is not None
+    has_start = options.knowledge.start is not None
     return options.form(score, options.searching, options.breeding, has_start)

@@ -5,7 +5,7 @@ import pytest
 
 import islands
 from islands import InputError
-from islands.data.priors import Beliefs, read_knowledge
+from islands.data.priors import NamedKnowledge, read_knowledge
 from islands.runs.posing import read_problem
 from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
@@ -166,8 +166,8 @@ def test_tiers_and_bans_match_names_as_the_table_does():
     frame = FRAME.rename(columns={"age": "âge", "id": "clé"})
     dataset = read_problem(frame, Options()).dataset
     tiers = [("a\u0302ge", "1"), ("tar ", "2"), ("cle\u0301", "0")]
-    beliefs = Beliefs(tiers=tiers, forbidden=[(" smoking", "tar"), ("cle\u0301", "tar")])
+    stated = NamedKnowledge(tiers=tiers, forbidden=[(" smoking", "tar"), ("cle\u0301", "tar")])
     assert dataset.names == ["smoking", "tar", "âge"]
-    assert banned(read_knowledge(dataset, beliefs, None, 2)) == [(0, 1), (1, 2)]
+    assert banned(read_knowledge(dataset, stated, None, 2)) == [(0, 1), (1, 2)]
     with pytest.raises(InputError, match="in both tier"):
-        read_knowledge(dataset, Beliefs(tiers=[*tiers, ("âge", "3")]), None, 2)
+        read_knowledge(dataset, NamedKnowledge(tiers=[*tiers, ("âge", "3")]), None, 2)
