@@ -7,8 +7,9 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from islands.data.arcs import Arc, read_pairs
+from islands.formats.arc_lists import read_pairs
 from islands.graphs.comparison import compare
+from islands.schema.arcs import Arc
 from scripts.measuring import AS_CODES, measure, run_islands, score_of
 from scripts.tables import FOLDER, BenchTable
 

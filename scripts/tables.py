@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from islands.data.arcs import Arc, read_pairs
 from islands.files import write_csv
-from islands.models.importing import read_model
+from islands.formats.arc_lists import read_pairs
+from islands.formats.importing import read_model
 from islands.models.model import Model, random_model
+from islands.schema.arcs import Arc
 
 FOLDER = Path("bench")
 ROWS = 5000

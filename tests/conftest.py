@@ -12,7 +12,7 @@ from islands.scores.mixed import MixedScore
 from islands.scores.settings import Scoring
 from islands.search.forms import MemeticPlan, PublishedPlan
 from islands.search.settings import Searching
-from islands.search.warm_up import Compiler
+from islands.tasks.warm_up import Compiler
 from support import frame_of
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 from bncore.scores.interface import score_extensions
 from islands.__main__ import main
-from islands.runs.posing import read_problem
+from islands.runs.build_problem import read_problem
 from islands.tasks.options import Options, parse_options
 
 ROOT = Path(__file__).parent.parent

@@ -9,15 +9,15 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.api.frames import own_column
 from islands.api.keywords import FileKeywords
-from islands.data.arcs import node_numbers
-from islands.data.new_rows import NewRows, count_rows, open_rows, read_rows
-from islands.data.settings import Reading
-from islands.data.sheet import Sheet, normalised
 from islands.errors import InputError, suggestion, warn_caller
 from islands.models.inference import prediction
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model
 from islands.runs.findings import Findings
+from islands.schema.arcs import node_numbers
+from islands.schema.new_rows import NewRows, count_rows, open_rows, read_rows
+from islands.tables.settings import Reading
+from islands.tables.sheet import Sheet, normalised
 from islands.tasks.options import parse_options
 from islands.tasks.problem import Problem
 from islands.units import counted

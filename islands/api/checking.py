@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from islands.api.keywords import LearnKeywords, spelled_out
-from islands.data.description import column_readings, long_form, short_form
-from islands.runs.posing import read_problem
+from islands.runs.build_problem import read_problem
+from islands.schema.description import column_readings, long_form, short_form
 from islands.search.plan import MEGABYTE
 from islands.tasks.options import Options, parse_options
 from islands.tasks.problem import Problem

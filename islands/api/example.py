@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from islands.data.arcs import numbered_arcs
-from islands.data.sheet import Sheet
 from islands.graphs.comparison import compare
 from islands.models.model import Model, random_model
+from islands.schema.arcs import numbered_arcs
+from islands.tables.sheet import Sheet
 from islands.tasks.record import Record
 
 SOURCE = "the built-in example"

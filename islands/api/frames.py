@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from islands.data.dataset import Variable
-from islands.data.dtypes import restore
-from islands.data.limits import check_shape
 from islands.models.model import Model
+from islands.schema.dataset import Variable
+from islands.schema.dtypes import restore
+from islands.tables.limits import check_shape
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series

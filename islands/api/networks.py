@@ -14,28 +14,29 @@ from islands.api.frames import sampled_frame
 from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
 from islands.api.result import Result, load
 from islands.console import warn
-from islands.data.arcs import numbered_arcs, refuse_cycle
-from islands.data.dataset import Dataset
-from islands.data.description import short_form, warnings_of
-from islands.data.limits import MOST_COLUMNS, check_shape
-from islands.data.settings import Reading, graph_source
 from islands.errors import InputError, warn_caller
 from islands.files import adopt, write_csv
+from islands.formats.importing import read_model
 from islands.graphs import comparison
 from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Arc, Structure
-from islands.models.importing import read_model
+from islands.imputation.completion import complete_from
 from islands.models.model import Model, random_model
 from islands.models.sampling import sampling_plan, write_sample
-from islands.runs.beliefs import read_graph
-from islands.runs.posing import fit_schema, read_table
+from islands.runs.build_problem import fit_schema, read_table
+from islands.runs.given_graphs import read_graph
 from islands.runtime.memory import refuse_large_table
+from islands.schema.arcs import numbered_arcs, refuse_cycle
+from islands.schema.dataset import Dataset
+from islands.schema.description import short_form, warnings_of
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
-from islands.search.imputation import complete_from
-from islands.search.warm_up import Compiler
 from islands.settings import parse_value
+from islands.tables.limits import MOST_COLUMNS, check_shape
+from islands.tables.settings import Reading
+from islands.tasks.knowledge_options import graph_source
 from islands.tasks.options import Options, parse_options
+from islands.tasks.warm_up import Compiler
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -16,8 +16,8 @@ from islands.reporting.content import content_of
 from islands.reporting.page import render
 from islands.runs.folder import RunFolder
 from islands.runtime.progress import RUNNING
-from islands.search.warm_up import Compiler
 from islands.tasks.record import Record
+from islands.tasks.warm_up import Compiler
 
 
 def _saved_facts(record: Record) -> dict[str, Any]:

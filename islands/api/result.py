@@ -13,14 +13,10 @@ from islands.api import applying
 from islands.api.frames import sampled_frame
 from islands.api.keywords import FileKeywords, Location, spelled_out
 from islands.console import warn
-from islands.data.arcs import node_numbers
-from islands.data.settings import USUAL_BINS
-from islands.data.sheet import normalised
-from islands.data.variables import as_binned
 from islands.errors import InputError
+from islands.formats import conversion
+from islands.formats.exporting import export
 from islands.graphs.structure import Arc, Structure, markov_blanket
-from islands.models import conversion
-from islands.models.exporting import export
 from islands.models.fitting import fit_model
 from islands.models.model import Model
 from islands.models.sampling import sampling_plan
@@ -28,7 +24,11 @@ from islands.reporting import notebook
 from islands.runs.findings import Findings, header
 from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
+from islands.schema.arcs import node_numbers
+from islands.schema.variables import as_binned
 from islands.scores import choose_score
+from islands.tables.settings import USUAL_BINS
+from islands.tables.sheet import normalised
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
 from islands.units import counted

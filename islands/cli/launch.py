@@ -15,7 +15,7 @@ from islands.console import complain
 from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, AlreadyTold, InputError, StoppedEarly
 from islands.runtime.ending import abandon, tell_stop
 from islands.runtime.job_file import tell_status
-from islands.runtime.setbacks import Setbacks
+from islands.runtime.retry_limit import Setbacks
 from islands.runtime.stopping import STOP_SIGNALS, Stopper
 from islands.runtime.watchdog import Watchdog
 from islands.units import parse_duration
@@ -37,7 +37,7 @@ def launch(command: str, arguments: list[str]) -> int:
         stopper.listen_to_job_script()
         stopper.enforce_interrupts(lambda stop: abandon(world, stopper, stop))
         with Watchdog(stopper.is_urgent, lambda fault: abandon(world, stopper, fault)) as watchdog:
-            from islands.runtime.joining import end_mpi, join
+            from islands.runtime.mpi_startup import end_mpi, join
 
             try:
                 world = join([command, *arguments], watchdog)

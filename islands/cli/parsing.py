@@ -5,9 +5,9 @@ from dataclasses import Field, fields
 from typing import Any, NoReturn
 
 from islands.api.keywords import FileKeywords
-from islands.data.settings import Reading
 from islands.errors import InputError, suggestion
 from islands.settings import flag
+from islands.tables.settings import Reading
 
 
 class _Joining(argparse.Action):

@@ -9,9 +9,9 @@ from pathlib import Path
 from islands.api.networks import score
 from islands.cli.parsing import Parser
 from islands.console import say
-from islands.data.settings import Reading
 from islands.errors import InputWarning
 from islands.scores.settings import SCORE_NAMES, Scoring
+from islands.tables.settings import Reading
 
 
 def main(arguments: list[str]) -> None:

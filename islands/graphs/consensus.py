@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Ints
-from islands.data.knowledge import Knowledge
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.extension import elimination_order
+from islands.knowledge.knowledge import Knowledge
 
 # A direction is firm when most of the replicates' CPDAGs could be pointing that way.
 FIRM = 0.75

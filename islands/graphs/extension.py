@@ -4,8 +4,8 @@ import heapq
 from collections import defaultdict
 
 from bncore.graphs.dag import NONE
-from islands.data.arcs import find_cycle
 from islands.graphs.structure import Arc, Structure
+from islands.schema.arcs import find_cycle
 
 
 def elimination_order(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from islands.data.edges import Edge
+from islands.schema.arcs import Edge
 
 Arc = tuple[str, str]
 

@@ -1,1 +1,1 @@
-"""Graphs with fitted families: fitting, sampling and network files."""
+"""Graphs with fitted families: fitting, sampling and inference."""

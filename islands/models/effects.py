@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.data.dataset import Variable
 from islands.models.families import Family
 from islands.models.fitting import Fitter
+from islands.schema.dataset import Variable
 
 # An effect has a sign if its mean over the rows keeps this share of its mean size.
 _AGREEMENT = 0.5

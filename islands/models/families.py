@@ -13,8 +13,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Floats, Unsigned
-from islands.data.transform import Transform
 from islands.models.terms import Columns, Fields, Predictor, Schema, read_numbers
+from islands.schema.transform import Transform
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column

@@ -10,15 +10,15 @@ from bncore.scores.logistic import logistic_coefficients
 from bncore.scores.mixed import MOST_CELLS
 from bncore.scores.moments import EXACT_FIT, MOST_FEATURES
 from bncore.scores.penalties import parameter_price
-from islands.data.arcs import parents_of
-from islands.data.dataset import Cells, Dataset, Variable
-from islands.data.transform import Transform
 from islands.errors import InputError
 from islands.models.families import Family, Logistic, Regression, Table
 from islands.models.identities import fit_identity
 from islands.models.model import Model
 from islands.models.smoothing import smoothed_probabilities
 from islands.models.terms import Columns, Curve, Effects, Line, Predictor, Term, cell_of
+from islands.schema.arcs import parents_of
+from islands.schema.dataset import Cells, Dataset, Variable
+from islands.schema.transform import Transform
 from islands.scores.score import Score
 
 MOST_PROBABILITIES = 1_000_000  # in one node's table

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.data.dataset import Dataset
-from islands.data.transform import Transform
 from islands.models.families import Identity, Product, Sum
+from islands.schema.dataset import Dataset
+from islands.schema.transform import Transform
 
 _MOST_ERROR = 0.05  # in standard deviations of the column; it leaves room for rounding
 _ROUNDING_LOSS = 1.5  # round weights are preferred unless their error is this many times as large

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.data.new_rows import NewRows
 from islands.models.grouping import alike_rows
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.methods import answer
 from islands.models.inference.query import Query
 from islands.models.model import Model
+from islands.schema.new_rows import NewRows
 
 # Families that are tied together by missing values: those of the missing variables, and those of
 # their children that are present.

@@ -7,9 +7,9 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.data.dataset import Cells
 from islands.graphs.structure import Arc
 from islands.models.families import Continuous, Family, Identity, Table
+from islands.schema.dataset import Cells
 
 
 @dataclass

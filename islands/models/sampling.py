@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from islands.data.limits import MOST_ROWS
 from islands.files import as_text_cell, csv_writer, replacing
 from islands.models.model import Model
 from islands.settings import parse_value, whole
+from islands.tables.limits import MOST_ROWS
 
 _CELLS_AT_ONCE = 10_000_000
 

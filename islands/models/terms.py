@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.data.transform import KNOT_SCORES, Transform
+from islands.schema.transform import KNOT_SCORES, Transform
 
 Fields = dict[str, Any]  # an object of a JSON model
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from islands.data.description import column_readings, short_form
 from islands.files import as_csv
 from islands.reporting.dependence import Dependence
 from islands.reporting.labels import box_width, label_of
-from islands.reporting.layout import NODE_HEIGHT, laying_out
+from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
 from islands.runs.findings import Findings, header
 from islands.runs.outputs import closing_lines
+from islands.schema.description import column_readings, short_form
 from islands.scores.settings import SCORE_NAMES
 from islands.tasks.record import Record
 

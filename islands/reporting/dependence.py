@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.data.dataset import Variable
 from islands.models.families import Family, Identity
 from islands.models.fitting import Fitter
 from islands.models.terms import Curve, Effects, Line, Predictor, cell_of
+from islands.schema.dataset import Variable
 
 _MOST_ROWS, _MOST_STATES, _POINTS = 32, 8, 25
 _DRAWN_RANGE = (0.01, 0.99)  # quantiles of the parent

@@ -3,7 +3,7 @@
 from islands.graphs.structure import Structure
 from islands.reporting.graphviz import drawing
 from islands.reporting.labels import label_of
-from islands.reporting.layout import plan
+from islands.reporting.placement import plan
 
 MOST_NODES = 2000
 _LOOK = """size="10,10" bgcolor=white

@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 
 from islands.errors import InputError
-from islands.runs.layout import FORMAT_VERSION, record_arrays, record_from
+from islands.runs.checkpoint_format import FORMAT_VERSION, record_arrays, record_from
 from islands.runs.migration import migrate_island, migrate_record
 from islands.state import Deflated, Packed, State, under
 from islands.tasks.record import Record

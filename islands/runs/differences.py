@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from islands.data.dataset import Dataset
-from islands.data.knowledge import Knowledge
-from islands.data.settings import Reading
+from islands.knowledge.knowledge import Knowledge
 from islands.optimisers.settings import Breeding
+from islands.schema.dataset import Dataset
 from islands.scores.settings import Scoring
 from islands.settings import flag
+from islands.tables.settings import Reading
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 

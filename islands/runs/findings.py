@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from islands.data.arcs import parents_of
 from islands.graphs.structure import Arc
 from islands.models.effects import Effect, effect_of
 from islands.models.families import Family
@@ -17,10 +16,11 @@ from islands.models.fitting import (
     table_size,
 )
 from islands.models.model import Model
+from islands.schema.arcs import parents_of
 from islands.scores.evidence import arc_evidence
-from islands.search.warm_up import Compiler
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
+from islands.tasks.warm_up import Compiler
 
 _EVIDENCE, _STRENGTH = ("score_lost", "rows"), ("strength", "direction")
 _IDENTITY = "an identity, not a finding: the two columns are tied by their definition"

@@ -10,15 +10,15 @@ from islands.runs.request import Request
 from islands.runtime import memory
 from islands.runtime.driver import Driver, Journal
 from islands.runtime.progress import RUNNING
-from islands.runtime.setbacks import Setbacks
+from islands.runtime.retry_limit import Setbacks
 from islands.runtime.stopping import OutOfAllowance, Stopper
 from islands.runtime.task import Task
 from islands.runtime.world import World
 from islands.search.forms import MemeticPlan
-from islands.search.warm_up import Compiler
 from islands.tasks.imputation import Imputing
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
+from islands.tasks.warm_up import Compiler
 
 
 def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Record:

@@ -9,18 +9,18 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.console import heartbeat, warn
-from islands.data.description import long_form, short_form, warnings_of
 from islands.errors import InputError
 from islands.files import write_json, write_text
 from islands.runs.folder import RunFolder
-from islands.runs.opening import open_record
+from islands.runs.open_run import open_record
 from islands.runs.outputs import closing_lines, write_outputs
 from islands.runs.request import Request
 from islands.runtime.display import Display
 from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, STOPPED
-from islands.runtime.setbacks import Setbacks
+from islands.runtime.retry_limit import Setbacks
 from islands.runtime.task import Snapshot
+from islands.schema.description import long_form, short_form, warnings_of
 from islands.state import Packed, State
 from islands.tasks.record import Record
 from islands.units import counted, format_duration

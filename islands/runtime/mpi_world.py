@@ -13,7 +13,7 @@ from mpi4py import MPI
 
 from islands.console import warn
 from islands.runtime import shared_arrays
-from islands.runtime.pulse import Pulse
+from islands.runtime.heartbeat import Pulse
 from islands.runtime.watchdog import Watchdog, raise_if_silent
 from islands.runtime.world import World
 from islands.team import Value

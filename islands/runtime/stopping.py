@@ -12,7 +12,7 @@ from typing import Any
 from islands.errors import StoppedEarly
 from islands.runtime import job_file
 from islands.runtime.launcher import is_launched
-from islands.runtime.setbacks import Setbacks
+from islands.runtime.retry_limit import Setbacks
 from islands.runtime.watchdog import Silence, raise_if_silent
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)

@@ -1,6 +1,6 @@
 """The scores: one module for each kind of table."""
 
-from islands.data.dataset import Dataset
+from islands.schema.dataset import Dataset
 from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.mixed import MixedScore

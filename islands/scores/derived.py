@@ -12,11 +12,10 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.moments import EXACT_FIT
-from islands.data.dataset import Dataset
-from islands.data.deadline import Deadline
-from islands.data.description import some
-from islands.data.encodings import find_copies
-from islands.data.identities import Derivations
+from islands.knowledge.identities import Derivations
+from islands.schema.dataset import Dataset
+from islands.schema.deadline import Deadline
+from islands.schema.encodings import find_copies
 from islands.scores.features import normalise
 from islands.scores.relations import (
     Features,
@@ -28,6 +27,7 @@ from islands.scores.relations import (
     rounding_errors,
     spaced_rows,
 )
+from islands.units import some
 
 _COMPARISON_ROWS = 2000
 _MOST_STATES_COMPARED = 32

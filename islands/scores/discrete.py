@@ -8,7 +8,7 @@ import numpy as np
 from bncore.scores.discrete import DiscreteScorer, Formula, new_discrete_scorer
 from bncore.scores.penalties import SetRows
 from bncore.scores.table import Table, bitset_bytes, build_table
-from islands.data.dataset import Cells
+from islands.schema.dataset import Cells
 from islands.scores.score import Prepared, Score, set_rows_of, take
 
 _BAYESIAN_PARENT_LIMIT = 8

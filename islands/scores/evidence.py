@@ -16,8 +16,8 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
-from islands.data.arcs import parents_of
-from islands.data.dataset import MISSING, Cells
+from islands.schema.arcs import parents_of
+from islands.schema.dataset import MISSING, Cells
 from islands.scores.score import Score
 
 _MOST_COLUMNS, _MOST_CELLS = 256, 1 << 24  # of a batch, but for its last arc

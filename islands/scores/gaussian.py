@@ -15,8 +15,8 @@ from bncore.scores.logistic import MOST_COEFFICIENTS
 from bncore.scores.moments import EXACT_FIT, MOST_FEATURES, Moments, new_factor
 from bncore.scores.penalties import SetRows, parameter_price
 from bncore.scores.stepwise import Fits, new_fits
-from islands.data.dataset import Cells, Dataset
-from islands.data.transform import Transform
+from islands.schema.dataset import Cells, Dataset
+from islands.schema.transform import Transform
 from islands.scores.features import compact_correlations, contrasts, normalise
 from islands.scores.score import Prepared, Score, set_rows_of, take
 from islands.scores.settings import Scoring

@@ -4,7 +4,7 @@ import numpy as np
 
 from bncore.scores.logistic import new_newton
 from bncore.scores.mixed import MOST_CELLS, MixedScorer, new_scratch
-from islands.data.dataset import Cells
+from islands.schema.dataset import Cells
 from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.score import Prepared, Score

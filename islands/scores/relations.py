@@ -12,8 +12,8 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.moments import EXACT_FIT
-from islands.data.deadline import Deadline
-from islands.data.identities import MOST_ROUNDING
+from islands.knowledge.identities import MOST_ROUNDING
+from islands.schema.deadline import Deadline
 from islands.scores.features import closest, normalise, row_blocks
 
 Relation = dict[int, float]  # weights under which the standardised columns sum to zero

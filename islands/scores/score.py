@@ -15,8 +15,8 @@ from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import Prices, SetRows
 from bncore.scores.stepwise import Fits
-from islands.data.dataset import Cells
-from islands.data.transform import Transform
+from islands.schema.dataset import Cells
+from islands.schema.transform import Transform
 from islands.scores.settings import Scoring
 
 Prepared = Iterable[np.ndarray]

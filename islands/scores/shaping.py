@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.data.dataset import Dataset
-from islands.data.description import some
-from islands.data.transform import Transform
+from islands.schema.dataset import Dataset
+from islands.schema.transform import Transform
+from islands.units import some
 
 # A wild value is one of very few, far outside the others, and twice as far out as any of them.
 _ROWS_PER_WILD_VALUE, _WILD_DEVIATIONS, _WILD_GAP = 200, 5.0, 2.0

@@ -7,7 +7,6 @@ from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import unscored
 from bncore.scores.stepwise import fit_bytes
 from bncore.search.cache import smallest_cache_bytes
-from islands.data.limits import MOST_PARENTS
 from islands.errors import InputError
 from islands.optimisers import OPTIMISERS
 from islands.optimisers.operators import PUBLISHED_SIZE, MemeticOperators, PublishedOperators
@@ -18,6 +17,7 @@ from islands.search.local_search import LocalSearch
 from islands.search.memetic import MemeticIsland
 from islands.search.plan import Plan
 from islands.search.published import PublishedIsland
+from islands.tables.limits import MOST_PARENTS
 
 MOST_VARIABLES = 64
 _MOST_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds

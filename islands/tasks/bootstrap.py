@@ -12,18 +12,18 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.console import warn
-from islands.data.dataset import Cells
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
 from islands.graphs.structure import Structure
 from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
-from islands.search.replicate import Replicate
-from islands.search.warm_up import Compiler
+from islands.schema.dataset import Cells
 from islands.state import State
 from islands.tasks.options import Options
 from islands.tasks.record import Record
+from islands.tasks.replicate import Replicate
+from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
 _FEW_REPLICATES = 50

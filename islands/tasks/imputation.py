@@ -8,12 +8,12 @@ import numpy as np
 from bncore.arrays import Floats
 from bncore.graphs.dag import arc_list
 from islands.console import warn
-from islands.data.dataset import Cells
+from islands.imputation.completion import Imputation, rounds_needed
+from islands.imputation.imputer import Imputer
 from islands.runtime.progress import Progress
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
-from islands.search.imputation import Imputation, rounds_needed
-from islands.search.imputer import Imputer
+from islands.schema.dataset import Cells
 from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
 from islands.tasks.record import Record

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
-from islands.data.settings import KnowledgeOptions, Reading
 from islands.errors import InputError, suggestion
 from islands.optimisers.settings import Breeding
 from islands.runtime.settings import Allowance, Budget
@@ -13,6 +12,8 @@ from islands.search.forms import MemeticPlan, PublishedPlan
 from islands.search.plan import Plan
 from islands.search.settings import Searching
 from islands.settings import flag, parse_value
+from islands.tables.settings import Reading
+from islands.tasks.knowledge_options import KnowledgeOptions
 
 
 class Options(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from islands.data.dataset import Dataset
-from islands.data.identities import Identities, search_knowledge
-from islands.data.knowledge import Knowledge
+from islands.knowledge.identities import Identities, search_knowledge
+from islands.knowledge.knowledge import Knowledge
+from islands.schema.dataset import Dataset
 from islands.scores.score import Score
 from islands.search.plan import Plan
 from islands.tasks.options import Options

@@ -9,16 +9,16 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.interface import TOLERANCE
-from islands.data.dataset import Cells
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.structure import Structure
+from islands.imputation.completion import Imputation
 from islands.runtime.progress import Progress
 from islands.runtime.task import Task
 from islands.runtime.world import World
-from islands.search.imputation import Imputation
-from islands.search.warm_up import Compiler
+from islands.schema.dataset import Cells
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem
+from islands.tasks.warm_up import Compiler
 
 
 @dataclass

@@ -13,11 +13,11 @@ from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.search.archipelago import Archipelago
 from islands.search.streams import ISLAND, random_stream
-from islands.search.warm_up import Compiler
 from islands.state import State
 from islands.tasks.options import Options
 from islands.tasks.record import IslandStatus, Record
 from islands.tasks.stalling import has_stalled, note_score
+from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
 

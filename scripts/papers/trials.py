@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.graphs.dag import arc_list
-from islands.data.dataset import Dataset, Variable
 from islands.graphs.comparison import Comparison, compare
 from islands.models.model import Model
-from islands.runs.posing import pose_problem
+from islands.runs.build_problem import pose_problem
+from islands.schema.dataset import Dataset, Variable
 from islands.search.streams import ISLAND, random_stream
-from islands.search.warm_up import Compiler
 from islands.tasks.options import Options
+from islands.tasks.warm_up import Compiler
 from scripts.tables import standard_network
 
 STAND_IN = "stand-in"

@@ -11,12 +11,12 @@ import numba
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from bncore.bit_simd import BITS, count_bits
 from bncore.graphs.dag import count_parents, parent_lists
-from bncore.lanes import BITS, count_bits
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.tally import tally
 from islands import learn
-from islands.runs.posing import pose_problem
+from islands.runs.build_problem import pose_problem
 from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.tables import chosen

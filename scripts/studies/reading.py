@@ -13,8 +13,8 @@ _SHAPES = ((2000, 2000), (200_000, 50), (500, 20_000))  # rows, columns
 _REPEATS = 2
 _PROGRAM = """
 import sys, time, pandas
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 path, started = sys.argv[1], time.perf_counter()
 {}
 print(time.perf_counter() - started)

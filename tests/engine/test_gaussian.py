@@ -12,7 +12,7 @@ from bncore.graphs.dag import arc_list, parent_lists
 from bncore.scores.evaluation import local_scores
 from islands import InputError
 from islands.models.fitting import fit_model, modelled_columns
-from islands.runs.posing import read_problem
+from islands.runs.build_problem import read_problem
 from islands.search.linear import LinearIsland
 from islands.tasks.options import Options
 from reference import best_graph_score, is_acyclic, least_squares_bic

@@ -6,7 +6,7 @@ import pytest
 from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
-from islands.data.dataset import Cells
+from islands.schema.dataset import Cells
 from islands.scores.discrete import DiscreteScore
 from islands.scores.settings import Scoring
 from reference import local_score, regret

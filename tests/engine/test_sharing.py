@@ -16,13 +16,13 @@ from bncore.search import descent, sweep
 from bncore.search.cache import SLOTS, new_cache, pack_cache
 from bncore.search.order import new_order
 from bncore.search.unblocking import choose_acyclic, take_acyclic
-from islands.data.dataset import MISSING
+from islands.imputation.completion import Imputation, rounds_needed
+from islands.imputation.imputer import Imputer
 from islands.models.model import random_model
-from islands.runs.posing import read_problem
+from islands.runs.build_problem import read_problem
+from islands.schema.dataset import MISSING
 from islands.scores import score as score_module
 from islands.search.archipelago import Archipelago
-from islands.search.imputation import Imputation, rounds_needed
-from islands.search.imputer import Imputer
 from islands.search.streams import random_stream
 from islands.tasks.options import Options
 from islands.team import Team

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from islands.data.dataset import Cells
-from islands.data.knowledge import Knowledge
 from islands.graphs.comparison import compare
 from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
+from islands.knowledge.knowledge import Knowledge
 from islands.models.model import random_model
-from islands.search.replicate import resampled_rows
+from islands.schema.dataset import Cells
+from islands.tasks.replicate import resampled_rows
 from reference import is_acyclic
 from support import TIMEOUT, contents, frame_of, noisy_copy, run, searching, summary, write
 

@@ -9,8 +9,8 @@ import pytest
 
 import islands
 from islands.graphs.equivalence import reversible_arcs
+from islands.runs.build_problem import read_problem
 from islands.runs.differences import differences
-from islands.runs.posing import read_problem
 from islands.tasks.options import Options, parse_options
 from support import run
 

@@ -60,7 +60,7 @@ from islands import run
 
 def search(command, arguments, world, stopper):
     from mpi4py import MPI
-    from islands.runtime.pulse import Pulse
+    from islands.runtime.heartbeat import Pulse
 
     def fail(*_):
         raise MPI.Exception(MPI.{error})

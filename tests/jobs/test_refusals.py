@@ -15,12 +15,13 @@ import pytest
 
 import islands
 from islands.cli.learning import carry_out
-from islands.runs import opening, posing
-from islands.runtime import joining, lone_task, memory
-from islands.runtime.setbacks import Setbacks
+from islands.runs import build_problem as posing
+from islands.runs import open_run as opening
+from islands.runtime import lone_task, memory, mpi_startup
+from islands.runtime.retry_limit import Setbacks
 from islands.runtime.stopping import Stopper
-from islands.search.warm_up import Compiler
 from islands.tasks.options import Options
+from islands.tasks.warm_up import Compiler
 from support import TIMEOUT, command, execute, linear_frame, python_command, started, summary, write
 
 SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
@@ -81,10 +82,10 @@ def test_a_task_of_srun_runs_in_a_folder_of_its_own(table, monkeypatch):
     for name, value in SRUN.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(lone_task, "_MEETING_SECONDS", 0)
-    monkeypatch.setattr(joining, "_start_mpi", lambda _: None)
-    monkeypatch.setattr(joining, "end_mpi", lambda _: None)
+    monkeypatch.setattr(mpi_startup, "_start_mpi", lambda _: None)
+    monkeypatch.setattr(mpi_startup, "end_mpi", lambda _: None)
     arguments = [str(table), "--out", "run", "--epochs", "1"]
-    assert carry_out("run", arguments, joining.join(arguments, None), Stopper(0)) == 0
+    assert carry_out("run", arguments, mpi_startup.join(arguments, None), Stopper(0)) == 0
     assert summary()["status"] == "finished"
     assert not list(Path("run").glob(".srun*"))
 
@@ -235,7 +236,7 @@ def test_the_time_limit_covers_the_analysis_of_the_columns(monkeypatch, slow_ste
         step(*arguments)
         clock.monotonic = lambda: 3600.0
 
-    monkeypatch.setattr("islands.data.deadline.time", clock)
+    monkeypatch.setattr("islands.schema.deadline.time", clock)
     monkeypatch.setattr(posing, slow_step, take_an_hour)
     with pytest.warns(islands.InputWarning, match=f"too little time to look for {missed}"):
         result = islands.learn(linear_frame(4, 50), time_limit="1h", epochs=5)

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import islands
+from islands.imputation import completion as imputation
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record
-from islands.search import imputation
 from support import ROOT, contents, run, summary, write
 
 

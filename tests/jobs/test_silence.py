@@ -28,7 +28,7 @@ def test_only_a_frozen_rank_ends_the_job_and_the_best_graph_is_saved(hard_table,
     slow_reading = f"""
 import sys, time
 from islands import run
-from islands.runs import opening
+from islands.runs import open_run as opening
 read = opening.read_problem
 opening.read_problem = lambda *given: time.sleep({PATIENCE} + 0.5) or read(*given)
 sys.exit(run.main())

@@ -8,8 +8,8 @@ import pytest
 
 from islands import InputError
 from islands.api import networks
+from islands.formats.conversion import to_pyagrum
 from islands.graphs.equivalence import reversible_arcs
-from islands.models.conversion import to_pyagrum
 from islands.models.model import random_model
 from reference import reversible_by_enumeration
 from support import command, frame_of, write

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import islands
-from islands.data.arcs import numbered_arcs
-from islands.data.dataset import MISSING
+from islands.imputation.completion import complete_from
 from islands.models.model import random_model
-from islands.runs.posing import read_problem
+from islands.runs.build_problem import read_problem
+from islands.schema.arcs import numbered_arcs
+from islands.schema.dataset import MISSING
 from islands.scores.evidence import arc_evidence
-from islands.search.imputation import complete_from
 from islands.tasks.options import Options
 from reference import graph_score
 from support import MIXED_ARCS, frame_of, linear_frame, mixed_frame

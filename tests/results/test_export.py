@@ -13,7 +13,7 @@ from pgmpy.inference import VariableElimination
 from pgmpy.readwrite import BIFReader, XMLBIFReader
 
 import islands
-from islands.models.importing import read_model, read_structure
+from islands.formats.importing import read_model, read_structure
 from scripts.solvers import has_bnlearn
 from scripts.tables import standard_network
 from support import command, execute, write

@@ -13,12 +13,12 @@ from pgmpy.base import DAG
 from pgmpy.readwrite import BIFWriter, XMLBIFReader, XMLBIFWriter
 
 from islands import InputError
-from islands.data.edges import as_edges
+from islands.formats.conversion import to_pgmpy, to_pyagrum
+from islands.formats.dagitty import dagitty_lines
+from islands.formats.edges import as_edges
+from islands.formats.exporting import export
+from islands.formats.importing import read_model, read_structure
 from islands.graphs.structure import Structure
-from islands.models.conversion import to_pgmpy, to_pyagrum
-from islands.models.dagitty import dagitty_lines
-from islands.models.exporting import export
-from islands.models.importing import read_model, read_structure
 from islands.models.model import Model, random_model
 from scripts.solvers import has_bnlearn
 from support import ROOT, execute, write

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from islands.data.new_rows import NewRows, Unseen
-from islands.data.transform import Transform
-from islands.models.blanket import Blanket
+from islands.formats.json_format import json_lines, parse_json
+from islands.imputation.blanket import Blanket
 from islands.models.families import Continuous, Logistic, Product, Regression, Sum, Table
 from islands.models.inference.prediction import posteriors, predict
-from islands.models.json_format import json_lines, parse_json
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model, random_model
 from islands.models.terms import Effects, Line, Predictor
+from islands.schema.new_rows import NewRows, Unseen
+from islands.schema.transform import Transform
 
 NAN = np.nan
 PLAIN = Transform()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.reporting.layout import NODE_HEIGHT, laying_out
+from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
 from islands.runtime.progress import Progress
 from support import command

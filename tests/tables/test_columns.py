@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.dataset import MISSING
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.dataset import MISSING
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import command, write
 
 N = 300

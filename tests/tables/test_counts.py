@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import write
 
 

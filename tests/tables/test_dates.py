@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 
 STEPS = np.random.default_rng(0).permutation(160) % 40
 DAYS = pd.Timestamp("2020-12-10") + pd.to_timedelta(STEPS, "D")

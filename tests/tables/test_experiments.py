@@ -9,10 +9,10 @@ import pytest
 
 import islands
 from islands import InputError
-from islands.data.knowledge import Knowledge
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
 from islands.graphs.equivalence import reversible_arcs
+from islands.knowledge.knowledge import Knowledge
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import command, noisy_copy, run, write
 
 TABLE = "c,a b,b,set\nu,u,v,b; a b\nv,u,u,\nu,v,,c\nv,v,v,a b;b;\nu,u,u,NA\nv,u,v,b\n"

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data import limits
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables import limits
+from islands.tables.settings import Reading
 from support import write
 
 ROWS = [["größe", "dose", "note"]] + [

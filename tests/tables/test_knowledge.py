@@ -5,8 +5,8 @@ import pytest
 
 import islands
 from islands import InputError
-from islands.data.priors import NamedKnowledge, read_knowledge
-from islands.runs.posing import read_problem
+from islands.knowledge.checking import NamedKnowledge, read_knowledge
+from islands.runs.build_problem import read_problem
 from islands.tasks.options import Options, parse_options
 from islands.units import parse_duration
 from support import run, write

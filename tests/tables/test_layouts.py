@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.description import warnings_of
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.description import warnings_of
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import write
 
 RNG = np.random.default_rng(0)

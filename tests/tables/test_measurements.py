@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.dataset import MISSING
-from islands.data.description import column_readings, short_form
-from islands.data.loading import read_sheet
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.dataset import MISSING
+from islands.schema.description import column_readings, short_form
+from islands.schema.reading import read_dataset
+from islands.tables.loading import read_sheet
+from islands.tables.settings import Reading
 from support import write
 
 N = 300

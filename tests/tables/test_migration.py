@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.runs.layout import record_arrays, record_from
+from islands.runs.checkpoint_format import record_arrays, record_from
 from islands.runs.migration import migrate_record
 from support import ROOT
 

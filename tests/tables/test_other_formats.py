@@ -12,8 +12,8 @@ import pytest
 
 import islands
 from islands import InputError
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import write
 
 RNG = np.random.default_rng(0)

@@ -8,8 +8,8 @@ import pytest
 
 import islands
 from islands import InputError, InputWarning
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from islands.tasks.options import parse_options
 from support import command, run, write
 

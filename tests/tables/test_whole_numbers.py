@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from islands import InputError
-from islands.data.reading import read_dataset
-from islands.data.settings import Reading
-from islands.data.whole_numbers import gains_as_measurements
+from islands.schema.reading import read_dataset
+from islands.schema.whole_numbers import gains_as_measurements
+from islands.tables.settings import Reading
 
 
 def read(columns, **options):

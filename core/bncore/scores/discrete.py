@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from bncore.bit_simd import BITS
 from bncore.jit import implements, inlined, routine, wide
-from bncore.lanes import BITS
 from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
 from bncore.scores.penalties import Prices, SetRows, parameter_price, regret, rows_left_out

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
+from bncore.bit_simd import count_bits
 from bncore.jit import inlined, routine, wide
-from bncore.lanes import count_bits
 from bncore.scores.table import Bands, Table, row_words
 
 

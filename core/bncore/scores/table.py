@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore import lanes
+from bncore import bit_simd
 from bncore.arrays import Ints, Unsigned
 from bncore.jit import kernel
 
@@ -42,7 +42,7 @@ def row_words(n_rows: int) -> int:
 
 
 def bitset_bytes(n_rows: int, n_columns: int) -> int:
-    return -(-n_columns // lanes.BITS) * (n_rows + 1) * lanes.BYTES
+    return -(-n_columns // bit_simd.BITS) * (n_rows + 1) * bit_simd.BYTES
 
 
 def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
@@ -54,7 +54,7 @@ def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
     by_arity = np.argsort(arity, kind="stable")
     place, widths = np.argsort(by_arity), arity - 1
     band_arity, members = np.unique(arity, return_counts=True)
-    n_blocks = -(-int(widths.sum()) // lanes.BITS)
+    n_blocks = -(-int(widths.sum()) // bit_simd.BITS)
     table = Table(
         codes,
         arity,
@@ -63,8 +63,8 @@ def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
         band_arity=band_arity,
         band_places=np.cumsum([0, *members]),
         band_columns=np.cumsum([0, *(band_arity - 1) * members]),
-        bitsets=np.zeros((codes.shape[1] + 1, n_blocks, lanes.BYTES), np.uint8),
-        column_totals=np.zeros(n_blocks * lanes.BITS, np.uint32),
+        bitsets=np.zeros((codes.shape[1] + 1, n_blocks, bit_simd.BYTES), np.uint8),
+        column_totals=np.zeros(n_blocks * bit_simd.BITS, np.uint32),
         by_column=np.zeros((int(widths.sum()) * by_column, row_words(codes.shape[1])), np.int64),
     )
     _fill_bitsets(table)
@@ -82,8 +82,8 @@ def _fill_bitsets(table: Table) -> None:
                 # No branch, since the states are as good as random.
                 is_counted = np.int64(table.codes[node, row] < last)
                 column = first + table.codes[node, row] * is_counted
-                block, bit = column // lanes.BITS, column % lanes.BITS // lanes.BYTES
-                table.bitsets[row, block, column % lanes.BYTES] |= is_counted << bit
+                block, bit = column // bit_simd.BITS, column % bit_simd.BITS // bit_simd.BYTES
+                table.bitsets[row, block, column % bit_simd.BYTES] |= is_counted << bit
                 table.column_totals[column] += is_counted
                 if len(table.by_column):
                     table.by_column[column, row >> 6] |= is_counted << (row & 63)

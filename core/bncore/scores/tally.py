@@ -6,8 +6,8 @@ against every variable at once.
 """
 
 from bncore.arrays import Unsigned
+from bncore.bit_simd import BITS, BYTES, Lanes, add_bytes, broadcast, load, prefetch
 from bncore.jit import inlined, routine
-from bncore.lanes import BITS, BYTES, Lanes, add_bytes, broadcast, load, prefetch
 
 _STRIDE = 8
 _BATCH = 248  # the most whole strides that eight bit planes can count

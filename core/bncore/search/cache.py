@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE, add_parent, fingerprint
 from bncore.jit import frugal_kernel, inlined, routine, wide
-from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE
 
 SLOTS = 64

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Ints
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import (
     NONE,
     Graph,
@@ -15,7 +16,6 @@ from bncore.graphs.dag import (
     random_below,
 )
 from bncore.jit import frugal_kernel, inlined, kernel, wide
-from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
 from bncore.search.cache import SLOTS, Cache, read_set, store_set

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bncore.arrays import Bools, Ints
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE, random_below
 from bncore.jit import inlined, routine, wide
-from bncore.lanes import lowest_bit
 from bncore.search.cache import SLOTS, Cache
 from bncore.search.order import Order
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, wide
-from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE
 from bncore.search.cache import SLOTS, Cache, keep_longer
 

@@ -8,9 +8,9 @@ only if it meant to, so required arcs hold, and the order still fixes a DAG.
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE
 from bncore.jit import frugal_kernel, kernel, wide
-from bncore.lanes import lowest_bit
 from bncore.search.cache import Cache
 from bncore.search.likely import best_slots
 from bncore.search.order import (

@@ -7,9 +7,9 @@ time would take very long to bring them forward, and a new order does it at once
 import numpy as np
 
 from bncore.arrays import Bools, Ints
+from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE, Graph, copy_parents, find_cycle, new_walk
 from bncore.jit import kernel, routine, wide
-from bncore.lanes import lowest_bit
 from bncore.scores.interface import TOLERANCE
 from bncore.search.cache import Cache
 from bncore.search.order import Order

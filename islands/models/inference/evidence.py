@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.data.new_rows import NewRows
 from islands.models.model import Model
+from islands.schema.new_rows import NewRows
 
 
 class Solved(NamedTuple):

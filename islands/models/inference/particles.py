@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.data.transform import Transform
 from islands.models.normal_scores import normal_quantile
+from islands.schema.transform import Transform
 
 _NORMAL_GRID = np.linspace(-6, 6, 241)
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arrays import Bools, Floats
-from islands.data.new_rows import NewRows
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.methods import answer
 from islands.models.inference.particles import Particles
 from islands.models.inference.query import queries
 from islands.models.model import Model
+from islands.schema.new_rows import NewRows
 
 
 def posteriors(

@@ -1,1 +1,0 @@
-"""From users' files to state codes."""

@@ -1,0 +1,1 @@
+"""Graphs and networks as files, and as the objects of other libraries."""

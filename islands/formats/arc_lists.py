@@ -1,0 +1,68 @@
+"""Tables of arcs, and other tables of two columns that name variables."""
+
+from collections.abc import Collection
+from string import digits
+
+from islands.console import warn
+from islands.errors import InputError
+from islands.formats.edges import (
+    ARC_HEADERS,
+    Headers,
+    end_places,
+    listed_edges,
+    named_pairs,
+    named_places,
+)
+from islands.schema.arcs import Arc, Edge
+from islands.tables.loading import read_sheet
+from islands.tables.sheet import Sheet
+
+
+def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[Arc]:
+    """The two columns that `headers` name. A file that begins with a `known` name has no header."""
+    pairs = named_pairs(sheet.names, columns := sheet.columns(), headers)
+    if pairs is None and len(sheet.names) == 2 and sheet.names[0] in known:
+        pairs = [tuple(sheet.names), *zip(*columns, strict=True)]
+    if pairs is not None:
+        return [(first, second) for first, second in pairs]
+    raise InputError(
+        f"{sheet.source} must have the header {','.join(headers[0])}, "
+        f"but begins with {','.join(sheet.names[:5])!r}"
+    )
+
+
+def sheet_edges(sheet: Sheet, known: Collection[str]) -> list[Edge]:
+    """The edges of an arc list, whose first row is a header unless it names variables.
+
+    `known` are the table's variables, if the graph goes with a table.
+    """
+    header = sheet.names
+    columns = sheet.columns()
+    if named_places(header, ARC_HEADERS):
+        return listed_edges(header, columns, sheet.source)
+    if len(header) == 2 and any(name in known for name in header):
+        return [tuple(header), *zip(*columns, strict=True)]
+    places = end_places(header, sheet.source)
+    first, second = (header[place] for place in places)
+    if known:
+        may_be_an_arc = first in known or second in known
+    else:
+        stems = {name.rstrip(digits) for place in places for name in columns[place]}
+        may_be_an_arc = not stems.isdisjoint(name.rstrip(digits) for name in (first, second))
+    if may_be_an_arc:
+        raise InputError(
+            f"{sheet.source} must have the header from,to: its first row, "
+            f"{','.join(header[:5])!r}, looks like an arc"
+        )
+    edges = listed_edges(header, columns, sheet.source)
+    if not known:
+        warn(
+            f"{sheet.source}: took the first row for a header, and the arcs to run from {first!r} "
+            f"to {second!r}. To say otherwise, head the two columns from and to"
+        )
+    return edges
+
+
+def read_pairs(file: str) -> list[Arc]:
+    """A from,to table's arcs."""
+    return sheet_pairs(read_sheet(file), (), ARC_HEADERS)

@@ -1,0 +1,240 @@
+"""Graphs as lists of edges, from a table's columns or from Python's objects.
+
+An edge is (parent, child), or (one, other, UNDIRECTED). Plain tuples can be saved with the options.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from islands.errors import InputError
+from islands.schema.arcs import Edge
+from islands.tables.numbers import fitting_marks, is_number, to_number
+from islands.tables.sources import cell_text
+
+Headers = tuple[tuple[str, str], ...]
+Columns = Sequence[Sequence[str]]
+
+UNDIRECTED = "--"
+ARC_HEADERS = (
+    ("from", "to"),
+    ("source", "target"),
+    ("parent", "child"),
+    ("cause", "effect"),
+    ("regulator", "target"),
+    ("tf", "target"),
+)
+TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
+_YES, _NO = ("true", "t", "yes", "1", "directed"), ("false", "f", "no", "0", "undirected")
+_WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
+_ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}
+
+
+def edge(one: str, other: str, is_directed: bool) -> Edge:
+    return (one, other) if is_directed else (one, other, UNDIRECTED)
+
+
+def named_places(header: Sequence[str], headers: Headers) -> tuple[int, int] | None:
+    """The positions of the two columns that one of `headers` names, if it has them."""
+    folded = [name.lower() for name in header]
+    for first, second in headers:
+        if first in folded and second in folded:
+            return folded.index(first), folded.index(second)
+    return None
+
+
+def named_pairs(header: Sequence[str], columns: Columns, headers: Headers) -> list[Edge] | None:
+    """The rows of the two columns that one of `headers` names, if the table has them."""
+    if places := named_places(header, headers):
+        return list(zip(columns[places[0]], columns[places[1]], strict=True))
+    return None
+
+
+def end_places(header: Sequence[str], where: str) -> tuple[int, int]:
+    """The positions of an arc list's parents and children.
+
+    Under a header that is not one of the usual ones, they are the first two named columns.
+    """
+    if places := named_places(header, ARC_HEADERS):
+        return places
+    named = [place for place, name in enumerate(header) if name]
+    parent_words, child_words = zip(*ARC_HEADERS, strict=True)
+    # A header such as target,gene or id,gene,target says that the order is another.
+    is_contradicted = any(
+        (header[place].lower() in parent_words and position != 0)
+        or (header[place].lower() in child_words and position != 1)
+        for position, place in enumerate(named)
+    )
+    if len(named) < 2 or is_contradicted:
+        raise InputError(
+            f"{where} must have the header from,to, but begins with {','.join(header[:5])!r}"
+        )
+    return named[0], named[1]
+
+
+def _refuse_weights(header: Sequence[str], columns: Columns, where: str) -> None:
+    """Refuse a column of weights, unless they are all 1, as Gephi writes for a graph with none.
+
+    Under an unusual header, any further column of numbers may be one.
+    """
+    ends = end_places(header, where)
+    is_usual = named_places(header, ARC_HEADERS) is not None
+    for place, (name, column) in enumerate(zip(header, columns, strict=True)):
+        if place in ends or not name:
+            continue
+        values = [text for text in set(column) if text]
+        marks = fitting_marks(values)
+        if marks and all(to_number(text, marks[0]) == 1 for text in values):
+            continue
+        if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_usual)):
+            raise InputError(
+                f"{where}, read as arcs from {header[ends[0]]!r} to {header[ends[1]]!r}, has "
+                f"weights in its column {name!r}. Every row would count as an arc, whatever its "
+                "weight, so keep only the rows that you mean as arcs, and remove that column"
+            )
+
+
+def listed_edges(header: Sequence[str], columns: Columns, where: str) -> list[Edge]:
+    """The edges of an arc list, which may mark the undirected ones as cpdag.csv or Gephi does."""
+    _refuse_weights(header, columns, where)
+    parents, children = (columns[place] for place in end_places(header, where))
+    pairs = list(zip(parents, children, strict=True))
+    by_name = dict(zip(map(str.lower, header), columns, strict=True))
+    marks = by_name.get("directed", by_name.get("type", ["true"] * len(pairs)))
+    for (one, other), mark in zip(pairs, marks, strict=True):
+        if "directed" in by_name and mark.lower() not in (*_YES, *_NO):
+            raise InputError(
+                f"{where}: 'directed' must be TRUE or FALSE, but is {mark!r} for {one}, {other}"
+            )
+    undirected = _NO if "directed" in by_name else ("undirected",)
+    return [
+        edge(one, other, mark.lower() not in undirected)
+        for (one, other), mark in zip(pairs, marks, strict=True)
+    ]
+
+
+def _entry(text: str, where: str) -> float:
+    if marks := fitting_marks([text]):
+        return to_number(text, marks[0])
+    if text.lower() not in _ENTRIES:
+        raise InputError(f"{where}: {text!r} in an adjacency matrix is not a number")
+    return _ENTRIES[text.lower()]
+
+
+def matrix_names(header: Sequence[str], columns: Columns) -> Sequence[str] | None:
+    """The names of an adjacency matrix's rows, if the table is one. They may be left unsaid."""
+    rows = columns[0] if columns else ()
+    if len(rows) > 1 and sorted(rows) == sorted(set(header[1:])) and len(rows) == len(header) - 1:
+        return rows
+    if not len(rows) == len(set(header)) == len(header) > 1 or not all(header):
+        return None
+    has_entries = all(is_number(text, ".") or text.lower() in _ENTRIES for text in rows)
+    return header if has_entries and named_places(header, ARC_HEADERS) is None else None
+
+
+def matrix_edges(
+    rows: Sequence[str], header: Sequence[str], columns: Columns, where: str
+) -> list[Edge]:
+    """Rows are parents, and an entry on both sides is an undirected edge."""
+    by_name = dict(zip(header[-len(rows) :], columns[-len(rows) :], strict=True))
+    entries = {text: _entry(text, where) for column in by_name.values() for text in set(column)}
+    matrix = np.array([[entries[text] for text in by_name[name]] for name in rows]).T
+    is_mutual = (matrix != 0) & (matrix.T != 0)
+    if (
+        (is_mutual == (matrix != 0)).all()
+        and {*entries.values()} <= {-1, 0, 1}
+        and matrix.min() < 0
+    ):
+        # causal-learn marks each end of an edge: -1 for a tail, and 1 for a head.
+        is_mutual &= matrix == matrix.T
+        matrix, is_unclear = matrix < 0, is_mutual & (matrix > 0)
+    else:
+        is_unclear = is_mutual & (matrix != matrix.T)
+    for one, other in np.argwhere(is_unclear):
+        raise InputError(
+            f"{where}: {rows[one]} and {rows[other]} are joined by neither an arc "
+            "nor an undirected edge"
+        )
+    return [edge(rows[a], rows[b], a == b or not is_mutual[a, b]) for a, b in np.argwhere(matrix)]
+
+
+def _frame_cells(frame: Any) -> tuple[list[str], Columns]:
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy().T.tolist()
+    return list(map(str, frame.columns)), [list(map(cell_text, column)) for column in cells]
+
+
+def as_pairs(value: Any, headers: Headers = TIER_HEADERS) -> list[Edge]:
+    """From pairs, a mapping or a frame. Raises TypeError or ValueError."""
+    if hasattr(value, "itertuples"):
+        header, columns = _frame_cells(value)
+        value = named_pairs(header, columns, headers) or zip(*columns, strict=True)
+    elif hasattr(value, "items") and not isinstance(value, Set):  # networkx's edges are both
+        value = value.items()
+    pairs = list(value)
+    if any(isinstance(pair, str | bytes | Set | Mapping) for pair in pairs):
+        raise TypeError("a string is no pair, and a set has no order")
+    return [(str(first), str(second)) for first, second in pairs]
+
+
+def drawn_edge(one: str, other: str, attributes: Mapping[str, Any], default_dir: str) -> Edge:
+    """The edge that Graphviz draws for these attributes: `dir`, `arrowtail` and `arrowhead`."""
+    direction, tail, head = (
+        str(attributes.get(key) or "").strip('"') for key in ("dir", "arrowtail", "arrowhead")
+    )
+    if direction not in ("forward", "back", "both", "none"):
+        direction = default_dir
+    if direction not in ("back", "both"):
+        tail = "none"
+    if direction not in ("forward", "both"):
+        head = "none"
+    for name, shape in ((one, tail), (other, head)):
+        if "dot" in shape or shape == "circle":
+            raise InputError(
+                f"the edge between {one} and {other} has a circle mark at {name} ({shape}), as in "
+                "a partial ancestral graph. Only arcs and undirected edges can be read"
+            )
+    if tail == "none":
+        return edge(one, other, head != "none")
+    if head == "none":
+        return (other, one)
+    # A bare dir=both is a common way to draw an undirected edge. causal-learn names both shapes
+    # instead, and means a hidden common cause.
+    if tail and head:
+        raise InputError(
+            f"the edge between {one} and {other} is bidirected (arrowtail={tail}, "
+            f"arrowhead={head}). Only arcs and undirected edges can be read"
+        )
+    return edge(one, other, is_directed=False)
+
+
+def networkx_edges(graph: Any) -> Iterable[Edge]:
+    for one, other, attributes in graph.edges(data=True):
+        drawn = drawn_edge(str(one), str(other), attributes, "forward")
+        is_directed = graph.is_directed() and str(attributes.get("directed")).lower() not in _NO
+        yield drawn if is_directed else edge(str(one), str(other), is_directed=False)
+
+
+def _frame_edges(frame: Any) -> list[Edge]:
+    """The edges of a data frame that is an arc list or an adjacency matrix."""
+    where = "the data frame"
+    header, columns = _frame_cells(frame)
+    if named_places(header, ARC_HEADERS) is None:
+        index = list(map(str, frame.index))
+        if sorted(index) == sorted(header) and frame.index.dtype.kind == "O":
+            return matrix_edges(index, header, columns, where)
+        if len(header) > 2 and (rows := matrix_names(header, columns)):
+            return matrix_edges(rows, header, columns, where)
+    return listed_edges(header, columns, where)
+
+
+def as_edges(value: Any) -> Collection[Edge]:
+    """From pairs, a frame, a networkx graph or a result. Raises TypeError or ValueError."""
+    if hasattr(value, "is_directed"):
+        return list(networkx_edges(value))
+    if hasattr(value, "itertuples"):
+        return _frame_edges(value)
+    if hasattr(value, "structure"):
+        return value.arcs
+    return as_pairs(value, ARC_HEADERS)

@@ -1,0 +1,148 @@
+"""Read a network from a table or a network file, whose suffix or else content tells its format."""
+
+import io
+import re
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from islands.errors import InputError, import_extra
+from islands.formats.arc_lists import sheet_edges
+from islands.formats.bif_parsing import Bif
+from islands.formats.conversion import from_pyagrum
+from islands.formats.dagitty import parse_dagitty
+from islands.formats.dot import parse_dot
+from islands.formats.edges import matrix_edges, matrix_names, networkx_edges
+from islands.formats.exporting import MAP_HEADER
+from islands.formats.json_format import parse_json
+from islands.formats.model_string import is_model_string, parse_model_string
+from islands.formats.renaming import map_file
+from islands.formats.tetrad import KNOWLEDGE_OPENING, parse_tetrad
+from islands.formats.xmlbif import XmlBif
+from islands.graphs.structure import Structure
+from islands.models.model import Model
+from islands.schema.arcs import refuse_cycle
+from islands.tables.loading import read_sheet, read_stream
+from islands.tables.sheet import Sheet, normalised
+from islands.tables.sources import as_text, read_bytes
+
+
+def _parse_graphml(text: str) -> Structure:
+    graph = import_extra("networkx", "networks").parse_graphml(text)
+    return Structure.of(map(str, graph.nodes()), networkx_edges(graph))
+
+
+_XMLBIF_SUFFIXES = (".xmlbif", ".bifxml", ".xml")
+_GRAPH_PARSERS: dict[str, Callable[[str], Structure]] = {
+    ".bif": lambda text: Bif(text).structure(),
+    **dict.fromkeys(_XMLBIF_SUFFIXES, lambda text: XmlBif(text).structure()),
+    ".graphml": _parse_graphml,
+    ".dot": parse_dot,
+    ".gv": parse_dot,
+    ".dagitty": parse_dagitty,
+    ".tetrad": parse_tetrad,
+    ".modelstring": parse_model_string,
+}
+_MODEL_PARSERS: dict[str, Callable[[str], Model]] = {
+    ".bif": lambda text: Bif(text).model(),
+    **dict.fromkeys(_XMLBIF_SUFFIXES, lambda text: XmlBif(text).model()),
+    ".json": parse_json,
+}
+_PYAGRUM_SUFFIXES = (".net", ".dsl", ".xdsl")
+_MODEL_SUFFIXES = (*_MODEL_PARSERS, *_PYAGRUM_SUFFIXES)
+# What may precede a format's first word: comments, and XML's declaration and DTD.
+_PRELUDE = r"(?s:\s|(?://|#|%)[^\n]*|/\*.*?\*/|<!--.*?-->|<[?!][^<>\[]*[>\[]|\]\s*>)*+"
+_OPENINGS = {
+    ".dagitty": r"(dag|pdag|mag|pag)\b[^\n,{]*\s*\{",
+    ".dot": r"(?i:(strict\s+)?(di)?graph)\b[^\n,{]*\s*\{",
+    ".tetrad": r"(.*\n){0,100}?\s*Graph Nodes:",
+    ".bif": r"(network|variable)\b[^\n,{]*\s*\{",
+    ".net": r"net\s*\{",
+    ".dsl": r"net\s+\w+\s*\{",
+    ".xmlbif": r"<BIF\b",
+    ".xdsl": r"<smile\b",
+    ".graphml": r"<graphml\b",
+    ".json": r'\{\s*"format":\s*"islands',
+}
+
+
+def _format_of(path: Path, text: str) -> str:
+    """The suffix that its format usually has."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix != ".xml" and suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
+        return suffix
+    found = (usual for usual, opening in _OPENINGS.items() if re.match(_PRELUDE + opening, text))
+    return next(found, ".modelstring" if is_model_string(text) else suffix)
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
+        raise InputError(f"{path} is not a valid {kind} file: {error}") from error
+
+
+def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
+    """What an export's stand-ins stand for: by variable, and by variable and state."""
+    if not map_file(path).exists():
+        return {}, {}
+    sheet = read_sheet(map_file(path))
+    if tuple(sheet.names) != MAP_HEADER:
+        raise InputError(f"{map_file(path)} must have the header {','.join(MAP_HEADER)}")
+    old, written, old_state, written_state = map(sheet.column, range(len(MAP_HEADER)))
+    labels = zip(written, written_state, strict=True)
+    return dict(zip(written, old, strict=True)), dict(zip(labels, old_state, strict=True))
+
+
+def _parse_model(content: bytes, text: str, suffix: str) -> Model:
+    if suffix in _MODEL_PARSERS:
+        return _MODEL_PARSERS[suffix](text)
+    with tempfile.NamedTemporaryFile(suffix=suffix, buffering=0) as copy:
+        copy.write(content)
+        return from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
+
+
+def read_model(path: Path) -> Model:
+    """A network with its probabilities."""
+    text = as_text(content := read_bytes(path), path)
+    if (suffix := _format_of(path, text)) not in _MODEL_SUFFIXES:
+        raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
+    with parsing(path, suffix):
+        network = _parse_model(content, text, suffix)
+    refuse_cycle(network.arcs, str(path))
+    names, labels = _old_names(path)
+    for node, name in enumerate(network.names):
+        network.names[node] = names.get(name, name)
+        network.states[node] = [labels.get((name, state), state) for state in network.states[node]]
+    return network
+
+
+def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:
+    columns = sheet.columns()
+    if rows := matrix_names(sheet.names, columns):
+        return Structure.of(rows, matrix_edges(rows, sheet.names, columns, sheet.source))
+    return Structure.of([], sheet_edges(sheet, known))
+
+
+def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
+    """It may have cycles. A table that begins with a `known` name needs no header."""
+    text = as_text(content := read_bytes(path), path)
+    if KNOWLEDGE_OPENING.match(text):
+        raise InputError(f"{path} is no graph but Tetrad's knowledge: give it to --tiers")
+    suffix = _format_of(path, text)
+    if suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
+        with parsing(path, suffix):
+            if suffix in _GRAPH_PARSERS:
+                graph = _GRAPH_PARSERS[suffix](text)
+            else:
+                network = _parse_model(content, text, suffix)
+                graph = Structure(network.names, network.arcs)
+    else:
+        graph = _from_sheet(read_stream(io.BytesIO(content), path), known)
+    if any("" in arc for arc in graph.arcs):
+        raise InputError(f"{path}: an arc lacks one of its ends")
+    return graph.renamed({name: normalised(name) for name in graph.names} | _old_names(path)[0])

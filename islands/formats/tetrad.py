@@ -1,0 +1,106 @@
+"""Tetrad's graph text, which causal-learn prints too, and its knowledge files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import permutations, product
+
+from islands.formats.edges import edge
+from islands.graphs.structure import Structure
+from islands.knowledge.checking import NamedKnowledge
+from islands.tables.sheet import normalised
+
+KNOWLEDGE_OPENING = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
+_GRAPH = re.compile(r"Graph Nodes:(.*?)Graph Edges:(.*?)(?=^[A-Z][^\n>]*:|\Z)", re.S | re.M)
+_EDGE = re.compile(r"(?:\d+\.\s+)?(.+?)\s+([-<o]-[->o])\s+(.+)")
+_SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
+
+
+def tetrad_lines(structure: Structure) -> Iterator[str]:
+    yield f"Graph Nodes:\n{';'.join(structure.names)}\n\nGraph Edges:"
+    for number, arc in enumerate(structure.arcs, 1):
+        yield f"{number}. {arc[0]} {'---' if arc in structure.undirected else '-->'} {arc[1]}"
+
+
+def parse_tetrad(text: str) -> Structure:
+    """Raises ValueError."""
+    if not (sections := _GRAPH.search(text)):
+        raise ValueError("it needs the headings Graph Nodes: and Graph Edges:")
+    nodes = sections[1].strip()
+    listed = nodes.split(";") if ";" in nodes else nodes.split("," if "," in nodes else None)
+    # Round brackets mark a latent variable, and square ones a selection variable.
+    names = [
+        re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", name.strip()) for name in listed if name.strip()
+    ]
+    edges, known = [], set(names)
+    for line in filter(None, map(str.strip, sections[2].splitlines())):
+        if not (found := _EDGE.fullmatch(line)):
+            raise ValueError(f"{line!r} is no edge")
+        one, arrow, rest = found.groups()
+        words = rest.split(" ")  # properties and probabilities may follow the name
+        starts = (" ".join(words[:end]) for end in range(len(words), 0, -1))
+        other = next(filter(known.__contains__, starts), words[0])
+        for name in sorted({one, other} - known):
+            raise ValueError(f"{name!r} is not among its nodes")
+        if arrow not in ("-->", "<--", "---"):
+            raise ValueError(f"{one} {arrow} {other} is neither an arc nor an undirected edge")
+        edges.append((other, one) if arrow == "<--" else edge(one, other, arrow == "-->"))
+    return Structure.of(names, edges)
+
+
+def _sections(text: str) -> dict[str, list[list[str]]]:
+    """The words of each line, under their headings."""
+    sections: dict[str, list[list[str]]] = defaultdict(list)
+    heading = None
+    for line in map(str.strip, text.splitlines()):
+        if line.lower() in _SECTIONS:
+            heading = line.lower()
+        elif line and not line.startswith(("//", "/knowledge")):
+            if heading is None:
+                raise ValueError(f"{line!r} stands under none of {', '.join(_SECTIONS)}")
+            sections[heading].append([w.strip('"') for w in re.findall(r'"[^"]*"|\S+', line)])
+    return sections
+
+
+def parse_knowledge(text: str, known: Collection[str]) -> NamedKnowledge:
+    """Raises ValueError. A * in a name stands for anything, and a dot may be for a space."""
+    spelled = {name.replace(" ", "."): name for name in known} | {name: name for name in known}
+
+    def names(words: list[str]) -> list[str]:
+        found = []
+        for word in map(normalised, words):
+            pattern = re.compile(re.escape(word).replace(r"\*", ".*"))
+            is_wild = "*" in word and word not in spelled
+            matches = (
+                [n for text, n in spelled.items() if pattern.fullmatch(text)] if is_wild else []
+            )
+            found += matches or [spelled.get(word, word)]
+        return list(dict.fromkeys(found))
+
+    sections, stated = _sections(text), NamedKnowledge()
+    tiers: list[tuple[int, str, list[str]]] = []
+    for first, *words in sections["addtemporal"]:
+        if not (tier := re.fullmatch(r"(\d+)([*-]*)", first)):
+            raise ValueError(f"a tier begins with its number, not {first!r}")
+        tiers.append((int(tier[1]), tier[2], names(words)))
+    for number, marks, members in tiers:
+        stated.tiers += ((name, str(number)) for name in members)
+        if "*" in marks:  # no arcs within the tier
+            stated.forbidden += permutations(members, 2)
+        if "-" in marks:  # none that skip the next
+            later = [name for other, _, rest in tiers if other > number + 1 for name in rest]
+            stated.forbidden += product(members, later)
+    for direct, group, arcs in (
+        ("forbiddirect", "forbiddengroup", stated.forbidden),
+        ("requiredirect", "requiredgroup", stated.required),
+    ):
+        if len(sections[group]) % 2 or any(len(words) != 2 for words in sections[direct]):
+            raise ValueError(f"{direct} takes two names a line, and {group} two lines a rule")
+        sides = [([one], [other]) for one, other in sections[direct]]
+        for parents, children in (
+            *sides,
+            *zip(sections[group][::2], sections[group][1::2], strict=True),
+        ):
+            pairs = list(product(names(parents), names(children)))
+            arcs += (arc for arc in pairs if arc[0] != arc[1] or len(pairs) == 1)
+    return stated

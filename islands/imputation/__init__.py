@@ -1,0 +1,1 @@
+"""Missing values, filled in by stochastic structural EM before the search."""

@@ -1,0 +1,127 @@
+"""Check what the user knows about the arcs against the table and against itself."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints, Unsigned
+from islands.errors import InputError
+from islands.knowledge.knowledge import Knowledge
+from islands.schema.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
+from islands.schema.dataset import Dataset
+from islands.tables.limits import MOST_PARENTS
+from islands.tables.numbers import fitting_marks, to_number
+from islands.tables.sheet import normalised
+from islands.units import some
+
+
+@dataclass
+class NamedKnowledge:
+    """Prior knowledge by the names of variables. `read_knowledge` checks and numbers it."""
+
+    required: list[Arc] = field(default_factory=list)
+    forbidden: list[Arc] = field(default_factory=list)
+    start: list[Arc] = field(default_factory=list)
+    tiers: list[tuple[str, str]] = field(default_factory=list)  # (variable, its tier as written)
+
+
+def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
+    tiers: dict[str, float] = {}
+    for written, text in pairs:
+        name = normalised(written)
+        if not name:
+            raise InputError(f"--tiers: a row has the tier {text!r}, but no variable")
+        if not (marks := fitting_marks([text])):
+            raise InputError(f"--tiers: the tier of {name!r} must be a number, not {text!r}")
+        if tiers.setdefault(name, number := to_number(text, marks[0])) != number:
+            raise InputError(f"--tiers: {name!r} is in both tier {tiers[name]:g} and tier {text}")
+    return tiers
+
+
+def _bans(dataset: Dataset, stated: NamedKnowledge) -> tuple[Ints, Floats]:
+    """The forbidden arcs, and each variable's tier or NaN. A left-out column breaks none."""
+    numbers = tier_numbers(stated.tiers)
+    absent = dataset.left_out.keys()
+    forbidden = [(normalised(parent), normalised(child)) for parent, child in stated.forbidden]
+    named = dict.fromkeys([*numbers, *(name for arc in forbidden for name in arc)])
+    if passed := [name for name in named if name in absent]:
+        note = f"Passed over in tiers and forbidden arcs, since they are left out: {some(passed)}."
+        dataset.notes += [note] * (note not in dataset.notes)
+    numbers = {name: number for name, number in numbers.items() if name not in absent}
+    tiers = np.full(len(dataset.variables), np.nan)
+    tiers[node_numbers(numbers, dataset, "--tiers")] = list(numbers.values())
+    node_numbers((name for name in named if name not in absent), dataset, "--forbid")
+    arcs = (arc for arc in forbidden if absent.isdisjoint(arc))
+    return numbered_arcs(arcs, dataset, "--forbid"), tiers
+
+
+def _forbidden_bits(arcs: Ints, tiers: Floats, always_set: Ints) -> Unsigned:
+    n_nodes = len(tiers)
+    if not (len(arcs) or len(always_set)) and np.isnan(tiers).all():
+        return np.zeros((0, 0), np.uint8)
+    bits = np.zeros((n_nodes, (n_nodes + 7) // 8), np.uint8)
+    for tier in np.unique(tiers[~np.isnan(tiers)]):
+        bits[tiers == tier] = np.packbits(tiers > tier, bitorder="little")
+    bits[always_set] = np.packbits(np.ones(n_nodes, bool), bitorder="little")
+    parent, child = arcs.T
+    np.bitwise_or.at(bits, (child, parent >> 3), (1 << parent % 8).astype(np.uint8))
+    return bits if bits.any() else np.zeros((0, 0), np.uint8)
+
+
+def _refuse_contradictions(
+    arcs: Ints, option: str, knowledge: Knowledge, tiers: Floats, dataset: Dataset
+) -> None:
+    names = dataset.names
+    refuse_cycle(((names[parent], names[child]) for parent, child in arcs), option)
+    for parent, child in arcs.tolist():
+        if knowledge.forbids(parent, child):
+            if child in dataset.always_set:
+                raise InputError(
+                    f"{option} has {names[parent]} -> {names[child]}, but {names[child]!r} is set "
+                    "in every row, so it has no parents"
+                )
+            rule = "--tiers" if tiers[parent] > tiers[child] else "--forbid"
+            raise InputError(
+                f"{option} has {names[parent]} -> {names[child]}, which {rule} forbids"
+            )
+    n_parents = np.bincount(arcs[:, 1], minlength=1)
+    if n_parents.max() > knowledge.max_parents:
+        raise InputError(
+            f"{option} gives {names[n_parents.argmax()]!r} {n_parents.max()} parents, but "
+            f"--max-parents is {knowledge.max_parents} (and can be {MOST_PARENTS} at most)"
+        )
+
+
+def _idle_arcs(dataset: Dataset, start: Ints) -> Ints:
+    """Return the arcs that have a constant at one end, except those of the starting graph."""
+    n_nodes = len(dataset.variables)
+    constants = np.flatnonzero(dataset.arity == 1)[:, np.newaxis]
+    others = np.arange(n_nodes)
+    keys = np.union1d(constants * n_nodes + others, others * n_nodes + constants)
+    return np.column_stack(np.divmod(np.setdiff1d(keys, start @ [n_nodes, 1]), n_nodes))
+
+
+def read_knowledge(
+    dataset: Dataset,
+    stated: NamedKnowledge,
+    max_parents: int | None,
+    usual_max_parents: int,
+    forbid_idle_arcs: bool = False,
+) -> Knowledge:
+    """An idle arc has a constant at one end, so that it neither gains nor costs."""
+    names = dataset.names
+    required = numbered_arcs(stated.required, dataset, "--require")
+    start = numbered_arcs([*stated.start, *stated.required], dataset, "--start")
+    forbidden, tiers = _bans(dataset, stated)
+    if forbid_idle_arcs:
+        forbidden = np.concatenate((forbidden, _idle_arcs(dataset, start)))
+    if max_parents is None:
+        most_given = int(np.bincount(start[:, 1], minlength=1).max())
+        max_parents = max(usual_max_parents, most_given)
+    max_parents = min(max_parents, MOST_PARENTS, len(names) - 1)
+    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
+    knowledge = Knowledge(len(names), max_parents, required, bits, start, dataset.targets)
+    _refuse_contradictions(required, "--require", knowledge, tiers, dataset)
+    with_required = "--start with --require" if len(required) else "--start"
+    _refuse_contradictions(start, with_required, knowledge, tiers, dataset)
+    return knowledge

@@ -1,0 +1,120 @@
+"""From a table and options to the problem that a run solves."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from islands.errors import InputError
+from islands.knowledge.checking import read_knowledge
+from islands.knowledge.identities import Derivations
+from islands.knowledge.knowledge import Knowledge
+from islands.runs.given_graphs import read_named_knowledge
+from islands.runtime import memory
+from islands.runtime.memory import OtherRanks
+from islands.schema.dataset import Dataset
+from islands.schema.deadline import Deadline, OutOfTime
+from islands.schema.reading import read_dataset
+from islands.scores import choose_score
+from islands.scores.derived import mark_copied_states, mark_derived
+from islands.scores.shaping import shape_measurements
+from islands.search.plan import Plan
+from islands.tables.settings import USUAL_BINS
+from islands.tasks.curves import mark_curves
+from islands.tasks.options import Options
+from islands.tasks.problem import Problem, plan_of
+
+_LEAST_ANALYSIS_SECONDS = 1.0  # so that the clock does not decide how a small table is modelled
+
+
+def read_table(table: Any, options: Options) -> Dataset:
+    reading, scoring = options.reading, options.scoring
+    if not scoring.is_bayesian or reading.bins:
+        return read_dataset(table, reading)
+    dataset = read_dataset(table, replace(reading, bins=USUAL_BINS))
+    if any(variable.kind == "binned" for variable in dataset.variables):
+        dataset.warnings.append(
+            f"--score {scoring.score} knows only states, so measurements are cut into "
+            f"{USUAL_BINS} bins; --bins sets the number."
+        )
+    return dataset
+
+
+def _check_memory(dataset: Dataset, options: Options, other_ranks: OtherRanks = ()) -> None:
+    """Refuse a run that cannot fit, before any time is spent on its columns."""
+    plan = plan_of(options, choose_score(options.scoring, dataset))
+    need = memory.Need(plan.rank_bytes, plan.score.table_bytes)
+    memory.refuse_what_cannot_fit(need, [memory.limits(0), *other_ranks])
+
+
+def _analysis_deadline(options: Options) -> Deadline:
+    """Start the stopwatch for `fit_schema`, which may take half of the time limit."""
+    limit = options.budget.time_limit
+    return Deadline(max(limit / 2, _LEAST_ANALYSIS_SECONDS)) if limit else Deadline()
+
+
+def fit_schema(
+    dataset: Dataset,
+    options: Options,
+    knowledge: Knowledge | None = None,
+    deadline: Deadline | None = None,
+) -> Dataset:
+    """Settle, in the dataset's variables, how the score is to see each column."""
+    deadline = deadline or Deadline()
+    if options.scoring.reshapes and not len(dataset.targets):
+        mark_copied_states(dataset)
+    if not len(dataset.values):
+        return dataset
+    shape_measurements(dataset, options.scoring.reshapes)
+    sought = "derived columns" + " or nonlinear effects" * options.scoring.reshapes
+    try:
+        mark_derived(dataset, Derivations(knowledge, options.knowledge.max_parents), deadline)
+        if options.scoring.reshapes:
+            sought = "nonlinear effects"
+            mark_curves(dataset, None if options.allowance.quiet else "islands", deadline)
+    except OutOfTime:
+        dataset.warnings.append(
+            f"--time-limit left too little time to look for {sought}, so some may have been "
+            "missed. To find them, start a new run with a longer limit."
+        )
+    return dataset
+
+
+def _checked_plan(dataset: Dataset, options: Options) -> Plan:
+    options.check()
+    plan = plan_of(options, choose_score(options.scoring, dataset))
+    plan.check()
+    return plan
+
+
+def _read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
+    plan = _checked_plan(dataset, options)
+    stated = read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
+    limits = options.knowledge.max_parents, plan.parent_limit
+    return read_knowledge(dataset, stated, *limits, not plan.prunes_idle_arcs)
+
+
+def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None = None) -> Problem:
+    plan = _checked_plan(dataset, options)
+    knowledge = knowledge or _read_knowledge(dataset, options)
+    for child in np.unique(knowledge.required[:, 1]).tolist():
+        if not plan.score.can_score(
+            child, knowledge.required[knowledge.required[:, 1] == child, 0]
+        ):
+            raise InputError(
+                f"--require gives {dataset.names[child]!r} parents with too many states for a "
+                "regression. Require fewer, or give --bins"
+            )
+    return Problem(options, dataset, plan.score, knowledge)
+
+
+def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> Problem:
+    """Read a table and pose its problem. Whatever can refuse it cheaply comes first."""
+    dataset = read_table(table, options)
+    _check_memory(dataset, options, other_ranks)
+    knowledge = _read_knowledge(dataset, options)
+    deadline = _analysis_deadline(options)
+    problem = pose_problem(fit_schema(dataset, options, knowledge, deadline), options, knowledge)
+    dataset.warnings += problem.identities.warnings(dataset.names)
+    problem.analysis_seconds = deadline.elapsed
+    return problem

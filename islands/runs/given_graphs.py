@@ -1,0 +1,72 @@
+"""The graphs and tiers that options name, from files, runs or Python."""
+
+import io
+from collections.abc import Collection
+from pathlib import Path
+
+from islands.errors import InputError
+from islands.formats.arc_lists import sheet_pairs
+from islands.formats.edges import TIER_HEADERS
+from islands.formats.importing import parsing, read_structure
+from islands.formats.tetrad import KNOWLEDGE_OPENING, parse_knowledge
+from islands.graphs.extension import extended
+from islands.graphs.structure import Arc, Structure
+from islands.knowledge.checking import NamedKnowledge, tier_numbers
+from islands.runs.folder import RunFolder
+from islands.schema.arcs import refuse_cycle
+from islands.tables.loading import read_stream
+from islands.tables.sheet import normalised
+from islands.tables.sources import as_text, read_bytes
+from islands.tasks.knowledge_options import KnowledgeOptions, Source
+
+
+def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
+    """A run stands for its DAG, as its arcs.csv does."""
+    if not isinstance(source, str):
+        return Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
+    if not Path(source).is_dir():
+        return read_structure(Path(source), known)
+    graph = RunFolder(Path(source)).load().structure()
+    return Structure(graph.names, graph.arcs)
+
+
+def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
+    if not isinstance(source, str):
+        return NamedKnowledge(tiers=[(normalised(name), tier) for name, tier in source or ()])
+    path = Path(source)
+    if KNOWLEDGE_OPENING.match(text := as_text(content := read_bytes(path), path)):
+        with parsing(path, "Tetrad knowledge"):
+            return parse_knowledge(text, known)
+    return NamedKnowledge(
+        tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS)
+    )
+
+
+def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
+    """An undirected edge points as the constraints ask, and the rest follow."""
+    required, forbidden = set(stated.required), set(stated.forbidden)
+    tiers, settled = tier_numbers(stated.tiers), []
+    for edge in sorted(graph.undirected):
+        for parent, child in (edge, edge[::-1]):
+            is_later = parent in tiers and child in tiers and tiers[parent] < tiers[child]
+            if (parent, child) in required or (child, parent) in forbidden or is_later:
+                settled.append((parent, child))
+    undirected = graph.undirected - {*settled, *(arc[::-1] for arc in settled)}
+    directed = [*graph.directed, *settled]
+    refuse_cycle(directed, "--start")
+    return extended(Structure([], [*directed, *sorted(undirected)], undirected))
+
+
+def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> NamedKnowledge:
+    """`known` are the table's columns, those that were left out included."""
+    stated = _read_tiers(options.tiers, known)
+    required, forbidden = read_graph(options.require, known), read_graph(options.forbid, known)
+    for one, other in sorted(required.undirected):
+        raise InputError(
+            f"--require has the undirected edge {one} -- {other}, but only an arc can be required. "
+            "Give it a direction, or give the graph to --start"
+        )
+    stated.required += required.arcs
+    stated.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
+    stated.start = _start_arcs(read_graph(options.start, known), stated)
+    return stated

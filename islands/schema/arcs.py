@@ -1,0 +1,59 @@
+"""Arcs as pairs of names, and as pairs of a dataset's variable numbers."""
+
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from bncore.arrays import Ints
+from islands.errors import InputError, suggestion
+from islands.schema.dataset import Dataset
+from islands.tables.sheet import normalised
+
+Arc = tuple[str, str]
+Edge = tuple[str, ...]
+
+
+def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
+    """The variables' numbers. A name is matched in the form that the table's names are given."""
+    number_of = {normalised(name): number for number, name in enumerate(dataset.names)}
+    try:
+        return np.array([number_of[normalised(name)] for name in names], np.int64)
+    except KeyError as error:
+        name = error.args[0]
+        if name in dataset.left_out:
+            problem = f"{name!r} is left out of the table {dataset.left_out[name]}"
+        else:
+            problem = f"the table has no variable {name!r}{suggestion(name, number_of)}"
+        raise InputError(f"{where}: {problem}") from None
+
+
+def numbered_arcs(arcs: Iterable[Arc], dataset: Dataset, where: str) -> Ints:
+    """Distinct (parent, child) rows, sorted."""
+    numbers = node_numbers((name for arc in arcs for name in arc), dataset, where).reshape(-1, 2)
+    n_nodes = len(dataset.variables)
+    return np.column_stack(np.divmod(np.unique(numbers[:, 0] * n_nodes + numbers[:, 1]), n_nodes))
+
+
+def parents_of(arcs: Ints, n_nodes: int) -> list[list[int]]:
+    """Each variable's, ascending."""
+    parents: list[list[int]] = [[] for _ in range(n_nodes)]
+    for parent, child in sorted(arcs.tolist()):
+        parents[child].append(parent)
+    return parents
+
+
+def find_cycle(arcs: Iterable[Arc]) -> list[str]:
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for parent, child in arcs:
+        sorter.add(child, parent)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def refuse_cycle(arcs: Iterable[Arc], where: str) -> None:
+    if cycle := find_cycle(arcs):
+        raise InputError(f"{where}: the arcs form a cycle, {' -> '.join(cycle)}")

@@ -1,0 +1,51 @@
+"""The options that give prior knowledge about the arcs."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from islands.errors import InputError
+from islands.formats.edges import as_edges, as_pairs
+from islands.schema.arcs import Edge
+from islands.settings import Parser, option, whole
+
+Source = str | tuple[Edge, ...] | None
+
+
+def _file_or(convert: Callable[[Any], Iterable[Edge]], expected: str) -> Parser:
+    def parse(value: Any) -> Source:
+        if isinstance(value, str | os.PathLike):
+            return str(os.fspath(value))
+        try:
+            return tuple(convert(value))
+        except InputError:
+            raise
+        except (TypeError, ValueError):
+            raise ValueError(expected) from None
+
+    return parse
+
+
+graph_source = _file_or(
+    as_edges, "a file's name or a list of pairs, or a frame, a networkx graph or a result"
+)
+_tier_source = _file_or(as_pairs, "a file's name or a list of pairs, or a mapping or a frame")
+
+
+@dataclass(frozen=True)
+class KnowledgeOptions:
+    """prior knowledge"""
+
+    max_parents: int | None = option(
+        None, whole(0), "N", "default: it depends on the score and the rows"
+    )
+    require: Source = option(None, graph_source, "FILE", "from,to arcs that must be there")
+    forbid: Source = option(None, graph_source, "FILE", "from,to arcs that must not")
+    tiers: Source = option(
+        None,
+        _tier_source,
+        "FILE",
+        "variable,tier rows or Tetrad's knowledge; no arc goes to an earlier tier",
+    )
+    start: Source = option(None, graph_source, "FILE", "from,to arcs to begin from")

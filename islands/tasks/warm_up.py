@@ -1,0 +1,86 @@
+"""Compile, or load, the kernels that a job will use before its clock starts, on a toy table."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from bncore.compile_cache import folder, load_or_compile
+from bncore.graphs.constraints import no_constraints
+from islands.console import heartbeat, say
+from islands.errors import explained
+from islands.imputation.completion import complete_from
+from islands.optimisers.settings import Breeding
+from islands.schema.dataset import MISSING
+from islands.scores.score import Score
+from islands.search.memetic import MemeticIsland
+from islands.search.plan import Plan
+from islands.search.settings import Searching
+from islands.team import Team
+
+_EPOCH_WORK = 5e6  # a few generations
+_NO_ARCS = np.zeros((0, 2), np.int64)
+
+
+def _score(score: Score) -> None:
+    toy, cells = score.example()
+    toy.of_graph(cells, _NO_ARCS)
+
+
+def _impute(score: Score) -> None:
+    toy, cells = score.example()
+    cells.codes[:, 0], cells.values[:, 0] = MISSING, np.nan
+    complete_from(toy, cells, np.array([(0, 1)]))
+
+
+def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
+    toy, cells = plan.score.example()
+    small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
+    small.epoch_work = _EPOCH_WORK
+    free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
+    build = partial(small.island, toy.prepare(cells), free, free.required, algorithm, rng)
+    island = build()
+    while not island.counts.descents:
+        island.run_epoch()
+    # A subclass may see no need for an opening on so small a table.
+    if is_shared and isinstance(island := build(), MemeticIsland):
+        opening = MemeticIsland.opening(island, Team())
+        assert opening
+        opening.run_epoch(free.required, lambda _: None)
+        opening.end()
+
+
+class Compiler:
+    """`speaker` names this process in what it says; without one it says nothing."""
+
+    _loaded: ClassVar[set[str]] = set()
+
+    def __init__(self, score: Score, speaker: str | None) -> None:
+        self._score, self._speaker, self._has_spoken = score, speaker, False
+
+    def scoring(self) -> None:
+        self._prepare("scoring", partial(_score, self._score))
+
+    def imputing(self) -> None:
+        self._prepare("imputing", partial(_impute, self._score))
+
+    def searching(self, plan: Plan, algorithm: str, is_shared: bool = False) -> None:
+        is_shared |= plan.score.is_wide
+        purpose = f"{type(plan).__name__} {algorithm}{' shared' * is_shared}"
+        self._prepare(purpose, partial(_search, plan, algorithm, is_shared))
+
+    def _prepare(self, purpose: str, exercise: Callable[[], None]) -> None:
+        group = f"{self._score.kernel_name} {purpose}"
+        if group not in self._loaded:
+            action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
+            with ExitStack() as stack, explained(action):
+                load_or_compile(group, exercise, partial(self._announce, stack))
+            self._loaded.add(group)
+
+    def _announce(self, stack: ExitStack) -> None:
+        if self._speaker and not self._has_spoken:
+            say(f"{self._speaker} is compiling for this processor, once for each kind of job.")
+        self._has_spoken = True
+        stack.enter_context(heartbeat("compiling", quiet=not self._speaker))
