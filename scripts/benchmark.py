@@ -134,7 +134,7 @@ def main() -> None:
     if "defaults" in parts:
         rivals = [peer for peer in (*peers, "flop") if peer != "pgmpy"]
         sections += ["## defaults\n", defaults(tables, rivals, given.seconds, given.patience)]
-    discrete = [table for table in tables if not table.has_measurements]
+    discrete = [table for table in tables if not table.has_continuous]
     for score in given.scores.split(",") if "race" in parts and discrete else ():
         rivals = [peer for peer in peers if score == "bic" or peer == "bnlearn"]
         trials = run_all(discrete, rivals, score, given)

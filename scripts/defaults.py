@@ -21,16 +21,16 @@ _HELD_OUT = 0.2
 
 def _run_peer(peer: str, rows: pd.DataFrame, table: Path, arcs: Path, patience: float) -> bool:
     """Whether it takes such a table, and ends in time."""
-    is_measured = [dtype.kind == "f" for dtype in rows.dtypes]
+    is_continuous = [dtype.kind == "f" for dtype in rows.dtypes]
     if peer == "flop":
-        is_fit = all(is_measured) and len(rows) > len(rows.columns)
+        is_fit = all(is_continuous) and len(rows) > len(rows.columns)
         return is_fit and run_flop(table, arcs, FLOP_RESTARTS, patience) is not None
     if peer == "bnlearn":
         return bool(
             measure(["Rscript", PEER_FOLDER / "tabu.R", table, arcs, "default", 0], patience)
         )
     command = [sys.executable, PEER_FOLDER / "climb.py", peer, table, arcs]
-    return not any(is_measured) and measure(command, patience) is not None
+    return not any(is_continuous) and measure(command, patience) is not None
 
 
 def _likelihood(ours: islands.Result, graph: list[Arc], unseen: pd.DataFrame) -> float:

@@ -35,7 +35,7 @@ class BenchTable(NamedTuple):
         return pd.read_csv(self.path, keep_default_na=False)
 
     @property
-    def has_measurements(self) -> bool:
+    def has_continuous(self) -> bool:
         return any(dtype.kind == "f" for dtype in pd.read_csv(self.path, nrows=100).dtypes)
 
     @property

@@ -5,7 +5,7 @@ import pytest
 
 from islands.models.model import random_model
 from islands.optimisers import OPTIMISERS
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.mixed import MixedScore
@@ -21,7 +21,7 @@ def compile_for(score):
     compiler.scoring()
     compiler.imputing()
     for form, algorithm in product((MemeticPlan, PublishedPlan), OPTIMISERS):
-        compiler.searching(form(score, Searching(), Breeding()), algorithm, is_shared=True)
+        compiler.searching(form(score, Searching(), Evolution()), algorithm, is_shared=True)
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,7 @@ def compiled():
 
 
 @pytest.fixture(scope="session")
-def compiled_for_measurements():
+def compiled_for_regressions():
     for kind in (GaussianScore, MixedScore):
         compile_for(kind(Scoring(), np.zeros(3, np.int64), 10))
 

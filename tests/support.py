@@ -93,7 +93,7 @@ def island_on(frame, algorithm="wca", seed=0, **options):
     plan, knowledge = problem.plan, problem.knowledge
     plan.epoch_work = 2e6
     table, start = (
-        problem.score.prepare(problem.dataset.cells),
+        problem.score.prepare(problem.dataset.data),
         knowledge.parent_lists(knowledge.start),
     )
     rng = np.random.default_rng(seed)

@@ -48,14 +48,14 @@ def run_the_code_in(page):
     return done.stdout
 
 
-@pytest.mark.usefixtures("compiled_for_measurements")
+@pytest.mark.usefixtures("compiled_for_regressions")
 def test_the_tutorial_runs_as_written_outside_the_checkout():
     assert "between the CPDAGs: 0" in run_the_code_in("tutorial.md")
     assert Path("garden-run/report.html").exists()
     assert pd.read_csv("rain.csv")["P(rain=yes)"][:2].tolist() == pytest.approx([0.35, 1], abs=0.1)
 
 
-@pytest.mark.usefixtures("compiled_for_measurements")
+@pytest.mark.usefixtures("compiled_for_regressions")
 def test_the_python_page_runs_as_written():
     run_the_code_in("python.md")
 

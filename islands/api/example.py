@@ -30,7 +30,7 @@ def verdict(record: Record) -> str:
     dataset, names = record.problem.dataset, record.problem.dataset.names
     true_arcs = [arc for arc in _network().arcs if set(arc) <= set(names)]
     numbered = numbered_arcs(true_arcs, dataset, SOURCE)
-    true_score = record.problem.score.of_graph(record.cells, numbered)
+    true_score = record.problem.score.of_graph(record.data, numbered)
     found = compare([(names[parent], names[child]) for parent, child in record.arcs], true_arcs)
     return (
         f"The true network scores {true_score:.2f}. The result joins {found.skeleton.recall:.0%} "

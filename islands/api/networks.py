@@ -122,10 +122,10 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     if not is_extension(dag := extended(structure), structure):
         raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
     arcs = numbered_arcs(dag, dataset, name)
-    chosen, cells = choose_score(scoring, dataset), dataset.cells
+    chosen, cells = choose_score(scoring, dataset), dataset.data
     compiler = Compiler(chosen, None if quiet else "islands")
     compiler.scoring()
-    if dataset.n_blank:
+    if dataset.n_missing:
         compiler.imputing()
         cells = complete_from(chosen, cells, arcs)
     if not math.isfinite(total := chosen.of_graph(cells, arcs)):
@@ -133,7 +133,7 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     for line in warnings_of(dataset, reading.missing):
         warn_caller(line)
     notes = short_form(dataset, reading.missing)[1:]
-    return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_blank, notes)
+    return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_missing, notes)
 
 
 def _source(network: Result | Location | int, rng: np.random.Generator) -> Result | Model:

@@ -205,9 +205,9 @@ class Result:
         record, problem = self.record, self.record.problem
         if not (only_states and problem.score.transforms):
             return self.model
-        variables, cells = list(problem.dataset.variables), record.cells
+        variables, cells = list(problem.dataset.variables), record.data
         codes = cells.codes.copy()
-        for node, values in zip(cells.measured, cells.values, strict=True):
+        for node, values in zip(cells.continuous, cells.values, strict=True):
             coded = as_binned(variables[node].name, values, USUAL_BINS)
             variables[node], codes[node] = coded.variable, coded.codes
         warn(
@@ -216,7 +216,7 @@ class Result:
         )
         binned = replace(problem.dataset, variables=variables, codes=codes, values=cells.values[:0])
         score = choose_score(problem.options.scoring, binned)
-        return fit_model(variables, score, binned.cells, record.arcs)
+        return fit_model(variables, score, binned.data, record.arcs)
 
     def to_networkx(self) -> Any:
         """A `DiGraph`. An edge has its row of `effects`, and `compelled` if it is directed."""

@@ -15,7 +15,7 @@ from islands.console import complain
 from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, AlreadyTold, InputError, StoppedEarly
 from islands.runtime.ending import abandon, tell_stop
 from islands.runtime.job_file import tell_status
-from islands.runtime.retry_limit import Setbacks
+from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.stopping import STOP_SIGNALS, Stopper
 from islands.runtime.watchdog import Watchdog
 from islands.units import parse_duration
@@ -66,7 +66,7 @@ def _prime(stopper: Stopper, arguments: list[str]) -> None:
     parser.add_argument("--out", "--resume", type=Path)
     with suppress(argparse.ArgumentError):
         given, _ = parser.parse_known_args(arguments)
-        stopper.walltime, stopper.setbacks = given.walltime, given.out and Setbacks(given.out)
+        stopper.walltime, stopper.retry_limit = given.walltime, given.out and RetryLimit(given.out)
 
 
 def _refuse(error: InputError) -> int:

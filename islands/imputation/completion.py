@@ -14,7 +14,7 @@ import numpy as np
 from bncore.arrays import Bools, Floats, Ints, Unsigned
 from bncore.graphs.dag import parent_lists
 from islands.imputation.gibbs import redraw
-from islands.schema.dataset import MISSING, Cells
+from islands.schema.dataset import MISSING, DataMatrix
 from islands.scores.score import Score
 from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
@@ -35,9 +35,9 @@ class Imputation:
     rounds: int = 0
 
     @classmethod
-    def first(cls, cells: Cells, start: Ints, rng: np.random.Generator) -> "Imputation":
-        codes = [_draws(column, column == MISSING, rng) for column in cells.codes]
-        values = [_draws(column, np.isnan(column), rng) for column in cells.values]
+    def first(cls, data: DataMatrix, start: Ints, rng: np.random.Generator) -> "Imputation":
+        codes = [_draws(column, column == MISSING, rng) for column in data.codes]
+        values = [_draws(column, np.isnan(column), rng) for column in data.values]
         return cls(
             np.concatenate(codes),
             np.concatenate([np.zeros(0), *values]),
@@ -63,26 +63,26 @@ class Imputation:
         """The graph for the search to begin from: this one, if it is of the whole table."""
         return self.parents if len(self.nodes) == len(start) else start
 
-    def fill(self, cells: Cells) -> Cells:
-        codes, values = cells.codes.copy(), cells.values.copy()
-        codes[cells.codes == MISSING], values[np.isnan(values)] = self.codes, self.values
-        return cells._replace(codes=codes, values=values)
+    def fill(self, data: DataMatrix) -> DataMatrix:
+        codes, values = data.codes.copy(), data.values.copy()
+        codes[data.codes == MISSING], values[np.isnan(values)] = self.codes, self.values
+        return data._replace(codes=codes, values=values)
 
     def redrawn(
         self,
         score: Score,
-        cells: Cells,
+        data: DataMatrix,
         parents: Ints,
         n_sweeps: int,
         rng: np.random.Generator,
         team: Team,
     ) -> "Imputation":
         """Each rank redraws the cells of its own rows."""
-        filled, is_missing = self.fill(cells), cells.codes == MISSING
-        owner = np.arange(cells.n_rows) * team.size // cells.n_rows
+        filled, is_missing = self.fill(data), data.codes == MISSING
+        owner = np.arange(data.n_rows) * team.size // data.n_rows
         redraw(score, filled, is_missing & (owner == team.rank), parents, n_sweeps, rng)
         drawn: list[np.ndarray] = []
-        for array, holes in ((filled.codes, is_missing), (filled.values, np.isnan(cells.values))):
+        for array, holes in ((filled.codes, is_missing), (filled.values, np.isnan(data.values))):
             owners, draws = owner[np.nonzero(holes)[1]], array[holes]
             for rank, theirs in enumerate(team.gather_all(draws[owners == team.rank])):
                 draws[owners == rank] = theirs
@@ -90,12 +90,12 @@ class Imputation:
         return Imputation(drawn[0], drawn[1], self.nodes, parents, self.rounds + 1)
 
 
-def rounds_needed(cells: Cells) -> int:
+def rounds_needed(data: DataMatrix) -> int:
     """EM's error shrinks in each round by about the share of a column that is missing."""
-    share = max(np.count_nonzero(column == MISSING) for column in cells.codes) / cells.n_rows
+    share = max(np.count_nonzero(column == MISSING) for column in data.codes) / data.n_rows
     if share in (0, 1):
         return ROUNDS * int(share)
-    return min(ROUNDS, math.ceil(2 * math.log(cells.n_rows) / -math.log(share) - 1.001))
+    return min(ROUNDS, math.ceil(2 * math.log(data.n_rows) / -math.log(share) - 1.001))
 
 
 def _draws(column: np.ndarray, is_missing: Bools, rng: np.random.Generator) -> np.ndarray:
@@ -104,8 +104,8 @@ def _draws(column: np.ndarray, is_missing: Bools, rng: np.random.Generator) -> n
     return rng.choice(pool, len(column) - len(seen))
 
 
-def complete_from(score: Score, cells: Cells, arcs: Ints) -> Cells:
+def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:
     """Fill the table from a given graph, with no search."""
-    parents, rng = parent_lists(arcs, len(cells.arity)), random_stream(0, IMPUTATION)
-    first = Imputation.first(cells, parents, rng)
-    return first.redrawn(score, cells, parents, ROUNDS * SWEEPS, rng, Team()).fill(cells)
+    parents, rng = parent_lists(arcs, len(data.arity)), random_stream(0, IMPUTATION)
+    first = Imputation.first(data, parents, rng)
+    return first.redrawn(score, data, parents, ROUNDS * SWEEPS, rng, Team()).fill(data)

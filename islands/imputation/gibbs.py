@@ -7,7 +7,7 @@ from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.imputation.blanket import Blanket
 from islands.models.fitting import MOST_PROBABILITIES, Fitter, table_size
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
 
 _SWEEPS_PER_FIT = 5
@@ -22,7 +22,7 @@ def _trimmed(score: Score, node: int, row: Ints) -> list[int]:
 
 def redraw(
     score: Score,
-    filled: Cells,
+    filled: DataMatrix,
     is_missing: Bools,
     parents: Ints,
     n_sweeps: int,
@@ -34,7 +34,7 @@ def redraw(
         redraw_cells(filled.codes, filled.arity, parents, places, n_sweeps, rng)
         return
     fitter = Fitter(score, filled)
-    columns, set_rows = fitter.columns, fitter.set_rows
+    columns, intervention_rows = fitter.columns, fitter.intervention_rows
     holes = {
         node: np.flatnonzero(is_missing[node])
         for node in np.flatnonzero(is_missing.any(axis=1)).tolist()
@@ -48,7 +48,11 @@ def redraw(
             }
         for node, rows in holes.items():
             blanket = Blanket(node, int(score.arity[node]), {n: families[n] for n in touched[node]})
-            is_set = {n: np.isin(rows, set_rows[n]) for n in touched[node][1:] if len(set_rows[n])}
+            is_set = {
+                n: np.isin(rows, intervention_rows[n])
+                for n in touched[node][1:]
+                if len(intervention_rows[n])
+            }
             columns[node][rows] = blanket.redraw(blanket.columns_of(columns, rows), is_set, rng)
-    for node, values in zip(filled.measured.tolist(), filled.values, strict=True):
+    for node, values in zip(filled.continuous.tolist(), filled.values, strict=True):
         values[is_missing[node]] = columns[node][is_missing[node]]

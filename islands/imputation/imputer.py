@@ -8,8 +8,8 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints, no_constraints
 from islands.imputation.completion import SWEEPS, Imputation, rounds_needed
-from islands.optimisers.settings import Breeding
-from islands.schema.dataset import MISSING, Cells
+from islands.optimisers.settings import Evolution
+from islands.schema.dataset import MISSING, DataMatrix
 from islands.scores.features import closest, contrasts, normalise
 from islands.scores.score import Score
 from islands.search.forms import MemeticPlan
@@ -27,13 +27,13 @@ _SCREENING_ROWS, _SCREENING_STATES = 1000, 4
 Streams = Callable[[int, int], np.random.Generator]
 
 
-def neighbourhood(score: Score, cells: Cells, imputation: Imputation) -> Ints:
+def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Ints:
     """The incomplete variables and their likely Markov blankets; all, if those would be many."""
-    nodes = np.flatnonzero([(column == MISSING).any() for column in cells.codes])
-    if _VARIABLES_PER_INCOMPLETE * len(nodes) > len(cells.arity):
-        return np.arange(len(cells.arity))
-    sample = imputation.fill(cells).take_rows(
-        np.arange(0, cells.n_rows, -(-cells.n_rows // _SCREENING_ROWS))
+    nodes = np.flatnonzero([(column == MISSING).any() for column in data.codes])
+    if _VARIABLES_PER_INCOMPLETE * len(nodes) > len(data.arity):
+        return np.arange(len(data.arity))
+    sample = imputation.fill(data).take_rows(
+        np.arange(0, data.n_rows, -(-data.n_rows // _SCREENING_ROWS))
     )
     blocks = [
         contrasts(column % _SCREENING_STATES, min(arity, _SCREENING_STATES))
@@ -57,24 +57,24 @@ class Imputer:
     def __init__(
         self,
         plan: Plan,
-        cells: Cells,
+        data: DataMatrix,
         constraints: Constraints,
         imputation: Imputation,
         streams: Streams,
         team: Team,
     ) -> None:
-        score, self.n_rounds = plan.score, rounds_needed(cells)
+        score, self.n_rounds = plan.score, rounds_needed(data)
         if not imputation.rounds:
-            nodes = team.share(lambda: [neighbourhood(score, cells, imputation)])[0]
+            nodes = team.share(lambda: [neighbourhood(score, data, imputation)])[0]
             imputation = replace(imputation, nodes=nodes)
-        if len(nodes := imputation.nodes) < len(cells.arity):
+        if len(nodes := imputation.nodes) < len(data.arity):
             # This graph is only a means, so it is free of the constraints.
-            score, cells = score.restricted(nodes), cells.take_variables(nodes)
+            score, data = score.restricted(nodes), data.take_variables(nodes)
             constraints = no_constraints(len(nodes), score.parent_limit)
             if not imputation.rounds:
                 imputation = replace(imputation, parents=constraints.required)
-        self._plan = MemeticPlan(score, plan.searching, Breeding(), epoch_work=_EPOCH_WORK)
-        self._cells, self._constraints, self.imputation = cells, constraints, imputation
+        self._plan = MemeticPlan(score, plan.searching, Evolution(), epoch_work=_EPOCH_WORK)
+        self._data, self._constraints, self.imputation = data, constraints, imputation
         self._streams, self._team = streams, team
         self._begin_round()
 
@@ -85,7 +85,7 @@ class Imputer:
     def _begin_round(self) -> None:
         team, imputation, score = self._team, self.imputation, self._plan.score
         self._rng = self._streams(imputation.rounds + 1, team.rank)
-        table = team.share(lambda: score.prepare(imputation.fill(self._cells)))
+        table = team.share(lambda: score.prepare(imputation.fill(self._data)))
         island = self._plan.island(table, self._constraints, imputation.parents, "wca", self._rng)
         self._search = QuickSearch(island, None, team)
 
@@ -94,7 +94,7 @@ class Imputer:
         if self._search.is_done:
             score, parents = self._plan.score, self._search.parents()
             self.imputation = self.imputation.redrawn(
-                score, self._cells, parents, SWEEPS, self._rng, self._team
+                score, self._data, parents, SWEEPS, self._rng, self._team
             )
             if not self.is_done:
                 self._begin_round()

@@ -165,7 +165,7 @@ def search_knowledge(dataset: Dataset, knowledge: Knowledge, max_parents: int | 
     if not len(forbidden):
         forbidden = np.zeros((n_nodes, (n_nodes + 7) // 8), np.uint8)
     derivations = Derivations(knowledge, max_parents)
-    measured = dataset.cells.measured
+    measured = dataset.data.continuous
     required = knowledge.required.tolist()
     for node, sources in all_sources.items():
         if not derivations.try_add(node, sources):

@@ -9,7 +9,7 @@ from bncore.arrays import Floats, Ints
 from bncore.scores.logistic import logistic_coefficients
 from bncore.scores.mixed import MOST_CELLS
 from bncore.scores.moments import EXACT_FIT, MOST_FEATURES
-from bncore.scores.penalties import parameter_price
+from bncore.scores.penalties import parameter_penalty
 from islands.errors import InputError
 from islands.models.families import Family, Logistic, Regression, Table
 from islands.models.identities import fit_identity
@@ -17,7 +17,7 @@ from islands.models.model import Model
 from islands.models.smoothing import smoothed_probabilities
 from islands.models.terms import Columns, Curve, Effects, Line, Predictor, Term, cell_of
 from islands.schema.arcs import parents_of
-from islands.schema.dataset import Cells, Dataset, Variable
+from islands.schema.dataset import DataMatrix, Dataset, Variable
 from islands.schema.transform import Transform
 from islands.scores.score import Score
 
@@ -30,9 +30,9 @@ _ENOUGH_FREEDOM = 5
 _ENOUGH_FREEDOM_PER_COEFFICIENT = 2
 
 
-def modelled_columns(score: Score, cells: Cells) -> list[np.ndarray]:
+def modelled_columns(score: Score, data: DataMatrix) -> list[np.ndarray]:
     """Return the columns in their own units, with outliers set aside as the score does."""
-    columns = cells.columns()
+    columns = data.columns()
     for node, transform in score.transforms.items():
         columns[node] = transform.without_outliers(columns[node])
     return columns
@@ -98,7 +98,7 @@ def _fit_regression(
 ) -> Regression:
     transform = score.transforms[node]
     n_rows = len(columns[node])
-    price = parameter_price(score.prices, n_rows)
+    price = parameter_penalty(score.penalties, n_rows)
     with_states = [p for p in parents if score.arity[p]]
     measured = [p for p in parents if not score.arity[p]]
     shape = tuple(score.arity[with_states].tolist())
@@ -155,17 +155,19 @@ class Fitter:
     Given the `dataset` that the table completes, it fits each derived variable as an identity.
     """
 
-    def __init__(self, score: Score, cells: Cells, dataset: Dataset | None = None) -> None:
+    def __init__(self, score: Score, data: DataMatrix, dataset: Dataset | None = None) -> None:
         self.score = score
-        self.columns = modelled_columns(score, cells)
-        self.set_rows = cells.set_rows()
+        self.columns = modelled_columns(score, data)
+        self.intervention_rows = data.intervention_rows()
         self._dataset = dataset
 
     def family(self, node: int, parents: list[int]) -> Family:
-        set_rows = self.set_rows[node]
-        if self._dataset and (identity := fit_identity(self._dataset, node, parents, set_rows)):
+        intervention_rows = self.intervention_rows[node]
+        if self._dataset and (
+            identity := fit_identity(self._dataset, node, parents, intervention_rows)
+        ):
             return identity
-        return fit_family(self.score, self.columns, node, parents, set_rows)
+        return fit_family(self.score, self.columns, node, parents, intervention_rows)
 
 
 def refuse_large_tables(variables: list[Variable], score: Score, parents: list[list[int]]) -> None:
@@ -183,7 +185,7 @@ def model_of(variables: list[Variable], families: list[Family]) -> Model:
     return Model(names, states, families)
 
 
-def fit_model(variables: list[Variable], score: Score, cells: Cells, arcs: Ints) -> Model:
-    parents, fitter = parents_of(arcs, len(variables)), Fitter(score, cells)
+def fit_model(variables: list[Variable], score: Score, data: DataMatrix, arcs: Ints) -> Model:
+    parents, fitter = parents_of(arcs, len(variables)), Fitter(score, data)
     refuse_large_tables(variables, score, parents)
     return model_of(variables, list(map(fitter.family, range(len(parents)), parents)))

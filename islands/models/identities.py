@@ -50,7 +50,7 @@ def _candidates(
 
 
 def fit_identity(
-    dataset: Dataset, node: int, parents: list[int], set_rows: Ints
+    dataset: Dataset, node: int, parents: list[int], intervention_rows: Ints
 ) -> Identity | None:
     """Return a variable's formula, or None unless it is derived from just these parents.
 
@@ -64,9 +64,9 @@ def fit_identity(
     members = [node, *parents]
     if any(variables[member].states for member in members):
         return None
-    values = dataset.values[np.searchsorted(dataset.cells.measured, members)]
+    values = dataset.values[np.searchsorted(dataset.data.continuous, members)]
     is_usable = np.isnan(values).sum(axis=0) == 0
-    is_usable[set_rows] = False
+    is_usable[intervention_rows] = False
     for member, column in zip(members, values, strict=True):
         if bounded := variables[member].transform:
             is_usable &= ~bounded.is_wild(column)

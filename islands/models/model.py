@@ -9,7 +9,7 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.graphs.structure import Arc
 from islands.models.families import Continuous, Family, Identity, Table
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 
 
 @dataclass
@@ -83,7 +83,7 @@ class Model:
             tables[node] = np.broadcast_to(tables[node], shape)
         return Model.of_tables(self.names, states, self.parents, tables)
 
-    def sample(self, n_rows: int, rng: np.random.Generator) -> Cells:
+    def sample(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
         codes = np.zeros((len(self.names), n_rows), np.uint16)
         columns: dict[int, np.ndarray] = {}
         for node in self.order:
@@ -91,7 +91,9 @@ class Model:
             if self.states[node]:
                 codes[node] = columns[node]
         values = [columns[node] for node in self.continuous]
-        return Cells(codes, np.reshape(values, (-1, n_rows)), np.array(list(map(len, self.states))))
+        return DataMatrix(
+            codes, np.reshape(values, (-1, n_rows)), np.array(list(map(len, self.states)))
+        )
 
 
 def random_model(n_nodes: int, rng: np.random.Generator) -> Model:

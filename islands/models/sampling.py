@@ -33,5 +33,5 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
         for start in range(0, n_rows, batch):
             cells = network.sample(min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
-            rows[:, cells.measured] = cells.values.T
+            rows[:, cells.continuous] = cells.values.T
             writer.writerows(row.tolist() for row in rows)  # Ctrl-C is heard between rows

@@ -11,7 +11,7 @@ from islands.optimisers.water_cycle import WaterCycle
 
 OPTIMISERS: dict[str, Callable[[Operators], Optimiser]] = {
     "wca": WaterCycle,
-    "pbil": lambda operators: Eda(operators, Pbil(operators.breeding.learning_rate)),
+    "pbil": lambda operators: Eda(operators, Pbil(operators.evolution.learning_rate)),
     "mimic": lambda operators: Eda(operators, Mimic()),
     "boa": lambda operators: Eda(operators, Boa()),
     "restarts": Restarts,

@@ -20,7 +20,7 @@ class Eda(Optimiser):
         super().__init__(operators)
         self.model = model
         usual, self.n_offspring = operators.generation_sizes(self.size)
-        self.n_selected = min(operators.breeding.selected or usual, self.size)
+        self.n_selected = min(operators.evolution.selected or usual, self.size)
 
     def ask(self) -> Offspring:
         operators, best = self.operators, self.population.graph(0)

@@ -13,7 +13,7 @@ from bncore.scores.interface import WORK
 from bncore.variation import mutation
 from bncore.variation.blocks import flow_blocks, merge_graphs
 from islands.optimisers.population import Population
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 
 _RANDOM_PARENTS = 4.0
 _MOST_OPEN_ARCS = 64
@@ -23,7 +23,7 @@ PUBLISHED_SIZE = 50
 @dataclass
 class Operators(ABC):
     constraints: Constraints
-    breeding: Breeding
+    evolution: Evolution
     rng: np.random.Generator
     meter: Floats
 
@@ -59,11 +59,11 @@ class Operators(ABC):
 
     def mutate(self, graphs: Ints) -> None:
         """Bit-flip and transpose mutation."""
-        breeding, (flip_rate, transpose_rate) = self.breeding, self.mutation_rates(graphs)
-        if breeding.mutation in ("bit-flip", "both") and flip_rate:
+        evolution, (flip_rate, transpose_rate) = self.evolution, self.mutation_rates(graphs)
+        if evolution.mutation in ("bit-flip", "both") and flip_rate:
             mutation.flip_bits(graphs, flip_rate, self.constraints, self.rng)
-        if breeding.mutation in ("transpose", "both") and transpose_rate:
-            each_arc = breeding.transpose == "arc"
+        if evolution.mutation in ("transpose", "both") and transpose_rate:
+            each_arc = evolution.transpose == "arc"
             mutation.transpose(graphs, transpose_rate, each_arc, self.constraints, self.rng)
 
     def repair(self, graphs: Ints) -> None:
@@ -84,7 +84,7 @@ class PublishedOperators(Operators):
     """As in the papers, where variation alone does the searching."""
 
     def population_size(self, with_local_search: int) -> int:
-        return self.breeding.population or PUBLISHED_SIZE
+        return self.evolution.population or PUBLISHED_SIZE
 
     def generation_sizes(self, population_size: int) -> tuple[int, int]:
         return max(population_size // 10, 2), population_size
@@ -103,7 +103,7 @@ class PublishedOperators(Operators):
         return keys
 
     def mutation_rates(self, graphs: Ints) -> tuple[float, float]:
-        return self.breeding.mutation_rate, self.breeding.mutation_rate
+        return self.evolution.mutation_rate, self.evolution.mutation_rate
 
     def flow(self, graph: Graph, guide: Graph, share: float) -> None:
         """The mask is random over the arcs."""
@@ -115,7 +115,7 @@ class MemeticOperators(Operators):
     """For offspring that a local search will improve: few of them, and little changed."""
 
     def population_size(self, with_local_search: int) -> int:
-        return self.breeding.population or with_local_search
+        return self.evolution.population or with_local_search
 
     def generation_sizes(self, population_size: int) -> tuple[int, int]:
         return population_size, population_size // 2

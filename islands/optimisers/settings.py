@@ -6,7 +6,7 @@ from islands.settings import one_of, option, real, switch, whole
 
 
 @dataclass(frozen=True)
-class Breeding:
+class Evolution:
     """the algorithms' own settings"""
 
     plain: bool = option(False, switch, "", "the algorithms as published, without the local search")

@@ -17,7 +17,7 @@ from islands.schema.deadline import Deadline, OutOfTime
 from islands.schema.reading import read_dataset
 from islands.scores import choose_score
 from islands.scores.derived import mark_copied_states, mark_derived
-from islands.scores.shaping import shape_measurements
+from islands.scores.shaping import choose_transforms
 from islands.search.plan import Plan
 from islands.tables.settings import USUAL_BINS
 from islands.tasks.curves import mark_curves
@@ -61,17 +61,17 @@ def fit_schema(
 ) -> Dataset:
     """Settle, in the dataset's variables, how the score is to see each column."""
     deadline = deadline or Deadline()
-    if options.scoring.reshapes and not len(dataset.targets):
+    if options.scoring.is_flexible and not len(dataset.targets):
         mark_copied_states(dataset)
     if not len(dataset.values):
         return dataset
-    shape_measurements(dataset, options.scoring.reshapes)
-    sought = "derived columns" + " or nonlinear effects" * options.scoring.reshapes
+    choose_transforms(dataset, options.scoring.is_flexible)
+    sought = "derived columns" + " or nonlinear effects" * options.scoring.is_flexible
     try:
         mark_derived(dataset, Derivations(knowledge, options.knowledge.max_parents), deadline)
-        if options.scoring.reshapes:
+        if options.scoring.is_flexible:
             sought = "nonlinear effects"
-            mark_curves(dataset, None if options.allowance.quiet else "islands", deadline)
+            mark_curves(dataset, None if options.job.quiet else "islands", deadline)
     except OutOfTime:
         dataset.warnings.append(
             f"--time-limit left too little time to look for {sought}, so some may have been "
@@ -94,7 +94,9 @@ def _read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
     return read_knowledge(dataset, stated, *limits, not plan.prunes_idle_arcs)
 
 
-def pose_problem(dataset: Dataset, options: Options, knowledge: Knowledge | None = None) -> Problem:
+def build_problem(
+    dataset: Dataset, options: Options, knowledge: Knowledge | None = None
+) -> Problem:
     plan = _checked_plan(dataset, options)
     knowledge = knowledge or _read_knowledge(dataset, options)
     for child in np.unique(knowledge.required[:, 1]).tolist():
@@ -114,7 +116,7 @@ def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> 
     _check_memory(dataset, options, other_ranks)
     knowledge = _read_knowledge(dataset, options)
     deadline = _analysis_deadline(options)
-    problem = pose_problem(fit_schema(dataset, options, knowledge, deadline), options, knowledge)
+    problem = build_problem(fit_schema(dataset, options, knowledge, deadline), options, knowledge)
     dataset.warnings += problem.identities.warnings(dataset.names)
     problem.analysis_seconds = deadline.elapsed
     return problem

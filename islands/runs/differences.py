@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from islands.knowledge.knowledge import Knowledge
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 from islands.schema.dataset import Dataset
 from islands.scores.settings import Scoring
 from islands.settings import flag
@@ -15,7 +15,7 @@ from islands.tables.settings import Reading
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 
-_FIXED = [*names_in(Scoring), "seed", "algorithms", *names_in(Breeding)]
+_FIXED = [*names_in(Scoring), "seed", "algorithms", *names_in(Evolution)]
 
 
 def _show(value: Any) -> str:
@@ -43,7 +43,7 @@ def data_difference(saved: Problem, now: Dataset, options: Options) -> str:
     elif before.n_rows != now.n_rows:
         detail = f"{before.n_rows:,} rows then, {now.n_rows:,} now"
     else:
-        olds, news = before.cells.columns(), now.cells.columns()
+        olds, news = before.data.columns(), now.data.columns()
         changes = (
             f"column {old.name!r} has other values"
             for node, (old, fresh) in enumerate(zip(before.variables, now.variables, strict=True))

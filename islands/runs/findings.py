@@ -45,7 +45,7 @@ class Findings:
         has_states = self._score.arity[self._record.arcs] > 0
         if (has_states == [False, True]).all(axis=1).any():
             self._compiler.imputing()  # which has the kernel that fits a logistic family
-        return Fitter(self._score, self._record.cells, self._record.problem.dataset)
+        return Fitter(self._score, self._record.data, self._record.problem.dataset)
 
     @cached_property
     def families(self) -> list[Family | None]:
@@ -71,7 +71,7 @@ class Findings:
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:
         record, dataset, rows = self._record, self._record.problem.dataset, {}
         self._compiler.scoring()
-        losses, n_rows = arc_evidence(self._score, dataset.cells, record.cells, record.arcs)
+        losses, n_rows = arc_evidence(self._score, dataset.data, record.data, record.arcs)
         identities = record.problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
         losses = np.where(is_identity, -np.inf, losses)  # so they come last, with no figure

@@ -10,8 +10,8 @@ from islands.runs.request import Request
 from islands.runtime import memory
 from islands.runtime.driver import Driver, Journal
 from islands.runtime.progress import RUNNING
-from islands.runtime.retry_limit import Setbacks
-from islands.runtime.stopping import OutOfAllowance, Stopper
+from islands.runtime.retry_limit import RetryLimit
+from islands.runtime.stopping import OutOfWalltime, Stopper
 from islands.runtime.task import Task
 from islands.runtime.world import World
 from islands.search.forms import MemeticPlan
@@ -26,25 +26,25 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
     journal = None
     with ExitStack() as stack:
 
-        def take_request() -> tuple[float | None, Setbacks | None]:
+        def take_request() -> tuple[float | None, RetryLimit | None]:
             from islands.runs.journal import RunJournal  # no other rank imports h5py or pandas
 
             nonlocal journal
-            request, setbacks = ask(), None
+            request, retry_limit = ask(), None
             if request.out:
                 stack.enter_context(world.sole_job_in(request.out))
-                setbacks = Setbacks(request.out.absolute())
-            journal = stack.enter_context(closing(RunJournal(request, setbacks)))
-            return request.given.get("walltime"), setbacks
+                retry_limit = RetryLimit(request.out.absolute())
+            journal = stack.enter_context(closing(RunJournal(request, retry_limit)))
+            return request.given.get("walltime"), retry_limit
 
         def open_run() -> Record:
             assert journal
             with stopper.interruptible("reading"):
                 return journal.open(limits[1:]).without_table()
 
-        stopper.walltime, stopper.setbacks = world.on_root(take_request)
+        stopper.walltime, stopper.retry_limit = world.on_root(take_request)
         limits = list(world.collect(memory.limits(world.rank)))
-        with _counting_setbacks(world, stopper.setbacks):
+        with _counting_setbacks(world, stopper.retry_limit):
             record = world.on_root(open_run)
             record = journal.record if journal else record
             if record.progress.status == RUNNING:
@@ -56,12 +56,12 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
 
 
 @contextmanager
-def _counting_setbacks(world: World, setbacks: Setbacks | None) -> Iterator[None]:
+def _counting_setbacks(world: World, retry_limit: RetryLimit | None) -> Iterator[None]:
     try:
         yield
-    except OutOfAllowance as stop:
-        if setbacks:
-            world.on_root(partial(setbacks.note_out_of_time, str(stop)))
+    except OutOfWalltime as stop:
+        if retry_limit:
+            world.on_root(partial(retry_limit.note_out_of_time, str(stop)))
         raise
 
 
@@ -79,22 +79,22 @@ def _within_memory(world: World, problem: Problem) -> Iterator[None]:
 
 def _work(world: World, stopper: Stopper, journal: Journal | None, record: Record) -> None:
     options, progress = record.problem.options, record.progress
-    has_blanks = world.broadcast(record.problem.dataset.n_blank > 0)
+    has_missing = world.broadcast(record.problem.dataset.n_missing > 0)
 
     def compile_for(ranks: range) -> None:
-        speaker = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
-        compiler = Compiler(record.problem.score, None if options.allowance.quiet else speaker)
+        process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
+        compiler = Compiler(record.problem.score, None if options.job.quiet else process_name)
         with stopper.interruptible("compiling"):
             record.compile(compiler, ranks, world.size)
-            if has_blanks:
-                plan = MemeticPlan(record.problem.score, options.searching, options.breeding)
+            if has_missing:
+                plan = MemeticPlan(record.problem.score, options.searching, options.evolution)
                 compiler.searching(plan, "wca", world.size > 1)
                 compiler.imputing()
 
     # Rank 0 goes first, and compiles for all the ranks that share its cache.
     world.on_root(lambda: compile_for(range(world.size)))
     world.together(lambda: compile_for(range(world.rank, world.rank + 1)))
-    limit, interval = options.budget.time_limit, options.allowance.checkpoint_every
+    limit, interval = options.budget.time_limit, options.job.checkpoint_every
     driver = Driver(world, stopper, journal, progress, limit, interval)
 
     def carry_out(begin: Callable[[World], Task]) -> None:
@@ -104,7 +104,7 @@ def _work(world: World, stopper: Stopper, journal: Journal | None, record: Recor
             progress.seconds += time.monotonic() - started
         driver.run_task(task)
 
-    if has_blanks and progress.task in ("", Imputing.name):
+    if has_missing and progress.task in ("", Imputing.name):
         carry_out(partial(Imputing, record=record))
     if progress.status == RUNNING:
         carry_out(record.task)

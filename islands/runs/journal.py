@@ -18,7 +18,7 @@ from islands.runs.request import Request
 from islands.runtime.display import Display
 from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, STOPPED
-from islands.runtime.retry_limit import Setbacks
+from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.task import Snapshot
 from islands.schema.description import long_form, short_form, warnings_of
 from islands.state import Packed, State
@@ -32,8 +32,8 @@ _STATUS_SECONDS = 2.0
 class RunJournal:
     record: Record
 
-    def __init__(self, request: Request, setbacks: Setbacks | None) -> None:
-        self.request, self._setbacks = request, setbacks
+    def __init__(self, request: Request, retry_limit: RetryLimit | None) -> None:
+        self.request, self._retry_limit = request, retry_limit
         self.folder = RunFolder(request.out) if request.out else None
         self.quiet = bool(request.given.get("quiet"))
         self.display = Display(self.quiet)
@@ -70,8 +70,8 @@ class RunJournal:
     def save(self, states: Iterable[Packed]) -> None:
         if self.folder:
             self.folder.save(self.record, states)
-            if self._setbacks:
-                self._setbacks.forget()
+            if self._retry_limit:
+                self._retry_limit.forget()
             self._write_outputs()
 
     def rescue(self, arcs: Ints, score: float, reason: str) -> None:
@@ -101,7 +101,7 @@ class RunJournal:
 
     def guess_save_seconds(self, n_ranks: int) -> float:
         """A cautious guess, for use until a checkpoint has been timed."""
-        codes, values, *_ = self.record.problem.dataset.cells
+        codes, values, *_ = self.record.problem.dataset.data
         n_bytes = codes.size + values.nbytes + _BYTES_PER_NODE * len(codes) * n_ranks
         return n_bytes / _SLOW_DISK_BYTES_PER_SECOND
 

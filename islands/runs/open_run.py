@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from islands.errors import InputError
 from islands.runs.adoption import adopt_outputs
-from islands.runs.build_problem import pose_problem, read_problem, read_table
+from islands.runs.build_problem import build_problem, read_problem, read_table
 from islands.runs.differences import data_difference, differences, option_differences
 from islands.runs.folder import RunFolder
 from islands.runs.request import Request
@@ -49,13 +49,13 @@ def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[
     if request.table is None:
         fixed += names_in(Reading)
         has_knowledge = request.given.keys() & names_in(KnowledgeOptions)
-        problem = pose_problem(saved.dataset, options, None if has_knowledge else saved.knowledge)
+        problem = build_problem(saved.dataset, options, None if has_knowledge else saved.knowledge)
     else:
         dataset = read_table(request.table, options)
         if dataset.digest != saved.dataset.digest:
             reasons = option_differences(saved.options, options, names_in(Scoring))
             return saved, [*reasons, data_difference(saved, dataset, options)]
-        problem = pose_problem(saved.dataset, options)
+        problem = build_problem(saved.dataset, options)
     return problem, option_differences(saved.options, options, fixed) + differences(saved, problem)
 
 

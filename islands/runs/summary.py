@@ -16,8 +16,8 @@ from islands.version import __version__
 def scored_data(record: Record) -> str:
     dataset, options = record.problem.dataset, record.problem.options.reading
     rows = counted(dataset.n_rows, "row")
-    if dataset.n_blank:
-        return f"{rows}, with {counted(dataset.n_blank, 'missing cell')} imputed by structural EM"
+    if dataset.n_missing:
+        return f"{rows}, with {counted(dataset.n_missing, 'missing cell')} imputed by structural EM"
     if not any(v.n_missing and v.kind != "empty" for v in dataset.variables):
         return f"{rows}, as read"
     how = {"drop": "those that are complete", "state": "with missing as a state"}

@@ -106,8 +106,8 @@ class Driver:
         assert self._journal
         n_saved, n_ranks, read = self._progress.ranks, self._world.size, self._journal.saved_state
         for rank in range(n_ranks):
-            gone = range(rank + n_ranks, n_saved if task.bequest else 0, n_ranks)
-            yield read(rank) if rank < n_saved else {}, [read(g, task.bequest) for g in gone]
+            gone = range(rank + n_ranks, n_saved if task.inherited_part else 0, n_ranks)
+            yield read(rank) if rank < n_saved else {}, [read(g, task.inherited_part) for g in gone]
 
     def _step(self, task: Task) -> tuple[int, bool, bool]:
         """A wish takes effect after the coming step, so it is made a step early."""

@@ -33,8 +33,8 @@ def tell_stop(stop: StoppedEarly) -> None:
 
 def _tell_breakdown(cause: str, stopper: Stopper) -> int:
     try:
-        if stopper.setbacks:
-            stopper.setbacks.note_broken(cause)
+        if stopper.retry_limit:
+            stopper.retry_limit.note_broken(cause)
     except InputError as error:
         complain(str(error))
         return EXIT_BAD_INPUT

@@ -15,7 +15,7 @@ _MOST_BROKEN = 5  # more, since the next job may well get other nodes
 
 
 @dataclass
-class Setbacks:
+class RetryLimit:
     folder: Path
     job: uuid.UUID = field(default_factory=uuid.uuid4)  # as several ranks may note one setback
 

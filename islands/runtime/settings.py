@@ -20,7 +20,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class JobSettings:
     """this job"""
 
     walltime: float | None = option(

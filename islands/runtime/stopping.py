@@ -12,7 +12,7 @@ from typing import Any
 from islands.errors import StoppedEarly
 from islands.runtime import job_file
 from islands.runtime.launcher import is_launched
-from islands.runtime.retry_limit import Setbacks
+from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.watchdog import Silence, raise_if_silent
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
@@ -24,7 +24,7 @@ _EXIT_SECONDS = 0.7
 _URGENT_SECONDS = 20.0  # before the end of the walltime
 
 
-class OutOfAllowance(StoppedEarly):
+class OutOfWalltime(StoppedEarly):
     """The job's time was up before it had anything new to save, as the next job's may be."""
 
 
@@ -41,7 +41,7 @@ class Stopper:
     def __init__(self, started: float) -> None:
         self.walltime: float | None = None
         self.is_preparing = True  # so there is nothing to save
-        self.setbacks: Setbacks | None = None  # once the run's folder is known
+        self.retry_limit: RetryLimit | None = None  # once the run's folder is known
         self._started = started
         self._request, self._requested_at = 0, 0.0
         self._launcher = os.getppid() if is_launched() else None
@@ -103,7 +103,7 @@ class Stopper:
         grace = _INTERRUPT_GRACE_SECONDS if cause == signal.SIGINT else _GRACE_SECONDS
         if cause and time.monotonic() > self._requested_at + grace:
             is_time_up = cause in (WALLTIME, ASKED, signal.SIGUSR1)
-            kind = OutOfAllowance if is_time_up else StoppedEarly
+            kind = OutOfWalltime if is_time_up else StoppedEarly
             raise kind(f"{describe_cause(cause)} while {activity}")
 
     @contextmanager

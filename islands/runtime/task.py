@@ -21,7 +21,9 @@ class Task(ABC):
 
     name: ClassVar[str]
     share_of_time: ClassVar[float] = 1.0  # of the time limit; a task with less is not the last
-    bequest: ClassVar[str] = ""  # the part of its state, if any, that a rank that is gone leaves
+    inherited_part: ClassVar[str] = (
+        ""  # the part of its state, if any, that a rank that is gone leaves
+    )
 
     @property
     @abstractmethod
@@ -62,5 +64,5 @@ class Task(ABC):
         """All that steers this rank's next step."""
 
     @abstractmethod
-    def restore(self, state: State, bequests: list[State]) -> None:
+    def restore(self, state: State, inherited: list[State]) -> None:
         """`state` is empty on a rank that the last job did not have."""

@@ -9,7 +9,7 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.errors import InputError
 from islands.tables.numbers import MISSING_AMONG_NUMBERS, fitting_marks, numbers_among, to_numbers
-from islands.tables.sheet import Cells, Sheet
+from islands.tables.sheet import ColumnCells, Sheet
 
 
 class TextColumn:
@@ -18,7 +18,7 @@ class TextColumn:
     def __init__(
         self,
         name: str,
-        cells: Cells,
+        cells: ColumnCells,
         sheet: Sheet,
         told: Collection[str] | None,
         own: Collection[str] = (),
@@ -88,7 +88,7 @@ class TextColumn:
         """Whether the column leaves no doubt that this is its decimal mark."""
         return self.marks == mark and any(mark in text for text in self.present)
 
-    def numbers(self, table_mark: str | None, is_measured: bool = False) -> Floats | None:
+    def numbers(self, table_mark: str | None, is_continuous: bool = False) -> Floats | None:
         """The texts that are present as numbers, if they all are.
 
         An open decimal mark is refused if it would change their order or, if they are measured,
@@ -101,7 +101,7 @@ class TextColumn:
         if mark is None:
             by_comma = to_numbers(self.present, ",")
             is_open = numbers != by_comma
-            moves_only_some = is_measured and is_open.any() and numbers[~is_open].any()
+            moves_only_some = is_continuous and is_open.any() and numbers[~is_open].any()
             if moves_only_some or (numbers.argsort() != by_comma.argsort()).any():
                 first = is_open.argmax()
                 raise InputError(
@@ -125,7 +125,7 @@ class NumberColumn:
     def __init__(
         self,
         name: str,
-        cells: Cells,
+        cells: ColumnCells,
         sheet: Sheet,
         told: Collection[str] | None,
         own: Collection[str] = (),
@@ -158,7 +158,7 @@ class NumberColumn:
     def shows(self, mark: str) -> bool:
         return mark == self.sheet.mark and bool((np.abs(np.modf(self._values)[0]) > 0).any())
 
-    def numbers(self, table_mark: str | None, is_measured: bool = False) -> Floats | None:
+    def numbers(self, table_mark: str | None, is_continuous: bool = False) -> Floats | None:
         numbers = self._values[~np.isnan(self._values)] if self.tokens else self._values
         return numbers if len(numbers) else None
 

@@ -34,7 +34,7 @@ class Variable:
     date_format: str | None = None  # the order of its dates' fields; "" if they need none
 
 
-class Cells(NamedTuple):
+class DataMatrix(NamedTuple):
     """A table's contents, without its names."""
 
     codes: Unsigned  # (variables, rows) uint16; a measurement's are 0 wherever it has a value
@@ -46,7 +46,7 @@ class Cells(NamedTuple):
     targets: Ints = _NO_TARGETS  # rows of (experiment, a variable that it set)
 
     @property
-    def measured(self) -> Ints:
+    def continuous(self) -> Ints:
         """The variable that each row of `values` belongs to."""
         return np.flatnonzero(self.arity == 0)
 
@@ -62,21 +62,21 @@ class Cells(NamedTuple):
             for codes, arity in zip(self.codes, self.arity, strict=True)
         ]
 
-    def take_variables(self, nodes: Ints) -> "Cells":
+    def take_variables(self, nodes: Ints) -> "DataMatrix":
         """`nodes` ascend."""
         targets = self.targets[np.isin(self.targets[:, 1], nodes)]
         targets[:, 1] = np.searchsorted(nodes, targets[:, 1])
-        values = self.values[np.isin(self.measured, nodes)]
-        return Cells(self.codes[nodes], values, self.arity[nodes], self.experiments, targets)
+        values = self.values[np.isin(self.continuous, nodes)]
+        return DataMatrix(self.codes[nodes], values, self.arity[nodes], self.experiments, targets)
 
-    def take_rows(self, rows: Ints) -> "Cells":
+    def take_rows(self, rows: Ints) -> "DataMatrix":
         return self._replace(
             codes=self.codes.take(rows, axis=1),
             values=self.values.take(rows, axis=1),
             experiments=self.experiments[rows] if len(self.targets) else self.experiments,
         )
 
-    def set_rows(self) -> list[Ints]:
+    def intervention_rows(self) -> list[Ints]:
         """For each variable, the rows in which an experimenter set it."""
         by_experiment = np.argsort(self.experiments, kind="stable")
         bounds = np.searchsorted(self.experiments[by_experiment], self.targets[:, :1] + [0, 1])
@@ -123,8 +123,8 @@ class Dataset:
         return np.array(arcs, np.int64).reshape(-1, 2)
 
     @property
-    def cells(self) -> Cells:
-        return Cells(self.codes, self.values, self.arity, self.experiments, self.targets)
+    def data(self) -> DataMatrix:
+        return DataMatrix(self.codes, self.values, self.arity, self.experiments, self.targets)
 
     @property
     def n_rows(self) -> int:
@@ -137,7 +137,7 @@ class Dataset:
         return np.flatnonzero(np.bincount(self.targets[:, 1]) == n_experiments)
 
     @cached_property
-    def n_blank(self) -> int:
+    def n_missing(self) -> int:
         """The cells that are left to impute."""
         return sum(int(np.count_nonzero(column == MISSING)) for column in self.codes)
 

@@ -148,7 +148,7 @@ def find_recodings(dataset: Dataset) -> list[tuple[int, int]]:
     rows = slice(None, None, max(dataset.n_rows // _SCREENING_ROWS, 1))
     sample = dataset.values[:, rows]
     n_distinct = (np.diff(np.sort(sample)) > 0).sum(axis=1) + 1
-    measured = dataset.cells.measured
+    measured = dataset.data.continuous
     pairs = []
     for node, variable in enumerate(dataset.variables):
         if len(variable.states) < 2 or variable.sources or variable.kind == "binned":

@@ -24,7 +24,7 @@ def _drop_unseen_states(dataset: Dataset) -> None:
 def _mark_constants(dataset: Dataset) -> None:
     least, most = np.fmin.reduce(dataset.values, axis=1), np.fmax.reduce(dataset.values, axis=1)
     if not (varies := least < most).all():
-        for node, value in zip(dataset.cells.measured[~varies], least[~varies], strict=True):
+        for node, value in zip(dataset.data.continuous[~varies], least[~varies], strict=True):
             dataset.variables[node].states = [cell_text(float(value))]
             dataset.variables[node].dtype = None
         dataset.values = dataset.values[varies]
@@ -58,7 +58,7 @@ def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
     if not (is_kept := _rows_to_keep(dataset, method, sheet)).all():
         dropped = "incomplete row" if method == "drop" else "wholly missing row"
         dataset.notes.append(f"Dropped {counted(sheet.count_cases(~is_kept), dropped)}.")
-        dataset.codes, dataset.values, *_ = dataset.cells.take_rows(np.flatnonzero(is_kept))
+        dataset.codes, dataset.values, *_ = dataset.data.take_rows(np.flatnonzero(is_kept))
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if variable.kind == "empty":
             variable.states, codes[:] = [_MISSING_STATE], 0

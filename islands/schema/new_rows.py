@@ -16,7 +16,7 @@ from islands.schema.reading import decimal_mark
 from islands.tables.loading import frame_of_rows, read_sheet
 from islands.tables.numbers import MISSING_AMONG_NUMBERS, is_number, to_number
 from islands.tables.settings import Reading
-from islands.tables.sheet import Cells, Sheet
+from islands.tables.sheet import ColumnCells, Sheet
 from islands.units import some
 
 _BLANK, _UNSEEN = -1, -2
@@ -113,7 +113,7 @@ def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | N
         for text in () if column.marks else column.present:
             if not is_number(text, mark or "."):
                 raise InputError(f"{column.place_of(text)} is not a number, as it was in the run")
-    numbers = column.numbers(mark, is_measured=True)
+    numbers = column.numbers(mark, is_continuous=True)
     values = np.full(len(column.sheet.frame), np.nan) if numbers is None else column.by_row(numbers)
     if variable.transform and np.isinf(values).any():
         place = column.spelled().place_of_row(int(np.isinf(values).argmax()))
@@ -151,9 +151,9 @@ def _read_column(
     return codes.clip(0).astype(np.uint16), codes >= 0, unseen
 
 
-def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[int, Cells]:
+def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[int, ColumnCells]:
     number_of = {name: node for node, name in enumerate(dataset.names) if node != ignored}
-    found: dict[int, Cells] = {}
+    found: dict[int, ColumnCells] = {}
     for name, cells in zip(sheet.names, sheet.every_column(), strict=True):
         if name in number_of and found.setdefault(number_of[name], cells) is not cells:
             raise InputError(f"{sheet.source} has two columns named {name!r}")

@@ -12,7 +12,7 @@ from islands.schema.dataset import MISSING, Dataset
 from islands.schema.experiments import number_experiments, read_interventions
 from islands.schema.input_warnings import doubts_of_columns, doubts_of_shape
 from islands.schema.missing import settle_missing
-from islands.schema.variables import Coded, as_measurement, interpret
+from islands.schema.variables import Coded, as_continuous, interpret
 from islands.schema.whole_numbers import are_measurements, gains_as_measurements
 from islands.settings import flag
 from islands.tables.limits import check_states
@@ -116,7 +116,7 @@ def _tell_counts_from_codes(
     )
     continuous = list(compress(open_ones, are_measurements(gains)))
     for column in continuous:
-        found[column] = as_measurement(column, reading, mark)
+        found[column] = as_continuous(column, reading, mark)
     smooth = set(compress(open_ones, gains > 0))
     taken = [column.name for column in continuous]
     kept = [

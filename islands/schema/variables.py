@@ -113,8 +113,8 @@ def as_binned(name: str, values: Floats, n_bins: int, counts: Ints | None = None
     return Coded(Variable(name, "binned", states, cuts), codes)
 
 
-def as_measurement(column: Column, reading: Reading, mark: str | None) -> Coded:
-    numbers = column.numbers(mark, is_measured=True)
+def as_continuous(column: Column, reading: Reading, mark: str | None) -> Coded:
+    numbers = column.numbers(mark, is_continuous=True)
     assert numbers is not None
     values = column.by_row(numbers)
     if reading.bins is None and np.isinf(numbers).any():
@@ -189,4 +189,4 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> Coded | str
         if len(category.variable.states) < FEWEST_VALUES:
             return category
         return category._replace(values=column.by_row(numbers))
-    return as_measurement(column, reading, mark)
+    return as_continuous(column, reading, mark)

@@ -72,7 +72,7 @@ class _Comparison:
 
     def _outside_neighbours(self, members: list[int]) -> Ints:
         """Count, for each member, the other columns that are closer to it than to any other."""
-        places = np.searchsorted(self._dataset.cells.measured, self._nodes[members])
+        places = np.searchsorted(self._dataset.data.continuous, self._nodes[members])
         sizes = np.abs(self._all_columns[places] @ self._all_columns.T)
         sizes[:, places] = 0
         is_related = self._is_worth_an_arc(sizes.max(axis=0), self._all_columns.shape[1])
@@ -157,7 +157,7 @@ def _warn_of_unmarked(dataset: Dataset, names: list[str]) -> None:
 
 def mark_derived(dataset: Dataset, derivations: Derivations, deadline: Deadline) -> None:
     """Set the `sources` of each derived continuous variable. A product is a sum of logarithms."""
-    nodes = dataset.cells.measured
+    nodes = dataset.data.continuous
     errors = rounding_errors(dataset.values)
     features = robust_features(dataset.values.copy(), errors)
     _mark_relations(dataset, nodes, features, derivations, deadline)

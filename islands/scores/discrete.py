@@ -6,28 +6,35 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.scores.discrete import DiscreteScorer, Formula, new_discrete_scorer
-from bncore.scores.penalties import SetRows
+from bncore.scores.penalties import InterventionRows
 from bncore.scores.table import Table, bitset_bytes, build_table
-from islands.schema.dataset import Cells
-from islands.scores.score import Prepared, Score, set_rows_of, take
+from islands.schema.dataset import DataMatrix
+from islands.scores.score import Prepared, Score, intervention_rows_of, take
 
 _BAYESIAN_PARENT_LIMIT = 8
 _SCRATCH_BYTES_PER_ROW = 18
 
 
 class DiscreteScore(Score):
-    def prepare(self, cells: Cells) -> Prepared:
-        return (*build_table(cells.codes, cells.arity.clip(1), self.is_wide), *set_rows_of(cells))
+    def prepare(self, data: DataMatrix) -> Prepared:
+        return (
+            *build_table(data.codes, data.arity.clip(1), self.is_wide),
+            *intervention_rows_of(data),
+        )
 
     def scorer(self, table: Prepared, n_bytes: int) -> DiscreteScorer:
         name, ess = self.scoring.score, float(self.scoring.ess)
-        formula = Formula(float(name == "k2"), ess * (name == "bdeu"), name == "mdl", self.prices)
+        formula = Formula(
+            float(name == "k2"), ess * (name == "bdeu"), name == "mdl", self.penalties
+        )
         arrays = iter(table)
-        return new_discrete_scorer(take(Table, arrays), take(SetRows, arrays), formula, n_bytes)
+        return new_discrete_scorer(
+            take(Table, arrays), take(InterventionRows, arrays), formula, n_bytes
+        )
 
-    def example(self) -> tuple[Score, Cells]:
-        cells = Cells(np.tile(np.eye(3, dtype=np.uint16), 8), np.zeros((0, 24)), np.full(3, 2))
-        return replace(self, arity=cells.arity, n_rows=cells.n_rows), cells
+    def example(self) -> tuple[Score, DataMatrix]:
+        data = DataMatrix(np.tile(np.eye(3, dtype=np.uint16), 8), np.zeros((0, 24)), np.full(3, 2))
+        return replace(self, arity=data.arity, n_rows=data.n_rows), data
 
     @property
     def parent_limit(self) -> int:

@@ -17,7 +17,7 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from islands.schema.arcs import parents_of
-from islands.schema.dataset import MISSING, Cells
+from islands.schema.dataset import MISSING, DataMatrix
 from islands.scores.score import Score
 
 _MOST_COLUMNS, _MOST_CELLS = 256, 1 << 24  # of a batch, but for its last arc
@@ -43,22 +43,24 @@ class _Case(NamedTuple):
 class _Table:
     """A complete table, from which batches take their columns."""
 
-    def __init__(self, score: Score, cells: Cells) -> None:
-        self._cells, self._curves = cells, set(map(tuple, score.curves.tolist()))
-        self._value_row = np.cumsum(cells.arity == 0) - 1
+    def __init__(self, score: Score, data: DataMatrix) -> None:
+        self._data, self._curves = data, set(map(tuple, score.curves.tolist()))
+        self._value_row = np.cumsum(data.arity == 0) - 1
         # An arc's usual price depends on the width of the whole table.
-        self._score = replace(score, scoring=replace(score.scoring, arc_price=score.prices.per_arc))
+        self._score = replace(
+            score, scoring=replace(score.scoring, arc_price=score.penalties.per_arc)
+        )
 
-    def _narrowed(self, nodes: Ints, curves: list[tuple[int, int]]) -> tuple[Score, Cells]:
-        arity, transforms = self._cells.arity[nodes], self._score.transforms
+    def _narrowed(self, nodes: Ints, curves: list[tuple[int, int]]) -> tuple[Score, DataMatrix]:
+        arity, transforms = self._data.arity[nodes], self._score.transforms
         score = replace(
             self._score,
             arity=arity,
             transforms={new: transforms[old] for new, old in enumerate(nodes) if not arity[new]},
             curves=np.array(curves, np.int64).reshape(-1, 2),
         )
-        values = self._cells.values[self._value_row[nodes[arity == 0]]]
-        return score, Cells(self._cells.codes[nodes], values, arity)
+        values = self._data.values[self._value_row[nodes[arity == 0]]]
+        return score, DataMatrix(self._data.codes[nodes], values, arity)
 
     def losses(self, batch: list[_Case]) -> Floats:
         sources = sorted({parent for case in batch for parent in case.parents})
@@ -72,10 +74,10 @@ class _Table:
             curves += [arc for parent, arc in arcs.items() if (parent, case.child) in self._curves]
             targets.append(np.column_stack((case.left_out, np.full_like(case.left_out, copy))))
         nodes = np.array(sources + [case.child for case in batch])
-        score, cells = self._narrowed(nodes, curves)
+        score, data = self._narrowed(nodes, curves)
         if len(left_out := np.concatenate(targets)):  # each row is an experiment of its own
-            cells = cells._replace(experiments=np.arange(cells.n_rows), targets=left_out)
-        scorer = score.scorer_of(cells)
+            data = data._replace(experiments=np.arange(data.n_rows), targets=left_out)
+        scorer = score.scorer_of(data)
         with_it, without_it = (
             local_scores(scorer, parent_lists(np.array(arcs, np.int64).reshape(-1, 2), len(nodes)))
             for arcs in (whole, without)
@@ -96,22 +98,22 @@ def _batches(cases: Iterator[_Case], most_columns: int) -> Iterator[list[_Case]]
         yield batch
 
 
-def arc_evidence(score: Score, observed: Cells, filled: Cells, arcs: Ints) -> Evidence:
+def arc_evidence(score: Score, observed: DataMatrix, filled: DataMatrix, arcs: Ints) -> Evidence:
     """`filled` is `observed` with its blanks imputed, which serve only for the other parents.
 
     An arc whose blanks leave too few rows to tell anything loses nothing.
     """
     found = Evidence(np.zeros(len(arcs)), np.full(len(arcs), observed.n_rows))
     parents = parents_of(arcs, len(observed.arity))
-    set_rows, widths = observed.set_rows(), np.maximum(observed.arity - 1, 1)
+    intervention_rows, widths = observed.intervention_rows(), np.maximum(observed.arity - 1, 1)
 
     def cases() -> Iterator[_Case]:
         for place in np.argsort(arcs[:, 1], kind="stable").tolist():
             parent, child = arcs[place].tolist()
             is_blank = (observed.codes[parent] == MISSING) | (observed.codes[child] == MISSING)
-            left_out = set_rows[child]
-            if n_blank := np.count_nonzero(is_blank):
-                found.n_rows[place] -= n_blank
+            left_out = intervention_rows[child]
+            if n_missing := np.count_nonzero(is_blank):
+                found.n_rows[place] -= n_missing
                 is_blank[left_out] = True
                 left_out = np.flatnonzero(is_blank)
                 fewest = _ROWS_PER_COEFFICIENT * (1 + widths[parents[child]].sum())

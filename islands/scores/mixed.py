@@ -4,7 +4,7 @@ import numpy as np
 
 from bncore.scores.logistic import new_newton
 from bncore.scores.mixed import MOST_CELLS, MixedScorer, new_scratch
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.score import Prepared, Score
@@ -15,11 +15,11 @@ class MixedScore(GaussianScore):
     def _discrete(self) -> DiscreteScore:
         return DiscreteScore(self.scoring, self.arity, self.n_rows)
 
-    def _needs_rows(self, cells: Cells) -> bool:
+    def _needs_rows(self, data: DataMatrix) -> bool:
         return True
 
-    def prepare(self, cells: Cells) -> Prepared:
-        return (*self._discrete.prepare(cells), *super().prepare(cells))
+    def prepare(self, data: DataMatrix) -> Prepared:
+        return (*self._discrete.prepare(data), *super().prepare(data))
 
     def scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
         arrays = iter(table)
@@ -30,7 +30,7 @@ class MixedScore(GaussianScore):
             self.arity == 0, discrete, gaussian, new_newton(), scratch, discrete.meter
         )
 
-    def example(self) -> tuple[Score, Cells]:
+    def example(self) -> tuple[Score, DataMatrix]:
         return self._example(np.array([0, 2, 0]))
 
     @property

@@ -13,9 +13,9 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import NONE, parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
-from bncore.scores.penalties import Prices, SetRows
+from bncore.scores.penalties import InterventionRows, Penalties
 from bncore.scores.stepwise import Fits
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.schema.transform import Transform
 from islands.scores.settings import Scoring
 
@@ -31,9 +31,9 @@ def take(group: Callable[..., Group], arrays: Iterator[np.ndarray]) -> Group:
     return group(*islice(arrays, len(signature(group).parameters)))
 
 
-def set_rows_of(cells: Cells) -> SetRows:
-    rows = cells.set_rows()
-    return SetRows(np.cumsum([0, *map(len, rows)]), np.concatenate(rows).astype(np.uint32))
+def intervention_rows_of(data: DataMatrix) -> InterventionRows:
+    rows = data.intervention_rows()
+    return InterventionRows(np.cumsum([0, *map(len, rows)]), np.concatenate(rows).astype(np.uint32))
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Score(ABC):
     curves: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))  # arcs that may curve
 
     @abstractmethod
-    def prepare(self, cells: Cells) -> Prepared:
+    def prepare(self, data: DataMatrix) -> Prepared:
         """A complete table, laid out for the kernels. A node's ranks share it, and only read it."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Score(ABC):
         """What the kernels take: the table, and about `n_bytes` of space for one rank."""
 
     @abstractmethod
-    def example(self) -> tuple["Score", Cells]:
+    def example(self) -> tuple["Score", DataMatrix]:
         """A tiny case that needs the same compiled code."""
 
     @property
@@ -83,8 +83,8 @@ class Score(ABC):
         return len(self.arity) > _MOST_NARROW
 
     @property
-    def prices(self) -> Prices:
-        return self.scoring.prices(len(self.arity))
+    def penalties(self) -> Penalties:
+        return self.scoring.penalties(len(self.arity))
 
     @property
     def kernel_name(self) -> str:
@@ -106,15 +106,15 @@ class Score(ABC):
         curves = number[self.curves]
         return replace(
             self,
-            scoring=replace(self.scoring, arc_price=self.prices.per_arc),
+            scoring=replace(self.scoring, arc_price=self.penalties.per_arc),
             arity=self.arity[nodes],
             transforms={int(number[n]): t for n, t in self.transforms.items() if number[n] != NONE},
             curves=curves[(curves != NONE).all(axis=1)],
         )
 
-    def scorer_of(self, cells: Cells) -> Scorer:
-        return self.scorer(self.prepare(cells), _SCRATCH_BYTES)
+    def scorer_of(self, data: DataMatrix) -> Scorer:
+        return self.scorer(self.prepare(data), _SCRATCH_BYTES)
 
-    def of_graph(self, cells: Cells, arcs: Ints) -> float:
+    def of_graph(self, data: DataMatrix, arcs: Ints) -> float:
         parents = parent_lists(arcs, len(self.arity))
-        return float(local_scores(self.scorer_of(cells), parents).sum())
+        return float(local_scores(self.scorer_of(data), parents).sum())

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from bncore.scores.penalties import Prices
+from bncore.scores.penalties import Penalties
 from islands.settings import one_of, option, real
 
 SCORE_NAMES = {"mdl": "MDL", "bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
@@ -25,11 +25,11 @@ class Scoring:
         return self.score in ("k2", "bdeu")
 
     @property
-    def reshapes(self) -> bool:
+    def is_flexible(self) -> bool:
         """Whether measurements may get logarithms, bounds and curves."""
         return self.score == "mdl"
 
-    def prices(self, n_variables: int) -> Prices:
+    def penalties(self, n_variables: int) -> Penalties:
         usual = math.log(n_variables) if self.score == "mdl" else 0.0
         per_arc = usual if self.arc_price is None else float(self.arc_price)
-        return Prices(float(self.score == "aic"), (self.score in ("bic", "mdl")) / 2, per_arc)
+        return Penalties(float(self.score == "aic"), (self.score in ("bic", "mdl")) / 2, per_arc)

@@ -79,17 +79,17 @@ def _reshaped(values: Floats, set_values: Floats) -> Transform:
     return chosen
 
 
-def shape_measurements(dataset: Dataset, reshapes: bool) -> None:
+def choose_transforms(dataset: Dataset, is_flexible: bool) -> None:
     """Give each measurement its transform: only a centre and a scale, unless `reshapes`."""
-    cells, wild = dataset.cells, []
-    set_rows = cells.set_rows()
-    for node, column in zip(cells.measured, cells.values, strict=True):
+    data, wild = dataset.data, []
+    intervention_rows = data.intervention_rows()
+    for node, column in zip(data.continuous, data.values, strict=True):
         variable, is_own = dataset.variables[node], ~np.isnan(column)
-        set_values = column[set_rows[node]][is_own[set_rows[node]]]
+        set_values = column[intervention_rows[node]][is_own[intervention_rows[node]]]
         if is_own.sum() > len(set_values) + 1:
-            is_own[set_rows[node]] = False
+            is_own[intervention_rows[node]] = False
         values = column[is_own]
-        if reshapes:
+        if is_flexible:
             variable.transform = _reshaped(values, set_values)
         else:
             variable.transform = standardised(Transform(), values)

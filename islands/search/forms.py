@@ -35,7 +35,7 @@ class MemeticPlan(Plan):
         rng: np.random.Generator,
     ) -> Island:
         scorer = self.score.scorer(table, self.scorer_bytes)
-        operators = MemeticOperators(constraints, self.breeding, rng, scorer.meter)
+        operators = MemeticOperators(constraints, self.evolution, rng, scorer.meter)
         optimiser = OPTIMISERS[algorithm](operators)
         n_fits, n_parents = 2 * len(start) + 1, start.shape[1]
         for_fits = n_fits * fit_bytes(len(start), n_parents)
@@ -56,7 +56,7 @@ class MemeticPlan(Plan):
 
     def check(self) -> None:
         super().check()
-        self._check_selection(self.breeding.population)
+        self._check_selection(self.evolution.population)
 
 
 class PublishedPlan(Plan):
@@ -72,7 +72,7 @@ class PublishedPlan(Plan):
         rng: np.random.Generator,
     ) -> Island:
         scorer = self.score.scorer(table, self.scorer_bytes)
-        operators = PublishedOperators(constraints, self.breeding, rng, scorer.meter)
+        operators = PublishedOperators(constraints, self.evolution, rng, scorer.meter)
         optimiser = OPTIMISERS[algorithm](operators)
         return PublishedIsland(optimiser, unscored(start), scorer, self.has_start)
 
@@ -82,7 +82,7 @@ class PublishedPlan(Plan):
 
     def check(self) -> None:
         super().check()
-        n_nodes, size = len(self.score.arity), self.breeding.population or PUBLISHED_SIZE
+        n_nodes, size = len(self.score.arity), self.evolution.population or PUBLISHED_SIZE
         if n_nodes > MOST_VARIABLES:
             raise InputError(
                 f"--plain takes up to {MOST_VARIABLES} variables, and the table has {n_nodes:,}. "

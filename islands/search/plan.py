@@ -12,7 +12,7 @@ from bncore.graphs.constraints import Constraints
 from bncore.scores.stepwise import fit_bytes
 from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.errors import InputError
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 from islands.scores.score import Prepared, Score
 from islands.search.island import Island
 from islands.search.settings import Searching
@@ -32,7 +32,7 @@ class Plan(ABC):
 
     score: Score
     searching: Searching
-    breeding: Breeding
+    evolution: Evolution
     has_start: bool = False  # whether the user gave a graph to begin from
     epoch_work: float = 4e7  # where an epoch is not a generation
 
@@ -77,6 +77,6 @@ class Plan(ABC):
             )
 
     def _check_selection(self, size: int | None) -> None:
-        selected = self.breeding.selected
+        selected = self.evolution.selected
         if selected and (size is None or selected > size):
             raise InputError(f"--selected {selected} needs a --population at least as large")

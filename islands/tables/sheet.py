@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from pandas import DataFrame, Series
     from pandas.api.extensions import ExtensionArray
 
-Cells: TypeAlias = "np.ndarray | ExtensionArray"  # of one column
+ColumnCells: TypeAlias = "np.ndarray | ExtensionArray"  # of one column
 WIDE = 200  # columns
 
 
-def _cells_of(column: "Series") -> Cells:
+def _cells_of(column: "Series") -> ColumnCells:
     is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
     return column.to_numpy() if is_plain else column.array
 
@@ -59,10 +59,10 @@ class Sheet:
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.frame.index[row]}"
 
-    def cells(self, name: str) -> Cells:
+    def cells(self, name: str) -> ColumnCells:
         return _cells_of(self.frame.iloc[:, self.names.index(name)])
 
-    def every_column(self) -> Iterable[Cells]:
+    def every_column(self) -> Iterable[ColumnCells]:
         """A Series for each would be most of the time that a wide table takes."""
         if self.frame.shape[1] > WIDE and set(self.frame.dtypes.tolist()) == {np.dtype(object)}:
             return iter(self.frame.to_numpy().T)
@@ -74,7 +74,7 @@ class Sheet:
     def columns(self) -> list[list[str]]:
         return list(map(self._texts, self.every_column()))
 
-    def _texts(self, cells: Cells) -> list[str]:
+    def _texts(self, cells: ColumnCells) -> list[str]:
         return list(map(cache(self.text) if self.delimiter else self.text, cells))
 
     @cached_property

@@ -18,7 +18,7 @@ from islands.graphs.structure import Structure
 from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.state import State
 from islands.tasks.options import Options
 from islands.tasks.record import Record
@@ -87,7 +87,7 @@ class Bootstrap(Task):
 
     def __init__(self, world: World, record: BootstrapRecord) -> None:
         self._world, self._record, self._problem = world, record, record.problem
-        self._cells = Cells(*world.share(lambda: record.problem.dataset.cells))
+        self._data = DataMatrix(*world.share(lambda: record.problem.dataset.data))
         self._replicate: Replicate | None = None
         self._ballots: dict[int, list[tuple[int, int, int]]] = {}  # since the last checkpoint
         self._n_done_before = self._n_done = len(record.done)
@@ -110,7 +110,7 @@ class Bootstrap(Task):
         problem = self._problem
         effort = problem.options.budget.epochs or problem.options.budget.generations
         effort = effort or problem.plan.usual_epochs
-        return Replicate(number, problem.plan, self._cells, problem.search_knowledge, effort)
+        return Replicate(number, problem.plan, self._data, problem.search_knowledge, effort)
 
     @property
     def announcement(self) -> str:
@@ -159,12 +159,12 @@ class Bootstrap(Task):
         if self._world.rank == 0:
             rows = strengths(record.votes, len(record.done))
             record.arcs = consensus(rows, problem.search_knowledge, record.threshold)
-            record.score = problem.score.of_graph(record.cells, record.arcs)
+            record.score = problem.score.of_graph(record.data, record.arcs)
 
     def state(self) -> State:
         return self._replicate.state() if self._replicate else {}
 
-    def restore(self, state: State, bequests: list[State]) -> None:
+    def restore(self, state: State, inherited: list[State]) -> None:
         in_hand = [n for n in state.get("replicate", []) if n < self._record.wanted]
         for number in in_hand:
             self._replicate = self._begin(int(number))

@@ -15,8 +15,8 @@ from bncore.graphs.constraints import no_constraints
 from bncore.graphs.dag import NONE
 from islands.imputation.completion import Imputation
 from islands.models.fitting import Fitter
-from islands.optimisers.settings import Breeding
-from islands.schema.dataset import Cells, Dataset
+from islands.optimisers.settings import Evolution
+from islands.schema.dataset import DataMatrix, Dataset
 from islands.schema.deadline import Deadline
 from islands.schema.transform import KNOT_QUANTILES, Transform
 from islands.scores import choose_score
@@ -79,14 +79,14 @@ def _curved_in_values(values: Floats, n_variables: int, deadline: Deadline) -> I
 
 
 def _linear_residuals(
-    score: Score, cells: Cells, wanted: Ints, speaker: str | None, deadline: Deadline
+    score: Score, data: DataMatrix, wanted: Ints, process_name: str | None, deadline: Deadline
 ) -> Floats:
-    sample = cells.take_rows(np.arange(0, cells.n_rows, math.ceil(cells.n_rows / _PILOT_ROWS)))
+    sample = data.take_rows(np.arange(0, data.n_rows, math.ceil(data.n_rows / _PILOT_ROWS)))
     pilot = replace(score, n_rows=sample.n_rows)
-    plan = MemeticPlan(pilot, Searching(), Breeding())
+    plan = MemeticPlan(pilot, Searching(), Evolution())
     with deadline.paused():
-        Compiler(score, speaker).searching(plan, "wca")
-    free = no_constraints(len(cells.arity), pilot.parent_limit)
+        Compiler(score, process_name).searching(plan, "wca")
+    free = no_constraints(len(data.arity), pilot.parent_limit)
     rng = np.random.default_rng(0)
     search = QuickSearch(plan.island(pilot.prepare(sample), free, free.required, "wca", rng))
     for _ in range(_PILOT_EPOCHS):
@@ -94,7 +94,7 @@ def _linear_residuals(
         search.step()
         if search.is_done:
             break
-    fitter, graph, residuals = Fitter(score, cells), search.parents(), []
+    fitter, graph, residuals = Fitter(score, data), search.parents(), []
     for node in wanted.tolist():
         family = fitter.family(node, graph[node, graph[node] != NONE].tolist())
         assert family.linear_predictor
@@ -103,18 +103,18 @@ def _linear_residuals(
     return np.array(residuals)
 
 
-def mark_curves(dataset: Dataset, speaker: str | None, deadline: Deadline) -> None:
+def mark_curves(dataset: Dataset, process_name: str | None, deadline: Deadline) -> None:
     """Set the measurements' `curved_parents`, and those parents' knots."""
-    cells, variables = dataset.cells, dataset.variables
-    if dataset.n_blank:
-        cells = Imputation.first(cells, np.zeros((0, 0), np.int32), np.random.default_rng(0)).fill(
-            cells
+    data, variables = dataset.data, dataset.variables
+    if dataset.n_missing:
+        data = Imputation.first(data, np.zeros((0, 0), np.int32), np.random.default_rng(0)).fill(
+            data
         )
     free = np.flatnonzero([not variable.sources for variable in variables])
     transforms = {node: t for node in free.tolist() if (t := variables[node].transform)}
-    nodes, rows = np.array(list(transforms)), np.searchsorted(cells.measured, list(transforms))
+    nodes, rows = np.array(list(transforms)), np.searchsorted(data.continuous, list(transforms))
     values = np.array(
-        [t.apply(cells.values[row]) for row, t in zip(rows, transforms.values(), strict=True)]
+        [t.apply(data.values[row]) for row, t in zip(rows, transforms.values(), strict=True)]
     )
     pairs = _curved_in_values(values, len(variables), deadline)
     if not len(pairs):
@@ -122,13 +122,13 @@ def mark_curves(dataset: Dataset, speaker: str | None, deadline: Deadline) -> No
     ends, places = np.unique(pairs, return_inverse=True)
     if len(free) > _WHOLE_PILOT:
         normalise(features := values.copy())
-        near = closest(features, ends, _NEIGHBOURS, math.sqrt(_least_share(cells.n_rows, 1)))
+        near = closest(features, ends, _NEIGHBOURS, math.sqrt(_least_share(data.n_rows, 1)))
         free = nodes[np.unique(np.concatenate([ends, *near]))]
     score = choose_score(Scoring("mdl"), dataset).restricted(free)
     wanted = np.searchsorted(free, nodes[ends])
-    residuals = _linear_residuals(score, cells.take_variables(free), wanted, speaker, deadline)
+    residuals = _linear_residuals(score, data.take_variables(free), wanted, process_name, deadline)
     normalise(residuals)
-    basis, least = _curve_basis(residuals), _least_share(cells.n_rows, len(variables))
+    basis, least = _curve_basis(residuals), _least_share(data.n_rows, len(variables))
     for (parent, child), (first, second) in zip(pairs, places.reshape(-1, 2), strict=True):
         if np.sum((basis[:, first] @ residuals[second]) ** 2) > least:
             variables[nodes[child]].curved_parents.append(variables[nodes[parent]].name)

@@ -13,7 +13,7 @@ from islands.imputation.imputer import Imputer
 from islands.runtime.progress import Progress
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
 from islands.tasks.record import Record
@@ -29,11 +29,11 @@ class Imputing(Task):
         self._world, self._record = world, record
         self._start = knowledge.parent_lists(knowledge.start)
         streams = partial(random_stream, problem.options.searching.seed, IMPUTATION)
-        cells = Cells(*world.share(lambda: problem.dataset.cells))
+        data = DataMatrix(*world.share(lambda: problem.dataset.data))
         first = world.on_root(
-            lambda: record.imputation or Imputation.first(cells, self._start, streams())
+            lambda: record.imputation or Imputation.first(data, self._start, streams())
         )
-        self._imputer = Imputer(problem.plan, cells, knowledge.constraints, first, streams, world)
+        self._imputer = Imputer(problem.plan, data, knowledge.constraints, first, streams, world)
 
     def report(self) -> Sequence[float]:
         return []
@@ -66,7 +66,7 @@ class Imputing(Task):
     def state(self) -> State:
         return self._imputer.state()
 
-    def restore(self, state: State, bequests: list[State]) -> None:
+    def restore(self, state: State, inherited: list[State]) -> None:
         """Other ranks than before begin the round again."""
         if self._record.progress.ranks == self._world.size and all(
             self._world.gather_all(bool(state))
@@ -79,7 +79,7 @@ def reopen_imputation(record: Record, time_limit: float | None) -> None:
     before, imputation = record.problem.options.budget.time_limit, record.imputation
     if not (before and imputation) or before >= (time_limit or np.inf):
         return
-    is_unfinished = imputation.rounds < rounds_needed(record.problem.dataset.cells)
+    is_unfinished = imputation.rounds < rounds_needed(record.problem.dataset.data)
     if is_unfinished and record.progress.task != Imputing.name:
         spent = min(record.progress.seconds, before * Imputing.share_of_time)
         record.progress, record.score = Progress(seconds=spent), None

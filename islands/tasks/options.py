@@ -5,8 +5,8 @@ from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
 from islands.errors import InputError, suggestion
-from islands.optimisers.settings import Breeding
-from islands.runtime.settings import Allowance, Budget
+from islands.optimisers.settings import Evolution
+from islands.runtime.settings import Budget, JobSettings
 from islands.scores.settings import Scoring
 from islands.search.forms import MemeticPlan, PublishedPlan
 from islands.search.plan import Plan
@@ -21,9 +21,9 @@ class Options(NamedTuple):
     scoring: Scoring = Scoring()
     knowledge: KnowledgeOptions = KnowledgeOptions()
     searching: Searching = Searching()
-    breeding: Breeding = Breeding()
+    evolution: Evolution = Evolution()
     budget: Budget = Budget()
-    allowance: Allowance = Allowance()
+    job: JobSettings = JobSettings()
 
     @classmethod
     def of(cls, **values: Any) -> "Options":
@@ -39,7 +39,7 @@ class Options(NamedTuple):
 
     @property
     def form(self) -> type[Plan]:
-        return PublishedPlan if self.breeding.plain else MemeticPlan
+        return PublishedPlan if self.evolution.plain else MemeticPlan
 
     @property
     def epoch_budget(self) -> int | None:

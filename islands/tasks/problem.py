@@ -47,4 +47,4 @@ class Problem:
 
 def plan_of(options: Options, score: Score) -> Plan:
     has_start = options.knowledge.start is not None
-    return options.form(score, options.searching, options.breeding, has_start)
+    return options.form(score, options.searching, options.evolution, has_start)

@@ -15,7 +15,7 @@ from islands.imputation.completion import Imputation
 from islands.runtime.progress import Progress
 from islands.runtime.task import Task
 from islands.runtime.world import World
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem
 from islands.tasks.warm_up import Compiler
@@ -82,10 +82,10 @@ class Record(ABC):
         return [(round(seconds, 6), int(epoch), score) for seconds, epoch, score, _ in gains]
 
     @property
-    def cells(self) -> Cells:
+    def data(self) -> DataMatrix:
         """The complete table that the score refers to."""
-        cells = self.problem.dataset.cells
-        return self.imputation.fill(cells) if self.imputation else cells
+        data = self.problem.dataset.data
+        return self.imputation.fill(data) if self.imputation else data
 
     def structure(self) -> Structure:
         """The graph in the user's names, and the directions that are left open."""

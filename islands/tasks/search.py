@@ -61,14 +61,14 @@ class _Report(NamedTuple):
 class Search(Task):
     """An island that is new to a resumed run starts from the best graph, on a stream of its own."""
 
-    name, bequest = "search", "best"
+    name, inherited_part = "search", "best"
 
     def __init__(self, world: World, record: Record) -> None:
         problem, progress = record.problem, record.progress
         self._world, self._record, self._progress = world, record, progress
         self._options, self._searching = problem.options, problem.options.searching
         self._island = problem.plan.island(
-            world.share(lambda: problem.score.prepare(record.cells)),
+            world.share(lambda: problem.score.prepare(record.data)),
             problem.search_knowledge.constraints,
             problem.search_knowledge.parent_lists(record.arcs),
             self._searching.algorithm(world.rank),
@@ -169,8 +169,8 @@ class Search(Task):
     def state(self) -> State:
         return self._archipelago.state()
 
-    def restore(self, state: State, bequests: list[State]) -> None:
+    def restore(self, state: State, inherited: list[State]) -> None:
         self._archipelago.restore(state)
         self._noted_score = self._island.score
-        self._island.receive([Graph(**best) for best in bequests])
+        self._island.receive([Graph(**best) for best in inherited])
         self._note_improvement(self._progress.seconds)

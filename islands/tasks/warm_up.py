@@ -12,7 +12,7 @@ from bncore.graphs.constraints import no_constraints
 from islands.console import heartbeat, say
 from islands.errors import explained
 from islands.imputation.completion import complete_from
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 from islands.schema.dataset import MISSING
 from islands.scores.score import Score
 from islands.search.memetic import MemeticIsland
@@ -25,22 +25,22 @@ _NO_ARCS = np.zeros((0, 2), np.int64)
 
 
 def _score(score: Score) -> None:
-    toy, cells = score.example()
-    toy.of_graph(cells, _NO_ARCS)
+    toy, data = score.example()
+    toy.of_graph(data, _NO_ARCS)
 
 
 def _impute(score: Score) -> None:
-    toy, cells = score.example()
-    cells.codes[:, 0], cells.values[:, 0] = MISSING, np.nan
-    complete_from(toy, cells, np.array([(0, 1)]))
+    toy, data = score.example()
+    data.codes[:, 0], data.values[:, 0] = MISSING, np.nan
+    complete_from(toy, data, np.array([(0, 1)]))
 
 
 def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
-    toy, cells = plan.score.example()
-    small = type(plan)(toy, Searching(memory=1.0), Breeding(population=8, selected=8))
+    toy, data = plan.score.example()
+    small = type(plan)(toy, Searching(memory=1.0), Evolution(population=8, selected=8))
     small.epoch_work = _EPOCH_WORK
-    free, rng = no_constraints(len(cells.arity), 2), np.random.default_rng(0)
-    build = partial(small.island, toy.prepare(cells), free, free.required, algorithm, rng)
+    free, rng = no_constraints(len(data.arity), 2), np.random.default_rng(0)
+    build = partial(small.island, toy.prepare(data), free, free.required, algorithm, rng)
     island = build()
     while not island.counts.descents:
         island.run_epoch()
@@ -53,12 +53,12 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
 
 
 class Compiler:
-    """`speaker` names this process in what it says; without one it says nothing."""
+    """`process_name` names this process in what it says; without one it says nothing."""
 
     _loaded: ClassVar[set[str]] = set()
 
-    def __init__(self, score: Score, speaker: str | None) -> None:
-        self._score, self._speaker, self._has_spoken = score, speaker, False
+    def __init__(self, score: Score, process_name: str | None) -> None:
+        self._score, self._process_name, self._has_spoken = score, process_name, False
 
     def scoring(self) -> None:
         self._prepare("scoring", partial(_score, self._score))
@@ -80,7 +80,7 @@ class Compiler:
             self._loaded.add(group)
 
     def _announce(self, stack: ExitStack) -> None:
-        if self._speaker and not self._has_spoken:
-            say(f"{self._speaker} is compiling for this processor, once for each kind of job.")
+        if self._process_name and not self._has_spoken:
+            say(f"{self._process_name} is compiling for this processor, once for each kind of job.")
         self._has_spoken = True
-        stack.enter_context(heartbeat("compiling", quiet=not self._speaker))
+        stack.enter_context(heartbeat("compiling", quiet=not self._process_name))

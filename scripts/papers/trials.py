@@ -9,7 +9,7 @@ import numpy as np
 from bncore.graphs.dag import arc_list
 from islands.graphs.comparison import Comparison, compare
 from islands.models.model import Model
-from islands.runs.build_problem import pose_problem
+from islands.runs.build_problem import build_problem
 from islands.schema.dataset import Dataset, Variable
 from islands.search.streams import ISLAND, random_stream
 from islands.tasks.options import Options
@@ -70,8 +70,8 @@ def _sample(name: str, n_rows: int, seed: int) -> Dataset:
 def run_trial(cell: Cell, seed: int) -> Outcome:
     """Each seed has a sample of its own, which all cells share."""
     network, options = true_network(cell.network), cell.options
-    problem = pose_problem(_sample(cell.network, cell.n_rows, seed), options)
-    plan, cells, constraints = problem.plan, problem.dataset.cells, problem.knowledge.constraints
+    problem = build_problem(_sample(cell.network, cell.n_rows, seed), options)
+    plan, cells, constraints = problem.plan, problem.dataset.data, problem.knowledge.constraints
     Compiler(plan.score, None).searching(plan, algorithm := plan.searching.algorithm(0))
     table, rng = plan.score.prepare(cells), random_stream(seed, ISLAND)
     started = time.process_time()

@@ -31,7 +31,7 @@ def tables(outcomes: Outcomes) -> str:
             [
                 cell.network,
                 cell.n_rows,
-                "plain" if cell.options.breeding.plain else "local search",
+                "plain" if cell.options.evolution.plain else "local search",
                 f"{max(leads):+.1f}",
                 f"{mean(leads):+.1f} ± {stdev(leads):.1f}",
                 f"{sum(lead >= 0 for lead in leads)} of {len(leads)}",

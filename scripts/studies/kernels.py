@@ -16,7 +16,7 @@ from bncore.graphs.dag import count_parents, parent_lists
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.tally import tally
 from islands import learn
-from islands.runs.build_problem import pose_problem
+from islands.runs.build_problem import build_problem
 from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.tables import chosen
@@ -40,10 +40,10 @@ def scoring(given: Namespace) -> str:
     extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "mdl", "k2", "bdeu")
     for source in chosen(given):
         record = learn(source.path, epochs=5).record
-        cells = record.cells
+        cells = record.data
         parents, rates = parent_lists(record.arcs, len(cells.arity)), []
         for kind in kinds:
-            plan = pose_problem(record.problem.dataset, Options.of(score=kind)).plan
+            plan = build_problem(record.problem.dataset, Options.of(score=kind)).plan
             scorer = plan.score.scorer(plan.score.prepare(cells), plan.scorer_bytes)
             once = partial(extend_all, scorer, parents, np.zeros(len(parents)))
             once()

@@ -20,7 +20,7 @@ from support import extensions, island_on, linear_frame, linear_values, mixed_fr
 
 
 def family_score(problem, child, parents, cells=None):
-    scorer = problem.score.scorer_of(cells or problem.dataset.cells)
+    scorer = problem.score.scorer_of(cells or problem.dataset.data)
     arcs = np.array([(parent, child) for parent in parents], np.int64)
     return local_scores(scorer, parent_lists(arcs, len(problem.score.arity)))[child]
 
@@ -32,7 +32,7 @@ def families(nodes, most=3):
 @pytest.mark.parametrize("seed", range(3))
 def test_families_and_their_extensions_match_least_squares(seed):
     problem = read_problem(linear_frame(7, 60, seed), Options.of(score="bic", arc_price=seed))
-    values, scorer = problem.dataset.values, problem.score.scorer_of(problem.dataset.cells)
+    values, scorer = problem.dataset.values, problem.score.scorer_of(problem.dataset.data)
     for parents in families(range(6)):
         expected = least_squares_bic(values, 6, parents) - seed * len(parents)
         base, extended = extensions(scorer, 6, np.array(parents, np.int32), 7)
@@ -79,13 +79,13 @@ def mixed_bic(frame, child, parents):
 
 
 @pytest.mark.parametrize("set_rows", [0, 150])
-def test_mixed_families_match_scikit_learn_and_least_squares(set_rows):
+def test_mixed_families_match_scikit_learn_and_least_squares(intervention_rows):
     """Rows in which the child was set are as if they were not there."""
     frame = mixed_frame(700)
     problem = read_problem(frame, Options.of(score="bic"))
-    names, cells = problem.dataset.names, problem.dataset.cells
+    names, cells = problem.dataset.names, problem.dataset.data
     for child in (names.index("outcome"), names.index("yield")):
-        is_set = np.random.default_rng(0).permutation(len(frame)) < set_rows
+        is_set = np.random.default_rng(0).permutation(len(frame)) < intervention_rows
         told = cells._replace(experiments=is_set.astype(np.int32), targets=np.array([(1, child)]))
         for parents in families(set(range(len(names))) - {child}):
             if cells.arity[[child, *parents]].all():
@@ -99,7 +99,7 @@ def test_the_fitted_model_has_the_likelihood_that_was_scored():
     island, problem = island_on(frame, score="mdl")
     for _ in range(60):
         island.run_epoch()
-    cells, score = problem.dataset.cells, problem.score
+    cells, score = problem.dataset.data, problem.score
     model = fit_model(problem.dataset.variables, score, cells, arc_list(island.best.parents))
     columns, kinds = modelled_columns(score, cells), set()
     for node, family in enumerate(model.families):

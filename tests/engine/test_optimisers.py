@@ -44,7 +44,7 @@ def check_optimiser(algorithm, plain):
     """It proposes new acyclic graphs, keeps what gains, and holds scores that are true."""
     island, problem = island_on(sample(40, 200), algorithm, plain=plain, max_parents=4)
     optimiser, dataset = island._optimiser, problem.dataset
-    scorer = problem.score.scorer_of(dataset.cells)
+    scorer = problem.score.scorer_of(dataset.data)
     advance(island, 1)
     while not island.counts.descents:
         advance(island, 1)

@@ -11,7 +11,7 @@ from bncore.search import cache as caching
 from bncore.search import order
 from islands.models.model import random_model
 from islands.optimisers.operators import MemeticOperators
-from islands.optimisers.settings import Breeding
+from islands.optimisers.settings import Evolution
 from reference import is_acyclic
 from support import frame_of, island_on
 
@@ -32,7 +32,7 @@ def test_a_moves_predicted_gain_is_the_rescored_gain(seed):
     frame = frame_of(random_model(25, rng), 300, seed)
     island, problem = island_on(frame, require=[("X01", "X02")][: seed % 2])
     island.run_epoch()
-    search, scorer = island._local_search, problem.score.scorer_of(problem.dataset.cells)
+    search, scorer = island._local_search, problem.score.scorer_of(problem.dataset.data)
     scores, gains = [search.graph().score], []
     for node, heat in zip(rng.integers(25, size=200), rng.choice([0, 5, 100.0], 200), strict=True):
         gains.append(move_node(search.cache, search.order, search.steps, node, heat, rng))
@@ -51,7 +51,7 @@ def random_graph(n_nodes, rng):
 def test_a_merge_is_acyclic_and_no_worse_than_either_graph():
     rng, n_better = np.random.default_rng(0), 0
     free = Constraints(np.full((9, 9), NONE, np.int32), np.zeros((0, 0), np.uint8))
-    operators = MemeticOperators(free, Breeding(), rng, np.zeros(2))
+    operators = MemeticOperators(free, Evolution(), rng, np.zeros(2))
     for _ in range(500):
         first, second = random_graph(9, rng), random_graph(9, rng)
         merged = operators.merge(first, second)

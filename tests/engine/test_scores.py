@@ -6,7 +6,7 @@ import pytest
 from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.table import build_table
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.scores.discrete import DiscreteScore
 from islands.scores.settings import Scoring
 from reference import local_score, regret
@@ -16,7 +16,7 @@ SCORES = ["mdl", "bic", "aic", "k2", "bdeu"]
 
 
 def scorer_of(codes, arity, score, ess, n_bytes=1 << 25):
-    cells = Cells(codes, np.zeros((0, codes.shape[1])), np.array(arity))
+    cells = DataMatrix(codes, np.zeros((0, codes.shape[1])), np.array(arity))
     chosen = DiscreteScore(Scoring(score, ess), cells.arity, cells.n_rows)
     return chosen.scorer(chosen.prepare(cells), n_bytes)
 
@@ -88,7 +88,7 @@ def test_a_family_leaves_out_the_rows_in_which_its_child_was_set(score, arity):
     rng = np.random.default_rng(0)
     codes, experiments = skewed_table(rng, 603, arity), rng.integers(4, size=603, dtype=np.int32)
     targets = np.array([(1, 0), (2, 1), (3, 0), (3, 4)])
-    cells = Cells(codes, np.zeros((0, 603)), np.array(arity), experiments, targets)
+    cells = DataMatrix(codes, np.zeros((0, 603)), np.array(arity), experiments, targets)
     scorer, kept = (
         DiscreteScore(Scoring(score), cells.arity, 603).scorer_of(cells),
         experiments % 2 == 0,

@@ -199,8 +199,8 @@ def test_extending_by_a_few_candidates_gives_their_scores(wide, score):
     frame = frame_of(random_model(30, rng), 1100).assign(X31=rng.choice(list("abcdefg"), 1100))
     problem = read_problem(frame, Options.of(score=score))
     scorer, (codes, _, arity, *_) = (
-        problem.score.scorer_of(problem.dataset.cells),
-        problem.dataset.cells,
+        problem.score.scorer_of(problem.dataset.data),
+        problem.dataset.data,
     )
     for size in (0, 1, 2, 3) * 3:
         child, *nodes = rng.permutation(31).tolist()
@@ -215,7 +215,7 @@ def test_extending_by_a_few_candidates_gives_their_scores(wide, score):
 
 def test_measurements_extended_by_a_few_candidates_score_as_by_all():
     problem = read_problem(linear_frame(12, 300), Options.of(score="bic"))
-    scorer, parents = problem.score.scorer_of(problem.dataset.cells), np.array([2, 5], np.int32)
+    scorer, parents = problem.score.scorer_of(problem.dataset.data), np.array([2, 5], np.int32)
     candidates = np.array([9, 0, 7, 3], np.int32)
     few, everyone = (
         extensions(scorer, 11, parents, 12, some)[1] for some in (candidates, parents[:0])
@@ -273,7 +273,7 @@ def test_few_blanks_are_imputed_from_their_neighbourhood_by_all_ranks_alike():
     frame = pd.DataFrame(rng.integers(2, size=(2000, 300))).add_prefix("n")
     truth = noisy_copy(frame.n5.to_numpy(), rng, 0.02)
     problem = read_problem(frame.assign(z=np.where(frame.index % 20, truth, np.nan)), Options())
-    cells, rules = problem.dataset.cells, problem.knowledge.constraints
+    cells, rules = problem.dataset.data, problem.knowledge.constraints
 
     def impute(team):
         first = Imputation.first(cells, rules.required, np.random.default_rng(0))

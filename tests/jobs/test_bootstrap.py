@@ -8,7 +8,7 @@ from islands.graphs.comparison import compare
 from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
 from islands.knowledge.knowledge import Knowledge
 from islands.models.model import random_model
-from islands.schema.dataset import Cells
+from islands.schema.dataset import DataMatrix
 from islands.tasks.replicate import resampled_rows
 from reference import is_acyclic
 from support import TIMEOUT, contents, frame_of, noisy_copy, run, searching, summary, write
@@ -98,7 +98,9 @@ def test_the_threshold_can_be_changed_and_only_agreed_directions_are_marked():
 
 def test_each_experiment_is_resampled_within_itself():
     experiments = np.array([2, 0, 0, 2, 0, 0, 3, 0, 0, 0], np.int32)
-    cells = Cells(np.zeros((1, 10)), np.zeros((0, 10)), np.ones(1), experiments, np.array([(2, 0)]))
+    cells = DataMatrix(
+        np.zeros((1, 10)), np.zeros((0, 10)), np.ones(1), experiments, np.array([(2, 0)])
+    )
     draws = [resampled_rows(cells, np.random.default_rng(seed)) for seed in range(20)]
     assert all(sorted(experiments[rows]) == [0] * 5 + [2, 3] for rows in draws)
     assert all(len({*rows}) == len(rows) for rows in draws)

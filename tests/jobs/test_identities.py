@@ -14,7 +14,7 @@ from islands.runs.differences import differences
 from islands.tasks.options import Options, parse_options
 from support import run
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 def noise(names, n_rows=1000, seed=0):

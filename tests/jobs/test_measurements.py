@@ -12,7 +12,7 @@ from islands.graphs.comparison import compare
 from islands.runs.checkpoint import read_island
 from support import MIXED_ARCS, command, linear_frame, mixed_frame, run, summary, write
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 def learn(frame, **options):
@@ -52,7 +52,7 @@ def test_ranks_resume_exactly_on_a_mixed_table_with_blanks(capsys):
 def test_missing_measurements_are_drawn_from_their_conditional_distribution():
     frame = noise(20_000, "abc").eval("b = a + b").eval("c = b + c")
     holed = frame.assign(b=frame.b.mask(frame.index < 6000))
-    a, b, c = learn(holed).record.cells.values[:, :6000]
+    a, b, c = learn(holed).record.data.values[:, :6000]
     errors = b - (a + c) / 2
     assert (errors.mean(), errors.var()) == pytest.approx((0, 0.5), abs=0.04)
 

@@ -18,7 +18,7 @@ from islands.cli.learning import carry_out
 from islands.runs import build_problem as posing
 from islands.runs import open_run as opening
 from islands.runtime import lone_task, memory, mpi_startup
-from islands.runtime.retry_limit import Setbacks
+from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.stopping import Stopper
 from islands.tasks.options import Options
 from islands.tasks.warm_up import Compiler
@@ -60,14 +60,14 @@ def test_a_stop_that_falls_in_a_destructor_is_raised_again_with_no_traceback(tab
 
 
 def test_a_checkpoint_starts_the_count_of_setbacks_again(table):
-    Setbacks(Path("run")).note_out_of_time("cause")
+    RetryLimit(Path("run")).note_out_of_time("cause")
     islands.learn(table, out="run", epochs=1)
-    Setbacks(Path("run")).note_out_of_time("cause")
-    one_job = Setbacks(Path("run"))
-    for setbacks in (one_job, one_job, *(Setbacks(Path("run")) for _ in range(3))):
-        setbacks.note_broken("cause")
+    RetryLimit(Path("run")).note_out_of_time("cause")
+    one_job = RetryLimit(Path("run"))
+    for retry_limit in (one_job, one_job, *(RetryLimit(Path("run")) for _ in range(3))):
+        retry_limit.note_broken("cause")
     with pytest.raises(islands.InputError, match="5 jobs in a row have broken down"):
-        Setbacks(Path("run")).note_broken("cause")
+        RetryLimit(Path("run")).note_broken("cause")
 
 
 def test_ranks_with_different_arguments_are_refused(table):

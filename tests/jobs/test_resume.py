@@ -53,7 +53,7 @@ def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):
     stopped = islands.learn(frame, out="broken", epochs=2)
     assert (stopped.status, stopped.record.imputation.rounds) == ("stopped", 3)
     resumed = islands.learn(frame, out="broken", epochs=2)
-    np.testing.assert_equal(resumed.record.cells.codes, whole.record.cells.codes)
+    np.testing.assert_equal(resumed.record.data.codes, whole.record.data.codes)
     np.testing.assert_equal(island_states("broken", 1), island_states("whole", 1))
 
 
@@ -64,7 +64,7 @@ def test_imputation_that_a_time_limit_cut_short_is_finished_under_a_longer_budge
     cut = islands.learn(frame, out="run", time_limit=0.02)
     assert cut.record.imputation.rounds < whole.record.imputation.rounds
     resumed = islands.learn(frame, out="run", epochs=2)
-    np.testing.assert_equal(resumed.record.cells.codes, whole.record.cells.codes)
+    np.testing.assert_equal(resumed.record.data.codes, whole.record.data.codes)
     assert (resumed.arcs, resumed.score) == (whole.arcs, whole.score)
 
 

@@ -28,7 +28,7 @@ def awkward(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def garden_folder(tmp_path_factory, compiled_for_measurements):
+def garden_folder(tmp_path_factory, compiled_for_regressions):
     folder, tiers = tmp_path_factory.mktemp("garden"), {"season": 1, "rain": 2, "temperature": 2}
     islands.learn(islands.sample("garden", 2000), out=folder, epochs=2, tiers=tiers)
     return folder

@@ -11,7 +11,7 @@ import islands
 from islands.runs.outputs import write_outputs
 from support import command
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 def test_sizes_are_in_the_tables_own_units(garden_folder):

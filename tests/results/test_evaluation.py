@@ -11,7 +11,7 @@ from scipy import stats
 import islands
 from support import command, linear_frame
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 def test_states_have_the_joint_probability_of_the_exported_network():

@@ -16,7 +16,7 @@ from islands.tasks.options import Options
 from reference import graph_score
 from support import MIXED_ARCS, frame_of, linear_frame, mixed_frame
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 WIDE = random_model(200, np.random.default_rng(0))  # more than one batch
 CASES = {
@@ -28,7 +28,7 @@ CASES = {
 
 def test_it_is_what_an_independent_scorer_loses(awkward):
     record = islands.load(awkward[1]).record
-    arcs, cells = record.arcs.tolist(), record.cells
+    arcs, cells = record.arcs.tolist(), record.data
     without = [
         graph_score(cells.codes, cells.arity, [a for a in arcs if a != arc], "bic") for arc in arcs
     ]
@@ -42,7 +42,7 @@ def test_it_is_the_plain_loss_on_the_rows_that_have_both_ends(kind, share_blank)
     frame, named = CASES[kind][0](), CASES[kind][1]
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < share_blank)
     problem = read_problem(frame, Options.of(score="mdl", quiet=True))
-    observed, arcs = problem.dataset.cells, numbered_arcs(named, problem.dataset, "")
+    observed, arcs = problem.dataset.data, numbered_arcs(named, problem.dataset, "")
     filled = complete_from(problem.score, observed, arcs)
     evidence = arc_evidence(problem.score, observed, filled, arcs)
     for place in range(0, len(arcs), 1 + len(arcs) // 20):
@@ -58,9 +58,9 @@ def test_a_pair_seen_together_in_two_rows_has_no_evidence(as_states):
     frame = linear_frame(2, 400, density=1)
     frame["v1"] = frame.v0 + frame.v1 / 100
     frame = (frame > 0).astype(float) if as_states else frame
-    whole = read_problem(frame, Options()).dataset.cells
+    whole = read_problem(frame, Options()).dataset.data
     frame.loc[201:, "v0"] = frame.loc[:198, "v1"] = np.nan
     problem = read_problem(frame, Options())
-    evidence = arc_evidence(problem.score, problem.dataset.cells, whole, np.array([[0, 1]]))
+    evidence = arc_evidence(problem.score, problem.dataset.data, whole, np.array([[0, 1]]))
     assert (evidence.losses[0], evidence.n_rows[0]) == (0, 2)
     assert arc_evidence(problem.score, whole, whole, np.array([[0, 1]])).losses[0] > 200

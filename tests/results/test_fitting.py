@@ -8,7 +8,7 @@ import islands
 from islands.models.smoothing import smoothed_probabilities
 
 pytestmark = [
-    pytest.mark.usefixtures("compiled_for_measurements"),
+    pytest.mark.usefixtures("compiled_for_regressions"),
     pytest.mark.filterwarnings("ignore::islands.InputWarning"),
 ]
 

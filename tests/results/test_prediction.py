@@ -12,7 +12,7 @@ import islands
 from islands.models.inference import elimination
 from support import command, linear_frame, write
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 def with_blanks(frame, share):

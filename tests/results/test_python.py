@@ -18,7 +18,7 @@ import islands
 from islands.tasks.options import Options
 from support import command
 
-pytestmark = pytest.mark.usefixtures("compiled_for_measurements")
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 @pytest.mark.parametrize("name", sorted({*islands.__all__} - {"InputError"}))

@@ -106,7 +106,7 @@ def test_bins_do_not_change_which_columns_are_continuous():
 )
 def test_constant_and_empty_columns_stay_as_nodes(values, kind):
     dataset = read(values)
-    assert (dataset.variables[0].kind, dataset.n_blank) == (kind, 0)
+    assert (dataset.variables[0].kind, dataset.n_missing) == (kind, 0)
 
 
 def test_a_row_with_no_value_is_as_an_empty_row():

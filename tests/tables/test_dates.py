@@ -66,7 +66,7 @@ def test_quarters_and_weeks_are_binned_in_order(cells):
 
 def test_missing_dates():
     assert read(["NA", "", *DAYS.astype(str)]).variables[0].n_missing == 2
-    assert read([pd.NaT, *DAYS]).n_blank == 1
+    assert read([pd.NaT, *DAYS]).n_missing == 1
 
 
 @pytest.mark.parametrize(

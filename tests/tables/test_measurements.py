@@ -117,7 +117,7 @@ def test_a_bad_cell_is_given_with_its_line(row, cell, message):
 def test_missing_cells_early_or_late(blanks):
     dataset, rows = read(file_of(changed(**blanks))), [int(row[1:]) for row in blanks]
     assert dataset.variables[0].missing_tokens == sorted(blanks.values())
-    assert dataset.variables[0].n_missing == dataset.n_blank == len(rows)
+    assert dataset.variables[0].n_missing == dataset.n_missing == len(rows)
     assert np.flatnonzero(dataset.codes[0] == MISSING).tolist() == rows
     np.testing.assert_array_equal(dataset.values[0], np.where(dataset.codes[0], np.nan, NORMAL))
 
@@ -147,7 +147,7 @@ def test_dropping_rows_may_leave_a_constant():
 @pytest.mark.parametrize(("cells", "kind"), [([7.5, np.nan], "constant"), ([np.nan] * 2, "empty")])
 def test_a_measurement_needs_two_values(cells, kind):
     dataset = read(frame_of(cells * 20), numeric=("x",))
-    assert (dataset.variables[0].kind, len(dataset.values), dataset.n_blank) == (kind, 0, 0)
+    assert (dataset.variables[0].kind, len(dataset.values), dataset.n_missing) == (kind, 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_new_dates_have_the_order_of_the_runs():
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")
-def test_continuous_columns_keep_their_dtypes(compiled_for_measurements):
+def test_continuous_columns_keep_their_dtypes(compiled_for_regressions):
     steps = RNG.integers(40, size=200)
     day = pd.Timestamp("2021-01-01", tz="Asia/Tokyo") + pd.to_timedelta(steps, "D")
     size = (steps + RNG.normal(size=200)).astype("float32")

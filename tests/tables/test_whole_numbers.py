@@ -15,7 +15,7 @@ def read(columns, **options):
     return read_dataset(pd.DataFrame(columns), Reading(bins=None, **options))
 
 
-def measured(columns, **options):
+def continuous(columns, **options):
     return {v.name for v in read(columns, **options).variables if v.kind == "measurement"}
 
 
@@ -44,14 +44,14 @@ def test_a_table_of_both(seed, n_rows):
         "month": rng.integers(1, 13, n_rows),
         "rating": rng.binomial(4, 0.5, n_rows),
     }
-    assert measured(measurements | states) == set(measurements)
+    assert continuous(measurements | states) == set(measurements)
 
 
 def test_the_gain_is_the_difference_of_two_code_lengths():
     values = np.random.default_rng(0).normal(10, 2, 800).round()
     counts = np.unique(values, return_counts=True)[1]
     normal = stats.norm(values.mean(), values.std())
-    as_measurement = np.log(normal.cdf(values + 0.5) - normal.cdf(values - 0.5)).sum() - np.log(800)
+    as_continuous = np.log(normal.cdf(values + 0.5) - normal.cdf(values - 0.5)).sum() - np.log(800)
     # The multinomial's exact regret, by Kontkanen and Myllymäki's recurrence.
     heads = np.arange(801)
     sums = [1, stats.binom.pmf(heads, 800, heads / 800).sum()]
@@ -59,7 +59,7 @@ def test_the_gain_is_the_difference_of_two_code_lengths():
         sums.append(sums[-1] + 800 / n_states * sums[-2])
     as_states = -800 * stats.entropy(counts) - np.log(sums[-1])
     gain = gains_as_measurements([values], [])[0]
-    assert gain == pytest.approx(as_measurement - as_states, abs=0.05)
+    assert gain == pytest.approx(as_continuous - as_states, abs=0.05)
 
 
 def test_an_even_spread_is_told_by_what_it_explains():
@@ -67,14 +67,14 @@ def test_an_even_spread_is_told_by_what_it_explains():
     age, ward, day = rng.integers(5, 18, (3, 500))
     height, cost = 6 * age + rng.normal(0, 9, 500), rng.normal(size=18)[ward] + rng.normal(size=500)
     table = {"age": age, "ward": ward, "day": day, "height": height, "cost": cost}
-    assert measured(table) == {"age", "height", "cost"}
+    assert continuous(table) == {"age", "height", "cost"}
 
 
 def test_a_smooth_column_among_very_many_codes_is_a_code_and_is_named():
     rng = np.random.default_rng(0)
     smooth = {"smooth": rng.poisson(3, 500)}
     others = [(f"c{number}", codes(rng, 8, 500)) for number in range(60)]
-    assert measured(smooth | dict(others[:4])) == {"smooth"}
+    assert continuous(smooth | dict(others[:4])) == {"smooth"}
     dataset = read(smooth | dict(others))
     assert dataset.arity.all()
     assert "(see --numeric): smooth." in dataset.warnings[0]
@@ -84,10 +84,10 @@ def test_the_user_overrides_the_data():
     rng = np.random.default_rng(0)
     table = {"count": rng.poisson(4, 500), "code": codes(rng, 8, 500)}
     assert "(see --categorical): count." in read(table).warnings[0]
-    assert measured(table, numeric=("code",), categorical=("count",)) == {"code"}
+    assert continuous(table, numeric=("code",), categorical=("count",)) == {"code"}
     typed = {"count": pd.Categorical(table["count"]), "shop": pd.Categorical(range(0, 5000, 10))}
     assert read(typed).arity.tolist() == [len(set(table["count"])), 500]
-    assert measured(typed, numeric=("count",)) == {"count"}
+    assert continuous(typed, numeric=("count",)) == {"count"}
 
 
 def test_a_word_among_counts_is_named():
@@ -96,7 +96,7 @@ def test_a_word_among_counts_is_named():
     table = {"count": counts, "y": np.arange(500) % 2}
     assert "line 10: '#DIV/0!' in column 'count' makes labels" in read(table).warnings[0]
     assert not read(table, categorical=("count",)).warnings
-    assert measured(table, missing_values=("#DIV/0!",)) == {"count"}
+    assert continuous(table, missing_values=("#DIV/0!",)) == {"count"}
 
 
 def test_counts_with_blanks_or_an_infinity():

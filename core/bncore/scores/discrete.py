@@ -18,7 +18,13 @@ from bncore.bit_simd import BITS
 from bncore.jit import implements, inlined, routine, wide
 from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
-from bncore.scores.penalties import Prices, SetRows, parameter_price, regret, rows_left_out
+from bncore.scores.penalties import (
+    InterventionRows,
+    Penalties,
+    parameter_penalty,
+    regret,
+    rows_left_out,
+)
 from bncore.scores.selection import Selection, count_selected, new_selection, select
 from bncore.scores.table import Bands, Table
 from bncore.scores.tally import tally
@@ -31,7 +37,7 @@ class Formula(NamedTuple):
     cell_prior: float
     sample_size: float
     is_qnml: bool
-    prices: Prices
+    penalties: Penalties
 
 
 class Columns(NamedTuple):
@@ -47,7 +53,7 @@ class Columns(NamedTuple):
 
 class DiscreteScorer(NamedTuple):
     table: Table
-    set_rows: SetRows
+    intervention_rows: InterventionRows
     formula: Formula
     partition: Partition
     terms: TermTables
@@ -57,7 +63,7 @@ class DiscreteScorer(NamedTuple):
 
 
 def new_discrete_scorer(
-    table: Table, set_rows: SetRows, formula: Formula, term_bytes: int
+    table: Table, intervention_rows: InterventionRows, formula: Formula, term_bytes: int
 ) -> DiscreteScorer:
     n_rows, n_columns = table.codes.shape[1], len(table.column_totals)
     counts, fits = np.zeros((3, n_columns), np.uint32), np.zeros(len(table.arity))
@@ -66,7 +72,7 @@ def new_discrete_scorer(
     terms = new_term_tables(n_rows, term_bytes)
     return DiscreteScorer(
         table,
-        set_rows,
+        intervention_rows,
         formula,
         new_partition(n_rows),
         terms,
@@ -90,14 +96,14 @@ def _is_likelihood(formula: Formula) -> bool:
 def _penalty(formula: Formula, n_rows: int, n_states: int, n_configurations: float) -> float:
     if formula.is_qnml:
         return regret(n_rows, n_configurations * n_states) - regret(n_rows, n_configurations)
-    return parameter_price(formula.prices, n_rows) * (n_configurations * (n_states - 1))
+    return parameter_penalty(formula.penalties, n_rows) * (n_configurations * (n_states - 1))
 
 
 @routine
 def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[float, float, int]:
     """Partition the rows; return the fit, its penalty, and the configurations seen."""
     table, partition = scorer.table, scorer.partition
-    left_out = rows_left_out(scorer.set_rows, child)
+    left_out = rows_left_out(scorer.intervention_rows, child)
     n_seen, work = split(table.codes, table.arity, child, parents, left_out, partition)
     n_states, starts = table.arity[child], partition.cell_start
     n_configurations = count_configurations(table.arity, parents)
@@ -113,13 +119,13 @@ def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[floa
     penalty = _penalty(
         scorer.formula, table.codes.shape[1] - len(left_out), n_states, n_configurations
     )
-    return fit, penalty + scorer.formula.prices.per_arc * len(parents), n_seen
+    return fit, penalty + scorer.formula.penalties.per_arc * len(parents), n_seen
 
 
 @implements(score_family)
 def _score_family(scorer: DiscreteScorer, child: int, parents: Ints) -> float:
     table, formula = scorer.table, scorer.formula
-    if len(parents) == 0 and len(scorer.set_rows.rows) == 0:  # the counts are at hand
+    if len(parents) == 0 and len(scorer.intervention_rows.rows) == 0:  # the counts are at hand
         n_states, n_rows = table.arity[child], table.codes.shape[1]
         prior = _cell_prior(formula, n_states * 1.0)
         fit, rest = -term(prior * n_states, n_rows), n_rows
@@ -262,11 +268,11 @@ def _score_extensions(
     table, columns = scorer.table, scorer.columns
     fit, penalty, n_seen = _fit_family(scorer, child, parents)
     n_states, n_configurations = table.arity[child], count_configurations(table.arity, parents)
-    left_out = rows_left_out(scorer.set_rows, child)
+    left_out = rows_left_out(scorer.intervention_rows, child)
     n_rows, n_bands = table.codes.shape[1] - len(left_out), 0
     for arity in table.band_arity:
         larger = _penalty(scorer.formula, n_rows, n_states, n_configurations * arity)
-        columns.penalties[arity] = larger + scorer.formula.prices.per_arc * (len(parents) + 1)
+        columns.penalties[arity] = larger + scorer.formula.penalties.per_arc * (len(parents) + 1)
         if columns.penalties[arity] - penalty > -fit:
             break
         n_bands += 1

@@ -30,7 +30,7 @@ from bncore.scores.moments import (
     explain_residual,
     residual_variance,
 )
-from bncore.scores.penalties import Prices, SetRows, parameter_price, rows_left_out
+from bncore.scores.penalties import InterventionRows, Penalties, parameter_penalty, rows_left_out
 
 CURVE_TERMS = 2
 
@@ -47,16 +47,16 @@ class Design(NamedTuple):
 class GaussianScorer(NamedTuple):
     moments: Moments
     design: Design
-    set_rows: SetRows
+    intervention_rows: InterventionRows
     n_rows: int
-    prices: Prices
+    penalties: Penalties
     factor: Factor
     meter: Floats
 
 
 @inlined
 def ungrouped_rows(scorer: GaussianScorer, child: int) -> Rows:
-    left_out = rows_left_out(scorer.set_rows, child)
+    left_out = rows_left_out(scorer.intervention_rows, child)
     no_groups = scorer.design.curved_parents[0, :0]
     return Rows(left_out, scorer.n_rows - len(left_out), left_out[:0], no_groups)
 
@@ -94,7 +94,7 @@ def regress(
     size, n_terms = add_variables(scorer, rows, parents)
     if size == NONE:
         return -np.inf, size, 1.0
-    own, price = design.first_feature[child], parameter_price(scorer.prices, rows.n_kept)
+    own, price = design.first_feature[child], parameter_penalty(scorer.penalties, rows.n_kept)
     residual = residual_variance(moments, rows, factor, size, own)
     for parent in design.curved_parents[child]:
         if has_parent(parents, parent) and size + CURVE_TERMS < len(factor.members):
@@ -144,8 +144,8 @@ def estimate_gains(
     for parent in curved[: count_parents(curved)]:
         first = design.first_curve[parent]
         shares[first_feature[parent]] += shares[first] + shares[first + 1]
-    price = parameter_price(scorer.prices, rows.n_kept) * n_outputs
-    least = -math.expm1(-2 * (price + scorer.prices.per_arc) / max(rows.n_kept, 1)) / boost
+    price = parameter_penalty(scorer.penalties, rows.n_kept) * n_outputs
+    least = -math.expm1(-2 * (price + scorer.penalties.per_arc) / max(rows.n_kept, 1)) / boost
     end, n_candidates = 0, len(candidates) or len(gains)
     for turn in range(n_candidates):
         node, share = candidate_at(candidates, turn), 0.0
@@ -155,7 +155,7 @@ def estimate_gains(
         gains[node], end = -np.inf, end + width
         if share > least:  # only then is it worth a logarithm
             gain = -rows.n_kept / 2 * math.log(max(1 - boost * share, EXACT_FIT))
-            gains[node] = gain - price * width - scorer.prices.per_arc
+            gains[node] = gain - price * width - scorer.penalties.per_arc
     passes = size * (size + len(rows.left_out)) + 2 * len(rows.left_out)
     scorer.meter[WORK] += end * (5 + passes / 10) + 15 * size * n_listed
     scorer.meter[FAMILIES] += n_candidates
@@ -166,7 +166,9 @@ def score_additive(scorer: GaussianScorer, child: int, parents: Ints) -> tuple[f
     """As `regress`, with one mean, and with everything paid for."""
     rows = ungrouped_rows(scorer, child)
     score, size, residual = regress(scorer, rows, child, parents)
-    rest = parameter_price(scorer.prices, rows.n_kept) + scorer.prices.per_arc * len(parents)
+    rest = parameter_penalty(scorer.penalties, rows.n_kept) + scorer.penalties.per_arc * len(
+        parents
+    )
     return score - rest, size, residual
 
 

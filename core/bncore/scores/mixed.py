@@ -38,7 +38,7 @@ from bncore.scores.interface import (
 from bncore.scores.logistic import MOST_COEFFICIENTS, Newton, fit_logistic
 from bncore.scores.moments import Rows, add_multiple
 from bncore.scores.partition import count_configurations, split
-from bncore.scores.penalties import parameter_price
+from bncore.scores.penalties import parameter_penalty
 
 MOST_CELLS = 4096  # that each have a mean
 _OPTIMISM = 1.15  # an estimate that is too high costs one fit, and one too low may cost an arc
@@ -57,7 +57,7 @@ class Scratch(NamedTuple):
 class MixedScorer(NamedTuple):
     """In the discrete scorer's table, a measurement has one state."""
 
-    is_measured: Bools
+    is_continuous: Bools
     discrete: DiscreteScorer
     gaussian: GaussianScorer
     newton: Newton
@@ -78,11 +78,11 @@ def new_scratch(arity: Ints, n_rows: int, n_bytes: int) -> Scratch:
 
 
 @routine
-def _by_kind(is_measured: Bools, space: Ints, parents: Ints) -> tuple[Ints, Ints]:
+def _by_kind(is_continuous: Bools, space: Ints, parents: Ints) -> tuple[Ints, Ints]:
     n_measured = 0
     for place, parent in enumerate(parents):
         space[0, place - n_measured] = space[1, n_measured] = parent
-        n_measured += is_measured[parent]
+        n_measured += is_continuous[parent]
     return space[0, : len(parents) - n_measured], space[1, :n_measured]
 
 
@@ -100,9 +100,9 @@ def _score_logistic(scorer: MixedScorer, child: int, parents: Ints) -> float:
             score, work = fit_logistic(
                 scorer.newton, features, members, table.codes[child], n_states, rows.left_out, 0.0
             )
-            score -= parameter_price(gaussian.prices, rows.n_kept) * n_coefficients
+            score -= parameter_penalty(gaussian.penalties, rows.n_kept) * n_coefficients
         scratch.keys[place], scratch.fits[place, 1] = key, work
-        scratch.fits[place, 0] = score - gaussian.prices.per_arc * len(parents)
+        scratch.fits[place, 0] = score - gaussian.penalties.per_arc * len(parents)
     scorer.meter[WORK] += scratch.fits[place, 1]
     scorer.meter[FAMILIES] += 1
     return scratch.fits[place, 0]
@@ -114,7 +114,7 @@ def _score_by_cell(
 ) -> tuple[float, Rows, int, float]:
     """The score with a mean for each cell, the rows by cell, the members, and the residual."""
     gaussian, table, partition = scorer.gaussian, scorer.discrete.table, scorer.discrete.partition
-    with_states, measured = _by_kind(scorer.is_measured, scorer.scratch.nodes, parents)
+    with_states, measured = _by_kind(scorer.is_continuous, scorer.scratch.nodes, parents)
     rows, n_cells = ungrouped_rows(gaussian, child), count_configurations(table.arity, with_states)
     if not len(with_states) or n_cells > min(MOST_CELLS, rows.n_kept):
         return -np.inf, rows, NONE, 1.0
@@ -122,14 +122,14 @@ def _score_by_cell(
     scorer.meter[WORK] += work
     rows = Rows(rows.left_out, rows.n_kept, partition.rows, partition.cell_start[: n_seen + 1])
     score, size, residual = regress(gaussian, rows, child, measured)
-    score -= parameter_price(gaussian.prices, rows.n_kept) * n_cells
-    return score - gaussian.prices.per_arc * len(parents), rows, size, residual
+    score -= parameter_penalty(gaussian.penalties, rows.n_kept) * n_cells
+    return score - gaussian.penalties.per_arc * len(parents), rows, size, residual
 
 
 @implements(score_family)
 def _score_family(scorer: MixedScorer, child: int, parents: Ints) -> float:
-    with_states, measured = _by_kind(scorer.is_measured, scorer.scratch.nodes, parents)
-    if scorer.is_measured[child]:
+    with_states, measured = _by_kind(scorer.is_continuous, scorer.scratch.nodes, parents)
+    if scorer.is_continuous[child]:
         added = score_additive(scorer.gaussian, child, parents)[0]
         if len(with_states) < 2 and added > -np.inf:  # the two forms are then one
             return added
@@ -184,11 +184,11 @@ def _extend_measurement(
     scores[:] = -np.inf
     if size != NONE:  # a parent may matter only together with those that are there
         _find_residuals(scorer, child, size)
-        price = parameter_price(gaussian.prices, rows.n_kept) * (len(rows.group_start) - 1)
+        price = parameter_penalty(gaussian.penalties, rows.n_kept) * (len(rows.group_start) - 1)
         for turn in range(len(candidates) or len(scores)):
             node = candidate_at(candidates, turn)
             n_states = table.arity[node]
-            cost = price * (n_states - 1) + gaussian.prices.per_arc
+            cost = price * (n_states - 1) + gaussian.penalties.per_arc
             if n_states > 1 and cost < rows.n_kept:
                 by_state = scratch.by_state[:n_states]
                 share = (
@@ -202,7 +202,7 @@ def _extend_measurement(
         estimate_gains(gaussian, child, size, wide(1), boost, candidates, scratch.gains)
         for turn in range(len(candidates) or len(scores)):
             node = candidate_at(candidates, turn)
-            base = max(added, by_cell) if scorer.is_measured[node] else added
+            base = max(added, by_cell) if scorer.is_continuous[node] else added
             scores[node] = max(scores[node], base + scratch.gains[node])
 
 
@@ -211,7 +211,7 @@ def _extend_states(
     scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
 ) -> None:
     gaussian, gains = scorer.gaussian, scorer.scratch.gains
-    is_counted = len(_by_kind(scorer.is_measured, scorer.scratch.nodes, parents)[1]) == 0
+    is_counted = len(_by_kind(scorer.is_continuous, scorer.scratch.nodes, parents)[1]) == 0
     scores[:], gains[:] = -np.inf, -np.inf
     if is_counted:
         score_extensions(scorer.discrete, child, parents, candidates, scores)
@@ -224,7 +224,7 @@ def _extend_states(
         estimate_gains(gaussian, child, size, n_outputs, _OPTIMISM, candidates, gains)
     for turn in range(len(candidates) or len(scores)):
         node = candidate_at(candidates, turn)
-        if scorer.is_measured[node] or not is_counted:
+        if scorer.is_continuous[node] or not is_counted:
             scores[node] = base + gains[node]
 
 
@@ -232,7 +232,7 @@ def _extend_states(
 def _score_extensions(
     scorer: MixedScorer, child: int, parents: Ints, candidates: Ints, scores: Floats
 ) -> float:
-    if scorer.is_measured[child]:
+    if scorer.is_continuous[child]:
         _extend_measurement(scorer, child, parents, candidates, scores)
     else:
         _extend_states(scorer, child, parents, candidates, scores)

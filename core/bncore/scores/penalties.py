@@ -7,7 +7,7 @@ from bncore.arrays import Ints, Unsigned
 from bncore.jit import inlined, routine, spliced
 
 
-class Prices(NamedTuple):
+class Penalties(NamedTuple):
     """In nats. BIC has only `per_log_rows`, of one half; AIC only `per_parameter`, of one."""
 
     per_parameter: float
@@ -16,8 +16,8 @@ class Prices(NamedTuple):
 
 
 @inlined
-def parameter_price(prices: Prices, n_rows: int) -> float:
-    return prices.per_parameter + prices.per_log_rows * math.log(max(n_rows, 1))
+def parameter_penalty(penalties: Penalties, n_rows: int) -> float:
+    return penalties.per_parameter + penalties.per_log_rows * math.log(max(n_rows, 1))
 
 
 @routine
@@ -31,7 +31,7 @@ def regret(n_rows: int, n_cells: float) -> float:
     return n_rows * leading - math.log(1 + excess + 2 / ratio) / 2
 
 
-class SetRows(NamedTuple):
+class InterventionRows(NamedTuple):
     """The rows in which an experimenter set each variable. Its own family leaves them out."""
 
     start: Ints  # (nodes + 1,) index into `rows`
@@ -39,5 +39,7 @@ class SetRows(NamedTuple):
 
 
 @spliced
-def rows_left_out(set_rows: SetRows, child: int) -> Unsigned:
-    return set_rows.rows[set_rows.start[child] : set_rows.start[child + 1]]
+def rows_left_out(intervention_rows: InterventionRows, child: int) -> Unsigned:
+    return intervention_rows.rows[
+        intervention_rows.start[child] : intervention_rows.start[child + 1]
+    ]
