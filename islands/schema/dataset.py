@@ -1,4 +1,4 @@
-"""A table as the search sees it: a schema of named variables, and their codes and values."""
+"""A table as the search sees it: named variables, with their state codes and numeric values."""
 
 import hashlib
 import json
@@ -13,49 +13,62 @@ from bncore.arrays import Floats, Ints, Unsigned
 from islands.schema.dtypes import Description
 from islands.schema.transform import Transform
 
-MISSING = 65535
-_NO_EXPERIMENTS, _NO_TARGETS = np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
+MISSING = 65535  # the code of a missing value
+_NO_EXPERIMENTS = np.zeros(0, np.int32)
+_NO_TARGETS = np.zeros((0, 2), np.int64)
 
 
 @dataclass
 class Variable:
+    """A variable describes one column of the table: its name, kind and states."""
+
     name: str
-    kind: str  # category, measurement, binned, constant or empty
-    states: list[str]  # none for a measurement
+    # "category" (categorical), "measurement" (continuous), "binned", "constant" or "empty".
+    # Checkpoints and summary.json store these spellings.
+    kind: str
+    states: list[str]  # empty for a continuous variable
     cut_points: list[float] = field(default_factory=list)  # a bin includes its upper cut point
-    n_missing: int = 0
-    missing_tokens: list[str] = field(default_factory=list)
-    place: int = 0  # among the file's columns
+    n_missing: int = 0  # the number of missing values
+    missing_tokens: list[str] = field(default_factory=list)  # how the table wrote them, such as NA
+    place: int = 0  # the position among the table's columns, from 0
     transform: Transform | None = None  # a measurement's, once a score has been chosen
     curved_parents: list[str] = field(default_factory=list)  # those whose effect may be a curve
-    sources: list[str] = field(default_factory=list)  # those that determine it exactly
-    # A frame's own dtype, with the value that each state had. It does not affect what is learned.
+    sources: list[str] = field(default_factory=list)  # the variables that determine it exactly
+    # The column's dtype in a data frame, and each state's original value, so that results can be
+    # given back in the same form. It does not affect what is learned.
     dtype: Description | None = field(default=None, compare=False)
-    date_format: str | None = None  # the order of its dates' fields; "" if they need none
+    # For a column of dates, the order of the fields, such as "%d %m %Y". It is "" if the dates can
+    # be read in only one way, and None if the column does not hold dates.
+    date_format: str | None = None
 
 
 class DataMatrix(NamedTuple):
-    """A table's contents, without its names."""
+    """A data matrix holds a table's contents as arrays, without any names."""
 
-    codes: Unsigned  # (variables, rows) uint16; a measurement's are 0 wherever it has a value
-    values: Floats  # (measurements, rows), in the variables' order; NaN where the code is MISSING
-    arity: Ints  # (variables,) number of states; 0 for a measurement
-    experiments: Ints = (
-        _NO_EXPERIMENTS  # (rows,) the one that each row is from, if any set anything
-    )
-    targets: Ints = _NO_TARGETS  # rows of (experiment, a variable that it set)
+    # (variables, rows), uint16: the index of each value's state, or MISSING. A continuous variable
+    # has the code 0 wherever it has a value.
+    codes: Unsigned
+    # (continuous variables, rows), in the order of the variables: NaN where the code is MISSING.
+    values: Floats
+    # (variables,): the number of states, which is 0 for a continuous variable.
+    arity: Ints
+    # (rows,): the experiment that each row comes from. It is empty if there are no interventions.
+    experiments: Ints = _NO_EXPERIMENTS
+    # (pairs, 2): an experiment, and a variable that it intervened on.
+    targets: Ints = _NO_TARGETS
 
     @property
     def continuous(self) -> Ints:
-        """The variable that each row of `values` belongs to."""
+        """Return the index of the variable that each row of `values` belongs to."""
         return np.flatnonzero(self.arity == 0)
 
     @property
     def n_rows(self) -> int:
+        """Return the number of cases."""
         return self.codes.shape[1]
 
     def columns(self) -> list[np.ndarray]:
-        """Each variable's codes, or its values."""
+        """Return one array for each variable: codes if it is categorical, else values."""
         values = iter(self.values)
         return [
             codes if arity else next(values)
@@ -63,13 +76,14 @@ class DataMatrix(NamedTuple):
         ]
 
     def take_variables(self, nodes: Ints) -> "DataMatrix":
-        """`nodes` ascend."""
+        """Return the data of the variables `nodes`, which must be in ascending order."""
         targets = self.targets[np.isin(self.targets[:, 1], nodes)]
         targets[:, 1] = np.searchsorted(nodes, targets[:, 1])
         values = self.values[np.isin(self.continuous, nodes)]
         return DataMatrix(self.codes[nodes], values, self.arity[nodes], self.experiments, targets)
 
     def take_rows(self, rows: Ints) -> "DataMatrix":
+        """Return the data of the given rows, which may repeat, as in a bootstrap sample."""
         return self._replace(
             codes=self.codes.take(rows, axis=1),
             values=self.values.take(rows, axis=1),
@@ -77,11 +91,14 @@ class DataMatrix(NamedTuple):
         )
 
     def intervention_rows(self) -> list[Ints]:
-        """For each variable, the rows in which an experimenter set it."""
+        """Return, for each variable, the sorted rows in which it was set by an intervention."""
         by_experiment = np.argsort(self.experiments, kind="stable")
         bounds = np.searchsorted(self.experiments[by_experiment], self.targets[:, :1] + [0, 1])
-        starts, lengths = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
+        starts = bounds[:, 0]
+        lengths = bounds[:, 1] - starts
+        # Concatenate range(start, start + length) over the (experiment, variable) pairs.
         places = np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+        # Encode each (variable, row) as one integer, so that one sort groups them by variable.
         keys = np.repeat(self.targets[:, 1] * self.n_rows, lengths) + by_experiment[places]
         keys.sort()
         nodes, rows = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_rows)
@@ -91,28 +108,36 @@ class DataMatrix(NamedTuple):
 
 @dataclass
 class Dataset:
-    """Variables are sorted by name, so the order of the file's columns cannot steer the search."""
+    """A dataset is a table that has been read: its variables, their data, and any warnings.
 
-    source: str
+    The variables are sorted by name, so the order of the file's columns cannot affect the search. A
+    variable's index in that order is its node number in every graph.
+    """
+
+    source: str  # the name of the file or object, for messages
     variables: list[Variable]
-    codes: Unsigned  # these two are as in Cells
+    codes: Unsigned  # codes, values, experiments and targets are described in DataMatrix
     values: Floats
-    left_out: dict[str, str] = field(default_factory=dict)  # column: reason
-    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # why each unused column is left out
+    notes: list[str] = field(default_factory=list)  # remarks on how the table was read
     experiments: Ints = field(default_factory=_NO_EXPERIMENTS.copy)
     targets: Ints = field(default_factory=_NO_TARGETS.copy)
-    warnings: list[str] = field(default_factory=list)  # notes on what changes the result unasked
+    # Decisions that change the result although the user did not ask for them.
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
+        """Return the names of the variables, in node order."""
         return [variable.name for variable in self.variables]
 
     @property
     def in_file_order(self) -> list[Variable]:
+        """Return the variables in the order of the table's columns."""
         return sorted(self.variables, key=lambda variable: variable.place)
 
     @property
     def arity(self) -> Ints:
+        """Return each variable's number of states, which is 0 if it is continuous."""
         return np.array([len(variable.states) for variable in self.variables])
 
     @property
@@ -124,25 +149,28 @@ class Dataset:
 
     @property
     def data(self) -> DataMatrix:
+        """Return the arrays without the names. The data are not copied."""
         return DataMatrix(self.codes, self.values, self.arity, self.experiments, self.targets)
 
     @property
     def n_rows(self) -> int:
+        """Return the number of cases."""
         return self.codes.shape[1]
 
     @property
     def always_set(self) -> Ints:
-        """The variables that an experimenter set in every row."""
+        """Return the indices of the variables that are set by an intervention in every row."""
         n_experiments = int(self.experiments.max(initial=0)) + 1
         return np.flatnonzero(np.bincount(self.targets[:, 1]) == n_experiments)
 
     @cached_property
     def n_missing(self) -> int:
-        """The cells that are left to impute."""
+        """Return the number of missing values that remain to be imputed."""
         return sum(int(np.count_nonzero(column == MISSING)) for column in self.codes)
 
     @cached_property
     def digest(self) -> str:
+        """Return a hash of the names, states and data, by which a run recognises its table."""
         labels = [(variable.name, variable.states) for variable in self.variables]
         digest = hashlib.sha256(json.dumps(labels).encode())
         digest.update(np.ascontiguousarray(self.codes, "<u2").data)

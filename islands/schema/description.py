@@ -1,4 +1,4 @@
-"""How a table was read, in words."""
+"""Describe in words how a table was read, for `islands check`, the log and the report."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,10 +10,15 @@ from bncore.arrays import Floats
 from islands.schema.dataset import Dataset, Variable
 from islands.schema.transform import Transform
 from islands.tables.numbers import MISSING_AMONG_NUMBERS
-from islands.tables.settings import AS_ASKED, AS_COUNTS, AS_INTERVENTIONS
+from islands.tables.settings import AS_ASKED, AS_COUNTS, AS_INTERVENTIONS, AS_UNNAMED
 from islands.units import counted, some
 
 _FEW_ROWS = 100
+_KIND_NAMES = {
+    "category": "categorical",
+    "measurement": "continuous",
+    "binned": "continuous, binned",
+}
 _MISSING_METHODS = {
     "impute": "they are imputed by structural EM",
     "state": "they count as a state",
@@ -21,20 +26,26 @@ _MISSING_METHODS = {
 }
 
 
-def _tokens(tokens: list[str]) -> str:
+def _quoted_tokens(tokens: list[str]) -> str:
     return ", ".join(repr(token) if token else "empty" for token in tokens)
 
 
 def _listed(heading: str, names: list[str]) -> list[str]:
+    """Return a line that lists `names` after `heading`, or no line if there are no names."""
     return [f"{heading}: {some(names)}."] if names else []
 
 
-def _left_out(dataset: Dataset, as_asked: bool) -> list[str]:
+def _left_out_lines(dataset: Dataset, as_asked: bool) -> list[str]:
+    """List by reason the columns that were left out, either on request or automatically."""
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in dataset.left_out.items():
         if (reason in (AS_ASKED, AS_COUNTS, AS_INTERVENTIONS)) == as_asked:
             names[reason].append(name)
-    return [f"Left out {reason}: {some(found)}." for reason, found in names.items()]
+    advice = "" if as_asked else " To keep a column, name it in --numeric or --categorical."
+    return [
+        f"Left out {reason}: {some(found)}.{'' if reason == AS_UNNAMED else advice}"
+        for reason, found in names.items()
+    ]
 
 
 def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
@@ -51,26 +62,31 @@ def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
         yield f"determined by {some(variable.sources)}"
 
 
-def _experiments(dataset: Dataset) -> Iterator[str]:
+def _intervention_lines(dataset: Dataset) -> Iterator[str]:
+    """Summarise the experiments: their number, their targets and the control rows."""
     if not len(dataset.targets):
         return
-    names, sizes = dataset.names, np.bincount(dataset.experiments)
-    setting, nodes = dataset.targets.T
-    n_set = np.bincount(nodes, sizes[setting]).astype(int)
-    n_controls = dataset.n_rows - int(sizes[np.unique(setting)].sum())
+    names = dataset.names
+    sizes = np.bincount(dataset.experiments)
+    experiments, nodes = dataset.targets.T
+    n_set = np.bincount(nodes, sizes[experiments]).astype(int)
+    n_controls = dataset.n_rows - int(sizes[np.unique(experiments)].sum())
     targets = [f"{names[node]} ({counted(n_set[node], 'row')})" for node in np.unique(nodes)]
     yield (
-        f"{counted(len(np.unique(setting)), 'experiment')} and "
+        f"{counted(len(np.unique(experiments)), 'experiment')} and "
         f"{counted(n_controls, 'row')} of controls. Set: {some(targets)}."
     )
     if always := [names[node] for node in dataset.always_set]:
-        yield f"Set in every row, so without parents: {some(always)}."
+        yield f"Set by an intervention in every row, so without parents: {some(always)}."
 
 
 def warnings_of(dataset: Dataset, missing: str) -> list[str]:
-    """What changes the result, though the user did not ask for it."""
+    """Return a warning for each decision that changes the result without being asked for.
+
+    `missing` is the value of the --missing option, here and in the other functions of this module.
+    """
     variables = dataset.in_file_order
-    lines = [*dataset.warnings, *_left_out(dataset, as_asked=False)]
+    lines = [*dataset.warnings, *_left_out_lines(dataset, as_asked=False)]
     lines += _listed(
         "Wild values taken for the mean",
         [v.name for v in variables if (t := v.transform) and (t.low, t.high) != (None, None)],
@@ -80,8 +96,12 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
             f"Copies, exact sums or products of other columns: {some(derived)}. The arcs of such "
             "an identity are left undirected and are not findings. --exclude leaves a column out."
         )
-    if missing == "state" and any(v.kind == "binned" and v.n_missing for v in variables):
-        lines.append("Only states can have one more, so measurements with blanks are binned.")
+    binned = [v.name for v in variables if v.kind == "binned" and v.n_missing]
+    if missing == "state" and binned:
+        lines.append(
+            "Continuous variables with missing values are binned, because --missing state needs "
+            f"a categorical variable: {some(binned)}. --missing impute keeps them continuous."
+        )
     words = MISSING_AMONG_NUMBERS - {"-"}
     labels = Counter(s for v in variables for s in v.states if s.lower() in words)
     return lines + [
@@ -92,11 +112,12 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
 
 
 def short_form(dataset: Dataset, missing: str) -> list[str]:
+    """Return the lines that summarise how the table was read, including the warnings."""
     variables = dataset.in_file_order
     lines = [f"{dataset.source}: {counted(dataset.n_rows, 'row')}, {len(variables):,} variables."]
-    lines += [*dataset.notes, *_experiments(dataset)]
+    lines += [*dataset.notes, *_intervention_lines(dataset)]
     for kind, heading in (
-        ("measurement", "Measurements"),
+        ("measurement", "Continuous variables"),
         ("binned", "Binned by quantiles"),
         ("constant", "Constant, so isolated"),
         ("empty", "Empty, so isolated"),
@@ -107,51 +128,56 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
         [v.name for v in variables if v.transform and v.transform.log_shift is not None],
     )
     lines += _listed("May depend on a curve", [v.name for v in variables if v.curved_parents])
-    lines += _left_out(dataset, as_asked=True)
-    if holed := [v for v in variables if v.n_missing and v.kind != "empty"]:
-        tokens = sorted({token for variable in holed for token in variable.missing_tokens})
+    lines += _left_out_lines(dataset, as_asked=True)
+    if incomplete := [v for v in variables if v.n_missing and v.kind != "empty"]:
+        tokens = sorted({token for variable in incomplete for token in variable.missing_tokens})
+        n_cells = sum(variable.n_missing for variable in incomplete)
         lines.append(
-            f"Missing: {counted(sum(variable.n_missing for variable in holed), 'cell')} in "
-            f"{counted(len(holed), 'column')} ({_tokens(tokens)}); {_MISSING_METHODS[missing]}."
+            f"Missing: {counted(n_cells, 'cell')} in {counted(len(incomplete), 'column')} "
+            f"({_quoted_tokens(tokens)}); {_MISSING_METHODS[missing]}."
         )
     lines += warnings_of(dataset, missing)
     if dataset.n_rows < max(_FEW_ROWS, len(variables) / 2):
         lines.append(
-            f"Few rows for {len(variables):,} variables: many arcs will be chance. "
-            "`islands bootstrap` shows which hold."
+            f"Few rows for {len(variables):,} variables: many arcs will be spurious. "
+            "`islands bootstrap` shows which are stable."
         )
     return lines
 
 
-def _spread(values: Floats) -> str:
-    """With digits enough to show the range, even where it is narrow beside the values."""
+def _range_and_mean(values: Floats) -> str:
+    """Format the range and mean, with enough digits to tell the minimum from the maximum."""
     numbers = values[~np.isnan(values)]
-    least, most = float(numbers.min()), float(numbers.max())
-    size = max(abs(least), abs(most))
-    digits = 4 + max(int(-math.log10(most / size - least / size or 1e-13)), 0)
-    mean = (numbers / size).mean() * size
+    minimum = float(numbers.min())
+    maximum = float(numbers.max())
+    size = max(abs(minimum), abs(maximum))
+    digits = 4 + max(int(-math.log10(maximum / size - minimum / size or 1e-13)), 0)
+    mean = (numbers / size).mean() * size  # scaled, so that the sum cannot overflow
     digits = max(digits, len(f"{size:.0f}")) if size < 1e15 else digits
-    return f"{least:.{digits}g} to {most:.{digits}g}, mean {mean:.{digits}g}"
+    return f"{minimum:.{digits}g} to {maximum:.{digits}g}, mean {mean:.{digits}g}"
 
 
 def _describe(variable: Variable, values: Floats | None) -> str:
-    missing = f"; {variable.n_missing:,} missing ({_tokens(variable.missing_tokens)})"
+    """Describe one variable. `values` is None unless the variable is continuous."""
+    missing = f"; {variable.n_missing:,} missing ({_quoted_tokens(variable.missing_tokens)})"
     states = f"{counted(len(variable.states), 'state')}: {some(variable.states, 12)}"
-    kind = "measurement, binned" if variable.kind == "binned" else variable.kind
-    contents = states if values is None else _spread(values)
+    kind = _KIND_NAMES.get(variable.kind, variable.kind)
+    contents = states if values is None else _range_and_mean(values)
     if variable.transform:
         contents += "; " + ("; ".join(_treatment(variable, variable.transform)) or "taken as it is")
     return f"{kind}; {contents}{missing if variable.n_missing else ''}"
 
 
 def column_readings(dataset: Dataset) -> list[tuple[str, str]]:
-    measured = (variable.name for variable in dataset.variables if not variable.states)
-    values = dict(zip(measured, dataset.values, strict=True))
+    """Return each column's name with a description of how it was read or why it is left out."""
+    continuous = (variable.name for variable in dataset.variables if not variable.states)
+    values = dict(zip(continuous, dataset.values, strict=True))
     kept = [(v.name, _describe(v, values.get(v.name))) for v in dataset.in_file_order]
     return kept + [(name, f"left out {reason}") for name, reason in dataset.left_out.items()]
 
 
 def long_form(dataset: Dataset, missing: str) -> list[str]:
+    """Return the summary of `short_form`, followed by one line for each column."""
     readings = column_readings(dataset)
     width = min(max(len(name) for name, _ in readings), 30)
     return [*short_form(dataset, missing), "", *(f"{n:{width}}  {how}" for n, how in readings)]

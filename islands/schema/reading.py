@@ -19,7 +19,7 @@ from islands.tables.limits import check_states
 from islands.tables.loading import read_sheet
 from islands.tables.numbers import FEW_WHOLE_NUMBERS, fitting_marks
 from islands.tables.other_formats import refuse_covariance
-from islands.tables.settings import AS_ASKED, MissingCodes, Reading
+from islands.tables.settings import AS_ASKED, AS_UNNAMED, MissingCodes, Reading
 from islands.tables.sheet import Sheet
 from islands.units import counted, some
 
@@ -169,7 +169,7 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
     left_out = {name: AS_ASKED for name in sheet.names if name not in wanted} | reading.roles
     kept: dict[Column, Coded] = {}
     for place, column in columns.items():
-        found = interpret(column, reading, mark) if column.name else "for having no name"
+        found = interpret(column, reading, mark) if column.name else AS_UNNAMED
         if not isinstance(found, str):
             kept[column] = found
         elif column.name or column.count_distinct():

@@ -11,7 +11,11 @@ from islands.tables.names import normalised
 from islands.tables.sources import cell_text
 
 USUAL_BINS = 3  # where measurements must be binned, and no number is given
-AS_ASKED, AS_INTERVENTIONS, AS_COUNTS = "as asked", "as the interventions", "as the counts"
+# Reasons for leaving a column out. Each completes the phrase "left out ...".
+AS_ASKED = "as asked"
+AS_INTERVENTIONS = "as the interventions"
+AS_COUNTS = "as the counts"
+AS_UNNAMED = "for having no name"
 
 
 def _names(value: Any) -> tuple[str, ...]:

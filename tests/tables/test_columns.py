@@ -162,7 +162,7 @@ def test_check_tells_how_each_column_is_read(capsys):
     printed = command(capsys, "check", write("t.csv", "id,weight,smokes,site\n" + rows))
     for phrase in (
         "id      left out as an ID",
-        "weight  measurement",
+        "weight  continuous",
         "40 missing ('NA')",
         "isolated: site",
         "Few rows",

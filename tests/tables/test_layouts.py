@@ -139,7 +139,9 @@ def test_an_index_is_used_or_named(as_file):
         assert read(table(LABELS.set_index(index))).digest == read(LABELS).digest
     assert read(table(LABELS.set_index("a", drop=False))).digest == read(LABELS).digest
     keyed = LABELS.set_axis(pd.Index(RNG.normal(size=150), name="time"))
-    assert warnings(table(keyed)) == "Left out as the index: time."
+    assert warnings(table(keyed)) == (
+        "Left out as the index: time. To keep a column, name it in --numeric or --categorical."
+    )
     assert "time" in read(table(keyed), numeric=("time",)).names
     assert warnings(table(LABELS.sample(frac=0.9, random_state=0))) == ""
 

@@ -133,7 +133,7 @@ def test_missing_as_a_state_bins_only_the_measurements_that_have_blanks():
     dataset = read(frame, missing="state")
     assert [v.kind for v in dataset.variables] == ["binned", "measurement"]
     assert np.bincount(dataset.codes[0]).tolist() == [90, 90, 90, 30]
-    assert "with blanks are binned" in "".join(short_form(dataset, "state"))
+    assert "with missing values are binned" in "".join(short_form(dataset, "state"))
 
 
 def test_dropping_rows_may_leave_a_constant():
@@ -193,8 +193,8 @@ def test_a_files_measurements_are_parsed_as_numbers(cells):
 
 def test_a_measurement_is_described():
     dataset = read(frame_of([*np.arange(1, 40) / 2, np.nan]))
-    assert column_readings(dataset)[0][1] == "measurement; 0.5 to 19.5, mean 10; 1 missing (empty)"
-    assert "Measurements: x." in short_form(dataset, "impute")
+    assert column_readings(dataset)[0][1] == "continuous; 0.5 to 19.5, mean 10; 1 missing (empty)"
+    assert "Continuous variables: x." in short_form(dataset, "impute")
 
 
 @pytest.mark.parametrize("form", ["({:.2f})", "(${:,.2f})", "{:.2f}-"])

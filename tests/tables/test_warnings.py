@@ -24,7 +24,11 @@ def read(table, **options):
 def test_quiet_prints_the_warnings_and_nothing_else():
     table = write("t.csv", "A title\n" + PLAIN.to_csv(index_label="id"))
     done = run(table, "--quiet", "--epochs", 1)
-    assert (done.stdout, done.stderr) == ("", "islands: warning: Left out as an ID: id.\n")
+    assert done.stdout == ""
+    assert done.stderr == (
+        "islands: warning: Left out as an ID: id. "
+        "To keep a column, name it in --numeric or --categorical.\n"
+    )
 
 
 @pytest.mark.parametrize(
