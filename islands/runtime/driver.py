@@ -1,8 +1,9 @@
-"""The one loop, which alone watches the clock and the signals, shows progress and checkpoints.
+"""The main loop, which runs a task and alone handles time limits, signals and checkpoints.
 
-Before each step a rank posts its report and its wishes to all; after it, it takes in what the
-others posted. So no rank waits for another to finish the same step, all decide from the same
-facts, and nothing that steers a task is in flight when a checkpoint is taken.
+Before each step, every rank starts to send all the others its report and its requests: to stop the
+job, to end the task at the time limit, or to write a checkpoint. After the step, it receives what
+the others sent. No rank therefore waits for another to finish the same step, all ranks decide from
+the same information, and no message that affects the task is in transit at a checkpoint.
 """
 
 import time
@@ -19,28 +20,39 @@ from islands.runtime.watchdog import Silence
 from islands.runtime.world import World
 from islands.state import Packed, State, deflated
 
-_USUAL_INTERVAL_SECONDS = 60.0
-_CHECKPOINTS_SHARE_OF_RUN = 0.01
+# By default, checkpoints are this far apart, or further if they would take too much of the time.
+_DEFAULT_INTERVAL_SECONDS = 60.0
+_MAX_CHECKPOINT_TIME_SHARE = 0.01
 
 
 class Journal(Protocol):
-    """Where rank 0 keeps and tells what happens."""
+    """The interface through which rank 0 prints progress, and writes and reads checkpoints."""
 
-    def say(self, text: str) -> None: ...
+    def say(self, text: str) -> None:
+        """Print a message for the user."""
 
-    def show(self, snapshot: Snapshot) -> None: ...
+    def show(self, snapshot: Snapshot) -> None:
+        """Display the progress of the current task."""
 
-    def save(self, states: Iterable[Packed]) -> None: ...
+    def save(self, states: Iterable[Packed]) -> None:
+        """Write a checkpoint. `states` yields the state of each rank, in rank order."""
 
-    def rescue(self, arcs: Ints, score: float, reason: str) -> None: ...
+    def rescue(self, arcs: Ints, score: float, reason: str) -> None:
+        """Save the best known graph when unresponsive ranks make a checkpoint impossible."""
 
-    def saved_state(self, rank: int, only: str = "") -> State: ...
+    def saved_state(self, rank: int, only: str = "") -> State:
+        """Read a rank's state from the last checkpoint, or only the part named by `only`."""
 
-    def guess_save_seconds(self, n_ranks: int) -> float: ...
+    def guess_save_seconds(self, n_ranks: int) -> float:
+        """Estimate how long a checkpoint takes, before one has been timed."""
 
 
 class Driver:
-    """Only rank 0 has a journal."""
+    """Runs tasks step by step on all ranks, and decides when to checkpoint and when to stop.
+
+    Every rank has a driver, but `journal` is None except on rank 0. `time_limit` is in seconds
+    across all jobs of the run, and `checkpoint_every` is in seconds too.
+    """
 
     def __init__(
         self,
@@ -51,10 +63,13 @@ class Driver:
         time_limit: float | None,
         checkpoint_every: float | None,
     ) -> None:
-        self._world, self._stopper, self._journal = world, stopper, journal
-        self._progress, self._time_limit = progress, time_limit or np.inf
+        self._world = world
+        self._stopper = stopper
+        self._journal = journal
+        self._progress = progress
+        self._time_limit = time_limit or np.inf
         self._given_interval = checkpoint_every
-        self._interval = checkpoint_every or _USUAL_INTERVAL_SECONDS
+        self._interval = checkpoint_every or _DEFAULT_INTERVAL_SECONDS
         self._save_seconds = world.broadcast(
             journal.guess_save_seconds(world.size) if journal else 0
         )
@@ -62,25 +77,31 @@ class Driver:
         self._step_seconds = 0.0
 
     def _clock(self) -> float:
+        """Return the seconds that the run's tasks have taken, including those in earlier jobs."""
         return time.monotonic() - self._started
 
     def run_task(self, task: Task) -> None:
-        """Carry a task to its end, or the run to a status other than running."""
+        """Run a task until it is done, its time runs out or the job has to stop.
+
+        The outcome is recorded in the `Progress`. Its status is still `RUNNING` afterwards only if
+        another task is to follow.
+        """
         try:
-            self._carry(task)
+            self._run_steps(task)
         except Silence as silence:
             if self._journal and (best := task.best_known()):
                 self._journal.rescue(*best, reason=str(silence))
             raise
 
-    def _carry(self, task: Task) -> None:
+    def _run_steps(self, task: Task) -> None:
         progress = self._progress
         if progress.task == task.name:
-            task.restore(*self._world.deal(self._inheritances(task)))
-        progress.task, progress.ranks = task.name, self._world.size
+            task.restore(*self._world.deal(self._saved_states(task)))
+        progress.task = task.name
+        progress.ranks = self._world.size
         if self._journal:
             self._journal.say(task.announcement)
-        self._world.broadcast(None)  # the clocks start together
+        self._world.broadcast(None)  # Synchronise the ranks before their clocks start.
         self._started = time.monotonic() - progress.seconds
         self._stopper.is_preparing = False
         reason = task.is_done()
@@ -91,33 +112,48 @@ class Driver:
                 reason = OUT_OF_TIME
                 self._world.together(task.cut_short)
             if cause and not reason:
-                progress.status, progress.reason = STOPPED, describe_cause(cause)
+                progress.status = STOPPED
+                progress.reason = describe_cause(cause)
             if is_checkpoint_due and not (cause or reason):
                 self._checkpoint(task)
         if reason and task.share_of_time == 1:
-            progress.status, progress.reason = FINISHED, reason
+            progress.status = FINISHED
+            progress.reason = reason
         if progress.status == RUNNING:
             task.gather()
         else:
             self._checkpoint(task)
 
-    def _inheritances(self, task: Task) -> Iterator[tuple[State, list[State]]]:
-        """Each rank's own saved state, and what saved ranks that are now gone have left to it."""
+    def _saved_states(self, task: Task) -> Iterator[tuple[State, list[State]]]:
+        """Yield, for each rank, its own saved state and the states that it inherits.
+
+        A rank that the previous job did not have gets an empty state. If the previous job had more
+        ranks, the `inherited_part` of each departed rank goes to the remaining ranks in turn.
+        """
         assert self._journal
-        n_saved, n_ranks, read = self._progress.ranks, self._world.size, self._journal.saved_state
+        read = self._journal.saved_state
+        n_saved = self._progress.ranks
+        n_ranks = self._world.size
         for rank in range(n_ranks):
-            gone = range(rank + n_ranks, n_saved if task.inherited_part else 0, n_ranks)
-            yield read(rank) if rank < n_saved else {}, [read(g, task.inherited_part) for g in gone]
+            own = read(rank) if rank < n_saved else {}
+            departed = range(rank + n_ranks, n_saved, n_ranks) if task.inherited_part else ()
+            yield own, [read(other, task.inherited_part) for other in departed]
 
     def _step(self, task: Task) -> tuple[int, bool, bool]:
-        """A wish takes effect after the coming step, so it is made a step early."""
+        """Take one step of the task, and exchange reports and requests with the other ranks.
+
+        Returns the cause for stopping the job (0 if there is none), whether the task's time has run
+        out, and whether a checkpoint is due. A request takes effect only after the coming step, so
+        the deadlines are anticipated by the time that the last step and the last checkpoint took.
+        """
         started = self._clock()
-        wishes = (
-            self._stopper.cause(3 * self._step_seconds + 2 * self._save_seconds),
+        seconds_to_stop = 3 * self._step_seconds + 2 * self._save_seconds
+        requests = (
+            self._stopper.cause(seconds_to_stop),
             started + 1.5 * self._step_seconds >= task.share_of_time * self._time_limit,
             time.monotonic() >= self._saved_at + self._interval,
         )
-        await_reports = self._world.start_gather(np.array([*wishes, *task.report()], np.float64))
+        await_reports = self._world.start_gather(np.array([*requests, *task.report()], np.float64))
         task.step(self._clock)
         causes, out_of_time, due, *reports = await_reports().T
         self._world.nudge()
@@ -126,9 +162,11 @@ class Driver:
         task.review(np.transpose(reports))
         if self._journal:
             self._journal.show(task.snapshot())
-        return int(causes.max()), out_of_time[0], due[0]  # rank 0's clock counts
+        # Any rank can stop the job, but rank 0's clock decides the time limit and checkpoints.
+        return int(causes.max()), out_of_time[0], due[0]
 
     def _checkpoint(self, task: Task) -> None:
+        """Have rank 0 save every rank's state, and set the time of the next checkpoint."""
         started = time.monotonic()
         task.gather()
         states = self._world.collect(deflated(task.state()))
@@ -138,11 +176,13 @@ class Driver:
                 if self._journal:
                     self._journal.save(states)
             finally:
-                for _ in states:  # after a failure too, since the other ranks are sending
+                # The other ranks are waiting to send, so receive their states even after a failure.
+                for _ in states:
                     pass
 
         self._world.together(write)
         self._saved_at = time.monotonic()
         self._save_seconds = self._saved_at - started
-        affordable = self._save_seconds / _CHECKPOINTS_SHARE_OF_RUN
-        self._interval = self._given_interval or max(_USUAL_INTERVAL_SECONDS, affordable)
+        shortest_affordable = self._save_seconds / _MAX_CHECKPOINT_TIME_SHARE
+        default_interval = max(_DEFAULT_INTERVAL_SECONDS, shortest_affordable)
+        self._interval = self._given_interval or default_interval

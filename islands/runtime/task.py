@@ -1,4 +1,4 @@
-"""What the driver asks of a task. Every rank calls each method, unless it says otherwise."""
+"""The interface between the driver and a task, such as a search or a bootstrap."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,62 +7,80 @@ from typing import Any, ClassVar, NamedTuple
 from bncore.arrays import Floats, Ints
 from islands.state import State
 
-Clock = Callable[[], float]  # the run's seconds, across all its jobs
+# Returns the seconds for which the run has been working, summed over all its jobs.
+Clock = Callable[[], float]
 
 
 class Snapshot(NamedTuple):
-    text: str
-    share_done: float | None
-    facts: dict[str, Any]  # for `islands status`
+    """A summary of a task's progress, for display."""
+
+    text: str  # one line for the progress bar or the log
+    share_done: float | None  # from 0 to 1, or None if the total is unknown
+    facts: dict[str, Any]  # what `islands status` prints
 
 
 class Task(ABC):
-    """Work that the ranks do in short steps. It decides nothing by the clock."""
+    """A computation that the ranks carry out in short steps, and that can be saved between steps.
+
+    Each step consists of `report`, `step`, `review` and `is_done`, in that order. Every rank calls
+    every method, unless its docstring says otherwise. A task takes no decision from the clock, so
+    that its result after a given number of steps is reproducible.
+    """
 
     name: ClassVar[str]
-    share_of_time: ClassVar[float] = 1.0  # of the time limit; a task with less is not the last
-    inherited_part: ClassVar[str] = (
-        ""  # the part of its state, if any, that a rank that is gone leaves
-    )
+    # The fraction of the time limit that the task may use. It is 1 only for a run's last task.
+    share_of_time: ClassVar[float] = 1.0
+    # When a run resumes on fewer ranks, this part of each departed rank's state is passed on to a
+    # remaining rank. If the name is empty, nothing is passed on.
+    inherited_part: ClassVar[str] = ""
 
     @property
     @abstractmethod
-    def announcement(self) -> str: ...
+    def announcement(self) -> str:
+        """The line that is printed when the task starts."""
 
     @abstractmethod
     def report(self) -> Sequence[float]:
-        """What this rank tells the others before a step."""
+        """Return the numbers that this rank sends to all ranks before a step."""
 
     @abstractmethod
-    def step(self, clock: Clock) -> None: ...
+    def step(self, clock: Clock) -> None:
+        """Do one short piece of work. `clock` is for recording when things happened."""
 
     @abstractmethod
     def review(self, reports: Floats) -> None:
-        """Take in, after a step, the reports that all ranks made before it."""
+        """Process, after a step, the reports made before it. `reports` has a row for each rank."""
 
     @abstractmethod
     def is_done(self) -> str:
-        """Why, or nothing if it is not. All ranks must agree."""
+        """Return why the task is done, or "" if it is not. All ranks must give the same answer."""
 
     def cut_short(self) -> None:  # noqa: B027
-        """Its share of the time limit has run out."""
+        """Finish early, because the task's share of the time limit has run out."""
 
     def best_known(self) -> tuple[Ints, float] | None:
-        """Arcs and their score, if rank 0 has any to save when the others cannot be reached."""
+        """Return the arcs and score of the best graph that rank 0 knows, if there is one.
+
+        Only rank 0 calls this, when other ranks cannot be reached, so it must not communicate.
+        """
         return None
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
-        """On rank 0 alone."""
+        """Summarise the progress so far. Only rank 0 calls this."""
 
     @abstractmethod
     def gather(self) -> None:
-        """Bring rank 0's record up to date."""
+        """Collect the results of all ranks into the record that rank 0 keeps."""
 
     @abstractmethod
     def state(self) -> State:
-        """All that steers this rank's next step."""
+        """Return everything that this rank needs in order to resume exactly where it is."""
 
     @abstractmethod
     def restore(self, state: State, inherited: list[State]) -> None:
-        """`state` is empty on a rank that the last job did not have."""
+        """Resume from a checkpoint.
+
+        `state` is what this rank saved, and is empty if the previous job did not have this rank.
+        `inherited` holds the `inherited_part` of each departed rank that this one takes over.
+        """
