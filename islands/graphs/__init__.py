@@ -1,1 +1,1 @@
-"""Graphs in their own right: equivalence classes, distances and consensus."""
+"""Algorithms on graphs that need no data: equivalence classes, distances and consensus."""

@@ -1,4 +1,4 @@
-"""How far one graph is from another."""
+"""Compare two graphs by structural Hamming distance, precision and recall."""
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
@@ -10,13 +10,15 @@ from islands.graphs.structure import Arc, Structure
 
 @dataclass(frozen=True)
 class Agreement:
+    """The precision, recall and F1 score of one set against a reference set."""
+
     precision: float
     recall: float
     f: float
 
     @classmethod
     def of(cls, found: Collection[Hashable], wanted: Collection[Hashable]) -> "Agreement":
-        """Finding nothing is precise, and nothing to find is fully recalled."""
+        """Measure `found` against `wanted`. A ratio whose denominator is zero counts as 1."""
         shared = len(set(found) & set(wanted))
         return cls(
             shared / len(found) if found else 1.0,
@@ -27,7 +29,10 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Difference:
-    """How each CPDAG joins two variables: `->`, `<-`, `--` or not at all."""
+    """A pair of variables that two CPDAGs join differently.
+
+    `first` and `second` are its marks in the two graphs: `->`, `<-`, `--`, or None for no edge.
+    """
 
     pair: Arc
     first: str | None
@@ -36,15 +41,17 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    shd: int  # the pairs that the two CPDAGs join differently
-    arcs: Agreement
-    skeleton: Agreement
-    cpdag: Agreement
+    """The result of comparing a graph with a reference graph."""
+
+    shd: int  # structural Hamming distance: the number of pairs that the CPDAGs join differently
+    arcs: Agreement  # on the arcs of the two DAGs
+    skeleton: Agreement  # on which pairs are adjacent
+    cpdag: Agreement  # on the adjacent pairs together with their marks
     differences: list[Difference]
 
 
 def cpdag_marks(arcs: Collection[Arc], reversible: Collection[Arc]) -> dict[Arc, str]:
-    """Each joined pair, in alphabetical order, with its mark."""
+    """Map each adjacent pair, in alphabetical order, to its mark: `->`, `<-` or `--`."""
     return {
         (min(arc), max(arc)): "--" if arc in reversible else "->" if arc[0] < arc[1] else "<-"
         for arc in arcs
@@ -52,7 +59,11 @@ def cpdag_marks(arcs: Collection[Arc], reversible: Collection[Arc]) -> dict[Arc,
 
 
 def _dag_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
-    """An undirected edge stays one. So do all the marks of a graph that stands for no DAG."""
+    """Return a DAG that the graph represents, and the marks of its CPDAG.
+
+    An edge that is given as undirected stays so. If the graph has no consistent extension, all of
+    its marks stay as they are given.
+    """
     arcs = extended(graph)
     undirected = {*graph.undirected, *(edge[::-1] for edge in graph.undirected)}
     if not undirected or is_extension(arcs, graph):
@@ -61,11 +72,17 @@ def _dag_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
 
 
 def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structure) -> Comparison:
-    """Neither may have a cycle of directed arcs. Among `arcs`, an edge agrees with either way."""
+    """Compare a graph with a reference. Neither may have a directed cycle.
+
+    In the agreement on `arcs`, an undirected edge matches an arc in either direction.
+    """
     graphs = [g if isinstance(g, Structure) else Structure.of([], g) for g in (found, reference)]
-    (arcs, first), (true_arcs, second) = map(_dag_and_marks, graphs)
+    arcs, first = _dag_and_marks(graphs[0])
+    true_arcs, second = _dag_and_marks(graphs[1])
     undirected = {frozenset(edge) for graph in graphs for edge in graph.undirected}
-    arcs = {a[::-1] if frozenset(a) in undirected and a not in true_arcs else a for a in arcs}
+    arcs = {
+        arc[::-1] if frozenset(arc) in undirected and arc not in true_arcs else arc for arc in arcs
+    }
     differences = [
         Difference(pair, first.get(pair), second.get(pair))
         for pair in sorted(first.keys() | second.keys())

@@ -11,11 +11,14 @@ from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.extension import elimination_order
 from islands.knowledge.knowledge import Knowledge
 
-# A direction is firm when most of the replicates' CPDAGs could be pointing that way.
+# A direction is firm when it has at least this share of a pair's votes. An undirected edge votes
+# half each way, so this is halfway between "always undirected" and "always directed this way".
 FIRM = 0.75
 
 
 class Strength(NamedTuple):
+    """The bootstrap's support for one arc."""
+
     parent: int
     child: int
     strength: float  # the share of replicates that join the pair
@@ -25,15 +28,20 @@ class Strength(NamedTuple):
 def votes_of(
     arcs: Ints, is_fixed: Callable[[int, int], bool], identities: Collection[tuple[int, int]] = ()
 ) -> list[tuple[int, int, int]]:
-    """One replicate's CPDAG as votes: two for a directed arc, or one for each direction."""
+    """Return one replicate's CPDAG as (parent, child, votes) triples.
+
+    A directed arc gets two votes, and an undirected edge gets one in each direction. `is_fixed` and
+    `identities` are as for `reversible_arcs`.
+    """
     pairs = [(parent, child) for parent, child in arcs.tolist()]
     undirected = reversible_arcs(pairs, is_fixed, identities)
-    return [(*arc, 1 if arc in undirected else 2) for arc in pairs] + [
-        (child, parent, 1) for parent, child in undirected
-    ]
+    forward = [(*arc, 1 if arc in undirected else 2) for arc in pairs]
+    backward = [(child, parent, 1) for parent, child in undirected]
+    return forward + backward
 
 
 def add_votes(*ballots: Iterable[Iterable[int]]) -> Ints:
+    """Sum collections of (parent, child, votes) triples into one sorted array of such rows."""
     totals: Counter[tuple[int, int]] = Counter()
     for ballot in ballots:
         for parent, child, votes in ballot:
@@ -42,7 +50,7 @@ def add_votes(*ballots: Iterable[Iterable[int]]) -> Ints:
 
 
 def strengths(votes: Ints, n_replicates: int) -> list[Strength]:
-    """Both directions of each pair that some replicate joins, strongest first."""
+    """Return the support for both directions of each pair that has votes, strongest first."""
     totals = Counter({(parent, child): count for parent, child, count in votes.tolist()})
     rows = []
     for arc in {*totals, *((child, parent) for parent, child in totals)}:
@@ -52,19 +60,22 @@ def strengths(votes: Ints, n_replicates: int) -> list[Strength]:
 
 
 class _GrowingDag:
+    """A DAG that is built one arc at a time, and always obeys the prior knowledge."""
+
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
         self.parents: list[set[int]] = [set() for _ in range(knowledge.n_nodes)]
 
     def _is_ancestor(self, node: int, of: int) -> bool:
-        reached, frontier = {of}, {of}
+        reached = {of}
+        frontier = {of}
         while frontier and node not in reached:
             frontier = {parent for child in frontier for parent in self.parents[child]} - reached
             reached |= frontier
         return node in reached
 
     def try_add(self, parent: int, child: int) -> bool:
-        """Add the arc, unless that would break a constraint or close a cycle."""
+        """Add the arc and return True, unless it would break a constraint or close a cycle."""
         is_full = len(self.parents[child] - {parent}) >= self._knowledge.max_parents
         if is_full or self._knowledge.forbids(parent, child) or self._is_ancestor(child, parent):
             return False
@@ -73,19 +84,24 @@ class _GrowingDag:
 
 
 def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5) -> Ints:
-    """A DAG on the pairs that all replicates join, or more than a share `threshold` of them."""
+    """Return the arcs of a DAG that summarises the replicates and obeys the prior knowledge.
+
+    It keeps the required arcs, and each pair whose strength is 1 or exceeds `threshold`. Firm
+    directions are added first, in the order of `rows`. The other pairs are oriented so as to make
+    few new colliders. An arc that cannot be added is reversed, or dropped if that fails too.
+    """
     dag = _GrowingDag(knowledge)
     # The arcs of an identity are required, though the votes give them no direction.
     required = [(parent, child) for parent, child in knowledge.required.tolist()]
     settled = set(map(frozenset, required))
-    held = [row for row in rows if row.strength > threshold or row.strength == 1]
-    held = [row for row in held if frozenset(row[:2]) not in settled]
-    firm = required + [row[:2] for row in held if row.direction >= FIRM]
-    open_pairs = [
-        row[:2] for row in held if 1 - FIRM < row.direction < FIRM and row.parent < row.child
+    kept = [row for row in rows if row.strength > threshold or row.strength == 1]
+    kept = [row for row in kept if frozenset(row[:2]) not in settled]
+    firm = required + [row[:2] for row in kept if row.direction >= FIRM]
+    undirected = [
+        row[:2] for row in kept if 1 - FIRM < row.direction < FIRM and row.parent < row.child
     ]
-    ranks = elimination_order(firm, open_pairs, knowledge.n_nodes)
-    oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in open_pairs]
+    ranks = elimination_order(firm, undirected, knowledge.n_nodes)
+    oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in undirected]
     for parent, child in (*firm, *oriented):
         if not dag.try_add(parent, child):
             dag.try_add(child, parent)

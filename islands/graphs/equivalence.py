@@ -1,4 +1,4 @@
-"""The CPDAG: which arcs point the same way in every graph that the data cannot tell apart."""
+"""Find the CPDAG of a DAG: which arcs point the same way in every Markov equivalent DAG."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
@@ -10,7 +10,7 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 class _Pattern(Generic[Node]):
-    """A DAG's skeleton with only some of its arcs directed."""
+    """A partially directed graph, which begins as a DAG's skeleton."""
 
     def __init__(self, arcs: list[tuple[Node, Node]]) -> None:
         self.parents: dict[Node, set[Node]] = defaultdict(set)
@@ -22,13 +22,18 @@ class _Pattern(Generic[Node]):
                 self.adjacent[one].add(other)
 
     def direct(self, tail: Node, head: Node) -> None:
+        """Turn an undirected edge into the arc from `tail` to `head`."""
         self.neighbours[tail].discard(head)
         self.neighbours[head].discard(tail)
         self.parents[head].add(tail)
 
     def is_implied(self, tail: Node, head: Node) -> bool:
-        """Meek's (1995) four rules. The fourth applies only with background knowledge."""
-        into_head, beside_tail = self.parents[head], self.neighbours[tail]
+        """Return whether one of Meek's (1995) four rules directs the edge from `tail` to `head`.
+
+        The rules are in his order. The fourth applies only with background knowledge.
+        """
+        into_head = self.parents[head]
+        beside_tail = self.neighbours[tail]
         return (
             any(parent not in self.adjacent[head] for parent in self.parents[tail])
             or any(tail in self.parents[parent] for parent in into_head)
@@ -47,9 +52,12 @@ def reversible_arcs(
 ) -> set[tuple[Node, Node]]:
     """Return the arcs of a DAG that are reversed in some equivalent DAG that keeps the fixed ones.
 
-    `identities` has, in both orders, the pairs that are tied by definition. Such a pair counts as
-    adjacent, so it is never the two parents of a collider. Its own arc has no direction unless it
-    is fixed, and gives none to any other arc.
+    These are the undirected edges of its CPDAG. `is_fixed` tells whether prior knowledge gives an
+    arc its direction.
+
+    `identities` holds, in both orders, the pairs that are related by definition. Such a pair counts
+    as adjacent, so it is never the two parents of a collider. Its own arc is undirected unless it
+    is fixed, and implies no direction for any other arc.
     """
     all_arcs = list(arcs)
     open_arcs = [arc for arc in all_arcs if arc not in identities]
@@ -63,6 +71,7 @@ def reversible_arcs(
     # Directions spread downward, so in this order a long chain takes one pass.
     order = TopologicalSorter(parents).static_order()
     open_arcs = [(tail, head) for head in order for tail in parents[head]]
+    # Direct the fixed arcs and those of v-structures, and then apply Meek's rules until none fires.
     for tail, head in open_arcs:
         if is_fixed(tail, head) or parents[head] - pattern.adjacent[tail] - {tail}:
             pattern.direct(tail, head)

@@ -1,4 +1,4 @@
-"""From a graph with undirected edges to a DAG that it stands for."""
+"""Extend a partially directed graph to a DAG, by giving its undirected edges directions."""
 
 import heapq
 from collections import defaultdict
@@ -9,30 +9,35 @@ from islands.schema.arcs import find_cycle
 
 
 def elimination_order(
-    directed: list[tuple[int, int]], open_pairs: list[tuple[int, int]], n_nodes: int
+    directed: list[tuple[int, int]], undirected: list[tuple[int, int]], n_nodes: int
 ) -> list[int]:
-    """Each node's rank in an order that orients the open pairs with few new colliders or none.
+    """Return each node's position in an ordering that orients the undirected edges.
 
-    Dor and Tarsi (1992): take off a node with no children whose open neighbours are joined to all
-    of its other neighbours. Where there is none, the least bad one goes.
+    The algorithm of Dor and Tarsi (1992) fills the ordering from the end. It removes a node that
+    has no children, and whose undirected neighbours are adjacent to all of its other neighbours, so
+    that no new collider arises. If there is no such node, this version removes the one with the
+    fewest children, and among those the one that makes the fewest new colliders.
     """
     adjacent: list[set[int]] = [set() for _ in range(n_nodes)]
     children: list[set[int]] = [set() for _ in range(n_nodes)]
-    loose: list[set[int]] = [set() for _ in range(n_nodes)]
-    for pairs, links in ((directed, children), (open_pairs, loose)):
+    neighbours: list[set[int]] = [set() for _ in range(n_nodes)]
+    for pairs, links in ((directed, children), (undirected, neighbours)):
         for first, second in pairs:
             adjacent[first].add(second)
             adjacent[second].add(first)
             links[first].add(second)
-    for first, second in open_pairs:
-        loose[second].add(first)
+    for first, second in undirected:
+        neighbours[second].add(first)
 
-    def harm(node: int) -> tuple[int, int]:
+    def removal_cost(node: int) -> tuple[int, int]:
         near = adjacent[node]
-        new_colliders = sum(len(near) - len(near & adjacent[other]) - 1 for other in loose[node])
+        new_colliders = sum(
+            len(near) - len(near & adjacent[other]) - 1 for other in neighbours[node]
+        )
         return len(children[node]), new_colliders
 
-    queue, ranks = [(harm(node), node) for node in range(n_nodes)], [NONE] * n_nodes
+    queue = [(removal_cost(node), node) for node in range(n_nodes)]
+    ranks = [NONE] * n_nodes
     heapq.heapify(queue)
     rank = n_nodes
     while queue:
@@ -41,16 +46,17 @@ def elimination_order(
             rank -= 1
             ranks[node] = rank
             for other in adjacent[node]:
-                for links in (adjacent, children, loose):
+                for links in (adjacent, children, neighbours):
                     links[other].discard(node)
             for other in adjacent[node]:
-                heapq.heappush(queue, (harm(other), other))
+                heapq.heappush(queue, (removal_cost(other), other))
     return ranks
 
 
 def is_extension(arcs: list[Arc], graph: Structure) -> bool:
-    """Whether these directions for its edges make neither a cycle nor a new collider."""
-    parents, joined = defaultdict(set), {*arcs, *(arc[::-1] for arc in arcs)}
+    """Return whether `arcs` orient the graph's edges without a cycle or a new collider."""
+    parents = defaultdict(set)
+    joined = {*arcs, *(arc[::-1] for arc in arcs)}
     for parent, child in arcs:
         parents[child].add(parent)
     return not find_cycle(arcs) and all(
@@ -61,16 +67,16 @@ def is_extension(arcs: list[Arc], graph: Structure) -> bool:
 
 
 def extended(graph: Structure) -> list[Arc]:
-    """A DAG that keeps the directed arcs, which must have no cycle. It is an extension if any is.
+    """Return a DAG that keeps the graph's directed arcs, which must have no cycle.
 
-    The edges stay as they are listed if they can, since our own files list a DAG.
+    It is a consistent extension if one exists. The edges keep the directions in which they are
+    listed if those are one, since the files that islands writes list a DAG.
     """
     if not graph.undirected or is_extension(graph.arcs, graph):
         return graph.arcs
     names = sorted({name for arc in graph.arcs for name in arc})
     number = {name: place for place, name in enumerate(names)}
-    directed, open_pairs = (
-        [(number[a], number[b]) for a, b in arcs] for arcs in (graph.directed, graph.undirected)
-    )
-    ranks = dict(zip(names, elimination_order(directed, open_pairs, len(names)), strict=True))
+    directed = [(number[a], number[b]) for a, b in graph.directed]
+    undirected = [(number[a], number[b]) for a, b in graph.undirected]
+    ranks = dict(zip(names, elimination_order(directed, undirected, len(names)), strict=True))
     return list(dict.fromkeys((a, b) if ranks[a] < ranks[b] else (b, a) for a, b in graph.arcs))

@@ -1,4 +1,4 @@
-"""A graph in the user's names."""
+"""A partially directed graph whose nodes are the names of variables."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,14 +11,17 @@ Arc = tuple[str, str]
 
 @dataclass
 class Structure:
-    names: list[str]  # none if the source names only the ends of its arcs
+    """A graph as it is read from a file or written to one, without any probabilities."""
+
+    names: list[str]  # empty if the source is a list of arcs, which has no list of variables
     arcs: list[Arc]
     undirected: set[Arc] = field(default_factory=set)  # those of `arcs` that could be reversed
-    facts: dict[Arc, dict[str, Any]] = field(default_factory=dict)  # for formats that hold them
+    # Attributes of each arc, such as its strength, for the formats that can store them.
+    facts: dict[Arc, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, names: Iterable[str], edges: Iterable[Edge]) -> Self:
-        """An undirected edge is kept once, as it is first listed."""
+        """Build a graph from edges. An undirected edge is kept once, as it is first listed."""
         arcs: dict[Arc, None] = {}
         undirected: set[Arc] = set()
         for one, other, *is_undirected in edges:
@@ -30,9 +33,12 @@ class Structure:
 
     @property
     def directed(self) -> list[Arc]:
+        """The arcs whose direction is known."""
         return [arc for arc in self.arcs if arc not in self.undirected]
 
     def renamed(self, new: dict[str, str]) -> Self:
+        """Return a copy in which each name that is a key of `new` is replaced by its value."""
+
         def rename(arcs: Iterable[Arc]) -> list[Arc]:
             return [(new.get(one, one), new.get(other, other)) for one, other in arcs]
 
@@ -42,6 +48,6 @@ class Structure:
 
 
 def markov_blanket(parents: list[list[int]], node: int) -> list[int]:
-    """All that share a family with the node."""
+    """Return a node's parents, its children and its children's other parents, in order."""
     families = ({child, *of} for child, of in enumerate(parents) if node == child or node in of)
     return sorted(set().union(*families) - {node})
