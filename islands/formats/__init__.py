@@ -1,1 +1,1 @@
-"""Graphs and networks as files, and as the objects of other libraries."""
+"""Read and write graphs and networks as files, and convert them for other libraries."""

@@ -1,4 +1,4 @@
-"""Tables of arcs, and other tables of two columns that name variables."""
+"""Read arc lists, and other tables whose two columns name variables, from delimited files."""
 
 from collections.abc import Collection
 from string import digits
@@ -19,8 +19,12 @@ from islands.tables.sheet import Sheet
 
 
 def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[Arc]:
-    """The two columns that `headers` name. A file that begins with a `known` name has no header."""
-    pairs = named_pairs(sheet.names, columns := sheet.columns(), headers)
+    """Return the rows of the two columns that one of `headers` names.
+
+    A file of two columns that begins with one of the `known` variables is read as having no header.
+    """
+    columns = sheet.columns()
+    pairs = named_pairs(sheet.names, columns, headers)
     if pairs is None and len(sheet.names) == 2 and sheet.names[0] in known:
         pairs = [tuple(sheet.names), *zip(*columns, strict=True)]
     if pairs is not None:
@@ -32,9 +36,9 @@ def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[
 
 
 def sheet_edges(sheet: Sheet, known: Collection[str]) -> list[Edge]:
-    """The edges of an arc list, whose first row is a header unless it names variables.
+    """Return the edges of an arc list, whose first row is a header unless it names variables.
 
-    `known` are the table's variables, if the graph goes with a table.
+    `known` holds the variables of the data table, and is empty if the graph comes without one.
     """
     header = sheet.names
     columns = sheet.columns()
@@ -47,6 +51,7 @@ def sheet_edges(sheet: Sheet, known: Collection[str]) -> list[Edge]:
     if known:
         may_be_an_arc = first in known or second in known
     else:
+        # With no table to consult, a first row such as x1,x2 is an arc if later rows have x3.
         stems = {name.rstrip(digits) for place in places for name in columns[place]}
         may_be_an_arc = not stems.isdisjoint(name.rstrip(digits) for name in (first, second))
     if may_be_an_arc:
@@ -64,5 +69,5 @@ def sheet_edges(sheet: Sheet, known: Collection[str]) -> list[Edge]:
 
 
 def read_pairs(file: str) -> list[Arc]:
-    """A from,to table's arcs."""
+    """Read the arcs from a file with the columns from and to."""
     return sheet_pairs(read_sheet(file), (), ARC_HEADERS)

@@ -1,6 +1,6 @@
-"""Writing BIF and XMLBIF.
+"""Write BIF and XMLBIF.
 
-pyAgrum has both, but bnlearn cannot read the BIF that it writes, and its XMLBIF keeps six digits.
+pyAgrum can write both, but bnlearn cannot read its BIF, and its XMLBIF keeps only six digits.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from islands.models.model import Model
 
 
 def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
-    """Each configuration of the parents, the last varying fastest, with its probabilities."""
+    """Yield each configuration of the parents, the last varying fastest, and its probabilities."""
     family = network.families[node]
     table = family.table
     assert table is not None
@@ -23,13 +23,15 @@ def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str
 
 
 def bif_lines(network: Model) -> Iterator[str]:
+    """Yield the lines of a BIF file. Every variable must be categorical, with a valid BIF name."""
     yield "network islands {\n}"
     for name, states in zip(network.names, network.states, strict=True):
         yield f"variable {name} {{"
         yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}"
     for node, name in enumerate(network.names):
         given = ", ".join(network.names[parent] for parent in network.families[node].parents)
-        yield f"probability ( {name}{given and ' | '}{given} ) {{"
+        heading = f"{name} | {given}" if given else name
+        yield f"probability ( {heading} ) {{"
         for labels, row in _rows(network, node):
             start = f"({', '.join(labels)})" if labels else "table"
             yield f"  {start} {', '.join(row)};"
@@ -37,6 +39,7 @@ def bif_lines(network: Model) -> Iterator[str]:
 
 
 def xmlbif_lines(network: Model) -> Iterator[str]:
+    """Yield the lines of an XMLBIF 0.3 file. Every variable must be categorical."""
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>islands</NAME>'
     for name, states in zip(network.names, network.states, strict=True):

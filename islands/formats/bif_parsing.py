@@ -1,4 +1,4 @@
-"""Reading BIF.
+"""Read BIF, the Bayesian Interchange Format.
 
 bnlearn and pgmpy write names and states unquoted, whatever spaces, brackets or commas they hold,
 and no library reads those back. So a list is split by what it must contain: as many states as are
@@ -15,6 +15,7 @@ from bncore.arrays import Floats
 from islands.graphs.structure import Structure
 from islands.models.model import Model
 
+# This matches comments and property statements. Its group matches quoted text, which is kept.
 _COMMENT = re.compile(
     r'("[^"\n]*")|(?<![^\s;{}])//[^\n]*|/\*.*?\*/|(?:^|(?<=[;{]))\s*property\s(?:"[^"\n]*"|[^;\n])*;',
     re.DOTALL | re.MULTILINE,
@@ -29,8 +30,9 @@ _PROBABILITY = re.compile(
 )
 _ENTRY = re.compile(r"\s*(?:\((.*?)\)|(table|default))\s*([-+.\deE,\s]+)(?:;|\Z)", re.DOTALL)
 _WORD = re.compile(r'"[^"]*"|[^\s,|]+')
+# This matches up to the next comma, except that an interval such as (1,2] is taken whole.
 _OUTSIDE_INTERVALS = re.compile(r"(?:[][(][^][(),]*,[^][(),]*[][)]|[^,])+")
-_MOST_GUESSES = 1000
+_MAX_GUESSES = 1000
 
 
 def _unquoted(text: str) -> str:
@@ -39,7 +41,10 @@ def _unquoted(text: str) -> str:
 
 
 def _split_into(text: str, known: Sequence[Container[str]], is_whole: bool) -> list[str] | None:
-    """One text from each of `known` in turn: from all of them, if `is_whole`."""
+    """Split text into one member of each of `known` in turn, or return None if that fails.
+
+    The text may run out before `known` does, unless `is_whole` is true.
+    """
     text = text.lstrip(", \t\r\n|")
     if not text or not known:
         return None if text or (known and is_whole) else []
@@ -52,7 +57,7 @@ def _split_into(text: str, known: Sequence[Container[str]], is_whole: bool) -> l
 
 
 def _families(text: str, names: Container[str]) -> dict[str, tuple[list[str], str]]:
-    """Each child's parents, and the text of its probabilities."""
+    """Return each child's parents, and the text of its probabilities."""
     families = {}
     for heading, body in _PROBABILITY.findall(text):
         if not (found := _split_into(heading, list(repeat(names, len(heading))), is_whole=False)):
@@ -64,6 +69,7 @@ def _families(text: str, names: Container[str]) -> dict[str, tuple[list[str], st
 
 
 def _ways_to_split(text: str) -> Iterator[list[str]]:
+    """Yield candidate splits of a list of states, beginning with the most conventional."""
     yield _WORD.findall(text) if text.lstrip().startswith('"') else text.split(",")
     yield _OUTSIDE_INTERVALS.findall(text)
     yield re.split(r",\s", text)
@@ -71,12 +77,17 @@ def _ways_to_split(text: str) -> Iterator[list[str]]:
 
 
 def _states(name: str, count: int, text: str, rows: str) -> list[str]:
-    """`rows` are those of its children, which show where a comma is part of a state."""
+    """Split the text of a variable's states into `count` distinct states.
+
+    `rows` is the text of its children's probabilities. Their labels show which commas are part of a
+    state, if no simple split works.
+    """
     for pieces in _ways_to_split(text):
         if len(states := list(map(_unquoted, pieces))) == len(set(states)) == count:
             return states
-    pieces, guesses = text.split(","), []
-    for cuts in islice(combinations(range(1, len(pieces)), count - 1), _MOST_GUESSES):
+    pieces = text.split(",")
+    guesses = []
+    for cuts in islice(combinations(range(1, len(pieces)), count - 1), _MAX_GUESSES):
         states = [",".join(pieces[a:b]).strip() for a, b in pairwise((0, *cuts, None))]
         if all(re.search(rf"[(,]\s*{re.escape(state)}\s*[,)]", rows) for state in states):
             guesses.append(states)
@@ -91,7 +102,22 @@ def check_probabilities(table: Floats) -> None:
         raise ValueError("some probabilities are missing or do not sum to one")
 
 
+def _parent_states(labels: str, given: list[list[str]]) -> list[str]:
+    """Split the label of a row of probabilities into one state of each parent."""
+    pieces = [label.strip() for label in labels.split(",")]
+    if len(pieces) == len(given) and all(map(list.__contains__, given, pieces)):
+        return pieces
+    found = _split_into(labels, given, is_whole=True)
+    if found is None:
+        raise ValueError(f"({labels}) are not states of the parents")
+    return found
+
+
 def _read_table(body: str, own: list[str], given: list[list[str]]) -> Floats:
+    """Parse a probability block into an array with an axis for each parent, and then the child.
+
+    `own` holds the child's states, and `given` each parent's.
+    """
     table = np.full([len(states) for states in (*given, own)], np.nan)
     for labels, keyword, text in _ENTRY.findall(body):
         numbers = np.array(_WORD.findall(text), np.float64)
@@ -100,20 +126,17 @@ def _read_table(body: str, own: list[str], given: list[list[str]]) -> Floats:
         elif keyword:
             table[...] = np.moveaxis(numbers.reshape(len(own), *table.shape[:-1]), 0, -1)
         else:
-            found: list[str] | None = [label.strip() for label in labels.split(",")]
-            if len(found or ()) != len(given) or not all(
-                map(list.__contains__, given, found or ())
-            ):
-                found = _split_into(labels, given, is_whole=True)
-            if found is None:
-                raise ValueError(f"({labels}) are not states of the parents")
+            found = _parent_states(labels, given)
             table[tuple(map(list.index, given, found))] = numbers.reshape(len(own))
     check_probabilities(table)
     return table
 
 
 class Bif:
-    """Raises ValueError. The graph can be had even where the states cannot be told apart."""
+    """A parsed BIF file. Its graph can be read even if its states cannot be told apart.
+
+    A fault in the file raises ValueError.
+    """
 
     def __init__(self, text: str) -> None:
         text = _COMMENT.sub(r"\1", text)
@@ -127,15 +150,19 @@ class Bif:
                 raise ValueError(f"{name} has no probabilities")
 
     def structure(self) -> Structure:
+        """Return the graph, without reading the states or the probabilities."""
         arcs = [(parent, name) for name in self._variables for parent in self._families[name][0]]
         return Structure(list(self._variables), arcs)
 
     def model(self) -> Model:
+        """Return the network with its probabilities."""
         rows: dict[str, list[str]] = {name: [] for name in self._variables}
         for parent, child in self.structure().arcs:
             rows[parent].append(self._families[child][1])
         states = {n: _states(n, *self._variables[n], "".join(rows[n])) for n in self._variables}
-        number_of, parents, tables = {name: number for number, name in enumerate(states)}, [], []
+        number_of = {name: number for number, name in enumerate(states)}
+        parents = []
+        tables = []
         for name, own in states.items():
             given, body = self._families[name]
             parents.append([number_of[parent] for parent in given])

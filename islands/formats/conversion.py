@@ -1,4 +1,4 @@
-"""Networks as the objects of other libraries."""
+"""Convert networks to the objects of networkx, pgmpy and pyAgrum, and from those of pyAgrum."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from islands.models.model import Model
 
 
 def to_networkx(structure: Structure) -> Any:
+    """Return a networkx DiGraph, whose edge attribute `compelled` marks the CPDAG's arcs."""
     graph = import_extra("networkx", "networks").DiGraph()
     graph.add_nodes_from(structure.names)
     for arc in structure.arcs:
@@ -19,6 +20,7 @@ def to_networkx(structure: Structure) -> Any:
 
 
 def to_pgmpy(network: Model) -> Any:
+    """Return a categorical network as a pgmpy DiscreteBayesianNetwork."""
     import_extra("pgmpy", "pgmpy")
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
@@ -41,7 +43,9 @@ def to_pgmpy(network: Model) -> Any:
 
 
 def to_pyagrum(network: Model) -> Any:
-    pyagrum, network = import_extra("pyagrum", "networks"), network.with_two_states()
+    """Return a categorical network as a pyAgrum BayesNet."""
+    pyagrum = import_extra("pyagrum", "networks")
+    network = network.with_two_states()
     model = pyagrum.BayesNet()
     for name, states in zip(network.names, network.states, strict=True):
         model.add(pyagrum.LabelizedVariable(name, name, states))
@@ -53,6 +57,7 @@ def to_pyagrum(network: Model) -> Any:
 
 
 def from_pyagrum(model: Any) -> Model:
+    """Return a pyAgrum BayesNet as a `Model`."""
     nodes = sorted(model.nodes())
     names = [model.variable(node).name() for node in nodes]
     number_of = {name: number for number, name in enumerate(names)}

@@ -1,4 +1,4 @@
-"""dagitty's text: like DOT, but with arrows of its own, which Graphviz refuses."""
+"""Read and write dagitty's format, which is like DOT but has arrows that Graphviz refuses."""
 
 import re
 from collections.abc import Iterator
@@ -12,19 +12,19 @@ from islands.schema.arcs import Edge
 _QUOTED = r'"(?:\\"|[^"])*"'
 _NAME = rf"{_QUOTED}|[\w.]+"
 _ARROW = r"<->|[<@]?--?[>@]?"
-# Options are matched first and passed over: [exposure,pos="1,2"], bb="0,0,1,1" and graph [bb=...].
+# Options are matched first and ignored: [exposure,pos="1,2"], bb="0,0,1,1" and graph [bb=...].
 _OPTIONS = rf'(?:graph\s*)?\[(?:{_QUOTED}|[^]"])*\]|\w+\s*=\s*(?:{_NAME})'
 _TOKEN = re.compile(rf"{_OPTIONS}|[;,]|({_NAME}|{_ARROW}|\S)")
 
 
 def dagitty_lines(structure: Structure) -> Iterator[str]:
+    """Yield the lines of a dagitty graph, which is a pdag if it has undirected edges."""
     yield "pdag {" if structure.undirected else "dag {"
     written = {n: n if re.fullmatch(r"[\w.]+", n, re.ASCII) else quoted(n) for n in structure.names}
     yield from written.values()
-    for arc in structure.arcs:
-        yield f" {'--' if arc in structure.undirected else '->'} ".join(
-            map(written.__getitem__, arc)
-        )
+    for parent, child in structure.arcs:
+        arrow = "--" if (parent, child) in structure.undirected else "->"
+        yield f"{written[parent]} {arrow} {written[child]}"
     yield "}"
 
 
@@ -35,7 +35,10 @@ def _joined(one: str, arrow: str, other: str) -> Edge:
 
 
 def _read_group(tokens: Iterator[str], edges: list[Edge]) -> list[str]:
-    """The names up to the closing brace. An arrow joins all that stand on its two sides."""
+    """Read tokens up to the closing brace, append their edges to `edges`, and return their names.
+
+    Either side of an arrow may be a group in braces, so `a -> {b c}` is two arcs.
+    """
     names: list[str] = []
     last: list[str] = []
     arrow = ""
@@ -52,12 +55,13 @@ def _read_group(tokens: Iterator[str], edges: list[Edge]) -> list[str]:
         if arrow:
             edges += (_joined(one, arrow, other) for one, other in product(last, side))
         names += side
-        last, arrow = side, ""
+        last = side
+        arrow = ""
     raise ValueError("a closing brace is missing")
 
 
 def parse_dagitty(text: str) -> Structure:
-    """Raises ValueError."""
+    """Parse a dagitty graph. A fault in the text raises ValueError."""
     edges: list[Edge] = []
     names = _read_group(filter(None, _TOKEN.findall(text.partition("{")[2])), edges)
     return Structure.of(dict.fromkeys(names), edges)

@@ -1,4 +1,4 @@
-"""Graphviz's DOT."""
+"""Read and write Graphviz's DOT language."""
 
 import re
 from collections.abc import Iterator
@@ -10,10 +10,12 @@ from islands.graphs.structure import Structure
 
 
 def quoted(name: str) -> str:
+    """Return a name in double quotes, with its own quotes escaped."""
     return '"' + name.replace('"', '\\"') + '"'
 
 
 def dot_lines(structure: Structure) -> Iterator[str]:
+    """Yield the lines of a DOT graph, in which undirected edges are dashed and have no arrow."""
     yield "digraph islands {"
     yield from (f"  {quoted(name)};" for name in structure.names)
     for parent, child in structure.arcs:
@@ -23,7 +25,10 @@ def dot_lines(structure: Structure) -> Iterator[str]:
 
 
 def _variable_name(node: Any) -> str:
-    """A node's label. A record or an HTML label lays out several things, so it is no name."""
+    """Return the name of the variable that a node stands for, which is normally its label.
+
+    A record or an HTML label lays out several fields, so for those the node's identifier is used.
+    """
     label = node.attr.get("label") or r"\N"
     is_record = node.attr.get("shape") in ("record", "Mrecord") and re.search("[|{]", label)
     if is_record or re.search(r"</\w+>|/>", label):
@@ -33,7 +38,7 @@ def _variable_name(node: Any) -> str:
 
 
 def parse_dot(text: str) -> Structure:
-    """The graph that Graphviz would draw. Raises ValueError."""
+    """Parse DOT into the graph that Graphviz would draw. A fault in the text raises ValueError."""
     graph = import_extra("pygraphviz", "report").AGraph(string=text)
     names = {str(node): _variable_name(node) for node in graph.nodes()}
     node_named: dict[str, str] = {}

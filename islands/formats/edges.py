@@ -1,6 +1,7 @@
-"""Graphs as lists of edges, from a table's columns or from Python's objects.
+"""Convert arc lists, adjacency matrices and Python objects to lists of edges.
 
-An edge is (parent, child), or (one, other, UNDIRECTED). Plain tuples can be saved with the options.
+An edge is (parent, child), or (one, other, UNDIRECTED). Edges are plain tuples so that they can be
+saved with a run's options. Throughout, `where` names the source for error messages.
 """
 
 import re
@@ -14,8 +15,8 @@ from islands.schema.arcs import Edge
 from islands.tables.numbers import fitting_marks, is_number, to_number
 from islands.tables.sources import cell_text
 
-Headers = tuple[tuple[str, str], ...]
-Columns = Sequence[Sequence[str]]
+Headers = tuple[tuple[str, str], ...]  # the accepted pairs of column names, in lower case
+TextColumns = Sequence[Sequence[str]]  # a table's cells, column by column
 
 UNDIRECTED = "--"
 ARC_HEADERS = (
@@ -27,17 +28,19 @@ ARC_HEADERS = (
     ("tf", "target"),
 )
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
-_YES, _NO = ("true", "t", "yes", "1", "directed"), ("false", "f", "no", "0", "undirected")
+_YES = ("true", "t", "yes", "1", "directed")
+_NO = ("false", "f", "no", "0", "undirected")
 _WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
-_ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}
+_ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}  # the words that an adjacency matrix may hold
 
 
 def edge(one: str, other: str, is_directed: bool) -> Edge:
+    """Return the arc from `one` to `other`, or the undirected edge between them."""
     return (one, other) if is_directed else (one, other, UNDIRECTED)
 
 
 def named_places(header: Sequence[str], headers: Headers) -> tuple[int, int] | None:
-    """The positions of the two columns that one of `headers` names, if it has them."""
+    """Return the positions of the two columns that one of `headers` names, or None."""
     folded = [name.lower() for name in header]
     for first, second in headers:
         if first in folded and second in folded:
@@ -45,23 +48,23 @@ def named_places(header: Sequence[str], headers: Headers) -> tuple[int, int] | N
     return None
 
 
-def named_pairs(header: Sequence[str], columns: Columns, headers: Headers) -> list[Edge] | None:
-    """The rows of the two columns that one of `headers` names, if the table has them."""
+def named_pairs(header: Sequence[str], columns: TextColumns, headers: Headers) -> list[Edge] | None:
+    """Return the rows of the two columns that one of `headers` names, or None."""
     if places := named_places(header, headers):
         return list(zip(columns[places[0]], columns[places[1]], strict=True))
     return None
 
 
 def end_places(header: Sequence[str], where: str) -> tuple[int, int]:
-    """The positions of an arc list's parents and children.
+    """Return the positions of an arc list's columns of parents and of children.
 
-    Under a header that is not one of the usual ones, they are the first two named columns.
+    If the header is not one of `ARC_HEADERS`, they are the first two columns that have names.
     """
     if places := named_places(header, ARC_HEADERS):
         return places
     named = [place for place, name in enumerate(header) if name]
     parent_words, child_words = zip(*ARC_HEADERS, strict=True)
-    # A header such as target,gene or id,gene,target says that the order is another.
+    # A header such as target,gene or id,gene,target suggests that the columns are in another order.
     is_contradicted = any(
         (header[place].lower() in parent_words and position != 0)
         or (header[place].lower() in child_words and position != 1)
@@ -74,13 +77,13 @@ def end_places(header: Sequence[str], where: str) -> tuple[int, int]:
     return named[0], named[1]
 
 
-def _refuse_weights(header: Sequence[str], columns: Columns, where: str) -> None:
-    """Refuse a column of weights, unless they are all 1, as Gephi writes for a graph with none.
+def _refuse_weights(header: Sequence[str], columns: TextColumns, where: str) -> None:
+    """Refuse a column of weights, unless they are all 1, as Gephi writes for an unweighted graph.
 
-    Under an unusual header, any further column of numbers may be one.
+    If the header is not one of `ARC_HEADERS`, any further numeric column is taken for weights.
     """
     ends = end_places(header, where)
-    is_usual = named_places(header, ARC_HEADERS) is not None
+    is_standard = named_places(header, ARC_HEADERS) is not None
     for place, (name, column) in enumerate(zip(header, columns, strict=True)):
         if place in ends or not name:
             continue
@@ -88,7 +91,7 @@ def _refuse_weights(header: Sequence[str], columns: Columns, where: str) -> None
         marks = fitting_marks(values)
         if marks and all(to_number(text, marks[0]) == 1 for text in values):
             continue
-        if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_usual)):
+        if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_standard)):
             raise InputError(
                 f"{where}, read as arcs from {header[ends[0]]!r} to {header[ends[1]]!r}, has "
                 f"weights in its column {name!r}. Every row would count as an arc, whatever its "
@@ -96,8 +99,11 @@ def _refuse_weights(header: Sequence[str], columns: Columns, where: str) -> None
             )
 
 
-def listed_edges(header: Sequence[str], columns: Columns, where: str) -> list[Edge]:
-    """The edges of an arc list, which may mark the undirected ones as cpdag.csv or Gephi does."""
+def listed_edges(header: Sequence[str], columns: TextColumns, where: str) -> list[Edge]:
+    """Return the edges of an arc list.
+
+    Undirected edges may be marked in a column `directed`, as in cpdag.csv, or `type`, as in Gephi.
+    """
     _refuse_weights(header, columns, where)
     parents, children = (columns[place] for place in end_places(header, where))
     pairs = list(zip(parents, children, strict=True))
@@ -123,8 +129,12 @@ def _entry(text: str, where: str) -> float:
     return _ENTRIES[text.lower()]
 
 
-def matrix_names(header: Sequence[str], columns: Columns) -> Sequence[str] | None:
-    """The names of an adjacency matrix's rows, if the table is one. They may be left unsaid."""
+def matrix_names(header: Sequence[str], columns: TextColumns) -> Sequence[str] | None:
+    """Return the names of an adjacency matrix's rows, or None if the table is not one.
+
+    The names are in the first column. A square table of numbers may omit them, and its rows are
+    then in the order of its columns.
+    """
     rows = columns[0] if columns else ()
     if len(rows) > 1 and sorted(rows) == sorted(set(header[1:])) and len(rows) == len(header) - 1:
         return rows
@@ -135,9 +145,12 @@ def matrix_names(header: Sequence[str], columns: Columns) -> Sequence[str] | Non
 
 
 def matrix_edges(
-    rows: Sequence[str], header: Sequence[str], columns: Columns, where: str
+    rows: Sequence[str], header: Sequence[str], columns: TextColumns, where: str
 ) -> list[Edge]:
-    """Rows are parents, and an entry on both sides is an undirected edge."""
+    """Return the edges of an adjacency matrix, whose rows are parents and columns are children.
+
+    Equal nonzero entries at (i, j) and (j, i) are an undirected edge.
+    """
     by_name = dict(zip(header[-len(rows) :], columns[-len(rows) :], strict=True))
     entries = {text: _entry(text, where) for column in by_name.values() for text in set(column)}
     matrix = np.array([[entries[text] for text in by_name[name]] for name in rows]).T
@@ -149,10 +162,12 @@ def matrix_edges(
     ):
         # causal-learn marks each end of an edge: -1 for a tail, and 1 for a head.
         is_mutual &= matrix == matrix.T
-        matrix, is_unclear = matrix < 0, is_mutual & (matrix > 0)
+        is_unclear = is_mutual & (matrix > 0)
+        matrix = matrix < 0
     else:
         is_unclear = is_mutual & (matrix != matrix.T)
-    for one, other in np.argwhere(is_unclear):
+    if is_unclear.any():
+        one, other = np.argwhere(is_unclear)[0]
         raise InputError(
             f"{where}: {rows[one]} and {rows[other]} are joined by neither an arc "
             "nor an undirected edge"
@@ -160,13 +175,16 @@ def matrix_edges(
     return [edge(rows[a], rows[b], a == b or not is_mutual[a, b]) for a, b in np.argwhere(matrix)]
 
 
-def _frame_cells(frame: Any) -> tuple[list[str], Columns]:
+def _frame_cells(frame: Any) -> tuple[list[str], TextColumns]:
     cells = frame.astype(object).where(frame.notna(), "").to_numpy().T.tolist()
     return list(map(str, frame.columns)), [list(map(cell_text, column)) for column in cells]
 
 
 def as_pairs(value: Any, headers: Headers = TIER_HEADERS) -> list[Edge]:
-    """From pairs, a mapping or a frame. Raises TypeError or ValueError."""
+    """Convert pairs, a mapping or a data frame to pairs of strings.
+
+    Anything else raises TypeError or ValueError.
+    """
     if hasattr(value, "itertuples"):
         header, columns = _frame_cells(value)
         value = named_pairs(header, columns, headers) or zip(*columns, strict=True)
@@ -174,12 +192,12 @@ def as_pairs(value: Any, headers: Headers = TIER_HEADERS) -> list[Edge]:
         value = value.items()
     pairs = list(value)
     if any(isinstance(pair, str | bytes | Set | Mapping) for pair in pairs):
-        raise TypeError("a string is no pair, and a set has no order")
+        raise TypeError("a string is not a pair, and a set has no order")
     return [(str(first), str(second)) for first, second in pairs]
 
 
 def drawn_edge(one: str, other: str, attributes: Mapping[str, Any], default_dir: str) -> Edge:
-    """The edge that Graphviz draws for these attributes: `dir`, `arrowtail` and `arrowhead`."""
+    """Return the edge that Graphviz draws, given its `dir`, `arrowtail` and `arrowhead`."""
     direction, tail, head = (
         str(attributes.get(key) or "").strip('"') for key in ("dir", "arrowtail", "arrowhead")
     )
@@ -210,6 +228,7 @@ def drawn_edge(one: str, other: str, attributes: Mapping[str, Any], default_dir:
 
 
 def networkx_edges(graph: Any) -> Iterable[Edge]:
+    """Yield the edges of a networkx graph, respecting `directed` and Graphviz's attributes."""
     for one, other, attributes in graph.edges(data=True):
         drawn = drawn_edge(str(one), str(other), attributes, "forward")
         is_directed = graph.is_directed() and str(attributes.get("directed")).lower() not in _NO
@@ -217,7 +236,7 @@ def networkx_edges(graph: Any) -> Iterable[Edge]:
 
 
 def _frame_edges(frame: Any) -> list[Edge]:
-    """The edges of a data frame that is an arc list or an adjacency matrix."""
+    """Return the edges of a data frame that is an arc list or an adjacency matrix."""
     where = "the data frame"
     header, columns = _frame_cells(frame)
     if named_places(header, ARC_HEADERS) is None:
@@ -230,7 +249,10 @@ def _frame_edges(frame: Any) -> list[Edge]:
 
 
 def as_edges(value: Any) -> Collection[Edge]:
-    """From pairs, a frame, a networkx graph or a result. Raises TypeError or ValueError."""
+    """Convert pairs, a data frame, a networkx graph or a `Result` to edges.
+
+    Anything else raises TypeError or ValueError.
+    """
     if hasattr(value, "is_directed"):
         return list(networkx_edges(value))
     if hasattr(value, "itertuples"):

@@ -32,6 +32,7 @@ def _graphml_lines(structure: Structure) -> Iterator[str]:
     return import_extra("networkx", "networks").generate_graphml(to_networkx(structure))
 
 
+# For each suffix: the writer, the rule for variables' names and, if it has states, that for states.
 _XMLBIF = (xmlbif_lines, renaming.as_one_line, renaming.as_one_line)
 _WITH_PROBABILITIES = {
     ".bif": (bif_lines, renaming.as_identifier, renaming.as_label),
@@ -49,31 +50,37 @@ SUFFIXES = (".json", *_WITH_PROBABILITIES, *_GRAPH_ALONE)
 
 
 def _renamed(structure: Structure, names: list[str]) -> Structure:
+    """Return the graph under new names, with the text of its arcs' attributes made safe for XML."""
     facts = {
-        arc: {k: renaming.as_one_line(v) if v and isinstance(v, str) else v for k, v in of.items()}
-        for arc, of in structure.facts.items()
+        arc: {
+            key: renaming.as_one_line(value) if value and isinstance(value, str) else value
+            for key, value in attributes.items()
+        }
+        for arc, attributes in structure.facts.items()
     }
     return replace(structure, facts=facts).renamed(dict(zip(structure.names, names, strict=True)))
 
 
 def _refuse_other_content(path: Path, suffix: str) -> None:
-    """Other files have these suffixes too, so of such files only an export is replaced."""
-    opening = {
+    """Refuse to overwrite a .txt, .xml or .json file that does not hold an exported network."""
+    signature = {
         ".txt": rb"\[",
         ".xml": rb"<\?xml[^>]*>\s*<BIF",
         ".json": rb'{"format": "islands',
     }.get(suffix)
     with explained(f"write {path}"):
-        if opening and path.exists() and path.stat().st_size:
+        if signature and path.exists() and path.stat().st_size:
             with path.open("rb") as file:
-                if not re.match(opening, file.read(200)):
+                if not re.match(signature, file.read(200)):
                     raise InputError(f"{path} exists and is not a network; export to another file")
 
 
 def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> list[Path]:
-    """Return the files written: the network and, if any name had to change, the map of names.
+    """Write a network, and return the paths of the files written.
 
-    `fit` is told whether the format holds only states.
+    If the format cannot hold some name or state, a second file maps the originals to what was
+    written. `fit` fits the model, and is called only for a format that stores parameters. Its
+    argument is true if the format allows only categorical variables.
     """
     suffix = ".adj.csv" if path.name.lower().endswith(".adj.csv") else path.suffix.lower()
     _refuse_other_content(path, suffix)
@@ -99,7 +106,9 @@ def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> li
     else:
         raise InputError(f"{path} must end in one of {', '.join(SUFFIXES)}")
     write_text(path, "\n".join(lines) + "\n")
-    changes, map_file = [row for row in rows if row[::2] != row[1::2]], renaming.map_file(path)
+    # A row is (variable, written variable, state, written state).
+    changes = [row for row in rows if row[::2] != row[1::2]]
+    map_file = renaming.map_file(path)
     if changes:
         write_csv(map_file, MAP_HEADER, changes)
         return [path, map_file]

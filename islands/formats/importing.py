@@ -1,4 +1,4 @@
-"""Read a network from a table or a network file, whose suffix or else content tells its format."""
+"""Read a graph or a network from a file, whose format is told by its suffix or its content."""
 
 import io
 import re
@@ -18,7 +18,7 @@ from islands.formats.exporting import MAP_HEADER
 from islands.formats.json_format import parse_json
 from islands.formats.model_string import is_model_string, parse_model_string
 from islands.formats.renaming import map_file
-from islands.formats.tetrad import KNOWLEDGE_OPENING, parse_tetrad
+from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_tetrad
 from islands.formats.xmlbif import XmlBif
 from islands.graphs.structure import Structure
 from islands.models.model import Model
@@ -53,7 +53,7 @@ _PYAGRUM_SUFFIXES = (".net", ".dsl", ".xdsl")
 _MODEL_SUFFIXES = (*_MODEL_PARSERS, *_PYAGRUM_SUFFIXES)
 # What may precede a format's first word: comments, and XML's declaration and DTD.
 _PRELUDE = r"(?s:\s|(?://|#|%)[^\n]*|/\*.*?\*/|<!--.*?-->|<[?!][^<>\[]*[>\[]|\]\s*>)*+"
-_OPENINGS = {
+_SIGNATURES = {
     ".dagitty": r"(dag|pdag|mag|pag)\b[^\n,{]*\s*\{",
     ".dot": r"(?i:(strict\s+)?(di)?graph)\b[^\n,{]*\s*\{",
     ".tetrad": r"(.*\n){0,100}?\s*Graph Nodes:",
@@ -68,16 +68,20 @@ _OPENINGS = {
 
 
 def _format_of(path: Path, text: str) -> str:
-    """The suffix that its format usually has."""
+    """Return the standard suffix of a file's format.
+
+    A suffix that names one format is trusted. Otherwise the start of the text decides.
+    """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix != ".xml" and suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
         return suffix
-    found = (usual for usual, opening in _OPENINGS.items() if re.match(_PRELUDE + opening, text))
+    found = (name for name, start in _SIGNATURES.items() if re.match(_PRELUDE + start, text))
     return next(found, ".modelstring" if is_model_string(text) else suffix)
 
 
 @contextmanager
 def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Turn any parser's exception into an InputError that names the file and its format."""
     try:
         yield
     except InputError:
@@ -87,7 +91,10 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
 
 
 def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
-    """What an export's stand-ins stand for: by variable, and by variable and state."""
+    """Return the original names and states of an exported file, from the map written beside it.
+
+    The first mapping's keys are written names, and the second's are written (name, state) pairs.
+    """
     if not map_file(path).exists():
         return {}, {}
     sheet = read_sheet(map_file(path))
@@ -99,6 +106,7 @@ def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
 
 
 def _parse_model(content: bytes, text: str, suffix: str) -> Model:
+    """Parse a network with its parameters. pyAgrum reads only files, so it is given a copy."""
     if suffix in _MODEL_PARSERS:
         return _MODEL_PARSERS[suffix](text)
     with tempfile.NamedTemporaryFile(suffix=suffix, buffering=0) as copy:
@@ -107,8 +115,9 @@ def _parse_model(content: bytes, text: str, suffix: str) -> Model:
 
 
 def read_model(path: Path) -> Model:
-    """A network with its probabilities."""
-    text = as_text(content := read_bytes(path), path)
+    """Read a network with its parameters, and restore any names that its export changed."""
+    content = read_bytes(path)
+    text = as_text(content, path)
     if (suffix := _format_of(path, text)) not in _MODEL_SUFFIXES:
         raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
     with parsing(path, suffix):
@@ -129,10 +138,14 @@ def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:
 
 
 def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
-    """It may have cycles. A table that begins with a `known` name needs no header."""
-    text = as_text(content := read_bytes(path), path)
-    if KNOWLEDGE_OPENING.match(text):
-        raise InputError(f"{path} is no graph but Tetrad's knowledge: give it to --tiers")
+    """Read a graph from a file of any supported format. It is not checked for cycles.
+
+    An arc list needs no header if its first row names one of the `known` variables.
+    """
+    content = read_bytes(path)
+    text = as_text(content, path)
+    if KNOWLEDGE_SIGNATURE.match(text):
+        raise InputError(f"{path} is a Tetrad knowledge file, not a graph: give it to --tiers")
     suffix = _format_of(path, text)
     if suffix in (*_GRAPH_PARSERS, *_MODEL_SUFFIXES):
         with parsing(path, suffix):

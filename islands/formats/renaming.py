@@ -1,4 +1,7 @@
-"""Stand-ins for the names and labels that a file format cannot hold."""
+"""Replace the names and states that a file format cannot hold.
+
+Each `as_...` function is the rule of one format. It returns valid text unchanged.
+"""
 
 import re
 import unicodedata
@@ -12,15 +15,18 @@ _BIF_KEYWORDS = re.compile("network|variable|probability|property|discrete|defau
 
 
 def as_identifier(text: str) -> str:
+    """Return an ASCII identifier that begins with a letter and contains no keyword of BIF."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    word = _BIF_KEYWORDS.sub(
-        lambda found: found[0].capitalize(), re.sub(r"\W", "_", plain, flags=re.A)
-    )
+    word = re.sub(r"\W", "_", plain, flags=re.ASCII)
+    word = _BIF_KEYWORDS.sub(lambda found: found[0].capitalize(), word)
     return word if word[:1].isalpha() else f"X{word}"
 
 
 def as_label(text: str) -> str:
-    """As an identifier, except that whole numbers may stay, and bins keep their sense."""
+    """Return a state that is valid in BIF, which is an identifier or a whole number.
+
+    An interval stays readable: (1, 2] becomes over_1_to_2.
+    """
     if re.fullmatch("0|[1-9][0-9]{0,8}", text):
         return text
     if bin_edges := re.fullmatch(r"\((\S+), (\S+)[\])]", text):
@@ -30,32 +36,42 @@ def as_label(text: str) -> str:
 
 
 def as_one_line(text: str) -> str:
-    """XML has no control characters, and its readers fold white space."""
+    """Remove control characters, which XML forbids, and collapse white space, as its readers do."""
     return " ".join(re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text).split()) or "_"
 
 
 def as_model_string_name(text: str) -> str:
+    """Replace the brackets and separators that a model string reserves."""
     return re.sub(r"[][|:]", "_", as_one_line(text))
 
 
 def as_dot_name(text: str) -> str:
-    """DOT cannot quote every backslash, and takes `:` for a port and `%` for no name."""
+    """Replace backslashes, which DOT cannot always quote, colons, and a leading percent sign.
+
+    Graphviz takes a colon for a port, and a leading percent sign for an anonymous node.
+    """
     return re.sub(r"[\\:]|^%", "_", as_one_line(text))
 
 
 def as_dagitty_name(text: str) -> str:
-    """dagitty refuses a variable called `node` or `graph`, even in quotes."""
+    """Replace backslashes, and the names `node` and `graph`, which dagitty refuses even quoted."""
     name = as_one_line(text).replace("\\", "_")
     return f"{name}_" if name in ("node", "graph") else name
 
 
 def as_tetrad_name(text: str) -> str:
-    """Tetrad splits at spaces and punctuation, and reads (x) as latent and [x] as selected."""
+    """Replace the spaces and punctuation at which Tetrad splits names, and a leading bracket.
+
+    Tetrad reads (x) as a latent variable and [x] as a selection variable.
+    """
     return re.sub(r"[ ,;:]|^[(\[]", "_", as_one_line(text))
 
 
 def stand_ins(texts: list[str], rule: Rule) -> list[str]:
-    """Distinct texts that obey the rule. One that does already is kept."""
+    """Return a distinct replacement for each text, which obeys the rule.
+
+    A text that obeys it already is kept. Replacements that would collide get _2, _3 and so on.
+    """
     taken = {text for text in texts if rule(text) == text}
     written = []
     for text in texts:
@@ -70,4 +86,5 @@ def stand_ins(texts: list[str], rule: Rule) -> list[str]:
 
 
 def map_file(exported: Path) -> Path:
+    """Return the path of the file that maps an export's original names to those written."""
     return exported.with_name(exported.name + ".names.csv")

@@ -1,4 +1,4 @@
-"""Tetrad's graph text, which causal-learn prints too, and its knowledge files."""
+"""Read and write Tetrad's graph format, which causal-learn shares, and read its knowledge files."""
 
 import re
 from collections import defaultdict
@@ -10,20 +10,21 @@ from islands.graphs.structure import Structure
 from islands.knowledge.checking import NamedKnowledge
 from islands.tables.sheet import normalised
 
-KNOWLEDGE_OPENING = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
+KNOWLEDGE_SIGNATURE = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
 _GRAPH = re.compile(r"Graph Nodes:(.*?)Graph Edges:(.*?)(?=^[A-Z][^\n>]*:|\Z)", re.S | re.M)
 _EDGE = re.compile(r"(?:\d+\.\s+)?(.+?)\s+([-<o]-[->o])\s+(.+)")
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
 
 
 def tetrad_lines(structure: Structure) -> Iterator[str]:
+    """Yield the lines of a graph in Tetrad's text format."""
     yield f"Graph Nodes:\n{';'.join(structure.names)}\n\nGraph Edges:"
     for number, arc in enumerate(structure.arcs, 1):
         yield f"{number}. {arc[0]} {'---' if arc in structure.undirected else '-->'} {arc[1]}"
 
 
 def parse_tetrad(text: str) -> Structure:
-    """Raises ValueError."""
+    """Parse a graph in Tetrad's text format. A fault in the text raises ValueError."""
     if not (sections := _GRAPH.search(text)):
         raise ValueError("it needs the headings Graph Nodes: and Graph Edges:")
     nodes = sections[1].strip()
@@ -32,16 +33,17 @@ def parse_tetrad(text: str) -> Structure:
     names = [
         re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", name.strip()) for name in listed if name.strip()
     ]
-    edges, known = [], set(names)
+    edges = []
+    known = set(names)
     for line in filter(None, map(str.strip, sections[2].splitlines())):
         if not (found := _EDGE.fullmatch(line)):
-            raise ValueError(f"{line!r} is no edge")
+            raise ValueError(f"{line!r} is not an edge")
         one, arrow, rest = found.groups()
         words = rest.split(" ")  # properties and probabilities may follow the name
         starts = (" ".join(words[:end]) for end in range(len(words), 0, -1))
         other = next(filter(known.__contains__, starts), words[0])
-        for name in sorted({one, other} - known):
-            raise ValueError(f"{name!r} is not among its nodes")
+        if unknown := {one, other} - known:
+            raise ValueError(f"{min(unknown)!r} is not among its nodes")
         if arrow not in ("-->", "<--", "---"):
             raise ValueError(f"{one} {arrow} {other} is neither an arc nor an undirected edge")
         edges.append((other, one) if arrow == "<--" else edge(one, other, arrow == "-->"))
@@ -49,7 +51,7 @@ def parse_tetrad(text: str) -> Structure:
 
 
 def _sections(text: str) -> dict[str, list[list[str]]]:
-    """The words of each line, under their headings."""
+    """Split a knowledge file into sections, each a list of lines that are split into words."""
     sections: dict[str, list[list[str]]] = defaultdict(list)
     heading = None
     for line in map(str.strip, text.splitlines()):
@@ -63,21 +65,24 @@ def _sections(text: str) -> dict[str, list[list[str]]]:
 
 
 def parse_knowledge(text: str, known: Collection[str]) -> NamedKnowledge:
-    """Raises ValueError. A * in a name stands for anything, and a dot may be for a space."""
+    """Parse a Tetrad knowledge file about the `known` variables. A fault raises ValueError.
+
+    In a name, * is a wildcard, and a dot may stand for a space.
+    """
     spelled = {name.replace(" ", "."): name for name in known} | {name: name for name in known}
 
     def names(words: list[str]) -> list[str]:
         found = []
         for word in map(normalised, words):
             pattern = re.compile(re.escape(word).replace(r"\*", ".*"))
-            is_wild = "*" in word and word not in spelled
-            matches = (
-                [n for text, n in spelled.items() if pattern.fullmatch(text)] if is_wild else []
-            )
+            matches = []
+            if "*" in word and word not in spelled:
+                matches = [name for text, name in spelled.items() if pattern.fullmatch(text)]
             found += matches or [spelled.get(word, word)]
         return list(dict.fromkeys(found))
 
-    sections, stated = _sections(text), NamedKnowledge()
+    sections = _sections(text)
+    stated = NamedKnowledge()
     tiers: list[tuple[int, str, list[str]]] = []
     for first, *words in sections["addtemporal"]:
         if not (tier := re.fullmatch(r"(\d+)([*-]*)", first)):
@@ -87,7 +92,7 @@ def parse_knowledge(text: str, known: Collection[str]) -> NamedKnowledge:
         stated.tiers += ((name, str(number)) for name in members)
         if "*" in marks:  # no arcs within the tier
             stated.forbidden += permutations(members, 2)
-        if "-" in marks:  # none that skip the next
+        if "-" in marks:  # arcs from this tier may not skip the next one
             later = [name for other, _, rest in tiers if other > number + 1 for name in rest]
             stated.forbidden += product(members, later)
     for direct, group, arcs in (
@@ -102,5 +107,6 @@ def parse_knowledge(text: str, known: Collection[str]) -> NamedKnowledge:
             *zip(sections[group][::2], sections[group][1::2], strict=True),
         ):
             pairs = list(product(names(parents), names(children)))
+            # A wildcard may match both ends. A loop that is written out is kept, to be reported.
             arcs += (arc for arc in pairs if arc[0] != arc[1] or len(pairs) == 1)
     return stated

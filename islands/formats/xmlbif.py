@@ -35,11 +35,12 @@ def _parse_xml(text: str) -> Element:
 
 
 def _texts(element: Element, tag: str) -> list[str]:
+    """Return the text of each child element that has this tag."""
     return [(child.text or "").strip() for child in element.findall(tag)]
 
 
 def _by_name(network: Element, tag: str, name_tag: str) -> dict[str, Element]:
-    """The elements with this tag, by the variable that each one names."""
+    """Return the elements that have this tag, by the variable that each one names."""
     elements = {}
     for element in network.findall(tag):
         name = element.findtext(name_tag, "").strip()
@@ -78,11 +79,12 @@ class XmlBif:
                 raise ValueError(f"{child} has the same parent twice")
 
     def structure(self) -> Structure:
+        """Return the graph, without reading the probabilities."""
         arcs = [(parent, name) for name in self._states for parent in self._parents[name]]
         return Structure(list(self._states), arcs)
 
     def _table(self, name: str) -> Floats:
-        """A variable's probabilities. Its own state varies fastest, and then its last parent's."""
+        """Return a variable's probabilities, which the file lists with its own state fastest."""
         shape = [len(self._states[member]) for member in (*self._parents[name], name)]
         words = self._definitions[name].findtext("TABLE", "").replace(",", " ").split()
         if len(words) != math.prod(shape):
@@ -92,6 +94,7 @@ class XmlBif:
         return table
 
     def model(self) -> Model:
+        """Return the network with its probabilities."""
         number_of = {name: number for number, name in enumerate(self._states)}
         parents = [[number_of[parent] for parent in self._parents[name]] for name in self._states]
         tables = []

@@ -8,7 +8,7 @@ from islands.errors import InputError
 from islands.formats.arc_lists import sheet_pairs
 from islands.formats.edges import TIER_HEADERS
 from islands.formats.importing import parsing, read_structure
-from islands.formats.tetrad import KNOWLEDGE_OPENING, parse_knowledge
+from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_knowledge
 from islands.graphs.extension import extended
 from islands.graphs.structure import Arc, Structure
 from islands.knowledge.checking import NamedKnowledge, tier_numbers
@@ -34,7 +34,7 @@ def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
     if not isinstance(source, str):
         return NamedKnowledge(tiers=[(normalised(name), tier) for name, tier in source or ()])
     path = Path(source)
-    if KNOWLEDGE_OPENING.match(text := as_text(content := read_bytes(path), path)):
+    if KNOWLEDGE_SIGNATURE.match(text := as_text(content := read_bytes(path), path)):
         with parsing(path, "Tetrad knowledge"):
             return parse_knowledge(text, known)
     return NamedKnowledge(
