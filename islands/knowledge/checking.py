@@ -1,4 +1,4 @@
-"""Check what the user knows about the arcs against the table and against itself."""
+"""Build a `Knowledge` from what the user stated, and check it against the table and itself."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.errors import InputError
-from islands.knowledge.knowledge import Knowledge
+from islands.knowledge.knowledge import Knowledge, forbid_arcs, forbid_parents, nothing_forbidden
 from islands.schema.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
 from islands.tables.limits import MOST_PARENTS
@@ -17,7 +17,7 @@ from islands.units import some
 
 @dataclass
 class NamedKnowledge:
-    """Prior knowledge by the names of variables. `read_knowledge` checks and numbers it."""
+    """The input to `read_knowledge`: arcs and tiers by the names of variables, not yet checked."""
 
     required: list[Arc] = field(default_factory=list)
     forbidden: list[Arc] = field(default_factory=list)
@@ -26,6 +26,7 @@ class NamedKnowledge:
 
 
 def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
+    """Convert (variable, tier as written) pairs to a mapping from each variable to its tier."""
     tiers: dict[str, float] = {}
     for written, text in pairs:
         name = normalised(written)
@@ -33,44 +34,58 @@ def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
             raise InputError(f"--tiers: a row has the tier {text!r}, but no variable")
         if not (marks := fitting_marks([text])):
             raise InputError(f"--tiers: the tier of {name!r} must be a number, not {text!r}")
-        if tiers.setdefault(name, number := to_number(text, marks[0])) != number:
+        number = to_number(text, marks[0])
+        if tiers.setdefault(name, number) != number:
             raise InputError(f"--tiers: {name!r} is in both tier {tiers[name]:g} and tier {text}")
     return tiers
 
 
-def _bans(dataset: Dataset, stated: NamedKnowledge) -> tuple[Ints, Floats]:
-    """The forbidden arcs, and each variable's tier or NaN. A left-out column breaks none."""
+def _forbidden_arcs_and_tiers(dataset: Dataset, stated: NamedKnowledge) -> tuple[Ints, Floats]:
+    """Return the arcs that the user forbade, and each variable's tier, or NaN if it has none.
+
+    A column that is left out of the analysis has no arcs, so a rule about it is ignored.
+    """
     numbers = tier_numbers(stated.tiers)
     absent = dataset.left_out.keys()
     forbidden = [(normalised(parent), normalised(child)) for parent, child in stated.forbidden]
     named = dict.fromkeys([*numbers, *(name for arc in forbidden for name in arc)])
-    if passed := [name for name in named if name in absent]:
-        note = f"Passed over in tiers and forbidden arcs, since they are left out: {some(passed)}."
-        dataset.notes += [note] * (note not in dataset.notes)
+    if ignored := [name for name in named if name in absent]:
+        note = (
+            "Tiers and forbidden arcs were ignored for these columns, since they are left out: "
+            f"{some(ignored)}. Remove them from --tiers and --forbid to silence this."
+        )
+        if note not in dataset.notes:
+            dataset.notes.append(note)
     numbers = {name: number for name, number in numbers.items() if name not in absent}
     tiers = np.full(len(dataset.variables), np.nan)
     tiers[node_numbers(numbers, dataset, "--tiers")] = list(numbers.values())
+    # This call refuses an unknown name even in an arc whose other end is left out.
     node_numbers((name for name in named if name not in absent), dataset, "--forbid")
     arcs = (arc for arc in forbidden if absent.isdisjoint(arc))
     return numbered_arcs(arcs, dataset, "--forbid"), tiers
 
 
 def _forbidden_bits(arcs: Ints, tiers: Floats, always_set: Ints) -> Unsigned:
+    """Build the bit matrix `Knowledge.forbidden`.
+
+    Besides `arcs`, it forbids every arc from a later tier to an earlier one, and every arc into a
+    variable that is set by intervention in all rows.
+    """
     n_nodes = len(tiers)
     if not (len(arcs) or len(always_set)) and np.isnan(tiers).all():
         return np.zeros((0, 0), np.uint8)
-    bits = np.zeros((n_nodes, (n_nodes + 7) // 8), np.uint8)
+    bits = nothing_forbidden(n_nodes)
     for tier in np.unique(tiers[~np.isnan(tiers)]):
-        bits[tiers == tier] = np.packbits(tiers > tier, bitorder="little")
-    bits[always_set] = np.packbits(np.ones(n_nodes, bool), bitorder="little")
-    parent, child = arcs.T
-    np.bitwise_or.at(bits, (child, parent >> 3), (1 << parent % 8).astype(np.uint8))
+        forbid_parents(bits, tiers == tier, tiers > tier)
+    forbid_parents(bits, always_set, np.ones(n_nodes, bool))
+    forbid_arcs(bits, arcs[:, 0], arcs[:, 1])
     return bits if bits.any() else np.zeros((0, 0), np.uint8)
 
 
 def _refuse_contradictions(
     arcs: Ints, option: str, knowledge: Knowledge, tiers: Floats, dataset: Dataset
 ) -> None:
+    """Raise InputError if the arcs given to `option` form a cycle or break a constraint."""
     names = dataset.names
     refuse_cycle(((names[parent], names[child]) for parent, child in arcs), option)
     for parent, child in arcs.tolist():
@@ -105,19 +120,24 @@ def read_knowledge(
     dataset: Dataset,
     stated: NamedKnowledge,
     max_parents: int | None,
-    usual_max_parents: int,
+    default_max_parents: int,
     forbid_idle_arcs: bool = False,
 ) -> Knowledge:
-    """An idle arc has a constant at one end, so that it neither gains nor costs."""
+    """Check the user's statements and return them as a `Knowledge`.
+
+    `max_parents` is the user's limit. If it is None, the limit is `default_max_parents`, raised as
+    far as the starting graph needs. `forbid_idle_arcs` forbids the arcs that have a constant
+    variable at one end, which would neither raise nor lower the score.
+    """
     names = dataset.names
     required = numbered_arcs(stated.required, dataset, "--require")
     start = numbered_arcs([*stated.start, *stated.required], dataset, "--start")
-    forbidden, tiers = _bans(dataset, stated)
+    forbidden, tiers = _forbidden_arcs_and_tiers(dataset, stated)
     if forbid_idle_arcs:
         forbidden = np.concatenate((forbidden, _idle_arcs(dataset, start)))
     if max_parents is None:
-        most_given = int(np.bincount(start[:, 1], minlength=1).max())
-        max_parents = max(usual_max_parents, most_given)
+        max_in_start = int(np.bincount(start[:, 1], minlength=1).max())
+        max_parents = max(default_max_parents, max_in_start)
     max_parents = min(max_parents, MOST_PARENTS, len(names) - 1)
     bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
     knowledge = Knowledge(len(names), max_parents, required, bits, start, dataset.targets)

@@ -7,7 +7,7 @@ import numpy as np
 
 from islands.errors import InputError
 from islands.knowledge.checking import read_knowledge
-from islands.knowledge.identities import Derivations
+from islands.knowledge.derived_constraints import Derivations
 from islands.knowledge.knowledge import Knowledge
 from islands.runs.given_graphs import read_named_knowledge
 from islands.runtime import memory

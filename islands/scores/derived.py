@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.moments import EXACT_FIT
-from islands.knowledge.identities import Derivations
+from islands.knowledge.derived_constraints import Derivations
 from islands.schema.dataset import Dataset
 from islands.schema.deadline import Deadline
 from islands.schema.encodings import find_copies
@@ -129,7 +129,7 @@ def _mark_relations(
         choices = (
             (form, member)
             for form in forms
-            if len(form) - 1 <= derivations.most_sources
+            if len(form) - 1 <= derivations.max_sources
             for member in comparison.ranked(form)
             if determines(form, features.columns, member)
         )

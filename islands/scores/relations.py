@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.moments import EXACT_FIT
-from islands.knowledge.identities import MOST_ROUNDING
+from islands.knowledge.identities import MAX_ROUNDING
 from islands.schema.deadline import Deadline
 from islands.scores.features import closest, normalise, row_blocks
 
@@ -102,7 +102,7 @@ def robust_features(values: Floats, errors: Floats) -> Features:
     lengths[lengths <= 1e-10] = np.inf  # a constant becomes all zeros
     values /= lengths[:, np.newaxis]
     relative_errors = np.minimum(errors / scales / lengths * math.sqrt(weights @ weights), 1.0)
-    return Features(values, np.minimum(_ROUNDING_MARGIN * relative_errors**2, MOST_ROUNDING))
+    return Features(values, np.minimum(_ROUNDING_MARGIN * relative_errors**2, MAX_ROUNDING))
 
 
 def _products(features: Floats, deadline: Deadline) -> Floats:
@@ -126,7 +126,7 @@ def _rounded_relation(correlations: Floats, tolerances: Floats, members: Ints) -
     """Regress the last member on the others. Return the weights, if only rounding is left."""
     among = correlations[np.ix_(members, members)]
     weights = np.append(-np.linalg.solve(among[:-1, :-1], among[:-1, -1]), 1.0)
-    tolerance = min(weights**2 @ tolerances[members], MOST_ROUNDING)
+    tolerance = min(weights**2 @ tolerances[members], MAX_ROUNDING)
     return weights if weights @ among @ weights <= tolerance else None
 
 
@@ -155,7 +155,7 @@ def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
             members = np.flatnonzero(np.abs(weights) > _SMALLEST_WEIGHT)
             relations.append(dict(zip(members.tolist(), weights[members], strict=True)))
             continue
-        if left <= MOST_ROUNDING and tolerances.any():
+        if left <= MAX_ROUNDING and tolerances.any():
             # The members are the columns without which the error would at least double.
             is_member = weights[:-1] ** 2 > left * (earlier**2).sum(axis=0)
             members = np.append(np.flatnonzero(is_member), column)
@@ -195,7 +195,7 @@ def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
 def determines(relation: Relation, columns: Floats, member: int) -> bool:
     """Tell whether the other members give this one closely, and do not magnify their rounding."""
     errors = np.array(list(relation.values())) @ columns[list(relation)]
-    return bool(errors @ errors <= MOST_ROUNDING * relation[member] ** 2)
+    return bool(errors @ errors <= MAX_ROUNDING * relation[member] ** 2)
 
 
 def eliminated(relation: Relation, column: int, by: Relation) -> Relation:

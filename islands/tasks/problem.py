@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from islands.knowledge.identities import Identities, search_knowledge
+from islands.knowledge.derived_constraints import search_knowledge
+from islands.knowledge.identities import Identities
 from islands.knowledge.knowledge import Knowledge
 from islands.schema.dataset import Dataset
 from islands.scores.score import Score

@@ -1,3 +1,5 @@
+"""Prior knowledge: how it is read and checked, and that the consensus obeys it."""
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -5,6 +7,7 @@ import pytest
 
 import islands
 from islands import InputError
+from islands.graphs.consensus import Strength, consensus
 from islands.knowledge.checking import NamedKnowledge, read_knowledge
 from islands.runs.build_problem import read_problem
 from islands.tasks.options import Options, parse_options
@@ -103,13 +106,13 @@ def given(**options):
     return read_problem(FRAME, Options.of(**parse_options(options)))
 
 
-def banned(found):
+def forbidden_arcs(found):
     return [(a, b) for a in range(3) for b in range(3) if found.forbids(a, b)]
 
 
-def test_bans_on_a_column_that_is_left_out_are_passed_over():
+def test_constraints_on_a_column_that_is_left_out_are_ignored():
     problem = given(tiers={"id": 0, "age": 1, "tar": 2}, forbid=[("tar", "id")])
-    assert banned(problem.knowledge) == [(2, 0)]
+    assert forbidden_arcs(problem.knowledge) == [(2, 0)]
     assert "since they are left out: id." in problem.dataset.notes[0]
     for options in ({"tiers": {"idd": 1}}, {"forbid": [("id", "tarr")]}):
         with pytest.raises(InputError, match="has no variable"):
@@ -120,7 +123,7 @@ def test_bans_on_a_column_that_is_left_out_are_passed_over():
 
 def test_undirected_edges():
     chain = "from,to,directed\nage,smoking,FALSE\ntar,smoking,FALSE\n"
-    assert banned(knowledge(forbid=chain)) == [(0, 1), (1, 0), (1, 2), (2, 1)]
+    assert forbidden_arcs(knowledge(forbid=chain)) == [(0, 1), (1, 0), (1, 2), (2, 1)]
     start = knowledge(start=chain, tiers="variable,tier\ntar,1\nsmoking,2\n").start
     assert start.tolist() == [[1, 0], [2, 1]]
     with pytest.raises(InputError, match="undirected edge age -- smoking"):
@@ -137,12 +140,12 @@ def test_graphs_from_python_and_from_runs():
 
 def test_an_undirected_edge_from_python_survives_the_checkpoint():
     islands.learn(FRAME, forbid=nx.Graph([("age", "tar")]), epochs=1, out="run")
-    assert banned(given(forbid=nx.Graph([("age", "tar")])).knowledge) == [(0, 2), (2, 0)]
+    assert forbidden_arcs(given(forbid=nx.Graph([("age", "tar")])).knowledge) == [(0, 2), (2, 0)]
     run("--resume", "run", "--max-parents", 2, "--epochs", 2)
 
 
 @pytest.mark.parametrize("arcs", [["ab", "bc"], ("ab", "cd"), [{"age", "tar"}], 7])
-def test_what_is_no_pair(arcs):
+def test_arcs_that_are_not_pairs_are_refused(arcs):
     with pytest.raises(InputError, match="list of pairs"):
         given(require=arcs)
 
@@ -159,15 +162,29 @@ def test_what_is_no_pair(arcs):
 )
 def test_tetrads_knowledge(text, forbidden, required):
     found = knowledge(tiers="/knowledge\n" + text)
-    assert (banned(found), found.required.tolist()) == (forbidden, required)
+    assert (forbidden_arcs(found), found.required.tolist()) == (forbidden, required)
 
 
-def test_tiers_and_bans_match_names_as_the_table_does():
+def test_tiers_and_forbidden_arcs_match_names_as_the_table_does():
     frame = FRAME.rename(columns={"age": "âge", "id": "clé"})
     dataset = read_problem(frame, Options()).dataset
     tiers = [("a\u0302ge", "1"), ("tar ", "2"), ("cle\u0301", "0")]
     stated = NamedKnowledge(tiers=tiers, forbidden=[(" smoking", "tar"), ("cle\u0301", "tar")])
     assert dataset.names == ["smoking", "tar", "âge"]
-    assert banned(read_knowledge(dataset, stated, None, 2)) == [(0, 1), (1, 2)]
+    assert forbidden_arcs(read_knowledge(dataset, stated, None, 2)) == [(0, 1), (1, 2)]
     with pytest.raises(InputError, match="in both tier"):
         read_knowledge(dataset, NamedKnowledge(tiers=[*tiers, ("âge", "3")]), None, 2)
+
+
+@pytest.mark.parametrize("direction", [1.0, 0.5, 0.0])
+@pytest.mark.parametrize(
+    ("forbid", "expected"),
+    [
+        ([("age", "tar")], [[2, 0]]),
+        ([("tar", "age")], [[0, 2]]),
+        ([("age", "tar"), ("tar", "age")], []),
+    ],
+)
+def test_the_consensus_has_no_forbidden_arc_however_the_votes_fall(direction, forbid, expected):
+    rows = [Strength(0, 2, 1.0, direction), Strength(2, 0, 1.0, 1 - direction)]
+    assert consensus(rows, given(forbid=forbid).knowledge).tolist() == expected
