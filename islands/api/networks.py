@@ -32,7 +32,7 @@ from islands.schema.description import short_form, warnings_of
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.settings import parse_value
-from islands.tables.limits import MOST_COLUMNS, check_shape
+from islands.tables.limits import MAX_COLUMNS, check_shape
 from islands.tables.settings import Reading
 from islands.tasks.knowledge_options import graph_source
 from islands.tasks.options import Options, parse_options
@@ -145,8 +145,8 @@ def _source(network: Result | Location | int, rng: np.random.Generator) -> Resul
         raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
     if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
         return load(network) if Path(network).is_dir() else read_model(Path(network))
-    if not 2 <= int(network) <= MOST_COLUMNS:
-        raise InputError(f"a random network has from 2 to {MOST_COLUMNS:,} variables")
+    if not 2 <= int(network) <= MAX_COLUMNS:
+        raise InputError(f"a random network has from 2 to {MAX_COLUMNS:,} variables")
     return random_model(int(network), rng)
 
 

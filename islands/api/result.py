@@ -27,7 +27,7 @@ from islands.runs.summary import summary
 from islands.schema.arcs import node_numbers
 from islands.schema.variables import as_binned
 from islands.scores import choose_score
-from islands.tables.settings import USUAL_BINS
+from islands.tables.settings import DEFAULT_BINS
 from islands.tables.sheet import normalised
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
@@ -208,10 +208,10 @@ class Result:
         variables, cells = list(problem.dataset.variables), record.data
         codes = cells.codes.copy()
         for node, values in zip(cells.continuous, cells.values, strict=True):
-            coded = as_binned(variables[node].name, values, USUAL_BINS)
+            coded = as_binned(variables[node].name, values, DEFAULT_BINS)
             variables[node], codes[node] = coded.variable, coded.codes
         warn(
-            f"{counted(len(cells.values), 'measurement')} had to be cut into {USUAL_BINS} bins, "
+            f"{counted(len(cells.values), 'measurement')} had to be cut into {DEFAULT_BINS} bins, "
             "over the learned graph; an export to .json holds the exact model"
         )
         binned = replace(problem.dataset, variables=variables, codes=codes, values=cells.values[:0])

@@ -9,7 +9,7 @@ from islands.errors import InputError
 from islands.knowledge.knowledge import Knowledge, forbid_arcs, forbid_parents, nothing_forbidden
 from islands.schema.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
-from islands.tables.limits import MOST_PARENTS
+from islands.tables.limits import MAX_PARENTS
 from islands.tables.numbers import fitting_marks, to_number
 from islands.tables.sheet import normalised
 from islands.units import some
@@ -103,7 +103,7 @@ def _refuse_contradictions(
     if n_parents.max() > knowledge.max_parents:
         raise InputError(
             f"{option} gives {names[n_parents.argmax()]!r} {n_parents.max()} parents, but "
-            f"--max-parents is {knowledge.max_parents} (and can be {MOST_PARENTS} at most)"
+            f"--max-parents is {knowledge.max_parents} (and can be {MAX_PARENTS} at most)"
         )
 
 
@@ -138,7 +138,7 @@ def read_knowledge(
     if max_parents is None:
         max_in_start = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(default_max_parents, max_in_start)
-    max_parents = min(max_parents, MOST_PARENTS, len(names) - 1)
+    max_parents = min(max_parents, MAX_PARENTS, len(names) - 1)
     bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
     knowledge = Knowledge(len(names), max_parents, required, bits, start, dataset.targets)
     _refuse_contradictions(required, "--require", knowledge, tiers, dataset)

@@ -17,7 +17,7 @@ from islands.knowledge.knowledge import (
 )
 from islands.schema.arcs import find_cycle
 from islands.schema.dataset import Dataset
-from islands.tables.limits import MOST_PARENTS
+from islands.tables.limits import MAX_PARENTS
 
 
 class Derivations:
@@ -25,7 +25,7 @@ class Derivations:
 
     def __init__(self, knowledge: Knowledge | None = None, max_parents: int | None = None) -> None:
         self.sources: dict[int, list[int]] = {}
-        self.max_sources = MOST_PARENTS if max_parents is None else min(max_parents, MOST_PARENTS)
+        self.max_sources = MAX_PARENTS if max_parents is None else min(max_parents, MAX_PARENTS)
         self._knowledge = knowledge
         self._parents: dict[int, set[int]] = defaultdict(set)
         for parent, child in knowledge.required.tolist() if knowledge else ():

@@ -9,13 +9,13 @@ import numpy as np
 from islands.files import as_text_cell, csv_writer, replacing
 from islands.models.model import Model
 from islands.settings import parse_value, whole
-from islands.tables.limits import MOST_ROWS
+from islands.tables.limits import MAX_ROWS
 
 _CELLS_AT_ONCE = 10_000_000
 
 
 def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
-    n_rows = parse_value("rows", rows, whole(1, MOST_ROWS))
+    n_rows = parse_value("rows", rows, whole(1, MAX_ROWS))
     return n_rows, np.random.default_rng(parse_value("seed", seed, whole(0)))
 
 

@@ -19,7 +19,7 @@ from islands.scores import choose_score
 from islands.scores.derived import mark_copied_states, mark_derived
 from islands.scores.shaping import choose_transforms
 from islands.search.plan import Plan
-from islands.tables.settings import USUAL_BINS
+from islands.tables.settings import DEFAULT_BINS
 from islands.tasks.curves import mark_curves
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem, plan_of
@@ -31,11 +31,11 @@ def read_table(table: Any, options: Options) -> Dataset:
     reading, scoring = options.reading, options.scoring
     if not scoring.is_bayesian or reading.bins:
         return read_dataset(table, reading)
-    dataset = read_dataset(table, replace(reading, bins=USUAL_BINS))
+    dataset = read_dataset(table, replace(reading, bins=DEFAULT_BINS))
     if any(variable.kind == "binned" for variable in dataset.variables):
         dataset.warnings.append(
             f"--score {scoring.score} knows only states, so measurements are cut into "
-            f"{USUAL_BINS} bins; --bins sets the number."
+            f"{DEFAULT_BINS} bins; --bins sets the number."
         )
     return dataset
 

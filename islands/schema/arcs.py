@@ -1,4 +1,4 @@
-"""Arcs as pairs of names, and as pairs of a dataset's variable numbers."""
+"""Convert arcs between pairs of names and pairs of node numbers, and check them for cycles."""
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
@@ -10,12 +10,16 @@ from islands.errors import InputError, suggestion
 from islands.schema.dataset import Dataset
 from islands.tables.sheet import normalised
 
-Arc = tuple[str, str]
-Edge = tuple[str, ...]
+Arc = tuple[str, str]  # (parent, child)
+Edge = tuple[str, ...]  # the names of its two ends, optionally followed by its kind
 
 
 def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
-    """The variables' numbers. A name is matched in the form that the table's names are given."""
+    """Return the node number of each named variable.
+
+    Names are normalised before they are matched. An unknown name raises an InputError whose message
+    begins with `where`, the file or option that gave it.
+    """
     number_of = {normalised(name): number for number, name in enumerate(dataset.names)}
     try:
         return np.array([number_of[normalised(name)] for name in names], np.int64)
@@ -29,14 +33,14 @@ def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
 
 
 def numbered_arcs(arcs: Iterable[Arc], dataset: Dataset, where: str) -> Ints:
-    """Distinct (parent, child) rows, sorted."""
+    """Return the distinct arcs as sorted (parent, child) rows of node numbers."""
     numbers = node_numbers((name for arc in arcs for name in arc), dataset, where).reshape(-1, 2)
     n_nodes = len(dataset.variables)
     return np.column_stack(np.divmod(np.unique(numbers[:, 0] * n_nodes + numbers[:, 1]), n_nodes))
 
 
 def parents_of(arcs: Ints, n_nodes: int) -> list[list[int]]:
-    """Each variable's, ascending."""
+    """Return each node's parents in ascending order, given (parent, child) rows."""
     parents: list[list[int]] = [[] for _ in range(n_nodes)]
     for parent, child in sorted(arcs.tolist()):
         parents[child].append(parent)
@@ -44,6 +48,7 @@ def parents_of(arcs: Ints, n_nodes: int) -> list[list[int]]:
 
 
 def find_cycle(arcs: Iterable[Arc]) -> list[str]:
+    """Return the names along a directed cycle, the first repeated last, or [] if there is none."""
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for parent, child in arcs:
         sorter.add(child, parent)
@@ -55,5 +60,6 @@ def find_cycle(arcs: Iterable[Arc]) -> list[str]:
 
 
 def refuse_cycle(arcs: Iterable[Arc], where: str) -> None:
+    """Raise an InputError that shows a cycle, if the arcs have one."""
     if cycle := find_cycle(arcs):
         raise InputError(f"{where}: the arcs form a cycle, {' -> '.join(cycle)}")

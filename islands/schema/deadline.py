@@ -11,7 +11,7 @@ class OutOfTime(Exception):
 
 
 class Deadline:
-    """A stopwatch with a limit. Long steps call `check` between their parts."""
+    """A deadline is a stopwatch with a limit. Long steps call `check` between their parts."""
 
     def __init__(self, seconds: float = math.inf) -> None:
         self._seconds = seconds
@@ -19,9 +19,11 @@ class Deadline:
 
     @property
     def elapsed(self) -> float:
+        """Return the seconds since the start, not counting pauses."""
         return time.monotonic() - self._started
 
     def check(self) -> None:
+        """Raise OutOfTime if the limit has passed."""
         if self.elapsed > self._seconds:
             raise OutOfTime
 

@@ -17,7 +17,7 @@ Description = dict[str, Any]
 
 
 def _parsers() -> dict[str, Callable[[str], Any]]:
-    """By the name of a type that JSON lacks, the function that inverts its `str`."""
+    """Return, for each type that JSON lacks, the function that parses its `str` form."""
     import pandas as pd
 
     return {
@@ -31,6 +31,7 @@ def _parsers() -> dict[str, Callable[[str], Any]]:
 
 
 def _describe_value(value: Any) -> Any:
+    """Return a value in a form that JSON can hold."""
     import pandas as pd
 
     if isinstance(value, np.number | np.bool_ | np.str_):
@@ -44,7 +45,7 @@ def _describe_value(value: Any) -> Any:
 
 
 def _restore_value(described: Any) -> Any:
-    """A value of any other type comes back as its text."""
+    """Invert `_describe_value`. A value of an unknown type comes back as its text."""
     import pandas as pd
 
     if not isinstance(described, dict):

@@ -10,10 +10,10 @@ import numpy as np
 from bncore.arrays import Ints, Unsigned
 from islands.schema.dataset import MISSING, Dataset
 
-_LOG_ODDS = math.log(1000)  # the evidence needed against chance, beyond the cost of the search
+_LOG_ODDS = math.log(1000)  # the evidence needed against a coincidence, in nats
 _SEPARATOR = re.compile(r"[_.=:\[ -]")
-_SCREENING_ROWS = 256
-_FEWEST_REPEATS = 20
+_SCREENING_ROWS = 256  # candidates are screened on so many rows before all rows are checked
+_MIN_REPEATS = 20
 
 
 def _alike(dataset: Dataset, nodes: list[int], n_rows: int) -> list[list[int]]:
@@ -21,7 +21,8 @@ def _alike(dataset: Dataset, nodes: list[int], n_rows: int) -> list[list[int]]:
     groups = defaultdict(list)
     for node in nodes:
         n_states = len(dataset.variables[node].states)
-        states = np.minimum(dataset.codes[node, :n_rows], n_states)  # a missing cell is one more
+        states = np.minimum(dataset.codes[node, :n_rows], n_states)  # missing is one more state
+        # Relabel each state by the first row in which it occurs, which removes the labels.
         first_row = np.zeros(n_states + 1, np.uint32)
         first_row[states[::-1]] = np.arange(len(states), 0, -1)
         first_row[-1] = 0
@@ -42,7 +43,10 @@ def _packed(flags: np.ndarray) -> Unsigned:
 
 
 class _Indicators:
-    """The binary variables, each as the set of rows that have its second state."""
+    """This class holds each binary variable as a bitset of the rows in which it is on.
+
+    A variable is on where it has its second state. The methods take positions in `nodes`.
+    """
 
     def __init__(self, dataset: Dataset, nodes: list[int]) -> None:
         self._n_rows = dataset.n_rows
@@ -52,12 +56,14 @@ class _Indicators:
         self._counts = np.bitwise_count(self._bits).sum(axis=1, dtype=np.int64)
 
     def are_exclusive(self, members: list[int]) -> bool:
+        """Return whether no two of the members are on in the same row."""
         union = np.bitwise_or.reduce(self._bits[members])
         return bool(np.bitwise_count(union).sum() == self._counts[members].sum())
 
     def evidence(self, members: list[int]) -> float:
         """Return minus the log probability that independent columns would never overlap."""
-        n_rows = free = self._n_rows
+        n_rows = self._n_rows
+        free = n_rows  # the rows in which no earlier member is on
         evidence = 0.0
         for count in self._counts[members].tolist():
             evidence += math.lgamma(n_rows + 1) - math.lgamma(n_rows - count + 1)
@@ -105,8 +111,8 @@ def _groups_by_name(names: list[str], indicators: _Indicators) -> list[list[int]
     taken: set[int] = set()
     for prefix in sorted(by_prefix, key=len):
         members = by_prefix[prefix]
-        is_open = len(members) > 1 and taken.isdisjoint(members)
-        is_exclusive = is_open and indicators.are_exclusive(members)
+        is_candidate = len(members) > 1 and taken.isdisjoint(members)
+        is_exclusive = is_candidate and indicators.are_exclusive(members)
         if is_exclusive and indicators.evidence(members) > _LOG_ODDS:
             groups.append(members)
             taken.update(members)
@@ -121,9 +127,11 @@ def find_one_hot(dataset: Dataset) -> list[list[int]]:
     indicators = _Indicators(dataset, nodes)
     groups = _groups_by_name([dataset.variables[node].name for node in nodes], indicators)
     free = np.setdiff1d(np.arange(len(nodes)), [member for group in groups for member in group])
-    choice = math.log(len(nodes))  # the cost of naming one member
+    choice = math.log(len(nodes))  # the multiple-testing penalty for choosing one member
     has_enough_rows = dataset.n_rows * math.log(3) > _LOG_ODDS + 3 * choice
-    for first in indicators.in_row(free, 0).tolist() if has_enough_rows else ():
+    # Every complete group has one member that is on in row 0, so the search starts from those.
+    starts = indicators.in_row(free, 0).tolist() if has_enough_rows else []
+    for first in starts:
         members = indicators.partition_with(first, free)
         if members and indicators.evidence(members) > _LOG_ODDS + len(members) * choice:
             groups.append(sorted(members))
@@ -139,8 +147,8 @@ def _follows_states(values: np.ndarray, codes: Unsigned) -> np.ndarray:
         return np.ones(len(values), bool)
     starts = np.unique(codes[order], return_index=True)[1]
     grouped = values[:, order]
-    least = np.fmin.reduceat(grouped, starts, axis=1)
-    return np.count_nonzero(np.fmax.reduceat(grouped, starts, axis=1) > least, axis=1) == 0
+    minimum = np.fmin.reduceat(grouped, starts, axis=1)
+    return np.count_nonzero(np.fmax.reduceat(grouped, starts, axis=1) > minimum, axis=1) == 0
 
 
 def find_recodings(dataset: Dataset) -> list[tuple[int, int]]:
@@ -148,21 +156,21 @@ def find_recodings(dataset: Dataset) -> list[tuple[int, int]]:
     rows = slice(None, None, max(dataset.n_rows // _SCREENING_ROWS, 1))
     sample = dataset.values[:, rows]
     n_distinct = (np.diff(np.sort(sample)) > 0).sum(axis=1) + 1
-    measured = dataset.data.continuous
+    continuous = dataset.data.continuous
     pairs = []
     for node, variable in enumerate(dataset.variables):
         if len(variable.states) < 2 or variable.sources or variable.kind == "binned":
             continue
         codes = dataset.codes[node]
-        if not len(places := np.flatnonzero(n_distinct <= len(variable.states))):
+        places = np.flatnonzero(n_distinct <= len(variable.states))
+        if not len(places):
             continue
         for place in places[_follows_states(sample[places], codes[rows])].tolist():
             values = dataset.values[place]
-            counts = np.unique(values[~np.isnan(values) & (codes != MISSING)], return_counts=True)[
-                1
-            ]
-            # A state's first row fits any value, and the commonest value may recur by chance.
+            is_complete = ~np.isnan(values) & (codes != MISSING)
+            _, counts = np.unique(values[is_complete], return_counts=True)
+            # A state's first row fits any value, and the commonest value may recur by coincidence.
             n_repeats = counts.sum() - counts.max(initial=0) - len(variable.states)
-            if n_repeats >= _FEWEST_REPEATS and _follows_states(values[np.newaxis], codes)[0]:
-                pairs.append((node, int(measured[place])))
+            if n_repeats >= _MIN_REPEATS and _follows_states(values[np.newaxis], codes)[0]:
+                pairs.append((node, int(continuous[place])))
     return pairs

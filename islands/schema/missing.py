@@ -1,4 +1,4 @@
-"""What becomes of a dataset's missing cells, and of the variables that do not vary without them."""
+"""Apply the --missing option to a dataset, and mark the variables that are constant or empty."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ _MISSING_STATE = "(missing)"
 
 
 def _drop_unseen_states(dataset: Dataset) -> None:
+    """Remove the states that no longer occur once incomplete rows have been dropped."""
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if variable.kind == "category":
             kept, codes[:] = np.unique(codes, return_inverse=True)
@@ -22,18 +23,26 @@ def _drop_unseen_states(dataset: Dataset) -> None:
 
 
 def _mark_constants(dataset: Dataset) -> None:
-    least, most = np.fmin.reduce(dataset.values, axis=1), np.fmax.reduce(dataset.values, axis=1)
-    if not (varies := least < most).all():
-        for node, value in zip(dataset.data.continuous[~varies], least[~varies], strict=True):
+    """Turn each variable that has only one value into a constant, which has a single state."""
+    minimum = np.fmin.reduce(dataset.values, axis=1)
+    maximum = np.fmax.reduce(dataset.values, axis=1)
+    varies = minimum < maximum
+    if not varies.all():
+        for node, value in zip(dataset.data.continuous[~varies], minimum[~varies], strict=True):
             dataset.variables[node].states = [cell_text(float(value))]
             dataset.variables[node].dtype = None
         dataset.values = dataset.values[varies]
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if len(variable.states) == 1 and variable.kind != "empty":
-            variable.kind, codes[:] = "constant", 0
+            variable.kind = "constant"
+            codes[:] = 0
 
 
 def _rows_to_keep(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
+    """Return the rows to keep: complete ones under "drop", those with any value under "impute".
+
+    The rows that "impute" drops are also subtracted from each variable's count of missing values.
+    """
     is_kept = np.ones(dataset.n_rows, bool)
     if method == "drop":
         filled = [variable.kind != "empty" for variable in dataset.variables]
@@ -51,17 +60,24 @@ def _rows_to_keep(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
 
 
 def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
-    """Leave MISSING only in the cells that are to be imputed. Returns which rows are kept."""
+    """Handle the missing values by `method`, in place, and return which rows are kept.
+
+    Afterwards, the code MISSING remains only in the cells that are to be imputed.
+    """
     for variable in dataset.variables:
         if not variable.states and variable.kind != "measurement":
             variable.kind = "empty"
-    if not (is_kept := _rows_to_keep(dataset, method, sheet)).all():
+    is_kept = _rows_to_keep(dataset, method, sheet)
+    if not is_kept.all():
         dropped = "incomplete row" if method == "drop" else "wholly missing row"
         dataset.notes.append(f"Dropped {counted(sheet.count_cases(~is_kept), dropped)}.")
-        dataset.codes, dataset.values, *_ = dataset.data.take_rows(np.flatnonzero(is_kept))
+        kept = dataset.data.take_rows(np.flatnonzero(is_kept))
+        dataset.codes = kept.codes
+        dataset.values = kept.values
     for variable, codes in zip(dataset.variables, dataset.codes, strict=True):
         if variable.kind == "empty":
-            variable.states, codes[:] = [_MISSING_STATE], 0
+            variable.states = [_MISSING_STATE]
+            codes[:] = 0
         elif variable.n_missing and method == "state":
             codes[codes == MISSING] = len(variable.states)
             label = _MISSING_STATE

@@ -1,4 +1,7 @@
-"""Rows that a run has not seen, read by its own schema: nothing is decided anew from them."""
+"""Read new rows for `evaluate` and `predict`, using the variables of the training table.
+
+Nothing is inferred from the new rows: kinds, states, bins and transforms stay as they were learned.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,10 +10,10 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from islands.errors import InputError, suggestion
-from islands.schema.columns import Column, NumberColumn, TextColumn
+from islands.schema.columns import Column, TextColumn, make_column
 from islands.schema.counts import read_counts
 from islands.schema.dataset import Dataset, Variable
-from islands.schema.dates import as_moments
+from islands.schema.dates import dates_as_numbers
 from islands.schema.experiments import read_interventions
 from islands.schema.reading import decimal_mark
 from islands.tables.loading import frame_of_rows, read_sheet
@@ -19,32 +22,40 @@ from islands.tables.settings import Reading
 from islands.tables.sheet import ColumnCells, Sheet
 from islands.units import some
 
-_BLANK, _UNSEEN = -1, -2
-_MOST_DEVIATIONS = 1e6  # a value further out is wild, though the run saw none and set no bounds
+_MISSING_CODE = -1
+_UNSEEN_CODE = -2
+# A value so many standard deviations from the mean is an outlier, even if the training table had
+# no outliers and so set no bounds.
+_MAX_STANDARD_DEVIATIONS = 1e6
 
 
 class Unseen(NamedTuple):
-    """A column's cells that the model has no place for: new states, or wild values."""
+    """These are the cells of a column that the model cannot score: new states or outliers."""
 
     rows: Ints
-    values: Floats  # a measurement's
+    values: Floats  # the outliers themselves; empty for a categorical variable
 
 
 @dataclass
 class NewRows:
-    columns: list[np.ndarray]  # by variable: codes, or values in own units; any where not known
-    is_known: Bools  # (variables, rows); neither blank nor unseen
-    is_natural: Bools  # known, and not set by an experimenter
-    unseen: list[Unseen]
-    first_unseen: str = ""  # where one is, in words
+    """New rows are cases that have been encoded in the same way as the training table."""
+
+    # For each variable, its codes or its values in their original units. An entry is arbitrary
+    # where `is_known` is False.
+    columns: list[np.ndarray]
+    is_known: Bools  # (variables, rows): the value is neither missing nor unseen
+    is_natural: Bools  # (variables, rows): it is known, and was not set by an intervention
+    unseen: list[Unseen]  # for each variable
+    first_unseen: str = ""  # a description of one unseen cell, for messages
 
     @property
     def n_rows(self) -> int:
+        """Return the number of rows."""
         return self.is_known.shape[1]
 
 
-def _named(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
-    """Name an array's columns. It has those of the run's table, or all but the target."""
+def _sheet_of_array(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
+    """Name an array's columns, which are those of the training table, or all but the target."""
     frame = frame_of_rows(table)
     at_place = {variable.place: variable.name for variable in dataset.variables}
     width = max(len(at_place) + len(dataset.left_out), max(at_place) + 1)
@@ -59,9 +70,9 @@ def _named(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
 def open_rows(
     table: Any, dataset: Dataset, reading: Reading, target: Variable | None = None
 ) -> Sheet:
-    """Open a table with every row that it has, blank or not, so that the answers line up."""
+    """Open a table of new rows. Even empty rows are kept, so that the results line up with it."""
     if isinstance(table, list | tuple) or (isinstance(table, np.ndarray) and not table.dtype.names):
-        table = _named(table, dataset, target)
+        table = _sheet_of_array(table, dataset, target)
     labelled = tuple(v.name for v in dataset.variables if v.states and not v.cut_points)
     known = {*dataset.names, *dataset.left_out}
     sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None), known)
@@ -71,65 +82,73 @@ def open_rows(
 
 
 def count_rows(sheet: Sheet, reading: Reading) -> Ints:
-    """The number of cases that each row stands for, which may be 0."""
+    """Return the number of cases that each row stands for, which may be 0."""
     if reading.counts in sheet.names:
         return read_counts(sheet, reading.counts, reading.decimal or ".", 1)
     return np.ones(len(sheet.frame), np.int64)
 
 
-def _is_blank(text: str, variable: Variable, column: TextColumn, reading: Reading) -> bool:
-    is_usual = reading.missing_values is None and text.lower() in MISSING_AMONG_NUMBERS
-    return is_usual or text in column.tokens or text in variable.missing_tokens
+def _is_missing(text: str, variable: Variable, column: TextColumn, reading: Reading) -> bool:
+    """Return whether a text means a missing value, here or in the training table."""
+    is_default_word = reading.missing_values is None and text.lower() in MISSING_AMONG_NUMBERS
+    return is_default_word or text in column.tokens or text in variable.missing_tokens
 
 
-def _sense(text: str, mark: str) -> str | float:
-    """What a label is, however it is spelled: 1 is 1.0, and a spreadsheet's TRUE is True."""
+def _label_key(text: str, mark: str) -> str | float:
+    """Return a key that ignores a label's spelling, so that 1 matches 1.0 and TRUE matches True."""
     if is_number(text, mark):
         return to_number(text, mark)
     return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str) -> Ints:
+    """Return each row's state code, which is negative for a missing value or an unseen state."""
     exact = {label: code for code, label in enumerate(variable.states)}
-    alike = {_sense(label, m): code for m in ",." for label, code in exact.items()}
-    codes = [
-        exact.get(text, _BLANK)
-        if text in exact or _is_blank(text, variable, column, reading)
-        else alike.get(_sense(text, mark), _UNSEEN)
-        for text in column.texts
-    ]
-    return np.array(codes, np.int32)[column.rows]
+    alike = {_label_key(label, m): code for m in ",." for label, code in exact.items()}
+
+    def code_of(text: str) -> int:
+        if text in exact:
+            return exact[text]
+        if _is_missing(text, variable, column, reading):
+            return _MISSING_CODE
+        return alike.get(_label_key(text, mark), _UNSEEN_CODE)
+
+    return np.array(list(map(code_of, column.texts)), np.int32)[column.rows]
 
 
 def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | None) -> Floats:
+    """Return each row's number, or NaN if it is missing. Dates are converted as in training."""
     if isinstance(column, TextColumn):
-        column.set_missing({t for t in column.texts if _is_blank(t, variable, column, reading)})
+        column.set_missing({t for t in column.texts if _is_missing(t, variable, column, reading)})
         if not column.marks and variable.date_format is not None:
-            if (moments := as_moments(column.present, variable.date_format)) is None:
+            if (dates := dates_as_numbers(column.present, variable.date_format)) is None:
                 raise InputError(
                     f"{column.place_of(column.present[0])}: write its dates as 2021-03-25"
                 )
-            return column.by_row(moments.numbers)
-        for text in () if column.marks else column.present:
-            if not is_number(text, mark or "."):
-                raise InputError(f"{column.place_of(text)} is not a number, as it was in the run")
+            return column.by_row(dates.numbers)
+        if not column.marks:
+            words = [text for text in column.present if not is_number(text, mark or ".")]
+            if words:
+                raise InputError(
+                    f"{column.place_of(words[0])} is not a number, as it was in the run"
+                )
     numbers = column.numbers(mark, is_continuous=True)
     values = np.full(len(column.sheet.frame), np.nan) if numbers is None else column.by_row(numbers)
     if variable.transform and np.isinf(values).any():
-        place = column.spelled().place_of_row(int(np.isinf(values).argmax()))
-        raise InputError(f"{place} is infinite, which a measurement cannot be")
+        place = column.as_text_column().place_of_row(int(np.isinf(values).argmax()))
+        raise InputError(f"{place} is infinite, which a continuous variable cannot be")
     return values
 
 
 def _read_column(
     column: Column, variable: Variable, reading: Reading, mark: str | None
 ) -> tuple[np.ndarray, Bools, Unseen]:
-    """Its codes or values, which of them are known, and the unseen cells."""
+    """Return a column's codes or values, which of them are known, and its unseen cells."""
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
         with np.errstate(over="ignore"):
             modelled = transform.apply(values)
-        is_unseen = transform.is_wild(values) | (np.abs(modelled) > _MOST_DEVIATIONS)
+        is_unseen = transform.is_wild(values) | (np.abs(modelled) > _MAX_STANDARD_DEVIATIONS)
         if transform.log_shift is not None:
             is_unseen |= values <= -transform.log_shift
         is_known = ~(is_unseen | np.isnan(values))
@@ -138,20 +157,23 @@ def _read_column(
     has_labels = isinstance(column, TextColumn) and not {*column.present}.isdisjoint(
         variable.states
     )
-    if variable.cut_points and not has_labels:  # drawn rows have the bins' own
+    if variable.cut_points and not has_labels:  # sampled rows hold the labels of the bins
         values = _numbers(column, variable, reading, mark)
-        codes = np.where(np.isnan(values), _BLANK, np.searchsorted(variable.cut_points, values))
+        codes = np.where(
+            np.isnan(values), _MISSING_CODE, np.searchsorted(variable.cut_points, values)
+        )
     elif variable.kind == "empty":
-        codes = np.full(len(column.sheet.frame), _BLANK)
+        codes = np.full(len(column.sheet.frame), _MISSING_CODE)
     else:
-        codes = _states(column.spelled(), variable, reading, mark or ".")
+        codes = _states(column.as_text_column(), variable, reading, mark or ".")
     if reading.missing == "state" and variable.n_missing and variable.kind != "empty":
-        codes[codes == _BLANK] = len(variable.states) - 1
-    unseen = Unseen(np.flatnonzero(codes == _UNSEEN), np.zeros(0))
+        codes[codes == _MISSING_CODE] = len(variable.states) - 1
+    unseen = Unseen(np.flatnonzero(codes == _UNSEEN_CODE), np.zeros(0))
     return codes.clip(0).astype(np.uint16), codes >= 0, unseen
 
 
 def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[int, ColumnCells]:
+    """Return the cells of each variable that the sheet has, by node, and warn of absent ones."""
     number_of = {name: node for node, name in enumerate(dataset.names) if node != ignored}
     found: dict[int, ColumnCells] = {}
     for name, cells in zip(sheet.names, sheet.every_column(), strict=True):
@@ -172,16 +194,17 @@ def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[i
         sheet.warnings.append(
             f"{sheet.source} has no column {some(list(map(repr, absent)))}, "
             "so those values count as missing"
-            + (suggestion(absent[0], others) or ". Add a blank column if that is intended.")
+            + (suggestion(absent[0], others) or ". Add an empty column if that is intended.")
         )
     return found
 
 
-def _take_out_set_cells(
-    rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading, blanks: list[str]
+def _mark_interventions(
+    rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading, missing_texts: list[str]
 ) -> None:
+    """Mark the values that an intervention set, which do not count towards the likelihood."""
     assert reading.interventions
-    experiments = read_interventions(sheet, reading.interventions, blanks, dataset.names)
+    experiments = read_interventions(sheet, reading.interventions, missing_texts, dataset.names)
     for node, name in enumerate(dataset.names):
         is_set = np.array([name in names for names in experiments.names])[experiments.rows]
         rows.is_natural[node] &= ~is_set
@@ -201,22 +224,20 @@ def read_rows(
     codes = reading.missing_codes({*sheet.names, *dataset.names, *dataset.left_out})
     reading = replace(reading, missing_values=codes.everywhere)
     for node, cells in _find_columns(sheet, dataset, ignored).items():
-        kind = NumberColumn if cells.dtype.kind in "iuf" else TextColumn
-        name = dataset.variables[node].name
-        columns[node] = kind(name, cells, sheet, codes.everywhere, codes.by_column.get(name, ()))
+        columns[node] = make_column(dataset.variables[node].name, cells, sheet, codes)
     mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
-    n_nodes, n_rows = len(dataset.variables), len(sheet.frame)
+    n_nodes = len(dataset.variables)
+    n_rows = len(sheet.frame)
     found: list[np.ndarray] = [np.zeros(n_rows, np.uint16)] * n_nodes
-    is_known, unseen = (
-        np.zeros((n_nodes, n_rows), bool),
-        [Unseen(np.zeros(0, int), np.zeros(0))] * n_nodes,
-    )
+    is_known = np.zeros((n_nodes, n_rows), bool)
+    unseen = [Unseen(np.zeros(0, int), np.zeros(0))] * n_nodes
     for node, column in columns.items():
         read = _read_column(column, dataset.variables[node], reading, mark)
         found[node], is_known[node], unseen[node] = read
     rows = NewRows(found, is_known, is_known.copy(), unseen)
-    for node in [node for node in columns if len(unseen[node].rows)][:1]:
-        rows.first_unseen = columns[node].spelled().place_of_row(unseen[node].rows[0])
+    if with_unseen := [node for node in columns if len(unseen[node].rows)]:
+        node = with_unseen[0]
+        rows.first_unseen = columns[node].as_text_column().place_of_row(unseen[node].rows[0])
     if reading.interventions is not None and reading.interventions in sheet.names:
-        _take_out_set_cells(rows, sheet, dataset, reading, codes.of(reading.interventions))
+        _mark_interventions(rows, sheet, dataset, reading, codes.of(reading.interventions))
     return rows

@@ -17,7 +17,7 @@ from islands.search.local_search import LocalSearch
 from islands.search.memetic import MemeticIsland
 from islands.search.plan import Plan
 from islands.search.published import PublishedIsland
-from islands.tables.limits import MOST_PARENTS
+from islands.tables.limits import MAX_PARENTS
 
 MOST_VARIABLES = 64
 _MOST_CELLS = 500_000_000  # a generation cannot be interrupted, and this one takes seconds
@@ -78,7 +78,7 @@ class PublishedPlan(Plan):
 
     @property
     def parent_limit(self) -> int:
-        return MOST_PARENTS
+        return MAX_PARENTS
 
     def check(self) -> None:
         super().check()

@@ -1,29 +1,31 @@
-"""The largest tables that are taken."""
+"""Limits on the size of a table, and the checks that enforce them."""
 
 from islands.errors import InputError
 
-MOST_COLUMNS = 50_000
-MOST_ROWS = 50_000_000
-MOST_CELLS = 1_000_000_000
-MOST_STATES = 10_000
-MOST_PARENTS = 48
-MOST_TEXT_BYTES = 4 << 30
-MOST_BITSET_BYTES = 16 << 30
+MAX_COLUMNS = 50_000
+MAX_ROWS = 50_000_000
+MAX_TABLE_CELLS = 1_000_000_000
+MAX_STATES = 10_000
+MAX_PARENTS = 48
+MAX_TEXT_BYTES = 4 << 30
+MAX_BITSET_BYTES = 16 << 30  # counting needs one bit for each state in each row
 
 
 def check_shape(source: str, n_rows: int, n_columns: int) -> None:
-    for size, most, what in (
-        (n_columns, MOST_COLUMNS, "columns"),
-        (n_rows, MOST_ROWS, "rows"),
-        (n_rows * n_columns, MOST_CELLS, "cells"),
+    """Raise InputError if a table has too many columns, rows or cells."""
+    for size, limit, what in (
+        (n_columns, MAX_COLUMNS, "columns"),
+        (n_rows, MAX_ROWS, "rows"),
+        (n_rows * n_columns, MAX_TABLE_CELLS, "cells"),
     ):
-        if size > most:
-            raise InputError(f"{source} has {size:,} {what}; the limit is {most:,}")
+        if size > limit:
+            raise InputError(f"{source} has {size:,} {what}; the limit is {limit:,}")
 
 
 def check_states(source: str, n_states: int, n_rows: int) -> None:
-    if n_states * n_rows > 8 * MOST_BITSET_BYTES:
+    """Raise InputError if the total number of states times the number of rows is too large."""
+    if n_states * n_rows > 8 * MAX_BITSET_BYTES:
         raise InputError(
             f"{source} has {n_states:,} states in all and {n_rows:,} rows; "
-            f"their product is past the limit of {8 * MOST_BITSET_BYTES:,}"
+            f"their product is past the limit of {8 * MAX_BITSET_BYTES:,}"
         )

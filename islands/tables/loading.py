@@ -1,4 +1,4 @@
-"""From a file or a data frame to a sheet.
+"""Load a file, a data frame or an array as a `Sheet`.
 
 pandas is imported where it is used, so that only the rank that reads the table loads it.
 """
@@ -13,43 +13,57 @@ import numpy as np
 
 from islands.errors import InputError
 from islands.files import from_text_cell
-from islands.tables.boundaries import HEAD_ROWS, Layout, numbered_names
-from islands.tables.headers import count_extra_headers
+from islands.tables.boundaries import HEAD_ROWS, TableBoundaries, numbered_names
 from islands.tables.limits import check_shape
 from islands.tables.numbers import fitting_marks
 from islands.tables.other_formats import refuse_other_text
 from islands.tables.plain_numbers import PlainNumbers, find_plain_numbers, missing_token
 from islands.tables.settings import Reading
 from islands.tables.sheet import Sheet, normalised
-from islands.tables.sources import XLSX, Rows, opened, text_rows
-from islands.tables.stray_rows import drop_repeated_headers, drop_totals
-from islands.tables.transpose import turned_frame, turned_rows
+from islands.tables.sources import XLSX, TextRows, opened, read_text_rows
+from islands.tables.stray_rows import (
+    count_extra_headers,
+    drop_repeated_headers,
+    drop_totals,
+    warn_of_extra_header,
+)
+from islands.tables.transpose import transposed_frame, transposed_rows
 from islands.tables.typed_files import read_typed_file
 from islands.tables.workbooks import workbook_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_OPENING_BYTES = 1 << 16
+_N_FIRST_BYTES = 1 << 16
 _AS_TEXT = Reading(categorical=("*",))
 
 
-def _read_cells(source: str, found: Rows, layout: Layout, reading: Reading) -> Sheet:
-    """Numbers are parsed at once if they stay measurements, and read again if that fails."""
+def _read_cells(
+    source: str, text_rows: TextRows, boundaries: TableBoundaries, reading: Reading
+) -> Sheet:
+    """Parse the cases into a sheet.
+
+    Columns that are clearly continuous are parsed directly as numbers, which is fast. If one of
+    them turns out to hold a word, the file is parsed again: with that word as the missing value if
+    it is one, and otherwise with that column as text.
+    """
     from islands.tables.parsing import parse
 
     plain = PlainNumbers()
     if reading.bins is None:
-        names = [from_text_cell(normalised(name)) for name in layout.header]
+        names = [from_text_cell(normalised(name)) for name in boundaries.header]
         reading = replace(reading, missing_values=reading.missing_codes(names).everywhere)
-        plain = find_plain_numbers(names, layout.first_cases, found.delimiter, reading)
-    layout.first_cases.clear()  # those of a wide table take much memory
+        plain = find_plain_numbers(names, boundaries.first_cases, text_rows.delimiter, reading)
+    boundaries.first_cases.clear()  # in a wide table, these take much memory
     while True:
-        frame = parse(found, layout, plain)
+        frame = parse(text_rows, boundaries, plain)
         dtypes = frame.dtypes.tolist()
-        if not (failed := [place for place in plain.places if dtypes[place].kind not in "iuf"]):
-            frame.columns = layout.header
-            return Sheet(source, frame, found.delimiter, plain.mark, plain.blank or "", found.empty)
+        failed = [place for place in plain.places if dtypes[place].kind not in "iuf"]
+        if not failed:
+            frame.columns = boundaries.header
+            return Sheet(
+                source, frame, text_rows.delimiter, plain.mark, plain.blank or "", text_rows.empty
+            )
         if plain.blank is None and (token := missing_token(frame[failed[0]], reading)):
             plain = plain._replace(blank=token)
         else:
@@ -58,54 +72,58 @@ def _read_cells(source: str, found: Rows, layout: Layout, reading: Reading) -> S
 
 
 def _listed_as_missing(reading: Reading) -> set[str]:
+    """Return every text that --missing-values lists, whether for all columns or for one."""
     return {text for item in reading.missing_values or () for text in (item, item.split("=")[-1])}
 
 
-def _note_extra_header(sheet: Sheet, line: int, cells: list[str]) -> None:
-    sheet.extra_headers.append(list(map(sheet.text, cells)))
-    example = max(sheet.extra_headers[-1], key=len)
-    sheet.warnings.append(
-        f"Left out {sheet.row_word} {line}, a second header of units or descriptions "
-        f"such as {example[:40]!r}."
-    )
-
-
 def _from_rows(
-    source: str, found: Rows, reading: Reading, finds_headers: bool, known: Collection[str]
+    source: str,
+    text_rows: TextRows,
+    reading: Reading,
+    drops_stray_rows: bool,
+    known: Collection[str],
 ) -> Sheet:
-    is_turned = reading.variables_in_rows
-    layout = outer = Layout(source, found, not reading.no_header, known=() if is_turned else known)
-    if is_turned:
-        found = turned_rows(source, found, outer)
-        layout = Layout(source, found, may_have_titles=False, known=known)
-    if finds_headers and (is_turned or not reading.no_header):
-        header = layout.header
-        layout.pass_over(
-            count_extra_headers(layout.first_cases, header, _listed_as_missing(reading))
+    """Make a sheet of the rows of a text file or a workbook."""
+    is_transposed = reading.variables_in_rows
+    file_boundaries = TableBoundaries(
+        source, text_rows, not reading.no_header, known=() if is_transposed else known
+    )
+    boundaries = file_boundaries
+    if is_transposed:
+        text_rows = transposed_rows(source, text_rows, file_boundaries)
+        boundaries = TableBoundaries(source, text_rows, may_have_titles=False, known=known)
+    if drops_stray_rows and (is_transposed or not reading.no_header):
+        header = boundaries.header
+        boundaries.skip_extra_headers(
+            count_extra_headers(boundaries.first_cases, header, _listed_as_missing(reading))
         )
-    check_shape(source, found.n_lines, len(layout.header))
-    sheet = _read_cells(source, found, layout, reading)
-    sheet.notes += outer.notes
-    if known and (blank_lines := layout.blank_cases()):
+    check_shape(source, text_rows.n_lines, len(boundaries.header))
+    sheet = _read_cells(source, text_rows, boundaries, reading)
+    sheet.notes += file_boundaries.notes
+    if known and (blank_lines := boundaries.empty_case_lines()):
         sheet.frame = sheet.frame.reindex(sheet.frame.index.union(blank_lines))
-    if found.encoding not in ("ascii", "utf_8", "utf_16", "utf_32"):
-        sheet.notes.append(f"Read the text as {found.encoding}; --encoding names another.")
-    if is_turned:
-        sheet.row_word, case_names = "column", outer.header[1:]
-        are_measured = fitting_marks(case_names) and not "".join(case_names).isdigit()
-        if are_measured or len(set(case_names)) < len(case_names):
+    if text_rows.encoding not in ("ascii", "utf_8", "utf_16", "utf_32"):
+        sheet.notes.append(f"Read the text as {text_rows.encoding}; --encoding names another.")
+    if is_transposed:
+        sheet.row_word = "column"
+        case_names = file_boundaries.header[1:]
+        look_like_values = fitting_marks(case_names) and not "".join(case_names).isdigit()
+        if look_like_values or len(set(case_names)) < len(case_names):
             sheet.warnings.append(
                 "Took the first row for the cases' names; give --no-header if it is a variable."
             )
-    for line, cells in layout.extra_headers:
-        _note_extra_header(sheet, line, cells)
-    if finds_headers:
+    for line, cells in boundaries.extra_headers:
+        warn_of_extra_header(sheet, line, cells)
+    if drops_stray_rows:
         drop_totals(sheet)
     return sheet
 
 
 def _index_as_columns(frame: "DataFrame") -> tuple["DataFrame", list[str]]:
-    """As in the frame's CSV file, but for an index that only counts. Also those that are keys."""
+    """Turn a frame's index into columns, unless it is unnamed and only identifies the rows.
+
+    Return the new frame, and the names of the former index levels whose values are all distinct.
+    """
     import pandas as pd
 
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
@@ -123,26 +141,27 @@ def _index_as_columns(frame: "DataFrame") -> tuple["DataFrame", list[str]]:
     return pd.concat([*columns, frame], axis=1), keys
 
 
-def _from_frame(source: str, frame: "DataFrame", reading: Reading, finds_headers: bool) -> Sheet:
+def _from_frame(source: str, frame: "DataFrame", reading: Reading, drops_stray_rows: bool) -> Sheet:
+    """Make a sheet of a pandas frame. Its rows are numbered from 1 for messages."""
     if reading.variables_in_rows:
-        frame = turned_frame(frame)
+        frame = transposed_frame(frame)
     elif reading.no_header:
         frame = frame.set_axis(numbered_names(frame.shape[1]), axis=1)
     frame, keys = _index_as_columns(frame)
     sheet = Sheet(source, frame.set_axis(range(1, len(frame) + 1)), keys=keys)
-    # A row of words would have left no column its type.
-    if finds_headers and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
+    # A row of units or descriptions would have made every column one of objects.
+    if drops_stray_rows and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
         top = frame.iloc[:HEAD_ROWS, :HEAD_ROWS].astype(object)
         head = [list(map(sheet.text, row)) for row in top.where(top.notna(), "").to_numpy()]
         n_extra = count_extra_headers(head, sheet.names[:HEAD_ROWS], _listed_as_missing(reading))
         for row in range(n_extra):
-            _note_extra_header(sheet, row + 1, frame.iloc[row].dropna().tolist())
+            warn_of_extra_header(sheet, row + 1, frame.iloc[row].dropna().tolist())
         sheet.frame = sheet.frame.iloc[n_extra:]
     return sheet
 
 
 def _from_polars(table: Any) -> "DataFrame":
-    """By way of numpy, since `to_pandas` needs pyarrow."""
+    """Convert a polars frame to pandas by way of numpy, since `to_pandas` needs pyarrow."""
     import pandas as pd
 
     def converted(column: Any) -> Any:
@@ -183,22 +202,24 @@ def read_stream(
 ) -> Sheet:
     """Read a file, whose first bytes tell its format. The arguments are as for `read_sheet`."""
     has_cases = reading is not None
-    finds_headers = has_cases and not known
+    drops_stray_rows = has_cases and not known
     reading = reading or _AS_TEXT
-    opening = stream.read(_OPENING_BYTES)
+    first_bytes = stream.read(_N_FIRST_BYTES)
     stream.seek(0)
-    if (frame := read_typed_file(stream, path, opening, reading)) is not None:
-        sheet = _from_frame(str(path), frame, reading, finds_headers)
+    if (frame := read_typed_file(stream, path, first_bytes, reading)) is not None:
+        sheet = _from_frame(str(path), frame, reading, drops_stray_rows)
     else:
-        if opening.startswith(XLSX):
-            found = workbook_rows(stream, path, reading.sheet)
+        if first_bytes.startswith(XLSX):
+            text_rows = workbook_rows(stream, path, reading.sheet)
         else:
-            refuse_other_text(path, opening)
-            # A list that holds for all columns replaces our rules.
-            told = reading.missing_values
-            keeps_rules = told is None or (told != () and all("=" in item for item in told))
-            found = text_rows(stream, path, reading.encoding, has_cases and keeps_rules, known)
-        sheet = _from_rows(str(path), found, reading, finds_headers, known)
+            refuse_other_text(path, first_bytes)
+            # Missing values that are listed for all columns replace the default rules.
+            listed = reading.missing_values
+            keeps_rules = listed is None or (listed != () and all("=" in item for item in listed))
+            text_rows = read_text_rows(
+                stream, path, reading.encoding, has_cases and keeps_rules, known
+            )
+        sheet = _from_rows(str(path), text_rows, reading, drops_stray_rows, known)
     if not known:
         drop_repeated_headers(sheet)
     return sheet
@@ -207,9 +228,11 @@ def read_stream(
 def read_sheet(table: Any, reading: Reading | None = None, known: Collection[str] = ()) -> Sheet:
     """Read a pandas or polars frame, an array, a list of lists or a file.
 
-    With no `reading` it is a list of names, such as arcs: all text, with no units or totals.
-    New rows come with the `known` names of a run's columns. These tell which row is the header,
-    and every row below that is kept.
+    Without `reading`, the table is taken to hold names, as a list of arcs does. All its cells are
+    then read as text, and no row of units or totals is looked for.
+
+    When new rows are read for a learned network, `known` holds the column names of its training
+    table. They identify the header, and every row below the header is kept.
     """
     if isinstance(table, Sheet):
         return table
@@ -217,11 +240,14 @@ def read_sheet(table: Any, reading: Reading | None = None, known: Collection[str
         with opened(Path(table)) as stream:
             return read_stream(stream, Path(table), reading, known)
     if hasattr(table, "iloc") and hasattr(table, "columns"):
-        source, frame = "the data frame", table
+        source = "the data frame"
+        frame = table
     elif hasattr(table, "get_columns"):
-        source, frame = "the data frame", _from_polars(table)
+        source = "the data frame"
+        frame = _from_polars(table)
     elif isinstance(table, np.ndarray | list | tuple):
-        source, frame = "the array", frame_of_rows(table)
+        source = "the array"
+        frame = frame_of_rows(table)
     else:
         raise InputError(
             "a table is a file's name, a data frame, an array or a list of lists, "

@@ -1,4 +1,4 @@
-"""The one spelling by which names and labels are matched."""
+"""Normalise names and labels, so that texts that look the same compare equal."""
 
 import unicodedata
 

@@ -1,4 +1,4 @@
-"""Files that are not read as tables, each refused by name and with what to do instead."""
+"""Refuse the files that cannot be read as tables, naming the format and what to do instead."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,7 @@ from islands.errors import InputError
 _FROM_R = "in R, save a table with write.csv(), or a bnlearn network with write.bif()"
 _AS_CSV = "save the table as CSV, Parquet or xlsx"
 _UNPACK = "unpack it first; only gzip is read as it is"
+# By suffix: what the file is, and what the user can do instead.
 _BINARY = {
     ".rds": ("an R object", _FROM_R),
     ".rda": ("an R workspace", _FROM_R),
@@ -49,7 +50,7 @@ _TEXT = {
     ".xml": ("an XML file, not a table", _AS_CSV),
     ".html": ("a web page", _AS_CSV),
 }
-# Tetrad's form: the sample size, the names, and then rows of one, two and more numbers.
+# Tetrad's covariance file: the sample size, the names, and then the lower triangle.
 _NUMBER = rb"[-+.\deE]+"
 _TRIANGLE = re.compile(
     rb"\s*(/covariance\s+)?\d+\s*\n.+\n\s*%s\s*\n\s*%s[ \t,]+%s\s*(\n|$)" % ((_NUMBER,) * 3),
@@ -58,12 +59,15 @@ _TRIANGLE = re.compile(
 
 
 def suffix_of(path: Path) -> str:
-    """A file's suffix, in lower case and less any .gz."""
+    """Return a file's suffix in lower case, ignoring a final .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def unreadable(path: Path, otherwise: str) -> InputError:
-    """The error for a file that could not be read. It names the format if the suffix does."""
+    """Return the error for an unreadable file.
+
+    It names the format if the suffix is a known one, and gives the reason `otherwise` if not.
+    """
     if suffix_of(path) not in _BINARY:
         return InputError(f"{path} {otherwise}")
     name, advice = _BINARY[suffix_of(path)]
@@ -77,23 +81,23 @@ def _covariance_error(source: object) -> InputError:
     )
 
 
-def refuse_other_text(path: Path, opening: bytes) -> None:
+def refuse_other_text(path: Path, first_bytes: bytes) -> None:
     """Refuse text that is known not to be a table, by its suffix or its first bytes."""
     if suffix_of(path) in _TEXT:
         name, advice = _TEXT[suffix_of(path)]
         raise InputError(f"{path} is {name}; {advice}")
-    if _TRIANGLE.match(opening):
+    if _TRIANGLE.match(first_bytes):
         raise _covariance_error(path)
 
 
 def refuse_covariance(source: str, matrix: Floats) -> None:
-    """Refuse a square table that is symmetric, or one triangle, with variances on its diagonal."""
-    is_blank = np.isnan(matrix)
-    matrix = np.where(is_blank, matrix.T, matrix)
+    """Raise InputError if a square table is a covariance matrix, or one triangle of one."""
+    is_missing = np.isnan(matrix)
+    matrix = np.where(is_missing, matrix.T, matrix)
     if len(matrix) < 3 or not np.isfinite(matrix).all() or (matrix.diagonal() <= 0).any():
         return
-    deviations = np.sqrt(matrix.diagonal())
-    correlations = matrix / deviations / deviations[:, None]
+    standard_deviations = np.sqrt(matrix.diagonal())
+    correlations = matrix / standard_deviations / standard_deviations[:, None]
     is_symmetric = np.allclose(correlations, correlations.T)
     # A few small integers can be symmetric by chance.
     if is_symmetric and np.abs(correlations).max() < 1.001 and (matrix % 1).any():

@@ -10,7 +10,7 @@ from islands.settings import name_list, one_of, option, switch, text, whole
 from islands.tables.names import normalised
 from islands.tables.sources import cell_text
 
-USUAL_BINS = 3  # where measurements must be binned, and no number is given
+DEFAULT_BINS = 3  # used where continuous variables must be binned and --bins is not given
 # Reasons for leaving a column out. Each completes the phrase "left out ...".
 AS_ASKED = "as asked"
 AS_INTERVENTIONS = "as the interventions"
@@ -23,7 +23,7 @@ def _names(value: Any) -> tuple[str, ...]:
 
 
 def _missing_values(value: Any) -> tuple[str, ...] | None:
-    """From Python, a mapping gives each column's own code or codes."""
+    """Parse --missing-values. From Python, a mapping may give each column its own codes."""
 
     def as_list(codes: Any) -> list[Any]:
         return (
@@ -37,18 +37,22 @@ def _missing_values(value: Any) -> tuple[str, ...] | None:
 
 
 class MissingCodes(NamedTuple):
-    everywhere: tuple[str, ...] | None  # these replace the usual words for "missing"
-    by_column: dict[str, list[str]]  # and these are added
+    """These are the texts that the user has listed as missing values."""
+
+    everywhere: tuple[str, ...] | None  # for all columns; they replace the default words
+    by_column: dict[str, list[str]]  # for single columns; they are added to the others
 
     def of(self, name: str) -> list[str]:
+        """Return all the listed texts that apply to the column `name`."""
         return [*(self.everywhere or ()), *self.by_column.get(name, ())]
 
 
 def _column(value: Any) -> str:
-    """A frame's columns may be numbered."""
+    """Parse the name of one column, which may be an integer if the table is a data frame."""
     return normalised(text(str(value) if isinstance(value, Integral) else value))
 
 
+# The docstring is the heading of these options in --help.
 @dataclass(frozen=True)
 class Reading:
     """reading the table"""
@@ -58,24 +62,28 @@ class Reading:
     )
     exclude: tuple[str, ...] = option((), _names, "A,B", "leave these columns out")
     categorical: tuple[str, ...] = option(
-        (), _names, "A,B", "take each value of these columns as a state; * for all"
+        (), _names, "A,B", "read these columns as categorical variables; * for all"
     )
-    numeric: tuple[str, ...] = option((), _names, "A,B", "take these columns for measurements")
+    numeric: tuple[str, ...] = option(
+        (), _names, "A,B", "read these columns as continuous variables"
+    )
     bins: int | None = option(
-        None, whole(2, 1000), "N", "cut each measurement into N quantile bins"
+        None, whole(2, 1000), "N", "cut each continuous variable into N quantile bins"
     )
     missing_values: tuple[str, ...] | None = option(
         None, _missing_values, "A,B",
-        "what stands for a missing value, besides an empty cell; age=-99 for one column",
+        "the texts that mean a missing value, besides an empty cell; age=-99 for one column",
     )  # fmt: skip
     missing: str = option(
         "impute", one_of("impute", "state", "drop"), "HOW",
-        "impute missing cells, make them a state, or drop their rows",
+        "impute missing values, make them a state, or drop their rows",
     )  # fmt: skip
     interventions: str | None = option(
-        None, _column, "COLUMN", "it names the variables that were set in each row, as A;B"
+        None, _column, "COLUMN", "the column that names each row's intervention targets, as A;B"
     )
-    counts: str | None = option(None, _column, "COLUMN", "it tells how many cases each row is")
+    counts: str | None = option(
+        None, _column, "COLUMN", "the column that gives the number of cases in each row"
+    )
     no_header: bool = option(
         False, switch, "", "the table has no header: name the columns V1, V2, ..."
     )
@@ -83,15 +91,20 @@ class Reading:
         False, switch, "", "each row is a variable, with its name first"
     )
     decimal: str | None = option(
-        None, one_of(".", ","), "MARK", "the decimal mark, where the table leaves it open"
+        None, one_of(".", ","), "MARK", "the decimal mark, for a table in which it is ambiguous"
     )
     encoding: str | None = option(None, text, "NAME", "the table's text encoding")
     sheet: str | None = option(None, text, "NAME", "the workbook's sheet to read")
 
     def missing_codes(self, names: Collection[str]) -> MissingCodes:
-        """`age=-99` is a column's own code if the table has that column."""
-        everywhere, by_column = [], defaultdict(list)
+        """Split --missing-values into codes for all columns and codes for single columns.
+
+        An item such as `age=-99` belongs to one column if `age` is among `names`.
+        """
+        everywhere = []
+        by_column = defaultdict(list)
         for item in self.missing_values or ():
+            # A name may itself contain "=", so the longest one that matches is taken.
             cuts = (
                 at for at, mark in enumerate(item) if mark == "=" and item[:at].strip() in names
             )
@@ -99,12 +112,12 @@ class Reading:
                 by_column[item[:cut].strip()].append(item[cut + 1 :].strip())
             else:
                 everywhere.append(item)
-        return MissingCodes(
-            tuple(everywhere) or None if by_column else self.missing_values, dict(by_column)
-        )
+        if not by_column:
+            return MissingCodes(self.missing_values, {})
+        return MissingCodes(tuple(everywhere) or None, dict(by_column))
 
     @property
     def roles(self) -> dict[str, str]:
-        """The columns that describe the rows, each with the reason why it is no variable."""
+        """Return the columns of interventions and counts, each with why it is not a variable."""
         roles = ((self.interventions, AS_INTERVENTIONS), (self.counts, AS_COUNTS))
         return {name: role for name, role in roles if name is not None}

@@ -1,4 +1,4 @@
-"""Files as numbered rows of text: delimited text, plain or gzipped."""
+"""Open and decode files, plain or gzipped, and split delimited text into numbered rows."""
 
 import codecs
 import csv
@@ -23,49 +23,55 @@ from islands.tables.dialects import (
     with_tabs,
     without_bare_na,
 )
-from islands.tables.limits import MOST_TEXT_BYTES
+from islands.tables.limits import MAX_TEXT_BYTES
 from islands.tables.names import normalised
 from islands.tables.other_formats import unreadable
 
-Row = tuple[int, int, str]  # the line's number, its number of cells, and its delimited text
+TextRow = tuple[int, int, str]  # the line's number, its number of cells, and its delimited text
 
-XLSX, PARQUET = b"PK\x03\x04", b"PAR1\x15"  # how such files begin
+# The bytes with which these formats begin.
+XLSX = b"PK\x03\x04"
+PARQUET = b"PAR1\x15"
 _SAMPLED_TEXT = 1 << 22
 
 
-class Rows(NamedTuple):
-    """The rows that are not blank."""
+class TextRows(NamedTuple):
+    """These are the non-empty rows of a file as delimited text, with what is known of the file."""
 
-    rows: Callable[[], Iterator[Row]]  # from the top at each call
-    n_lines: int  # known before the rows are read, so that too many are refused at once
+    rows: Callable[[], Iterator[TextRow]]  # each call starts again from the top
+    n_lines: int  # about how many follow the header, so that too many are refused before parsing
     delimiter: str = ","
     encoding: str = "utf_8"
-    utf8: BinaryIO | None = None  # the text itself
-    tally: Counter[str] | None = None  # how often it has each character that gives it a layout
-    empty: str = ""  # what the file has for an empty cell
-    empty_lines: Collection[int] = ()  # of the rows, as far as read, whose cells are all blank
+    utf8: BinaryIO | None = None  # the whole text, which pandas can parse directly
+    tally: Counter[str] | None = None  # the counts of delimiters, quotes and control characters
+    empty: str = ""  # "NA" if R's unquoted NA has been replaced by empty cells
+    empty_lines: Collection[int] = ()  # the lines, as far as read, whose cells are all empty
 
     def cells(self, text: str) -> list[str]:
+        """Split the text of one row into its cells."""
         if '"' not in text and " " not in text:
             return text.split(self.delimiter)
         return next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True))
 
 
 def _blocks(stream: BinaryIO, path: Path) -> Iterator[bytes]:
+    """Yield a stream's bytes in blocks, and raise InputError once they pass the size limit."""
     size = 0
     while block := stream.read(1 << 18):
-        if (size := size + len(block)) > MOST_TEXT_BYTES:
-            raise InputError(f"{path} holds more than the limit of {MOST_TEXT_BYTES >> 30} GB")
+        size += len(block)
+        if size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} holds more than the limit of {MAX_TEXT_BYTES >> 30} GB")
         yield block
 
 
 def whole_content(stream: BinaryIO, path: Path) -> bytes:
+    """Read the rest of a stream, within the size limit."""
     return b"".join(_blocks(stream, path))
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
-    """A file's bytes, unzipped, in a stream that can be rewound even if the file is a pipe."""
+    """Open a plain or gzipped file as a stream that can be rewound, even if it is a pipe."""
     with explained(f"read {path}"), path.open("rb") as file:
         is_zipped = file.peek(2)[:2] == b"\x1f\x8b"
         stream = file if file.seekable() else io.BytesIO(whole_content(file, path))
@@ -76,12 +82,13 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return the content of a file, unzipped."""
     with opened(path) as stream:
         return whole_content(stream, path)
 
 
 def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and its encoding."""
+    """Return the decoded text and the name of its encoding, which is detected unless given."""
     try:
         if encoding:
             return content.decode(encoding), encoding
@@ -96,14 +103,14 @@ def decode(content: bytes, path: Path, encoding: str | None = None) -> tuple[str
 
 
 def as_text(content: bytes, path: Path) -> str:
-    """Empty for a workbook or a Parquet file."""
+    """Decode a file's content. Return "" for a workbook or a Parquet file, which are not text."""
     if content.startswith((XLSX, PARQUET)):
         return ""
     return decode(content, path)[0].lstrip("\ufeff")
 
 
 def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
-    """None unless the stream is UTF-8, which is read a block at a time."""
+    """Count the delimiters, quotes and control characters. Return None if the text is not UTF-8."""
     tally: Counter[str] = Counter()
     check = codecs.getincrementaldecoder("utf_8")().decode
     try:
@@ -119,19 +126,27 @@ def _tally(stream: BinaryIO, path: Path) -> Counter[str] | None:
 
 
 def joined(cells: Iterable[str], delimiter: str = ",") -> str:
+    """Join cells into the text of one row, quoting each of them."""
     return delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
 def _split(
     lines: Iterator[str], delimiter: str, path: Path, empty: set[int], has_one_column: bool
-) -> Iterator[Row]:
-    """Cells are counted here because pandas pads a short row in silence, and gives no lines."""
+) -> Iterator[TextRow]:
+    """Yield each non-empty row, and add to `empty` the lines of the rows of empty cells.
+
+    Cells are counted here because pandas silently pads a short row, and reports no line numbers.
+    """
+    # Only lines with quotes need the csv module. It is handed such a line through `held`, and
+    # takes further lines itself if a quoted cell spans several.
     held: list[str] = []
     quoted = iter(lambda: held.pop() if held else next(lines), None)
     reader = csv.reader(quoted, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line, blanks = 1, delimiter + " \t"
-    for text in lines:
-        text, whole_line, span = text.rstrip("\r\n\x1a"), text, 1
+    line = 1
+    blanks = delimiter + " \t"
+    for whole_line in lines:
+        text = whole_line.rstrip("\r\n\x1a")  # old DOS files end in \x1a
+        span = 1  # the number of lines in this row
         if '"' in text:
             held.append(whole_line.rstrip("\x1a"))
             before = reader.line_num
@@ -144,6 +159,7 @@ def _split(
                 yield line, len(cells), text if span == 1 else joined(cells, delimiter)
             else:
                 empty.add(line)
+        # The first test is a shortcut for the second, which copies the whole line.
         elif text.lstrip(blanks)[:1].strip() or text.replace(delimiter, "").strip():
             yield line, text.count(delimiter) + 1, text
         elif delimiter in text or has_one_column:
@@ -151,17 +167,18 @@ def _split(
         line += span
 
 
-def text_rows(
+def read_text_rows(
     stream: BinaryIO,
     path: Path,
     encoding: str | None,
     finds_na: bool = False,
     known: Collection[str] = (),
-) -> Rows:
-    """Split delimited text into rows.
+) -> TextRows:
+    """Split delimited text into rows, after detecting its encoding and its delimiter.
 
-    With `finds_na`, R's bare NA among quoted labels becomes an empty cell. A first line that is
-    one of the `known` names heads a single column, whatever spaces and commas its cells have.
+    With `finds_na`, an unquoted NA among quoted labels, as R writes it, becomes an empty cell. If
+    the whole first line is one of the `known` column names, the file has a single column, whatever
+    spaces and commas its cells contain.
     """
     if encoding or (tally := _tally(stream, path)) is None or tally["\0"]:
         stream.seek(0)
@@ -176,6 +193,7 @@ def text_rows(
     present = [mark for mark in DELIMITERS if tally[mark]]
     lines.seek(0)
     sample = [lines.readline().lstrip("\ufeff")]
+    # A smaller sample is enough if there is no choice between delimiters.
     sample += lines.readlines(_SAMPLED_TEXT if len(present) > 1 else _SAMPLED_TEXT >> 4)
     has_one_column = normalised(sample[0]).strip('"') in known
     delimiter = "\t" if has_one_column else find_delimiter(sample, present)
@@ -183,26 +201,29 @@ def text_rows(
         stream = io.BytesIO()
         stream.writelines(with_tabs(line).encode() for line in chain(sample, lines))
         stream.seek(0)
-        delimiter, tally = "\t", _tally(stream, path) or tally
-        lines, sample = io.TextIOWrapper(stream, "utf-8", newline=""), list(map(with_tabs, sample))
+        delimiter = "\t"
+        tally = _tally(stream, path) or tally
+        lines = io.TextIOWrapper(stream, "utf-8", newline="")
+        sample = list(map(with_tabs, sample))
     has_bare_na = finds_na and quotes_every_label(sample, delimiter)
 
     empty: set[int] = set()
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TextRow]:
         lines.seek(0)
         texts = chain([lines.readline().lstrip("\ufeff")], lines)
-        found = _split(texts, delimiter, path, empty, has_one_column)
+        split = _split(texts, delimiter, path, empty, has_one_column)
         if has_bare_na:
-            return ((line, n, without_bare_na(text, delimiter)) for line, n, text in found)
-        return found
+            return ((line, n, without_bare_na(text, delimiter)) for line, n, text in split)
+        return split
 
-    n_lines, spelling = tally["\n"] - 1, "NA" * has_bare_na
-    return Rows(rows, n_lines, delimiter, encoding or "utf_8", stream, tally, spelling, empty)
+    n_lines = tally["\n"] - 1
+    spelling = "NA" if has_bare_na else ""
+    return TextRows(rows, n_lines, delimiter, encoding or "utf_8", stream, tally, spelling, empty)
 
 
 def cell_text(value: Any) -> str:
-    """A typed cell as it would be written in a CSV file."""
+    """Return a typed cell as it would be written in a CSV file, with 3.0 as "3"."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return "" if value is None else str(value)

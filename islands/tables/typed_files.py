@@ -1,4 +1,4 @@
-"""Files that store their columns' types: Parquet, Stata, SPSS and ARFF."""
+"""Read the formats that store their columns' types: Parquet, Stata, SPSS and ARFF."""
 
 import io
 from collections.abc import Collection
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def _read_parquet(stream: BinaryIO, path: Path) -> "DataFrame":
+    """Read a Parquet file, after checking its size from its metadata."""
     pyarrow = import_extra("pyarrow", "parquet")
     try:
         file = import_extra("pyarrow.parquet", "parquet").ParquetFile(stream)
@@ -60,6 +61,7 @@ def _read_labelled(
 
 
 def _read_arff(stream: BinaryIO, path: Path, encoding: str | None) -> "DataFrame":
+    """Read an ARFF file. Its nominal attributes get the category dtype."""
     import pandas as pd
 
     arff = import_extra("arff", "tables", package="liac-arff")
@@ -76,16 +78,16 @@ def _read_arff(stream: BinaryIO, path: Path, encoding: str | None) -> "DataFrame
 
 
 def read_typed_file(
-    stream: BinaryIO, path: Path, opening: bytes, reading: Reading
+    stream: BinaryIO, path: Path, first_bytes: bytes, reading: Reading
 ) -> "DataFrame | None":
-    """Read a file by its first bytes or its suffix. None if it has none of these formats."""
+    """Read a file in one of these formats. Return None if it has some other format."""
     suffix = suffix_of(path)
-    if opening.startswith(PARQUET):
+    if first_bytes.startswith(PARQUET):
         return _read_parquet(stream, path)
-    # Text files are named .dta too, but only Stata's older formats have a zero byte.
-    if opening.startswith(b"<stata_dta>") or (suffix == ".dta" and b"\0" in opening):
+    # Stata's older formats have no signature. A zero byte tells them from text files named .dta.
+    if first_bytes.startswith(b"<stata_dta>") or (suffix == ".dta" and b"\0" in first_bytes):
         return _read_labelled(stream, path, "Stata", reading.encoding, reading.numeric)
-    if opening.startswith((b"$FL2", b"$FL3")):
+    if first_bytes.startswith((b"$FL2", b"$FL3")):
         return _read_labelled(stream, path, "SPSS", reading.encoding, reading.numeric)
     if suffix == ".arff":
         return _read_arff(stream, path, reading.encoding)

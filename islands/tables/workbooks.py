@@ -1,4 +1,4 @@
-"""An xlsx workbook's sheet as rows of text."""
+"""Read one sheet of an xlsx workbook as rows of text."""
 
 import warnings
 from pathlib import Path
@@ -6,15 +6,19 @@ from typing import Any, BinaryIO
 
 from islands.errors import InputError, suggestion
 from islands.tables.other_formats import unreadable
-from islands.tables.sources import Rows, cell_text, joined
+from islands.tables.sources import TextRows, cell_text, joined
 
 
 def _text(value: Any) -> str:
+    """Return a cell as a spreadsheet program would write it in a CSV file."""
     return str(value).upper() if isinstance(value, bool) else cell_text(value)
 
 
 def _may_be_formula(value: Any) -> bool:
-    """openpyxl gives a formula as its text, or as an object with a `ref` if it fills a range."""
+    """Return whether a cell's value may be a formula.
+
+    openpyxl gives a formula as its text, or as an object with a `ref` if it fills a range.
+    """
     return value.startswith("=") if isinstance(value, str) else hasattr(value, "ref")
 
 
@@ -36,6 +40,7 @@ def _put_saved_values(rows: list[list[Any]], stream: BinaryIO, path: Path, title
 
 
 def _filled_sheets(stream: BinaryIO, path: Path, sheet: str | None) -> dict[str, list[list[str]]]:
+    """Return the rows of each non-empty sheet by its title, or only those of the named sheet."""
     import openpyxl
 
     book = openpyxl.load_workbook(stream, read_only=True)
@@ -54,7 +59,7 @@ def _filled_sheets(stream: BinaryIO, path: Path, sheet: str | None) -> dict[str,
     return filled
 
 
-def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
+def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> TextRows:
     """Read the named sheet, or the only one that is not empty."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
@@ -70,4 +75,6 @@ def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> Rows:
     padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
     kept = [(line, width, joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
     lines = [line for line, _, _ in kept] or [0]
-    return Rows(kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines})
+    return TextRows(
+        kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines}
+    )

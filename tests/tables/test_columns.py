@@ -1,3 +1,5 @@
+"""Each column is read as the right kind of variable, or is left out and named."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,7 +58,7 @@ def test_a_star_among_labels_is_missing_where_the_numbers_use_it_too():
 
 
 @pytest.mark.parametrize("form", ["{}.5", "{},5", "${}.50", "{}.5%"])
-def test_measurements_are_binned_by_quantiles(form):
+def test_continuous_variables_are_binned_by_quantiles(form):
     dataset = read([form.format(value) for value in SHUFFLED], bins=4)
     assert dataset.variables[0].cut_points == [74.5, 149.5, 224.5]
     assert dataset.variables[0].states[:2] == ["(-inf, 74.5]", "(74.5, 149.5]"]

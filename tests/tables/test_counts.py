@@ -13,7 +13,7 @@ from support import write
 
 
 def counted_frame(seed):
-    """Each kind of column here is read otherwise if the counts are ignored."""
+    """Each kind of column here would be read differently if the counts are ignored."""
     rng, n_rows = np.random.default_rng(seed), 30
     dose = np.arange(n_rows) % 15
     counts = (400 * np.exp(-((dose - 7) ** 2) / 12)).astype(int) * (np.arange(n_rows) != 7)

@@ -37,7 +37,7 @@ def read(cells, **options):
 def test_days(cells):
     dataset = read(cells)
     assert dataset.values[0] - dataset.values.min() == pytest.approx(STEPS)
-    assert "'day' for a measurement, in days" in dataset.warnings[0]
+    assert "'day' as a continuous variable, in days" in dataset.warnings[0]
 
 
 @pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%b-%y", "%m/%Y", "%d/%m/%Y", "%m/%d/%Y"])
@@ -80,7 +80,7 @@ def test_what_cannot_be_ordered_is_left_out(cells):
     assert "order is in doubt" in read(cells).left_out["day"]
 
 
-def test_a_stamp_on_each_row_is_left_out_unless_asked_for():
+def test_a_timestamp_on_each_row_is_left_out_unless_asked_for():
     stamps = pd.date_range("2021", periods=50)
     assert "as dates" in read(stamps).left_out["day"]
     assert read(stamps, numeric=("day",)).values[0].tolist() == list(range(18628, 18678))

@@ -150,6 +150,6 @@ def test_errors_give_the_cause_and_the_place(content, message):
 
 
 def test_too_many_rows(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_ROWS", 30)
+    monkeypatch.setattr(limits, "MAX_ROWS", 30)
     with pytest.raises(InputError, match="40 rows; the limit is 30"):
         read(text())

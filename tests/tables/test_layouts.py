@@ -100,7 +100,7 @@ def test_labels_that_are_the_names_stay_cases():
     assert read("a,b\n" + "a,b\nb,b\na,a\nc,c\nc,c\n" * 4).n_rows == 20
 
 
-def test_rare_labels_in_the_first_row_stay_a_case_in_doubt():
+def test_rare_labels_in_the_first_row_stay_a_case_with_a_warning():
     text = LABELS.to_csv(index=False).replace("\n", "\nQ1,Q2,Q3\n", 1)
     assert read(text).n_rows == 151
     assert "line 2 occur nowhere else" in warnings(text)
@@ -123,7 +123,7 @@ def test_rs_bare_na_is_missing_and_a_quoted_one_is_a_label(delimiter):
     assert [(v.n_missing, v.missing_tokens) for v in dataset.variables] == [(1, ["NA"])] * 3
 
 
-def test_a_bare_na_among_bare_labels_is_a_label_in_doubt():
+def test_a_bare_na_among_bare_labels_is_a_label_with_a_warning():
     text = '"a","b"\nNA,"x"\nEU,"y"\n'
     assert read(text).variables[0].states == ["EU", "NA"]
     assert "'NA' is a state" in warnings(text)
@@ -147,15 +147,16 @@ def test_an_index_is_used_or_named(as_file):
 
 
 def test_variables_in_rows():
-    turned, expected = GENES.T, read(GENES).digest
-    turned.to_excel("t.xlsx")
-    turned.to_parquet("t.parquet")
-    described = turned.assign(about="a long story")[["about", *turned.columns]]
-    short_header = turned.to_csv(sep=" ", index_label=False)
-    files = "t.xlsx", "t.parquet", turned.to_csv(), described.to_csv(), short_header
-    for table in (*files, turned, turned.reset_index()):
+    transposed = GENES.T
+    expected = read(GENES).digest
+    transposed.to_excel("t.xlsx")
+    transposed.to_parquet("t.parquet")
+    described = transposed.assign(about="a long story")[["about", *transposed.columns]]
+    short_header = transposed.to_csv(sep=" ", index_label=False)
+    files = "t.xlsx", "t.parquet", transposed.to_csv(), described.to_csv(), short_header
+    for table in (*files, transposed, transposed.reset_index()):
         assert read(table, variables_in_rows=True).digest == expected
-    headless = turned.to_csv(header=False)
+    headless = transposed.to_csv(header=False)
     assert read(headless, variables_in_rows=True, no_header=True).digest == expected
     assert "--no-header" in warnings(headless, variables_in_rows=True)
 
@@ -167,12 +168,12 @@ def test_variables_in_rows():
         ("g,s1,s2\nx,1,2\ny,2,low\n", "column 3: 'low' in row 'y' is not a number"),
     ],
 )
-def test_errors_in_a_turned_table_give_its_own_places(text, message):
+def test_errors_in_a_transposed_table_give_its_own_places(text, message):
     with pytest.raises(InputError, match=message):
         read(text, variables_in_rows=True, numeric=("y",))
 
 
-def test_a_table_that_looks_turned_gets_advice():
+def test_a_table_that_looks_transposed_gets_advice():
     samples = GENES.T.set_axis([f"GSM{1000 + n}" for n in range(12)], axis=1)
     assert "--variables-in-rows" in warnings(samples.to_csv())
     assert "--variables-in-rows" not in warnings(GENES.T.to_csv())

@@ -1,4 +1,4 @@
-"""Nothing that changes the result happens in silence."""
+"""Every automatic decision that changes the result produces a warning."""
 
 import warnings
 
@@ -38,7 +38,11 @@ def test_quiet_prints_the_warnings_and_nothing_else():
         (["mild", "Mild."] * 100, {}, "kept apart in 1 column"),
         (["NA", "EU"] * 100, {}, "'NA' is a state"),
         (RNG.normal(size=200), {"score": "k2"}, "cut into 3 bins"),
-        (RNG.integers(21, size=200), {"bins": 3}, r"see --numeric\): c"),
+        (
+            RNG.integers(21, size=200),
+            {"bins": 3},
+            r"may be quantities: c\. Name a column in --numeric",
+        ),
     ],
 )
 def test_python_warns_at_the_callers_line(cells, options, message):
@@ -54,14 +58,14 @@ def test_what_was_asked_for_is_no_warning():
 
 @pytest.mark.parametrize("bins", [None, 3])
 def test_names_and_order_make_no_id(bins):
-    measured = {
+    continuous = {
         "body mass index": RNG.permutation(600)[:200],
         "NO": RNG.integers(400, size=200),
         "cell number": RNG.integers(10**6, size=200),
         "income": RNG.integers(1, 40, 200).cumsum(),
     }
     ids = {"Patient No.": RNG.integers(10**6, size=200), "index": RNG.permutation(600)[:200]}
-    assert list(read(pd.DataFrame(measured | ids), bins=bins).left_out) == list(ids)
+    assert list(read(pd.DataFrame(continuous | ids), bins=bins).left_out) == list(ids)
 
 
 @pytest.mark.parametrize("bins", [None, 3])
@@ -74,16 +78,16 @@ CODED = pd.DataFrame({"age": [-99, 30, 40, -98], "debt": [-99, 0, 5, "NA"], "x=y
 
 
 @pytest.mark.parametrize(
-    "told",
+    "listed",
     [
         "age=-99,age=-98.0,x=y=b",
         ["age = -99", "age=-98", "x=y=b"],
         {"age": [-99, -98.0], "x=y": "b"},
     ],
 )
-def test_missing_codes_of_single_columns(told):
+def test_missing_codes_of_single_columns(listed):
     for table in (CODED, write("t.csv", CODED.to_csv(index=False))):
-        states = [variable.states for variable in read(table, missing_values=told).variables]
+        states = [variable.states for variable in read(table, missing_values=listed).variables]
         assert states == [["30", "40"], ["-99", "0", "5"], ["?", "a"]]
 
 
@@ -92,7 +96,7 @@ def test_a_missing_code_for_no_column():
         read(CODED, missing_values={"agee": -99})
 
 
-def test_a_list_that_is_given_twice_goes_on(capsys):
+def test_a_list_that_is_given_twice_is_extended(capsys):
     twice = "--missing-values", "age=-99", "--missing-values", "debt=5"
     printed = command(capsys, "check", write("t.csv", CODED.to_csv(index=False)), *twice)
     assert "('-99', '5', 'NA')" in printed
