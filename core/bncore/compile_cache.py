@@ -1,4 +1,4 @@
-"""The folder of compiled kernels: where it is, who fills it, and whether it is whole."""
+"""The disk cache of compiled kernels, which many processes can safely share."""
 
 import atexit
 import gc
@@ -21,8 +21,10 @@ from filelock import SoftFileLease
 from llvmlite import binding
 from numba.core import event, serialize
 
-_ROOM_NEEDED = 8 << 20
-_LEASE_SECONDS = 15.0  # how long a compiler that has died or frozen can hold up the others
+from bncore.numba_support import require_compiler
+
+_ROOM_NEEDED = 8 << 20  # bytes of free space
+_LEASE_SECONDS = 15.0  # how long a dead or frozen process can keep the others waiting
 
 
 def _digest(data: bytes) -> str:
@@ -30,7 +32,11 @@ def _digest(data: bytes) -> str:
 
 
 def _fingerprint() -> str:
-    """Numba misses changes to a callee in another module, so any change names a new folder."""
+    """Return a hash of the engine's source, the compiler and the processor.
+
+    Numba does not notice a change to a called function in another module, so any change must lead
+    to a new folder.
+    """
     package = Path(__file__).parent
     build = (
         str(package),
@@ -46,7 +52,7 @@ def _fingerprint() -> str:
 
 @cache
 def folder() -> Path:
-    """The user's cache folder or, where that is not writable, a private temporary one."""
+    """Return the cache's folder: the user's own if it is writable, or else a temporary one."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     roots = (
         Path(os.environ.get("NUMBA_CACHE_DIR") or home, "islands"),
@@ -55,7 +61,7 @@ def folder() -> Path:
     for root in roots:
         with suppress(OSError):
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Cached code is executed, so another user's folder will not do.
+            # Cached code is executed, so a folder that another user owns is unsafe.
             if root.stat().st_uid == os.getuid():
                 chosen = root / _fingerprint()
                 chosen.mkdir(exist_ok=True)
@@ -69,10 +75,11 @@ def folder() -> Path:
 
 
 class KernelFiles:
-    """One kernel's machine code, in the place of numba's files, which share an index.
+    """The files of one kernel's machine code, which replace numba's own cache files.
 
-    Two writers can mix that index up, and damaged code can crash the process. Here each signature
-    has a file of its own, and one that fails its checksum is compiled again.
+    Numba's files share an index that two writers can corrupt, and damaged code can crash the
+    process. Here each signature has its own file, and one that fails its checksum is compiled
+    again.
     """
 
     def __init__(self, name: str) -> None:
@@ -82,17 +89,21 @@ class KernelFiles:
         return folder() / f"{self._name}-{_digest(repr(key).encode())}"
 
     def load(self, key: object) -> Any:
+        """Return the code that is stored under `key`, or None if it is absent or damaged."""
         with suppress(OSError, zlib.error):
             return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
         return None
 
     def save(self, key: object, code: Any) -> None:
+        """Store code under `key`, atomically."""
         draft = folder() / f"draft-{uuid.uuid4().hex}"
-        draft.write_bytes(zlib.compress(serialize.dumps(code), level=0))  # for the checksum
+        draft.write_bytes(zlib.compress(serialize.dumps(code), level=0))  # zlib adds a checksum
         draft.replace(self._path(key))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
+    """A listener that calls `announce` once, when numba first starts to compile."""
+
     def __init__(self, announce: Callable[[], None]) -> None:
         self._announce = cache(announce)
 
@@ -104,11 +115,13 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 def load_or_compile(group: str, exercise: Callable[[], None], announce: Callable[[], None]) -> None:
-    """Have the group of kernels that `exercise` calls ready. `announce` precedes any compiling.
+    """Load or compile the group of kernels that `exercise` calls.
 
-    One process compiles, while the others that share the folder and want that group sleep. It holds
-    a lease, since `flock` fails, hangs or binds only one node on some shared file systems.
+    `announce` is called before any compiling. One process compiles, while others that share the
+    folder and need the same group sleep. It holds a lease rather than a lock, since on some shared
+    file systems `flock` fails, hangs or applies to only one host.
     """
+    require_compiler()
     done = folder() / f"group-{_digest(group.encode())}"
     with ExitStack() as stack:
         if not done.exists():
@@ -116,7 +129,7 @@ def load_or_compile(group: str, exercise: Callable[[], None], announce: Callable
             if done.exists():
                 stack.close()
         if gc.isenabled():
-            gc.disable()  # it would take a tenth of the time
+            gc.disable()  # garbage collection would take a tenth of the compile time
             stack.callback(gc.enable)
         with event.install_listener("numba:compile", _Announcer(announce)):
             exercise()

@@ -1,4 +1,7 @@
-"""The ways in which a function is compiled."""
+"""The decorators that compile the engine's functions with numba.
+
+A *kernel* is called from Python. A *routine* is called only from compiled code.
+"""
 
 from collections.abc import Callable
 from functools import singledispatch, wraps
@@ -10,6 +13,7 @@ from numba import types
 from numba.extending import lower_builtin, register_jitable, type_callable
 
 from bncore import compile_cache
+from bncore.numba_support import require_internals
 from bncore.routine_compiler import RoutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,15 +21,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _ROUTINE = _OPTIONS | {"_nrt": False, "pipeline_class": RoutineCompiler}
 
-# Widens an array element, so that a routine is not compiled again for each size of integer.
+# Converts an integer to 64 bits, so that a routine is not compiled again for each size of integer.
 wide = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function, allocates: bool = True) -> Function:
-    """An entry point from Python. It may allocate, and its machine code is cached on disk.
+    """Compile a function that Python calls, and cache its machine code on disk.
 
-    It lets other threads run, so that a rank gives signs of life however long a call takes.
+    A kernel may allocate arrays. It releases the global interpreter lock, so that a rank's other
+    threads can show that it is alive however long a call takes.
     """
+    if numba.config.DISABLE_JIT:
+        return function
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
@@ -33,40 +40,59 @@ def kernel(function: Function, allocates: bool = True) -> Function:
     finally:
         numba.config.CACHE_DIR = users_folder
     name = f"{function.__module__}.{function.__name__}"
+    require_internals(compiled, "_cache")
+    require_internals(compiled._cache, "_cache_file")
     compiled._cache._cache_file = compile_cache.KernelFiles(name)
     return cast(Function, compiled)
 
 
 def frugal_kernel(function: Function) -> Function:
-    """An entry point that cannot allocate, as a routine cannot."""
+    """Compile a kernel that allocates no arrays, and so needs no reference counting."""
     return kernel(function, allocates=False)
 
 
-def routine(function: Function) -> Function:
-    """Called by kernels. It cannot allocate, which spares it all reference counting."""
-    return cast(Function, numba.njit(**_ROUTINE, no_cpython_wrapper=True)(function))
+def routine(function: Function, **options: Any) -> Function:
+    """Compile a function that only compiled code calls, with any further options for numba.
+
+    A routine cannot allocate arrays, which spares it all reference counting.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = numba.njit(**_ROUTINE, no_cpython_wrapper=True, **options)(function)
+    require_internals(compiled, "get_call_template")
+    template_for = compiled.get_call_template
+
+    def template_without_literals(positional: Any, named: Any) -> Any:
+        return template_for(tuple(map(types.unliteral, positional)), named)
+
+    # Numba would otherwise compile the routine again for each constant that a caller passes.
+    compiled.get_call_template = template_without_literals
+    return cast(Function, compiled)
 
 
 def vectorised(function: Function) -> Function:
-    """A routine whose sums may be reordered, so that its loops can use vector instructions."""
-    options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(Function, numba.njit(**_ROUTINE, **options)(function))
+    """Compile a routine whose sums may be reordered, so that it can use vector instructions."""
+    return routine(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inlined(function: Function) -> Function:
-    """A routine so small or so hot that passing its arrays would cost more than its work."""
+    """Compile a routine into its callers, where passing its arrays would cost more than its work.
+
+    The function can still be called from Python, uncompiled.
+    """
     return cast(Function, register_jitable(**_ROUTINE, forceinline=True)(function))
 
 
 def spliced(function: Function) -> Function:
-    """A routine that is pasted into its caller's source, and so may return a view."""
+    """Paste a routine into its callers before types are inferred, so that it may return a view."""
     return cast(Function, numba.njit(**_ROUTINE, inline="always")(function))
 
 
 def dispatched(default: Function) -> Function:
-    """A routine whose body is chosen, while compiling, by the class of its first argument.
+    """Declare a routine whose body is chosen at compile time by its first argument's class.
 
-    Passing a compiled function instead would defeat the disk cache.
+    Bodies are registered with `implements`. Passing a compiled function as an argument would do the
+    same job, but would defeat the disk cache.
     """
     generic = singledispatch(default)
     generic.register(object, routine(default))
@@ -87,7 +113,7 @@ def dispatched(default: Function) -> Function:
 
 
 def implements(generic: Any) -> Callable[[Function], Function]:
-    """The body of a dispatched routine, for the class that annotates the first argument."""
+    """Register a body of a `dispatched` routine, for the class annotating its first argument."""
 
     def register(function: Function) -> Function:
         kind = next(iter(function.__annotations__.values()))
