@@ -1,1 +1,1 @@
-"""The compiled engine: arrays in, arrays out. It knows nothing of MPI, pandas or HDF5."""
+"""The compiled engine, which takes and returns arrays and does not use MPI, pandas or HDF5."""

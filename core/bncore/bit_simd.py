@@ -40,7 +40,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any
 
 @intrinsic
 def broadcast(_: Any, word: Any) -> Any:
-    """The same 64-bit word in every lane."""
+    """Return a vector with the same 64-bit word in each of its four lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.Constant(_VECTOR, None)
@@ -53,7 +53,7 @@ def broadcast(_: Any, word: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The 32 bytes from element `offset` of a contiguous array."""
+    """Return the 32 bytes that start at element `offset` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args, _VECTOR), align=1)
@@ -63,10 +63,11 @@ def load(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    """Ask for the cache line of element `offset`, which may lie outside the array."""
+    """Ask the processor to fetch element `offset`, which may lie outside the array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, number = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        number = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(function, [address, number(0), number(2), number(1)])
@@ -89,7 +90,7 @@ def add_bytes(_: Any, counts: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    """The index of the lowest set bit of one 64-bit word."""
+    """Return the index of the lowest set bit of a 64-bit word."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(0))
@@ -99,7 +100,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 @intrinsic
 def count_bits(_: Any, word: Any) -> Any:
-    """The set bits of one 64-bit word."""
+    """Return the number of set bits in a 64-bit word."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -108,6 +109,8 @@ def count_bits(_: Any, word: Any) -> Any:
 
 
 def _define(python_operator: Any, instruction: str) -> None:
+    """Make a Python operator apply an LLVM instruction to two vectors, lane by lane."""
+
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

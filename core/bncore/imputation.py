@@ -1,4 +1,4 @@
-"""Fill missing cells by collapsed Gibbs sampling from a network."""
+"""Impute missing categorical values by collapsed Gibbs sampling from a network."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from bncore.arrays import Ints, Unsigned
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, kernel, wide
 
-_LARGEST_FAMILY_TABLE = 1 << 18
-_PRIOR = 1.0  # for each configuration, spread over the child's states
+_MAX_FAMILY_TABLE = 1 << 18
+_PRIOR = 1.0  # the Dirichlet prior's count for a parent configuration, over all states
 
 
 def _trim_families(parents: Ints, arity: Ints) -> Ints:
-    """Leave out the parents that would make a table of counts too large to hold."""
+    """Return the parent lists without those parents that would make a count table too large."""
     sizes = arity[:, None] * np.cumprod(np.where(parents == NONE, 1.0, arity[parents]), axis=1)
-    return np.where(sizes > _LARGEST_FAMILY_TABLE, NONE, parents).astype(np.int32)
+    return np.where(sizes > _MAX_FAMILY_TABLE, NONE, parents).astype(np.int32)
 
 
 def redraw_cells(
@@ -26,13 +26,15 @@ def redraw_cells(
 ) -> None:
     """Redraw `codes[node, row]` for each (row, node) in `cells`, given the rest of its row.
 
-    The probabilities are the smoothed frequencies in all the other rows, as they stand.
+    The probabilities are the smoothed frequencies in all the other rows, with their current imputed
+    values. Every cell is redrawn `n_sweeps` times, in place.
     """
     parents = _trim_families(parents, arity)
-    # Family f's table is laid out by configuration, with each one's total after its states.
+    # A family's table of counts has, for each parent configuration, the child's states and a total.
     radix = np.column_stack((arity + 1, np.where(parents == NONE, 1, arity[parents])))
     strides = np.cumprod(radix, axis=1)
     offsets = np.concatenate(([0], np.cumsum(strides[:, -1])))
+    # A variable has a role in its own family and in those of its children.
     child, place = np.nonzero(parents != NONE)
     nodes = np.arange(len(arity))
     members = np.concatenate((nodes, parents[child, place]))
@@ -49,7 +51,9 @@ def redraw_cells(
 
 @inlined
 def _configuration(codes: Unsigned, arity: Ints, parents: Ints, child: int, row: int) -> int:
-    place, stride = 0, arity[child] + 1
+    """Return where the row's parent configuration starts in the child's table of counts."""
+    place = 0
+    stride = arity[child] + 1
     for parent in parents[child]:
         if parent == NONE:
             break
@@ -70,26 +74,34 @@ def _sweep(
     n_sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Node v is in the families `roles[first_role[v] : first_role[v + 1]]`: (child, v's stride)."""
+    """Run the Gibbs sampler. The counts of node v's family start at `offsets[v]`.
+
+    The families that contain v are `roles[first_role[v] : first_role[v + 1]]`. Each is a row of the
+    family's child and the stride of v in that family's table.
+    """
     counts = np.zeros(offsets[-1], np.int32)
     for child in range(len(arity)):
         for row in range(codes.shape[1]):
             place = offsets[child] + _configuration(codes, arity, parents, child, row)
             counts[place + codes[child, row]] += 1
             counts[place + arity[child]] += 1
-    weights, places = np.empty(arity.max()), np.empty(len(arity), np.int64)
+    weights = np.empty(arity.max())
+    places = np.empty(len(arity), np.int64)
     for turn in range(n_sweeps * len(cells)):
-        row, node = cells[turn % len(cells), 0], cells[turn % len(cells), 1]
+        row = cells[turn % len(cells), 0]
+        node = cells[turn % len(cells), 1]
         families = roles[first_role[node] : first_role[node + 1]]
-        old, n_states = wide(codes[node, row]), arity[node]
+        old = wide(codes[node, row])
+        n_states = arity[node]
         weights[:n_states] = 1.0
         for role in range(len(families)):
-            child, stride = families[role, 0], families[role, 1]
-            place = places[role] = offsets[child] + _configuration(
-                codes, arity, parents, child, row
-            )
-            cell, total = place + codes[child, row], place + arity[child]
-            counts[cell] -= 1
+            child = families[role, 0]
+            stride = families[role, 1]
+            place = offsets[child] + _configuration(codes, arity, parents, child, row)
+            places[role] = place
+            cell = place + codes[child, row]
+            total = place + arity[child]
+            counts[cell] -= 1  # the row must not count as evidence about itself
             counts[total] -= 1
             largest = 0.0
             for state in range(n_states):
@@ -97,16 +109,19 @@ def _sweep(
                 seen = counts[total if child == node else total + shift]
                 weights[state] *= (counts[cell + shift] + _PRIOR / arity[child]) / (seen + _PRIOR)
                 largest = max(largest, weights[state])
-            if largest < 1e-200:  # a hub's many children would underflow
+            if largest < 1e-200:  # the product over many children would underflow
                 for state in range(n_states):
                     weights[state] *= 1e200
-        drawn, mass = old, 0.0
+        drawn = old
+        mass = 0.0
         for state in range(n_states):
             mass += weights[state]
-            drawn = state if rng.random() * mass < weights[state] else drawn
+            if rng.random() * mass < weights[state]:
+                drawn = state
         codes[node, row] = drawn
         for role in range(len(families)):
-            child, stride = families[role, 0], families[role, 1]
+            child = families[role, 0]
+            stride = families[role, 1]
             place = places[role] + (0 if child == node else (drawn - old) * stride)
             counts[place + codes[child, row]] += 1
             counts[place + arity[child]] += 1

@@ -42,7 +42,7 @@ class LinearIsland(MemeticIsland):
     ) -> None:
         super().__init__(optimiser, start, local_search, epoch_work)
         self._scorer, self._fits, self._rng = scorer, fits, self._operators.rng
-        self._lineup = reinsertion.new_lineup(*start.parents.shape)
+        self._lineup = reinsertion.new_dense_order(*start.parents.shape)
         self._agenda = new_agenda(len(start.scores))
         self._begin(start)
         set_queue(self._agenda, self._lineup.sequence)

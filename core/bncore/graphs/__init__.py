@@ -1,1 +1,1 @@
-"""Graphs as arrays, and the rules that they must keep."""
+"""Graphs stored as arrays, and the constraints on their arcs."""

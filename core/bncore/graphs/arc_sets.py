@@ -1,4 +1,4 @@
-"""Graphs compared as sets of arcs. An arc's *key* is child * nodes + parent."""
+"""Treat graphs as sets of arcs. An arc is named by its *key*, child * nodes + parent."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from bncore.jit import kernel
 
 
 def arc_bits(graphs: Ints) -> tuple[Ints, Bools]:
-    """The sorted keys of the arcs in any of a stack of parent lists, and which graph has which."""
+    """Return the sorted keys of all arcs in a stack of parent lists, and which graph has which.
+
+    The second array has shape (graphs, keys).
+    """
     graph, child, place = np.nonzero(graphs != NONE)
     keys, arc = np.unique(
         child * graphs.shape[1] + graphs[graph, child, place], return_inverse=True
@@ -20,36 +23,41 @@ def arc_bits(graphs: Ints) -> tuple[Ints, Bools]:
 
 @kernel
 def hamming_distance(graph: Ints, other: Ints) -> int:
+    """Return the number of arcs that only one of two graphs has. A reversed arc counts twice."""
     distance = 0
     for child in range(len(graph)):
         for place in range(graph.shape[1]):
-            distance += graph[child, place] != NONE and not has_parent(
-                other[child], graph[child, place]
-            )
-            distance += other[child, place] != NONE and not has_parent(
-                graph[child], other[child, place]
-            )
+            parent = graph[child, place]
+            if parent != NONE and not has_parent(other[child], parent):
+                distance += 1
+            parent = other[child, place]
+            if parent != NONE and not has_parent(graph[child], parent):
+                distance += 1
     return distance
 
 
 @kernel
 def neighbouring_arcs(keys: Ints, n_nodes: int, limit: int, rng: np.random.Generator) -> Bools:
-    """Pick `limit` of the arcs, or all: connected runs of them, each from a random arc."""
-    is_picked, is_touched = np.zeros(len(keys), np.bool_), np.zeros(n_nodes, np.bool_)
-    children, parents = np.empty_like(keys), np.empty_like(keys)
+    """Return a mask that picks up to `limit` of the arcs, in connected groups.
+
+    Each group spreads from a random arc to those that share a node with it.
+    """
+    is_picked = np.zeros(len(keys), np.bool_)
+    is_touched = np.zeros(n_nodes, np.bool_)
+    children = np.empty_like(keys)
+    parents = np.empty_like(keys)
     for arc in range(len(keys)):
         children[arc], parents[arc] = divmod(keys[arc], n_nodes)
-    n_left, is_spreading = min(limit, len(keys)), False
+    n_left = min(limit, len(keys))
+    is_spreading = False
     while n_left:
         if not is_spreading:
             is_touched[children[random_below(rng, len(keys))]] = True
         is_spreading = False
         for arc in range(len(keys)):
-            if (
-                (is_touched[children[arc]] or is_touched[parents[arc]])
-                and n_left
-                and not is_picked[arc]
-            ):
+            is_adjacent = is_touched[children[arc]] or is_touched[parents[arc]]
+            if is_adjacent and n_left and not is_picked[arc]:
                 is_picked[arc] = is_touched[children[arc]] = is_touched[parents[arc]] = True
-                n_left, is_spreading = n_left - 1, True
+                n_left = n_left - 1
+                is_spreading = True
     return is_picked

@@ -1,4 +1,8 @@
-"""Graphs as parent lists: row v of an int32 array has v's parents, ascending, then NONE."""
+"""Directed graphs stored as *parent lists*.
+
+Parent lists are an int32 array in which row v holds the parents of node v in ascending order,
+padded with NONE.
+"""
 
 from typing import NamedTuple
 
@@ -11,25 +15,28 @@ NONE = -1
 
 
 class Graph(NamedTuple):
-    """An individual. A node whose parents have changed has a score of NaN until it is rescored."""
+    """A graph with its local scores, which are NaN where a node's new parents are unscored."""
 
     parents: Ints  # (nodes, limit on parents)
-    scores: Floats  # (nodes,)
+    scores: Floats  # (nodes,): the local score of each node's family
 
     @property
     def score(self) -> float:
+        """The sum of the local scores."""
         return float(self.scores.sum())
 
     def copy(self) -> "Graph":
+        """Return a graph that shares no array with this one."""
         return Graph(self.parents.copy(), self.scores.copy())
 
 
 def unscored(parents: Ints) -> Graph:
+    """Return a graph with a copy of these parent lists, and NaN for every score."""
     return Graph(parents.copy(), np.full(len(parents), np.nan))
 
 
 def parent_lists(arcs: Ints, n_nodes: int, width: int | None = None) -> Ints:
-    """Parent lists from (parent, child) rows, as wide as needed unless `width` is given."""
+    """Return the parent lists of (parent, child) rows, as wide as needed or as `width`."""
     child, parent = np.unique(np.reshape(arcs, (-1, 2))[:, ::-1].astype(np.int64), axis=0).T
     place = np.arange(len(child)) - np.searchsorted(child, child)
     width = int(place.max(initial=-1)) + 1 if width is None else width
@@ -39,13 +46,14 @@ def parent_lists(arcs: Ints, n_nodes: int, width: int | None = None) -> Ints:
 
 
 def arc_list(parents: Ints) -> Ints:
-    """The (parent, child) rows of parent lists."""
+    """Return the arcs of parent lists, as (parent, child) rows."""
     child, place = np.nonzero(parents != NONE)
     return np.column_stack((parents[child, place], child))
 
 
 @inlined
 def count_parents(row: Ints) -> int:
+    """Return the number of parents in one row of parent lists."""
     size = 0
     while size < len(row) and row[size] != NONE:
         size += 1
@@ -54,6 +62,7 @@ def count_parents(row: Ints) -> int:
 
 @inlined
 def has_parent(row: Ints, parent: int) -> bool:
+    """Return whether the row contains `parent`."""
     for place in range(len(row)):
         if row[place] == parent:
             return True
@@ -62,6 +71,7 @@ def has_parent(row: Ints, parent: int) -> bool:
 
 @inlined
 def same_parents(row: Ints, other: Ints) -> bool:
+    """Return whether two rows list the same parents."""
     for place in range(len(row)):
         if row[place] != other[place]:
             return False
@@ -72,13 +82,14 @@ def same_parents(row: Ints, other: Ints) -> bool:
 
 @inlined
 def copy_parents(source: Ints, target: Ints) -> None:
+    """Copy `source` to the start of `target`, without the temporary array that slicing needs."""
     for place in range(len(source)):
         target[place] = source[place]
 
 
 @routine
 def add_parent(row: Ints, parent: int) -> None:
-    """Insert `parent`, which is absent, into a row that has room."""
+    """Insert `parent` in order. The row must have room, and must not contain it already."""
     place = count_parents(row)
     while place and row[place - 1] > parent:
         row[place] = row[place - 1]
@@ -88,6 +99,7 @@ def add_parent(row: Ints, parent: int) -> None:
 
 @routine
 def remove_parent(row: Ints, parent: int) -> None:
+    """Remove `parent`, which the row must contain, and close the gap."""
     for place in range(len(row)):
         if row[place] >= parent:
             row[place] = row[place + 1] if place + 1 < len(row) else NONE
@@ -95,7 +107,7 @@ def remove_parent(row: Ints, parent: int) -> None:
 
 @inlined
 def fingerprint(child: int, parents: Ints) -> int:
-    """A 64-bit hash of a family, whose parents are sorted."""
+    """Return a 64-bit hash of a family, whose parents must be sorted."""
     word = (child + 1) * 0x243F6A8885A308D3
     for parent in parents:
         word = (word ^ (parent + 1)) * 0x2545F4914F6CDD1D
@@ -105,36 +117,40 @@ def fingerprint(child: int, parents: Ints) -> int:
 
 @inlined
 def random_below(rng: np.random.Generator, bound: int) -> int:
+    """Draw an integer uniformly from 0 to `bound` - 1."""
     return int(rng.random() * bound)
 
 
 @routine
 def shuffle(rng: np.random.Generator, values: Ints) -> None:
+    """Shuffle `values` in place, by the Fisher-Yates method."""
     for end in range(len(values), 1, -1):
         other = random_below(rng, end)
         values[end - 1], values[other] = values[other], values[end - 1]
 
 
 class Walk(NamedTuple):
-    """Scratch space for `find_cycle`."""
+    """Scratch space for the depth-first search of `find_cycle`."""
 
-    next_parent: Ints  # NONE for a node not yet met
-    on_path: Ints
-    path: Ints
-    finished: Ints  # nodes, each after its parents
+    next_parent: Ints  # the index of each node's next parent to visit; NONE if it is unvisited
+    on_path: Ints  # each node's depth on the current path, or NONE
+    path: Ints  # the nodes of the current path
+    finished: Ints  # the nodes whose ancestors have all been visited, in topological order
 
 
 @kernel
 def new_walk(n_nodes: int) -> Walk:
+    """Return scratch space for a graph of `n_nodes`."""
     space = np.full((4, n_nodes), NONE, np.int32)
     return Walk(space[0], space[1], space[2], space[3])
 
 
 @routine
 def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
-    """Search the ancestors of `starts` depth first; return a cycle's length and the nodes finished.
+    """Search the ancestors of `starts` depth first, until a cycle is found.
 
-    The cycle is left at the front of `walk.path`, each node followed by a parent of it.
+    Returns the cycle's length, or 0 if there is none, and the number of nodes in `walk.finished`.
+    The cycle is left at the front of `walk.path`, each node followed by one of its parents.
     """
     walk.next_parent[:] = NONE
     n_finished = 0
@@ -142,12 +158,15 @@ def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
         if walk.next_parent[start] != NONE:
             continue
         depth = 0
-        walk.path[0], walk.next_parent[start], walk.on_path[start] = start, 0, 0
+        walk.path[0] = start
+        walk.next_parent[start] = 0
+        walk.on_path[start] = 0
         while depth >= 0:
             node = walk.path[depth]
             place = walk.next_parent[node]
             if place == parents.shape[1] or parents[node, place] == NONE:
-                walk.on_path[node], walk.finished[n_finished] = NONE, node
+                walk.on_path[node] = NONE
+                walk.finished[n_finished] = node
                 n_finished += 1
                 depth -= 1
                 continue
@@ -155,7 +174,9 @@ def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
             parent = parents[node, place]
             if walk.next_parent[parent] == NONE:
                 depth += 1
-                walk.path[depth], walk.next_parent[parent], walk.on_path[parent] = parent, 0, depth
+                walk.path[depth] = parent
+                walk.next_parent[parent] = 0
+                walk.on_path[parent] = depth
             elif walk.on_path[parent] != NONE:
                 copy_parents(walk.path[walk.on_path[parent] : depth + 1], walk.path)
                 return depth + 1 - walk.on_path[parent], n_finished
@@ -164,23 +185,25 @@ def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
 
 @kernel
 def random_order(parents: Ints, rng: np.random.Generator) -> Ints:
-    """The nodes of an acyclic graph, each after its parents."""
-    starts, walk = np.arange(len(parents), dtype=np.int32), new_walk(len(parents))
+    """Return a random topological order of an acyclic graph."""
+    starts = np.arange(len(parents), dtype=np.int32)
+    walk = new_walk(len(parents))
     shuffle(rng, starts)
     find_cycle(parents, starts, walk)
     return walk.finished
 
 
 def connected_order(parents: Ints) -> Ints:
-    """The nodes as a depth-first walk over the arcs meets them, whichever way those point."""
+    """Return the nodes in depth-first order over the skeleton, which keeps neighbours close."""
     neighbours: list[list[int]] = [[] for _ in parents]
     for parent, child in arc_list(parents).tolist():
         neighbours[parent].append(child)
         neighbours[child].append(parent)
-    met: dict[int, None] = {}
+    met: dict[int, None] = {}  # a set that remembers its order
     stack = list(range(len(parents)))
     while stack:
-        if (node := stack.pop()) not in met:
+        node = stack.pop()
+        if node not in met:
             met[node] = None
             stack += neighbours[node]
     return np.array(list(met), np.int32)

@@ -1,1 +1,1 @@
-"""The local search over node orders, and its cache of parent sets."""
+"""The local searches over node orderings, and the cache of scored parent sets."""

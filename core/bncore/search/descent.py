@@ -1,6 +1,7 @@
-"""The local search: anneal a region of the order, then settle, growing the cache on the way.
+"""The local search over node orderings.
 
-A descent can be paused after any step, and all of its state is arrays.
+A *descent* anneals a region of the ordering, and then makes greedy moves until none gains. It grows
+the cache as it goes. It can be paused after any move, and all of its state is in arrays.
 """
 
 from typing import NamedTuple
@@ -9,12 +10,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.bit_simd import lowest_bit
-from bncore.graphs.dag import (
-    NONE,
-    Graph,
-    count_parents,
-    random_below,
-)
+from bncore.graphs.dag import NONE, Graph, count_parents, random_below
 from bncore.jit import frugal_kernel, inlined, kernel, wide
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
@@ -22,23 +18,29 @@ from bncore.search.cache import SLOTS, Cache, read_set, store_set
 from bncore.search.growth import Grower, grow
 from bncore.search.order import Order, Steps, choose, move_node, new_order
 
-_GROWTH_PER_MOVE = 3.0  # while annealing, the work that growth may do for each unit spent on moves
+# While annealing, scoring new sets may take this much work for each unit that is spent on moves.
+_GROWTH_PER_MOVE = 3.0
 
-# What `advance` does for each node: grow its sets and move it, or only grow them.
+# The modes of `advance`. DESCEND grows each node's sets and moves the node. The other two only grow
+# its sets, and differ in whether a wide table goes on from the likely parents to all variables.
 DESCEND, GROW, GROW_THOROUGHLY = range(3)
 
 
 class Descent(NamedTuple):
+    """The state of a descent: the current ordering, and the moves that remain."""
+
     order: Order
     agenda: Agenda
 
 
 def new_descent(n_nodes: int) -> Descent:
+    """Return a descent that has not begun."""
     return Descent(new_order(n_nodes), new_agenda(n_nodes))
 
 
 @inlined
 def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
+    """Queue a node and its chosen parents."""
     enqueue(descent.agenda, node)
     mask = cache.masks[node, descent.order.chosen[node]]
     while mask:
@@ -48,9 +50,12 @@ def _enqueue_family(descent: Descent, cache: Cache, node: int) -> None:
 
 @frugal_kernel
 def begin(order: Order, cache: Cache, graph: Graph, sequence: Ints) -> None:
-    """Start from `sequence`, a topological order of `graph`. Unscored nodes are another rank's."""
-    for rank in range(len(sequence)):
-        order.position[sequence[rank]] = (rank + 0.5) / len(sequence)
+    """Set the ordering to `sequence`, a topological order of `graph`, and cache its families.
+
+    Nodes whose score is NaN belong to another rank, and get only a position.
+    """
+    for place in range(len(sequence)):
+        order.position[sequence[place]] = (place + 0.5) / len(sequence)
     for node in sequence:
         if not np.isnan(graph.scores[node]):
             parents = graph.parents[node, : count_parents(graph.parents[node])]
@@ -60,9 +65,11 @@ def begin(order: Order, cache: Cache, graph: Graph, sequence: Ints) -> None:
 
 @inlined
 def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
+    """Add a node to the region's frontier if it is new, and return the number of nodes reached."""
     if is_reached[node]:
         return n_reached
-    is_reached[node], region[n_reached] = True, node
+    is_reached[node] = True
+    region[n_reached] = node
     return n_reached + 1
 
 
@@ -70,18 +77,21 @@ def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
 def select_region(
     descent: Descent, cache: Cache, size: int, seeds: Ints, rng: np.random.Generator
 ) -> float:
-    """Spread a region along the arcs from one of `seeds`; return its mean gain from parents."""
-    region, chosen = descent.agenda.region, descent.order.chosen
+    """Choose `size` nodes to anneal, spreading at random along the arcs from one of `seeds`.
+
+    The nodes are written to the agenda's region and are queued. Returns the mean, over the region,
+    of what a node's score gains from its parents.
+    """
+    region = descent.agenda.region
+    chosen = descent.order.chosen
     is_reached = np.zeros(len(region), np.bool_)
-    n_reached, gain = 0, 0.0
+    n_reached = 0
+    gain = 0.0
     for n_taken in range(size):
         while n_taken == n_reached:  # at first, and whenever a component is used up
             seed = wide(seeds[random_below(rng, len(seeds))])
-            seed = (
-                random_below(rng, len(region))
-                if is_reached[seed] and len(seeds) < len(region)
-                else seed
-            )
+            if is_reached[seed] and len(seeds) < len(region):
+                seed = random_below(rng, len(region))
             n_reached = _reach(seed, region, is_reached, n_reached)
         other = n_taken + random_below(rng, n_reached - n_taken)
         region[n_taken], region[other] = region[other], region[n_taken]
@@ -95,7 +105,8 @@ def select_region(
             mask &= mask - 1
         link = cache.first_link[node]
         while link != NONE:
-            child, slot = link // SLOTS, link % SLOTS
+            child = link // SLOTS
+            slot = link % SLOTS
             if cache.masks[child, chosen[child]] >> slot & 1:
                 n_reached = _reach(child, region, is_reached, n_reached)
             link = cache.next_link[link]
@@ -110,11 +121,12 @@ def advance(
     grower: Grower,
     steps: Steps,
     until: float,
-    duty: int,
+    mode: int,
     rng: np.random.Generator,
 ) -> bool:
-    """Go on until the work meter reads `until`; return whether the agenda is done."""
-    progress, meter = descent.agenda.progress[0], grower.scorer.meter
+    """Run the descent until the work meter reads `until`, and return whether it has ended."""
+    progress = descent.agenda.progress[0]
+    meter = grower.scorer.meter
     while meter[WORK] < until:
         is_annealing = progress.moves_left > 0
         node = next_node(descent.agenda)
@@ -122,14 +134,17 @@ def advance(
             return True
         has_gained = False
         if progress.credit >= 0:
-            started, is_thorough = meter[WORK], not is_annealing and duty != GROW
+            started = meter[WORK]
+            is_thorough = not is_annealing and mode != GROW
             has_gained = grow(grower, cache, descent.order, node, is_thorough, rng)
             progress.credit -= meter[WORK] - started
-        if duty != DESCEND:
+        if mode != DESCEND:
             continue
         if has_gained:
             _enqueue_family(descent, cache, node)
-        gain, n_changed, work = move_node(cache, descent.order, steps, node, progress.heat, rng)
+        gain, n_changed, work = move_node(
+            cache, descent.order, steps, node, progress.temperature, rng
+        )
         if is_annealing or gain > TOLERANCE:
             for child in steps.changed[:n_changed]:
                 _enqueue_family(descent, cache, wide(child))
@@ -140,7 +155,7 @@ def advance(
 
 @kernel
 def read_families(chosen: Ints, cache: Cache, nodes: Ints, families: Graph) -> None:
-    """Overwrite row i of `families` with the chosen set of `nodes[i]`."""
+    """Overwrite row i of `families` with the parents and score of the chosen set of `nodes[i]`."""
     for place, node in enumerate(nodes):
         read_set(cache, wide(node), wide(chosen[node]), families.parents[place])
         families.scores[place] = cache.scores[node, chosen[node]]

@@ -1,7 +1,8 @@
-"""Grow the cache where the search is: score the sets next to a node's present one.
+"""Grow the cache by scoring the parent sets that are close to a node's chosen set.
 
-In a wide table, a set is first extended by the node's likely parents alone. All variables are tried
-on the empty set, on a set that a node has kept, and now and then on any other.
+To *extend* a set is to score it with each further variable in turn. In a wide table, a set is first
+extended only by the node's likely parents. All variables are tried on the empty set, on a set that
+the node keeps choosing, and occasionally on any other.
 """
 
 from typing import NamedTuple
@@ -30,32 +31,36 @@ from bncore.scores.interface import (
     score_family,
 )
 from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set, was_extended
-from bncore.search.likely import MOST_LIKELY, list_likely
+from bncore.search.likely import MAX_LIKELY, list_likely
 from bncore.search.order import Order, choose
 
-# How many extensions are kept, of those that break the order and of those that fit it.
-_SHORTLISTS, _SHORTLISTS_OF_LIKELY = (12, 4), (4, 2)
+# How many extensions are stored: by a variable that follows the node, and by one that precedes it.
+_SHORTLISTS = (12, 4)
+_SHORTLISTS_OF_LIKELY = (4, 2)
 _NEAR_MISSES = 3
-# Parents that tell only together, as in an exclusive or, are found by straying from the best set.
-_STRAY_CHANCE = 0.05
-# The best extensions that fit depend on the order, and stored ones may have been evicted since.
-_REPEAT_CHANCE = 0.002
+# Parents that are informative only jointly, as in an exclusive or, are found by sometimes extending
+# a set other than the chosen one.
+_EXPLORE_PROBABILITY = 0.05
+# A set is sometimes extended again, since the best extensions among a node's predecessors depend on
+# the ordering, and those that were stored may have been evicted.
+_REPEAT_PROBABILITY = 0.002
 
 
 class Grower(NamedTuple):
-    """What growth needs beside the cache: the rules, and scratch space."""
+    """The scorer, the constraints and the scratch space that growing the cache needs."""
 
     scorer: Scorer
     constraints: Constraints
     is_wide: bool
-    scores: Floats  # (nodes,) of each extension
-    shortlist: Ints  # (2, length): the best extensions that break the order, and that fit it
-    rows: Ints  # (3, limit on parents + 1)
-    likely: Ints
-    is_listed: Bools
+    scores: Floats  # (nodes,): the score of the extension by each variable
+    shortlist: Ints  # (2, length): the best variables that follow the node, and that precede it
+    rows: Ints  # (3, limit on parents + 1): parent sets under construction
+    likely: Ints  # the node's likely parents
+    is_listed: Bools  # (nodes,): scratch space for `list_likely`
 
 
 def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Grower:
+    """Return a grower with its scratch space allocated."""
     n_nodes, max_parents = constraints.required.shape
     return Grower(
         scorer,
@@ -64,20 +69,20 @@ def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Growe
         np.zeros(n_nodes),
         np.zeros((2, _SHORTLISTS[0]), np.int32),
         np.zeros((3, max_parents + 1), np.int32),
-        np.zeros(MOST_LIKELY, np.int32),
+        np.zeros(MAX_LIKELY, np.int32),
         np.zeros(n_nodes, np.bool_),
     )
 
 
 @inlined
-def _shortlist(best: Ints, scores: Floats, candidate: int, floor: float) -> float:
-    """Insert a candidate that beats `floor` into `best`; return the score to beat next."""
+def _shortlist(best: Ints, scores: Floats, candidate: int, threshold: float) -> float:
+    """Insert a candidate into `best`, sorted by score, and return the next score to beat."""
     place = len(best) - 1
     while place and (best[place - 1] == NONE or scores[best[place - 1]] < scores[candidate]):
         best[place] = best[place - 1]
         place -= 1
     best[place] = candidate
-    return floor if best[-1] == NONE else scores[best[-1]]
+    return threshold if best[-1] == NONE else scores[best[-1]]
 
 
 @routine
@@ -90,8 +95,12 @@ def _extend(
     candidates: Ints,
     rng: np.random.Generator,
 ) -> float:
-    """Score `base` with each further variable, and store the best. Returns its own score."""
-    scores, size = grower.scores, count_parents(base)
+    """Score `base` with each further variable, store the best sets, and return its own score.
+
+    Only the `candidates` are tried, or all variables if that array is empty.
+    """
+    scores = grower.scores
+    size = count_parents(base)
     base_score = score_extensions(grower.scorer, node, base[:size], candidates, scores)
     mark_extended(cache, node, base[:size], len(candidates) == 0)
     store_set(cache, node, base[:size], base_score)
@@ -101,24 +110,30 @@ def _extend(
     for parent in base[:size]:
         scores[parent] = -np.inf
     lengths = _SHORTLISTS_OF_LIKELY if len(candidates) else _SHORTLISTS
-    best, best_fitting = grower.shortlist[0, : lengths[0]], grower.shortlist[1, : lengths[1]]
-    best[:] = best_fitting[:] = NONE
-    floor = fitting_floor = base_score + TOLERANCE
+    best = grower.shortlist[0, : lengths[0]]
+    best_preceding = grower.shortlist[1, : lengths[1]]
+    best[:] = best_preceding[:] = NONE
+    threshold = preceding_threshold = base_score + TOLERANCE
     length = len(candidates) or len(scores)
     first = random_below(rng, length)  # so that ties favour no variable
     for turn in range(length):
-        candidate = candidate_at(
-            candidates, first + turn - (length if first + turn >= length else 0)
-        )
+        place = first + turn
+        if place >= length:
+            place -= length
+        candidate = candidate_at(candidates, place)
         score = scores[candidate]
-        if score > min(floor, fitting_floor) and may_add(grower.constraints, candidate, node):
+        if score > min(threshold, preceding_threshold) and may_add(
+            grower.constraints, candidate, node
+        ):
             if order.position[candidate] < order.position[node]:
-                if score > fitting_floor:
-                    fitting_floor = _shortlist(best_fitting, scores, candidate, fitting_floor)
-            elif score > floor:
-                floor = _shortlist(best, scores, candidate, floor)
+                if score > preceding_threshold:
+                    preceding_threshold = _shortlist(
+                        best_preceding, scores, candidate, preceding_threshold
+                    )
+            elif score > threshold:
+                threshold = _shortlist(best, scores, candidate, threshold)
     extended = grower.rows[2]
-    for shortlist in (best, best_fitting):
+    for shortlist in (best, best_preceding):
         for candidate in shortlist:
             if candidate != NONE:
                 copy_parents(base, extended)
@@ -135,35 +150,43 @@ def _extend(
 def _try_near_misses(
     grower: Grower, cache: Cache, order: Order, node: int, rng: np.random.Generator
 ) -> None:
-    """Extend the single parents that fall least short of none.
+    """Extend the single parents that come closest to beating the empty set.
 
-    Two parents may each tell next to nothing, and much together. Beside a third that is rare.
+    Two parents may each be almost uninformative, and yet informative together. This is tried only
+    for a node with no parents, since it seldom happens when there is a third parent.
     """
-    base, misses, everyone = grower.rows[1], grower.likely[:_NEAR_MISSES], grower.likely[:0]
-    # The empty set is never extended by the likely alone, so that mark is free to stand for this.
+    base = grower.rows[1]
+    misses = grower.likely[:_NEAR_MISSES]
+    all_variables = grower.likely[:0]
+    # The empty set is never extended by the likely parents alone, so that mark can record this.
     is_done = was_extended(cache, node, base[:0], False)
-    if is_done or len(base) <= 2 or gives_estimates(grower.scorer):  # which leave the misses out
+    # A scorer that gives estimates does not score the variables that fail to gain.
+    if is_done or len(base) <= 2 or gives_estimates(grower.scorer):
         return
     mark_extended(cache, node, base[:0], False)
     base[:] = misses[:] = NONE
-    alone, floor = _extend(grower, cache, order, node, base, everyone, rng), -np.inf
+    empty_score = _extend(grower, cache, order, node, base, all_variables, rng)
+    threshold = -np.inf
     for candidate, score in enumerate(grower.scores):
-        if floor < score <= alone and may_add(grower.constraints, candidate, node):
-            floor = _shortlist(misses, grower.scores, candidate, floor)
+        if threshold < score <= empty_score and may_add(grower.constraints, candidate, node):
+            threshold = _shortlist(misses, grower.scores, candidate, threshold)
     for miss in misses[: count_parents(misses)]:
         base[0] = miss
-        _extend(grower, cache, order, node, base, everyone, rng)
+        _extend(grower, cache, order, node, base, all_variables, rng)
     choose(cache, order, node)
 
 
 @inlined
 def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.Generator) -> None:
-    """Most often the node's present set; else a better one, or one with a further candidate."""
+    """Write into `row` the set to extend, which is most often the node's chosen set.
+
+    Occasionally it is a better set that the ordering rules out, or has one more random candidate.
+    """
     index = wide(order.chosen[node])
-    if rng.random() < _STRAY_CHANCE:
+    if rng.random() < _EXPLORE_PROBABILITY:
         index = wide(random_below(rng, order.chosen[node] + 1))
     read_set(cache, node, index, row)
-    if rng.random() < _STRAY_CHANCE and count_parents(row) < len(row) - 1:
+    if rng.random() < _EXPLORE_PROBABILITY and count_parents(row) < len(row) - 1:
         candidate = cache.candidates[node, random_below(rng, SLOTS)]
         if not has_parent(row, candidate):  # an empty slot matches the row's padding
             add_parent(row, candidate)
@@ -178,10 +201,18 @@ def grow(
     is_thorough: bool,
     rng: np.random.Generator,
 ) -> bool:
-    """Extend a set of the node's, and that set less each parent; return whether that gained."""
-    picked, base = grower.rows[0], grower.rows[1]
-    before, clock = cache.scores[node, order.chosen[node]], cache.clock[node]
+    """Extend one of the node's sets, and each subset with one parent fewer.
+
+    Updates the cache and the node's chosen set, and returns whether the node's score rose. With
+    `is_thorough`, a set that has been extended by the likely parents is now extended by all
+    variables.
+    """
+    picked = grower.rows[0]
+    base = grower.rows[1]
+    before = cache.scores[node, order.chosen[node]]
+    clock = cache.clock[node]
     _pick_set(cache, order, node, picked, rng)
+    # The last turn has the row's padding, NONE, and so extends the whole set.
     for dropped in picked[: count_parents(picked) + 1]:
         copy_parents(picked, base)
         if dropped != NONE:
@@ -190,11 +221,12 @@ def grow(
             remove_parent(base, dropped)
         grower.scorer.meter[WORK] += 50
         parents = base[: count_parents(base)]
-        is_new, by_all = not was_extended(cache, node, parents, True), True
+        is_new = not was_extended(cache, node, parents, True)
+        by_all = True
         if is_new and grower.is_wide and len(parents) and clock > 2:
             by_all = was_extended(cache, node, parents, False)
             is_new = not by_all or (is_thorough and dropped == NONE)
-        if is_new or rng.random() < _REPEAT_CHANCE:
+        if is_new or rng.random() < _REPEAT_PROBABILITY:
             n_likely = 0
             if not by_all:
                 n_likely = list_likely(

@@ -1,6 +1,8 @@
-"""A node order over the cache, and the move of one node within it.
+"""A node ordering over the cache, and the move of one node within it.
 
-An order fixes a DAG: each node takes its best cached set among its predecessors.
+An ordering determines a DAG: each node takes its best cached parent set among its predecessors. As
+one node moves through the ordering, the graph's score is a step function of its position. The steps
+lie at its candidate parents and at its possible children.
 """
 
 import math
@@ -17,31 +19,35 @@ from bncore.search.cache import SLOTS, Cache, keep_longer
 
 
 class Order(NamedTuple):
+    """A node ordering and the parent sets that it determines. Each array has an entry per node."""
+
     position: Floats  # in (0, 1): real numbers, so that moving one node shifts no other
     later: Ints  # mask of each node's slots whose variable does not precede it
     chosen: Ints  # index of each node's best set that avoids `later`
 
 
 class Steps(NamedTuple):
-    """Scratch space: the positions at which a moving node changes the score, and by how much."""
+    """Scratch space for the step function of the node that is being moved."""
 
-    position: Floats
-    gain: Floats
+    position: Floats  # in descending order
+    gain: Floats  # the change in score as the node passes that position towards the front
     changed: Ints  # the nodes to which the move gave new parents
 
 
 def new_order(n_nodes: int) -> Order:
+    """Return an ordering whose positions are still to be set."""
     return Order(np.zeros(n_nodes), np.zeros(n_nodes, np.int64), np.zeros(n_nodes, np.int32))
 
 
 def new_steps(n_nodes: int) -> Steps:
+    """Return scratch space that is large enough for the move of any node."""
     position, gain = np.zeros((2, n_nodes + SLOTS + 2))
     return Steps(position, gain, np.zeros(n_nodes, np.int32))
 
 
 @inlined
 def _first_avoiding(cache: Cache, node: int, avoided: int, start: int) -> int:
-    """The index of the best set from `start` on that has none of the slots `avoided`, or NONE."""
+    """Return the index of the best set from `start` on with no slot in `avoided`, or NONE."""
     masks = cache.masks[node]
     for index in range(np.uint64(start), np.uint64(cache.size[node])):
         if masks[index] & avoided == 0:
@@ -51,8 +57,9 @@ def _first_avoiding(cache: Cache, node: int, avoided: int, start: int) -> int:
 
 @inlined
 def choose(cache: Cache, order: Order, node: int) -> None:
-    """Bring a node's choice up to date after it has moved or its sets have changed."""
-    later, position = 0, order.position[node]
+    """Choose the node's best set again, after it has moved or its cached sets have changed."""
+    later = 0
+    position = order.position[node]
     for slot in range(SLOTS):
         later |= wide(order.position[cache.candidates[node, slot]] >= position) << slot
     order.later[node] = later
@@ -62,23 +69,29 @@ def choose(cache: Cache, order: Order, node: int) -> None:
 
 @inlined
 def _insert_step(steps: Steps, n_steps: int, position: float, gain: float) -> int:
-    """Keep the steps sorted by descending position."""
+    """Insert a step, keeping the positions in descending order, and return the new count."""
     place = n_steps
     while place and steps.position[place - 1] < position:
-        steps.position[place], steps.gain[place] = steps.position[place - 1], steps.gain[place - 1]
+        steps.position[place] = steps.position[place - 1]
+        steps.gain[place] = steps.gain[place - 1]
         place -= 1
-    steps.position[place], steps.gain[place] = position, gain
+    steps.position[place] = position
+    steps.gain[place] = gain
     return n_steps + 1
 
 
 @inlined
 def own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int, float, int]:
-    """What the node loses at each candidate parent that it passes on its way to the front.
+    """Write the steps at which the node loses a parent as it moves towards the front.
 
-    Returns the number of steps, the position of its last required parent, and the sets read.
+    Returns the number of steps, the position of its last required parent, and the number of sets
+    read.
     """
-    masks, n_steps = cache.masks[node], 0
-    passed, bound, previous = 0, 1.0, NONE
+    masks = cache.masks[node]
+    n_steps = 0
+    passed = 0
+    bound = 1.0
+    previous = NONE
     for index in range(cache.size[node]):
         mask = masks[index]
         if mask & passed:
@@ -95,13 +108,14 @@ def own_steps(cache: Cache, order: Order, node: int, steps: Steps) -> tuple[int,
                 steps.position[n_steps] = bound
                 steps.gain[n_steps] = cache.scores[node, index] - cache.scores[node, previous]
                 n_steps += 1
-            bound, previous = last_parent, index
+            bound = last_parent
+            previous = index
     return n_steps, bound, cache.size[node]
 
 
 @inlined
-def worth_to(cache: Cache, order: Order, child: int, bit: int) -> tuple[float, int]:
-    """What a child gains if the candidate in one slot precedes it, and the work.
+def gain_from_parent(cache: Cache, order: Order, child: int, bit: int) -> tuple[float, int]:
+    """Return what a child gains if the candidate in slot `bit` precedes it, and the work done.
 
     The gain is infinite for a required parent.
     """
@@ -123,7 +137,11 @@ def worth_to(cache: Cache, order: Order, child: int, bit: int) -> tuple[float, i
 def add_child_step(
     steps: Steps, n_steps: int, back: float, position: float, worth: float
 ) -> tuple[int, float]:
-    """Returns the number of steps, and the position of the first required child."""
+    """Add the step at a possible child, which gains `worth` from having the node as a parent.
+
+    Returns the number of steps and `back`, the position of the first required child, which the node
+    may not pass.
+    """
     if worth == np.inf:
         return n_steps, min(back, position)
     return _insert_step(steps, n_steps, position, worth), back
@@ -133,17 +151,20 @@ def add_child_step(
 def _child_steps(
     cache: Cache, order: Order, node: int, steps: Steps, n_steps: int
 ) -> tuple[int, float, int]:
-    """Add what each possible child gains when the node comes before it.
+    """Add a step for each possible child that gains when the node precedes it.
 
     Returns the number of steps, the position of the first required child, and the work done.
     """
-    back, link, work = 1.0, cache.first_link[node], 0
+    back = 1.0
+    link = cache.first_link[node]
+    work = 0
     while link != NONE:
-        child = link >> 6
-        worth, reading = worth_to(cache, order, child, 1 << (link & 63))
+        child = link >> 6  # a link is child * SLOTS + slot
+        worth, child_work = gain_from_parent(cache, order, child, 1 << (link & 63))
         if worth:
             n_steps, back = add_child_step(steps, n_steps, back, order.position[child], worth)
-        link, work = cache.next_link[link], work + reading
+        link = cache.next_link[link]
+        work = work + child_work
     return n_steps, back, work
 
 
@@ -153,36 +174,51 @@ def draw_position(
     n_steps: int,
     now: float,
     limits: tuple[float, float],
-    heat: float,
+    temperature: float,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Heat bath over the gaps within the limits; return the new position and the gain.
+    """Draw a new position for a node that is at `now`, and return it with the gain in score.
 
-    Gap k runs from step k - 1 down to step k. Overwrites the steps.
+    Gap k runs from step k - 1 down to step k. A gap within the `limits` is drawn with probability
+    proportional to exp(score / temperature), which is a Gibbs or heat-bath draw, and the position
+    is uniform within it. The steps are overwritten.
     """
     n_steps = _insert_step(steps, n_steps, limits[0], 0.0)
     n_steps = _insert_step(steps, n_steps, limits[1], 0.0)
     steps.position[n_steps] = 0.0
-    level, level_now, best, upper = 0.0, 0.0, -np.inf, 1.0
+    # A gap's level is the score with the node in it, relative to the score with the node last.
+    level = 0.0
+    level_now = 0.0
+    best = -np.inf
+    upper = 1.0
     for gap in range(n_steps + 1):
-        lower, gain = steps.position[gap], steps.gain[gap]
+        lower = steps.position[gap]
+        gain = steps.gain[gap]
         is_open = limits[0] <= lower < upper <= limits[1]
         steps.gain[gap] = level if is_open else -np.inf
         best = max(best, steps.gain[gap])
-        level_now = level if now <= upper else level_now
-        level, upper = level + gain, lower
-    total, drawn, upper = 0.0, NONE, 1.0
+        if now <= upper:
+            level_now = level
+        level = level + gain
+        upper = lower
+    # Reservoir sampling draws a gap in one pass. Weights below exp(-12) are ignored.
+    total = 0.0
+    drawn = NONE
     for gap in range(n_steps + 1):
         shortfall = best - steps.gain[gap]
-        if shortfall <= 12 * heat + TOLERANCE:
-            weight = math.exp(-shortfall / heat) if shortfall > TOLERANCE else 1.0
+        if shortfall <= 12 * temperature + TOLERANCE:
+            weight = math.exp(-shortfall / temperature) if shortfall > TOLERANCE else 1.0
             total += weight
-            drawn = gap if rng.random() * total <= weight else drawn
+            if rng.random() * total <= weight:
+                drawn = gap
     if drawn == NONE:
         return now, 0.0
-    lower, upper = steps.position[drawn], steps.position[drawn - 1] if drawn else 1.0
+    lower = steps.position[drawn]
+    upper = steps.position[drawn - 1] if drawn else 1.0
     position = lower + (upper - lower) * rng.random()
-    return (position, steps.gain[drawn] - level_now) if lower < position < upper else (now, 0.0)
+    if not lower < position < upper:  # the gap is too narrow for floating point
+        return now, 0.0
+    return position, steps.gain[drawn] - level_now
 
 
 @inlined
@@ -191,24 +227,28 @@ def move_node(
     order: Order,
     steps: Steps,
     node: int,
-    heat: float,
+    temperature: float,
     rng: np.random.Generator,
 ) -> tuple[float, int, int]:
-    """Move a node to a position drawn at temperature `heat`.
+    """Move a node to a position drawn at the given temperature, and update the chosen sets.
 
-    Returns the gain, the number of nodes in `steps.changed`, and the work.
+    Returns the gain in score, the number of nodes listed in `steps.changed`, and the work done.
     """
     n_steps, front, own_work = own_steps(cache, order, node, steps)
     n_steps, back, work = _child_steps(cache, order, node, steps, n_steps)
-    position, gain = draw_position(steps, n_steps, order.position[node], (front, back), heat, rng)
+    position, gain = draw_position(
+        steps, n_steps, order.position[node], (front, back), temperature, rng
+    )
     order.position[node] = position
 
     before = order.chosen[node]
     choose(cache, order, node)
-    steps.changed[0], n_changed = node, int(order.chosen[node] != before)
+    steps.changed[0] = node
+    n_changed = int(order.chosen[node] != before)
     link = cache.first_link[node]
     while link != NONE:
-        child, bit = link >> 6, 1 << (link & 63)
+        child = link >> 6
+        bit = 1 << (link & 63)
         link = cache.next_link[link]
         is_later = position >= order.position[child]
         if is_later != (order.later[child] & bit != 0):
@@ -216,7 +256,8 @@ def move_node(
             before = order.chosen[child]
             index = _first_avoiding(cache, child, order.later[child], before if is_later else 0)
             if index != before:
-                order.chosen[child], steps.changed[n_changed] = index, child
+                order.chosen[child] = index
+                steps.changed[n_changed] = child
                 keep_longer(cache, child, index)
                 n_changed += 1
     return gain, n_changed, 360 + 30 * n_steps + own_work + work

@@ -1,11 +1,11 @@
-"""The local search for dense linear graphs, whose parent sets are too many for any cache.
+"""The local search for dense linear graphs, which have too many good parent sets to cache.
 
-A node is walked along the order, and wherever it passes one that it feels, both regressions are
-improved from where they stand. It then goes to the best place that it has seen. The idea is
-that of FLOP (the `flopsearch` package).
+One node at a time is moved along the ordering. Wherever it passes a node that is its parent or
+child, or could usefully become one, both regressions are updated by stepwise selection. The node is
+then reinserted at the best position seen. The idea is that of FLOP (the `flopsearch` package).
 
-Node v's parents are those of fit `held[v]`, which is 2 v or 2 v + 1. The other is for trials, and
-the last fit is that of the node that is walking.
+Node v owns fits 2 v and 2 v + 1. One is its current regression, and the other holds a trial, so
+`fit ^ 1` switches between them. The last fit of all is that of the moving node.
 """
 
 import math
@@ -34,150 +34,174 @@ from bncore.scores.stepwise import (
 from bncore.search.agenda import Agenda, enqueue, next_node
 
 
-class Lineup(NamedTuple):
+class DenseOrder(NamedTuple):
+    """A node ordering, with each node's parents and the index of its regression."""
+
     sequence: Ints  # the nodes in order
-    position: Ints
+    position: Ints  # each node's index in `sequence`
     parents: Ints  # parent lists
-    # The rest is worked out from these three.
-    held: Ints
-    is_stale: Bools  # whether a node's fit must be made anew from `parents`
-    is_tried: Bools  # whether a node's other fit is what it would have once the walker has passed
+    # The remaining fields can be derived from those three.
+    current_fit: Ints  # the index of each node's regression in `Fits`
+    is_stale: Bools  # whether a node's fit must be recomputed from `parents`
+    is_tried: Bools  # whether a node's trial fit applies once the moving node has passed it
 
 
-def new_lineup(n_nodes: int, max_parents: int) -> Lineup:
+def new_dense_order(n_nodes: int, max_parents: int) -> DenseOrder:
+    """Return an ordering whose sequence and positions are still to be set."""
     sequence, position = np.zeros((2, n_nodes), np.int32)
     parents = np.full((n_nodes, max_parents), NONE, np.int32)
     is_stale, is_tried = np.ones((2, n_nodes), np.bool_)
-    return Lineup(sequence, position, parents, 2 * np.arange(n_nodes), is_stale, is_tried)
+    return DenseOrder(sequence, position, parents, 2 * np.arange(n_nodes), is_stale, is_tried)
 
 
 @routine
-def _hold(lineup: Lineup, fits: Fits, node: int, fit: int) -> None:
-    lineup.held[node], lineup.parents[node] = fit, NONE
+def _adopt_fit(order: DenseOrder, fits: Fits, node: int, fit: int) -> None:
+    """Make `fit` the node's current regression, and copy its parents into the parent lists."""
+    order.current_fit[node] = fit
+    order.parents[node] = NONE
     for parent in fits.parents[fit, : fits.size[fit]]:
-        add_parent(lineup.parents[node], parent)
+        add_parent(order.parents[node], parent)
 
 
 @inlined
 def _would_take(fits: Fits, fit: int, child: int, parent: int, share: float) -> bool:
+    """Return whether the fit has room for `parent`, and would gain by adding it."""
     variance = share * max(fits.residuals[fit, 0, child], EXACT_FIT)
     return explains(fits, fit, parent, variance) and fits.size[fit] < fits.parents.shape[1]
 
 
 @routine
 def _walk(
-    lineup: Lineup,
+    order: DenseOrder,
     fits: Fits,
-    rules: Constraints,
+    constraints: Constraints,
     node: int,
     step: int,
-    heat: float,
+    temperature: float,
     best: tuple[float, float, int],
     rng: np.random.Generator,
 ) -> tuple[float, float, int]:
-    """Walk the node one way. Returns the best (gain with its noise, gain, position) so far.
+    """Try the node at each position in one direction: `step` is 1 for the back, -1 for the front.
 
-    Gumbel noise on each stretch of equal gain makes the best of them a heat-bath draw.
+    `best` is the (gain plus noise, gain, position) of the best position so far, and the updated
+    triple is returned. Each stretch of equal gain gets Gumbel noise scaled by the temperature, so
+    the maximum is a draw with probability proportional to exp(gain / temperature).
     """
-    position, held, walker, share = (
-        lineup.position,
-        lineup.held,
-        len(fits.size) - 1,
-        least_share(fits),
-    )
-    place = home = wide(position[node])
-    position[node] = step * len(position)  # behind or ahead of all, as seen by those it has passed
-    copy_fit(fits, held[node], walker)
-    gain, noise, is_saved, is_home = 0.0, best[0] - best[1], False, best[2] == home
+    position = order.position
+    current_fit = order.current_fit
+    moving_fit = len(fits.size) - 1
+    share = least_share(fits)
+    place = origin = wide(position[node])
+    # To the nodes that it has passed, the moving node now seems to be last, or first.
+    position[node] = step * len(position)
+    copy_fit(fits, current_fit[node], moving_fit)
+    gain = 0.0
+    noise = best[0] - best[1]
+    is_saved = False
+    is_unchanged = best[2] == origin
     while 0 <= place + step < len(position):
         place += step
-        other = wide(lineup.sequence[place])
-        # Either may have to give up the other as a parent, and the other may take it as one.
-        loser, taker = (other, node) if step > 0 else (node, other)
-        losing, taking = (held[other], walker) if step > 0 else (walker, held[other])
-        lost = place_of(fits, losing, taker)
-        if lost != NONE and not may_remove(rules, taker, loser):
+        other = wide(order.sequence[place])
+        # The node that now comes first must release the other as a parent, and the other may take
+        # it as one.
+        releaser, taker = (other, node) if step > 0 else (node, other)
+        releasing, taking = (
+            (current_fit[other], moving_fit) if step > 0 else (moving_fit, current_fit[other])
+        )
+        lost = place_of(fits, releasing, taker)
+        if lost != NONE and not may_remove(constraints, taker, releaser):
             break
-        takes = _would_take(fits, taking, taker, loser, share) and may_add(rules, loser, taker)
-        lineup.is_tried[other] = (lost != NONE) if step > 0 else takes
-        for child, changes in ((loser, lost != NONE), (taker, takes)):
+        would_gain = _would_take(fits, taking, taker, releaser, share)
+        takes = would_gain and may_add(constraints, releaser, taker)
+        order.is_tried[other] = (lost != NONE) if step > 0 else takes
+        for child, changes in ((releaser, lost != NONE), (taker, takes)):
             if changes:
-                fit, bound = walker, place + (step > 0)
+                fit = moving_fit
+                bound = place + (step > 0)
                 if child == other:
-                    fit, bound = held[other] ^ 1, place
-                    copy_fit(fits, held[other], fit)
+                    fit = current_fit[other] ^ 1
+                    bound = place
+                    copy_fit(fits, current_fit[other], fit)
                 gain -= fit_score(fits, fit, child)
-                if child == loser:
+                if child == releaser:
                     drop_from_fit(fits, fit, child, lost)
                 else:
-                    add_to_fit(fits, fit, child, loser)
-                improve_fit(fits, fit, child, rules, position, bound)
+                    add_to_fit(fits, fit, child, releaser)
+                improve_fit(fits, fit, child, constraints, position, bound)
                 gain += fit_score(fits, fit, child)
                 is_saved &= child == other
-                is_home, noise = False, -heat * math.log(-math.log(rng.random()))
-        drawn = gain + (noise if not is_home else noise - TOLERANCE / 2) + TOLERANCE * rng.random()
+                is_unchanged = False
+                noise = -temperature * math.log(-math.log(rng.random()))
+        # Ties are broken at random, with a slight preference for a change of parents.
+        tie_break = TOLERANCE * rng.random()
+        drawn = gain + (noise - TOLERANCE / 2 if is_unchanged else noise) + tie_break
         if drawn > best[0]:
             best = drawn, gain, place
             if not is_saved:
-                copy_fit(fits, walker, held[node] ^ 1)
+                copy_fit(fits, moving_fit, current_fit[node] ^ 1)
                 is_saved = True
-    position[node] = home
-    fits.meter[WORK] += 8 * abs(place - home)
+    position[node] = origin
+    fits.meter[WORK] += 8 * abs(place - origin)
     return best
 
 
 @inlined
-def _enqueue_family(agenda: Agenda, lineup: Lineup, node: int) -> None:
+def _enqueue_family(agenda: Agenda, order: DenseOrder, node: int) -> None:
+    """Queue a node and its parents."""
     enqueue(agenda, node)
-    for parent in lineup.parents[node, : count_parents(lineup.parents[node])]:
+    for parent in order.parents[node, : count_parents(order.parents[node])]:
         enqueue(agenda, wide(parent))
 
 
 @routine
 def _reinsert(
-    lineup: Lineup,
+    order: DenseOrder,
     fits: Fits,
-    rules: Constraints,
+    constraints: Constraints,
     agenda: Agenda,
     node: int,
     rng: np.random.Generator,
 ) -> None:
-    home, heat = wide(lineup.position[node]), agenda.progress[0].heat
-    best = (-heat * math.log(-math.log(rng.random())), 0.0, home)
+    """Move a node to the best position in either direction, and queue the families that change."""
+    origin = wide(order.position[node])
+    temperature = agenda.progress[0].temperature
+    best = (-temperature * math.log(-math.log(rng.random())), 0.0, origin)
     for step in range(-1, 2, 2):
-        best = _walk(lineup, fits, rules, wide(node), step, heat, best, rng)
+        best = _walk(order, fits, constraints, wide(node), step, temperature, best, rng)
     _, gain, target = best
-    step = 1 if target > home else -1
-    for place in range(home, target + step, step):
-        moved = wide(lineup.sequence[place + step]) if place != target else node
-        lineup.sequence[place], lineup.position[moved] = moved, place
-        if target != home and (lineup.is_tried[moved] or moved == node):
-            _hold(lineup, fits, moved, lineup.held[moved] ^ 1)
+    step = 1 if target > origin else -1
+    for place in range(origin, target + step, step):
+        moved = wide(order.sequence[place + step]) if place != target else node
+        order.sequence[place] = moved
+        order.position[moved] = place
+        if target != origin and (order.is_tried[moved] or moved == node):
+            _adopt_fit(order, fits, moved, order.current_fit[moved] ^ 1)
             if abs(gain) > TOLERANCE:
-                _enqueue_family(agenda, lineup, moved)
+                _enqueue_family(agenda, order, moved)
 
 
 @frugal_kernel
 def advance(
-    lineup: Lineup,
+    order: DenseOrder,
     fits: Fits,
-    rules: Constraints,
+    constraints: Constraints,
     agenda: Agenda,
     until: float,
     rng: np.random.Generator,
 ) -> bool:
-    """Go on until the work meter reads `until`; return whether the descent has ended."""
-    for node in range(len(lineup.held)):
-        if lineup.is_stale[node]:
-            fit, lineup.is_stale[node] = 2 * node, False
+    """Run the descent until the work meter reads `until`, and return whether it has ended."""
+    for node in range(len(order.current_fit)):
+        if order.is_stale[node]:
+            fit = 2 * node
+            order.is_stale[node] = False
             clear_fit(fits, fit, node)
-            for parent in lineup.parents[node, : count_parents(lineup.parents[node])]:
+            for parent in order.parents[node, : count_parents(order.parents[node])]:
                 add_to_fit(fits, fit, node, wide(parent))
-            improve_fit(fits, fit, node, rules, lineup.position, wide(lineup.position[node]))
-            _hold(lineup, fits, node, fit)
+            improve_fit(fits, fit, node, constraints, order.position, wide(order.position[node]))
+            _adopt_fit(order, fits, node, fit)
     while fits.meter[WORK] < until:
         node = next_node(agenda)
         if node == NONE:
             return True
-        _reinsert(lineup, fits, rules, agenda, node, rng)
+        _reinsert(order, fits, constraints, agenda, node, rng)
     return False

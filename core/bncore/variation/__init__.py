@@ -1,1 +1,1 @@
-"""How the optimisers make new graphs from old ones."""
+"""The variation operators, by which the optimisers make new graphs from old ones."""

@@ -1,7 +1,8 @@
-"""Flow: let one graph take from another, block by block.
+"""Let one graph take the better parts of another, block by block.
 
-The nodes at which two graphs differ fall into *blocks*, and the blocks' score gains add. Two nodes
-share a block if the arc between them is reversed, or if taking one alone would close a cycle.
+The nodes at which two graphs differ are grouped into *blocks*, whose gains in score add up. Two
+nodes share a block if the arc between them is reversed, or if copying the parents of one without
+those of the other would close a cycle.
 """
 
 import numpy as np
@@ -23,17 +24,24 @@ from bncore.scores.interface import TOLERANCE
 
 @routine
 def _join(block: Ints, ring: Ints, node: int, other: int) -> None:
-    """Merge two nodes' blocks. `block` labels each node, and `ring` links each block's nodes."""
+    """Merge the blocks of two nodes.
+
+    `block` holds each node's label, and `ring` links the nodes of each block in a circular list.
+    """
     if block[node] != block[other]:
-        member, label = other, block[node]
+        member = other
+        label = block[node]
         while block[member] != label:
-            block[member], member = label, ring[member]
+            block[member] = label
+            member = ring[member]
         ring[node], ring[other] = ring[other], ring[node]
 
 
 @inlined
 def _list_block(ring: Ints, node: int, members: Ints) -> int:
-    members[0], size = node, 1
+    """Write the nodes of this node's block into `members`, and return their number."""
+    members[0] = node
+    size = 1
     while ring[members[size - 1]] != node:
         members[size] = ring[members[size - 1]]
         size += 1
@@ -42,7 +50,7 @@ def _list_block(ring: Ints, node: int, members: Ints) -> int:
 
 @inlined
 def _blocker(cycle: Ints, guide: Graph) -> int:
-    """A node on the cycle whose arc the guide lacks. The guide is acyclic, so there is one."""
+    """Return a node whose arc on the cycle is not in the guide. One exists, as that is acyclic."""
     for place in range(len(cycle) - 1):
         if not has_parent(guide.parents[cycle[place]], cycle[place + 1]):
             return wide(cycle[place])
@@ -50,14 +58,16 @@ def _blocker(cycle: Ints, guide: Graph) -> int:
 
 
 @kernel
-def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generator) -> int:
-    """Copy into `graph` each block of `guide` that gains, with probability `share`.
+def flow_blocks(graph: Graph, guide: Graph, probability: float, rng: np.random.Generator) -> int:
+    """Copy into `graph` each block of `guide` that raises its score, with the given probability.
 
-    `graph` stays acyclic and gets no worse. Returns the work done.
+    `graph` stays acyclic, and its score does not fall. Returns the work done.
     """
     n_nodes = len(graph.scores)
-    block, ring = np.arange(n_nodes, dtype=np.int32), np.arange(n_nodes, dtype=np.int32)
-    differing, n_differing = np.empty(n_nodes, np.int32), 0
+    block = np.arange(n_nodes, dtype=np.int32)
+    ring = np.arange(n_nodes, dtype=np.int32)
+    differing = np.empty(n_nodes, np.int32)
+    n_differing = 0
     for node in range(n_nodes):
         if not same_parents(graph.parents[node], guide.parents[node]):
             differing[n_differing] = node
@@ -66,14 +76,18 @@ def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generat
                 if parent != NONE and has_parent(graph.parents[parent], node):
                     _join(block, ring, wide(parent), node)
     shuffle(rng, differing[:n_differing])
-    original, walk, space = graph.parents.copy(), new_walk(n_nodes), np.empty(n_nodes, np.int32)
-    tried, work = np.zeros(n_nodes, np.bool_), 30 * n_nodes + 100 * n_differing
+    original = graph.parents.copy()
+    walk = new_walk(n_nodes)
+    space = np.empty(n_nodes, np.int32)
+    tried = np.zeros(n_nodes, np.bool_)
+    work = 30 * n_nodes + 100 * n_differing
     for first in differing[:n_differing]:
         if tried[first]:
             continue
-        is_wanted = rng.random() < share
+        is_wanted = rng.random() < probability
         while True:
-            members, gain = space[: _list_block(ring, first, space)], 0.0
+            members = space[: _list_block(ring, first, space)]
+            gain = 0.0
             for node in members:
                 tried[node] = True
                 gain += guide.scores[node] - graph.scores[node]
@@ -94,7 +108,10 @@ def flow_blocks(graph: Graph, guide: Graph, share: float, rng: np.random.Generat
 
 
 def merge_graphs(graph: Graph, other: Graph, rng: np.random.Generator) -> tuple[Graph, int]:
-    """`graph` with the blocks of `other` that gain, no worse than either; and the work done."""
+    """Return `graph` with the better blocks of `other`, and the work done.
+
+    The result scores at least as well as either graph. Neither is changed.
+    """
     merged = graph.copy()
     work = flow_blocks(merged, other, 1.0, rng)
     if merged.score < other.score - TOLERANCE:

@@ -1,7 +1,8 @@
 """Operators on single arcs: bit-flip and transpose mutation, masked flow, and cycle repair.
 
-Each works in place on a stack of parent lists, of shape (graphs, nodes, limit on parents), and
-passes over any change that the constraints rule out.
+Each works in place, and skips any change that the constraints rule out. `graphs` is a stack of
+parent lists, of shape (graphs, nodes, limit on parents). Only `repair_cycles` ensures that the
+graphs are acyclic.
 """
 
 import math
@@ -25,6 +26,7 @@ from bncore.jit import kernel, routine, wide
 
 @routine
 def set_arc(parents: Ints, parent: int, child: int, value: bool, constraints: Constraints) -> None:
+    """Add the arc if `value` is true, and otherwise remove it, where the constraints allow."""
     row = parents[child]
     if has_parent(row, parent):
         if not value and may_remove(constraints, parent, child):
@@ -41,7 +43,7 @@ def set_arcs(
     turns = np.arange(len(arcs))
     shuffle(rng, turns)  # so that no variable is favoured where the limit on parents binds
     for index in range(len(graphs)):
-        for value in (False, True):
+        for value in (False, True):  # removals first, to make room for additions
             for arc in turns:
                 if bits[index, arc] == value:
                     set_arc(graphs[index], arcs[arc, 0], arcs[arc, 1], value, constraints)
@@ -49,7 +51,7 @@ def set_arcs(
 
 @routine
 def _skip(rng: np.random.Generator, rate: float) -> float:
-    """How many trials fail before the next success, so that the cost is that of the successes."""
+    """Draw the geometric number of failures before a success, so that failures cost no time."""
     return np.floor(math.log1p(-rng.random()) / math.log1p(-rate))
 
 
@@ -57,7 +59,7 @@ def _skip(rng: np.random.Generator, rate: float) -> float:
 def flip_bits(
     graphs: Ints, rate: float, constraints: Constraints, rng: np.random.Generator
 ) -> None:
-    """Flip each bit of each adjacency matrix with chance `rate`."""
+    """Flip each off-diagonal bit of each adjacency matrix with probability `rate`."""
     n_nodes = graphs.shape[1]
     for parents in graphs:
         bit = _skip(rng, rate)
@@ -72,7 +74,7 @@ def flip_bits(
 def transpose(
     graphs: Ints, rate: float, each_arc: bool, constraints: Constraints, rng: np.random.Generator
 ) -> None:
-    """With chance `rate`, reverse each arc, or else all the arcs of each graph."""
+    """Reverse each arc with probability `rate`, or without `each_arc`, each graph as a whole."""
     picked = np.empty((graphs.shape[1] * graphs.shape[2], 2), np.int64)
     for parents in graphs:
         if not each_arc and rng.random() >= rate:
@@ -88,7 +90,8 @@ def transpose(
                     and may_remove(constraints, parent, child)
                     and may_add(constraints, child, parent)
                 ):
-                    picked[n_picked, 0], picked[n_picked, 1] = parent, child
+                    picked[n_picked, 0] = parent
+                    picked[n_picked, 1] = child
                     n_picked += 1
         for arc in picked[:n_picked]:
             set_arc(parents, arc[0], arc[1], False, constraints)
@@ -98,39 +101,42 @@ def transpose(
 
 @kernel
 def flow_bits(
-    graph: Ints, guide: Ints, share: float, constraints: Constraints, rng: np.random.Generator
+    graph: Ints, guide: Ints, probability: float, constraints: Constraints, rng: np.random.Generator
 ) -> None:
-    """X' = X xor (M and (X xor G)) for one graph X, with each bit of M set with chance `share`.
+    """Move a graph X towards a guide G: X' = X xor (M and (X xor G)).
 
-    One mask bit covers both directions of a pair, so that a reversal is copied whole.
+    Each bit of the mask M is set with the given probability. One bit covers both directions between
+    a pair of nodes, so that a reversal is copied whole.
     """
     for first in range(len(graph)):
         for second in range(first):
-            forward, backward = has_parent(guide[second], first), has_parent(guide[first], second)
-            differs = forward != has_parent(graph[second], first) or backward != has_parent(
-                graph[first], second
-            )
-            if differs and rng.random() < share:
+            forward = has_parent(guide[second], first)
+            backward = has_parent(guide[first], second)
+            same_forward = forward == has_parent(graph[second], first)
+            same_backward = backward == has_parent(graph[first], second)
+            if not (same_forward and same_backward) and rng.random() < probability:
                 set_arc(graph, first, second, forward, constraints)
                 set_arc(graph, second, first, backward, constraints)
 
 
 @kernel
 def repair_cycles(graphs: Ints, constraints: Constraints, rng: np.random.Generator) -> int:
-    """Remove a random arc of a cycle until none is left; return the work done."""
-    n_nodes, work = graphs.shape[1], 0
-    starts, walk = np.arange(n_nodes, dtype=np.int32), new_walk(n_nodes)
+    """Remove a random arc of a cycle until no cycle is left, and return the work done."""
+    n_nodes = graphs.shape[1]
+    work = 0
+    starts = np.arange(n_nodes, dtype=np.int32)
+    walk = new_walk(n_nodes)
     for parents in graphs:
         shuffle(rng, starts)
         length = 1
         while length:
             length, n_searched = find_cycle(parents, starts, walk)
             work += n_nodes + 20 * n_searched
-            if length:  # a required arc stays, and is drawn again; they form no cycle alone
+            # If a required arc is drawn, it stays and the loop draws again. That ends, because the
+            # required arcs alone form no cycle.
+            if length:
                 place = random_below(rng, length)
-                child, parent = (
-                    wide(walk.path[place]),
-                    wide(walk.path[(place + 1) % length]),
-                )
+                child = wide(walk.path[place])
+                parent = wide(walk.path[(place + 1) % length])
                 set_arc(parents, parent, child, False, constraints)
     return work
