@@ -10,7 +10,7 @@ from islands.scores.discrete import DiscreteScore
 from islands.scores.gaussian import GaussianScore
 from islands.scores.mixed import MixedScore
 from islands.scores.settings import Scoring
-from islands.search.forms import MemeticPlan, PublishedPlan
+from islands.search.plan import MemeticPlan, PublishedPlan
 from islands.search.settings import Searching
 from islands.tasks.warm_up import Compiler
 from support import frame_of

@@ -12,8 +12,7 @@ from islands.optimisers.settings import Evolution
 from islands.schema.dataset import MISSING, DataMatrix
 from islands.scores.features import closest, contrasts, normalise
 from islands.scores.score import Score
-from islands.search.forms import MemeticPlan
-from islands.search.plan import Plan
+from islands.search.plan import MemeticPlan, Plan
 from islands.search.quick_search import QuickSearch
 from islands.state import State
 from islands.team import Team

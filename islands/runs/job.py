@@ -14,7 +14,7 @@ from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.stopping import OutOfWalltime, Stopper
 from islands.runtime.task import Task
 from islands.runtime.world import World
-from islands.search.forms import MemeticPlan
+from islands.search.plan import MemeticPlan
 from islands.tasks.imputation import Imputing
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record

@@ -1,1 +1,1 @@
-"""One island: an optimiser, its local search and its cache. No MPI, files or clock."""
+"""Islands and what they exchange. Nothing here uses MPI directly, files or the clock."""

@@ -1,8 +1,12 @@
-"""One island, advanced an epoch at a time. It knows nothing of ranks, files or the clock."""
+"""An island is one rank's search, which advances an epoch at a time.
 
+It knows nothing of other ranks, files or the clock.
+"""
+
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 
@@ -10,6 +14,7 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import Graph
 from bncore.scores.interface import TOLERANCE
 from islands.optimisers.optimiser import Optimiser
+from islands.optimisers.population import Population
 from islands.search.opening import Opening
 from islands.state import State, as_bytes, from_bytes, part, under
 from islands.team import Team
@@ -17,55 +22,69 @@ from islands.team import Team
 
 @dataclass
 class Counts:
-    descents: int = 0  # as published, generations
-    kicks: int = 0  # descents of the second local search, if there is one
-    migrants: int = 0
+    """An island's counters, which are saved with its state."""
+
+    descents: int = 0  # completed descents, or generations under --plain
+    kicks: int = 0  # completed descents of the search for dense linear graphs
+    migrants: int = 0  # graphs received from the previous rank
     useful_migrants: int = 0  # those that raised the island's best score
-    migrant_gain: float = 0.0  # what they, and graphs from further round, added in nats
-    turn: int = 0  # which of the offspring is next, or in hand
-    is_descending: bool = False
-    returns: int = 0  # descents since the last gain that reheated all nodes, and came back to it
+    migrant_gain: float = 0.0  # the score added by graphs from all other ranks, in nats
+    turn: int = 0  # the index of the offspring that is being improved, or is next
+    is_descending: bool = False  # whether a descent was paused at the end of an epoch
+    # Descents since the last gain that perturbed every node and still returned to the best score.
+    returns: int = 0
 
     @property
     def all_descents(self) -> int:
+        """The number of descents that both local searches have completed."""
         return self.descents + self.kicks
 
 
 class Island(ABC):
+    """An optimiser with its population, and the best graph that it has found."""
+
     is_wide = False
 
     def __init__(self, optimiser: Optimiser, start: Graph) -> None:
-        self.best, self.counts = start, Counts()
-        self._optimiser, self._operators = optimiser, optimiser.operators
+        self.best = start
+        self.counts = Counts()
+        self._optimiser = optimiser
+        self._operators = optimiser.operators
 
     @abstractmethod
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
-        """`after_step` is called whenever the best graph may have changed."""
+        """Search for one epoch, calling `after_step` whenever the best graph may have changed."""
+
+    @abstractmethod
+    def _rescore(self, graphs: Population) -> None:
+        """Replace the NaN among the local scores of `graphs`, in place."""
 
     def opening(self, team: Team) -> Opening | None:
-        """A first descent for all ranks to share, if this kind of island has one to share."""
+        """Return a first descent for all ranks to share, or None if this island has none."""
         return None
 
     def follow_opening(self) -> None:  # noqa: B027
-        """Called when that has ended, with its graph as the best."""
+        """Prepare to search on from the best graph, once the opening has ended."""
 
     def focus_on(self, nodes: Ints) -> None:  # noqa: B027
-        """Spend the effort around these nodes, as other islands have others."""
+        """Concentrate the search around these nodes, because other islands cover the rest."""
 
     @property
     def score(self) -> float:
-        """Minus infinity before the first epoch."""
+        """The score of the best graph, which is minus infinity before the first epoch."""
         score = self.best.score
         return -np.inf if np.isnan(score) else score
 
     def keep_if_best(self, graph: Graph) -> bool:
+        """Make a copy of `graph` the best graph if it scores higher, and return whether it does."""
         is_best = graph.score > self.score + TOLERANCE
         if is_best:
-            self.best, self.counts.returns = graph.copy(), 0
+            self.best = graph.copy()
+            self.counts.returns = 0
         return is_best
 
     def elites(self, number: int) -> list[Graph]:
-        """The best graph and the population's next best, up to `number` in all."""
+        """Return the best graph and the population's next best, up to `number` in all."""
         if self.score == -np.inf:
             return []
         if not self.counts.descents:
@@ -74,30 +93,71 @@ class Island(ABC):
         return [self.best, *map(population.graph, population.ranking()[1:number].tolist())]
 
     def receive(self, migrants: list[Graph]) -> None:
+        """Merge migrants into the best graph, and count them."""
         for migrant in migrants:
             self.counts.migrants += 1
             self.counts.useful_migrants += self.take_gains(migrant)
 
     def take_gains(self, graph: Graph) -> bool:
-        """Merge by blocks, so that the islands' gains add up. Returns whether there were any."""
+        """Merge the better blocks of `graph` into the best graph, and return whether it gained.
+
+        Merging by blocks lets the gains of different islands add up.
+        """
         merged = self._operators.merge(self.best, graph) if self.score > -np.inf else graph
-        before, has_gained = self.score, self.keep_if_best(merged)
-        self.counts.migrant_gain += self.score - before if before > -np.inf else 0.0
+        before = self.score
+        has_gained = self.keep_if_best(merged)
+        if before > -np.inf:
+            self.counts.migrant_gain += self.score - before
         if has_gained and self.counts.descents:
             self._optimiser.receive(merged)
         return has_gained
 
     def state(self) -> State:
-        """Everything that steers the search. The arrays are live: save them before going on."""
-        counters = asdict(self.counts) | {"generator": self._operators.rng.bit_generator.state}
+        """Return all that determines how the search continues.
+
+        The arrays are not copies, so they must be saved before the next epoch.
+        """
+        counters = asdict(self.counts)
+        counters["generator"] = self._operators.rng.bit_generator.state
+        counters["has_begun"] = not math.isnan(self.best.score)
         state = {"counters": as_bytes(counters)} | under("best", self.best._asdict())
-        return state | under("optimiser", self._optimiser.state() if self.counts.descents else {})
+        if self.counts.descents:
+            state |= under("optimiser", self._optimiser.state())
+        return state
 
     def restore(self, state: Mapping[str, np.ndarray]) -> bool:
-        """Returns whether all of it could be used."""
-        counters = from_bytes(state["counters"])
-        self._operators.rng.bit_generator.state = counters.pop("generator")
-        self.counts, self.best = Counts(**counters), Graph(**part("best", state))
-        if self.counts.descents:
-            self._optimiser.restore(part("optimiser", state))
+        """Continue from a saved state, and return whether it continues exactly.
+
+        Only `best/` is required, since a checkpoint of another release keeps little else. Unknown
+        counters are ignored, missing ones start at zero, and scores that are NaN are recomputed.
+        """
+        counters = from_bytes(state["counters"]) if "counters" in state else {}
+        if "generator" in counters:
+            self._operators.rng.bit_generator.state = counters["generator"]
+        known = counters.keys() & {field.name for field in fields(Counts)}
+        self.counts = Counts(**{name: counters[name] for name in known})
+        self.best = Graph(**part("best", state))
+        if math.isnan(self.best.score) and counters.get("has_begun", True):
+            graphs = Population.copies(self.best, 1)
+            self._rescore(graphs)
+            self.best = graphs.graph(0)
+        self._restore_optimiser(part("optimiser", state))
         return True
+
+    def _restore_optimiser(self, saved: State) -> None:
+        # An island has a population exactly when it has completed a descent.
+        if not saved:
+            self.counts.descents = 0
+            return
+        self.counts.descents = max(self.counts.descents, 1)
+        self._optimiser.restore(saved)
+        population = self._optimiser.population
+        if np.isnan(population.scores).any():
+            self._rescore(population)
+            self._optimiser.population = population.take(population.ranking())
+
+
+def lasting_state(state: Mapping[str, np.ndarray]) -> State:
+    """Return the part of an island's state that does not depend on the local search's internals."""
+    lasting = ("best", "optimiser", "counters")
+    return {name: array for name, array in state.items() if name.partition("/")[0] in lasting}

@@ -1,4 +1,4 @@
-"""Improve one graph at a time: reheat a region of it, cool it, and let it settle."""
+"""Improve one graph at a time, by annealing a region of it and then making greedy moves."""
 
 from collections.abc import Mapping
 
@@ -17,18 +17,21 @@ from bncore.search.order import new_steps
 from islands.search.streams import log_uniform
 from islands.state import State, part, under
 
-# Each reheating draws its size, heat and length log-uniformly, as no one choice suits all tables.
-# Heat is a share of what the region's nodes gain from their parents, so it needs no units.
-_HEAT = (0.03, 0.6)
-_COOLED_TO = 0.03
-_SWEEPS = (3, 30)
-_SMALLEST_REGION = 8
-_SETS_IF_WIDE = 128  # for each node: more would hardly be used, and take long to page in
-_WORK_PER_NODE = 400  # of beginning a descent
-DESCENT_OVERHEAD = 100_000  # the work of Python around one descent
+# Each perturbation draws its size, temperature and length log-uniformly from these ranges, as no
+# one choice suits all tables. The temperature is a fraction of the mean gain of the region's nodes
+# from their parents, so it does not depend on the scale of the score.
+_TEMPERATURE = (0.03, 0.6)
+_FINAL_TEMPERATURE_RATIO = 0.03
+_SWEEPS = (3, 30)  # moves for each node of the region
+_MIN_REGION = 8
+_SETS_IF_WIDE = 128  # for each node; more would hardly be used, and are slow to allocate
+_WORK_PER_NODE = 400  # the work of beginning a descent
+DESCENT_OVERHEAD = 100_000  # the work that the Python code around one descent is counted as
 
 
 class LocalSearch:
+    """One island's search over node orderings, with its cache of scored parent sets."""
+
     def __init__(
         self,
         scorer: Scorer,
@@ -37,82 +40,97 @@ class LocalSearch:
         is_wide: bool,
         rng: np.random.Generator,
     ) -> None:
-        self._n_nodes, self._rng = len(constraints.required), rng
+        self._n_nodes = len(constraints.required)
+        self._rng = rng
         self.is_wide = is_wide
         self._grower = new_grower(scorer, constraints, is_wide)
-        self._most_sets = affordable_sets(self._n_nodes, cache_bytes)
-        n_sets = min(self._most_sets, _SETS_IF_WIDE) if is_wide else self._most_sets
+        self._max_sets = affordable_sets(self._n_nodes, cache_bytes)
+        n_sets = min(self._max_sets, _SETS_IF_WIDE) if is_wide else self._max_sets
         self.cache = new_cache(self._n_nodes, n_sets)
         self._descent = descent.new_descent(self._n_nodes)
-        self.order, self.steps = self._descent.order, new_steps(self._n_nodes)
+        self.order = self._descent.order
+        self.steps = new_steps(self._n_nodes)
         self._nodes = np.arange(self._n_nodes, dtype=np.int32)
-        self.territory: Ints = self._nodes  # where regions begin
+        self.home_nodes: Ints = self._nodes  # the nodes from which regions spread
 
     def begin(self, graph: Graph) -> None:
-        """Begin a descent that settles the unscored nodes of `graph`, and what they disturb."""
+        """Begin a descent from `graph`, with its unscored nodes queued to be moved."""
         sequence = random_order(graph.parents, self._rng)
         self.start_from(graph, sequence, self._nodes)
         self.set_queue(sequence[np.isnan(graph.scores[sequence])])
 
     def start_from(self, graph: Graph, sequence: Ints, nodes: Ints) -> None:
-        """Take up a topological order of `graph`, and the families of `nodes`."""
-        scorer, required = self._grower.scorer, self._grower.constraints.required
+        """Adopt `sequence`, a topological order of `graph`, and cache the families of `nodes`."""
+        scorer = self._grower.scorer
+        required = self._grower.constraints.required
         # A node's first set must be its required parents, which every later one contains.
         firsts = [] if self.cache.size.any() else [unscored(required)]
         for start in (*firsts, graph):
             descent.begin(self.order, self.cache, scored(scorer, start, nodes), sequence)
         scorer.meter[WORK] += DESCENT_OVERHEAD + _WORK_PER_NODE * len(nodes)
 
+    def scored(self, graph: Graph) -> Graph:
+        """Return `graph` with every local score that is NaN computed."""
+        return scored(self._grower.scorer, graph, self._nodes)
+
     def set_queue(self, nodes: Ints) -> None:
+        """Replace the queue of nodes that the descent has still to visit."""
         set_queue(self._descent.agenda, nodes)
 
-    def reheat(self, whole: bool) -> None:
-        """Have the descent anneal a region first."""
+    def perturb(self, whole: bool) -> None:
+        """Make the descent start by annealing a random region, or the `whole` graph."""
         n_nodes = size = self._n_nodes
         if not whole:
             # A descent costs a pass over all nodes, which a tiny region would not repay.
-            smallest = min(n_nodes, max(_SMALLEST_REGION, n_nodes / 50))
+            smallest = min(n_nodes, max(_MIN_REGION, n_nodes / 50))
             size = min(n_nodes, int(log_uniform(self._rng, smallest, 2 * n_nodes)))
-        gain = descent.select_region(self._descent, self.cache, size, self.territory, self._rng)
-        heat = max(gain, 1.0) * log_uniform(self._rng, *_HEAT)
+        gain = descent.select_region(self._descent, self.cache, size, self.home_nodes, self._rng)
+        temperature = max(gain, 1.0) * log_uniform(self._rng, *_TEMPERATURE)
         set_schedule(
             self._descent.agenda,
-            heat,
-            heat * _COOLED_TO,
+            temperature,
+            temperature * _FINAL_TEMPERATURE_RATIO,
             int(size * log_uniform(self._rng, *_SWEEPS)),
         )
 
     @property
-    def has_reheated_all(self) -> bool:
+    def has_perturbed_all(self) -> bool:
+        """Whether the latest region contained every node."""
         return bool(self._descent.agenda.progress["region_size"][0] == self._n_nodes)
 
-    def advance(self, until: float, duty: int = descent.DESCEND) -> bool:
-        """Go on until the work meter reads `until`; return whether the descent has ended."""
+    def advance(self, until: float, mode: int = descent.DESCEND) -> bool:
+        """Run the descent until the work meter reads `until`; return whether it has ended."""
         return descent.advance(
-            self._descent, self.cache, self._grower, self.steps, until, duty, self._rng
+            self._descent, self.cache, self._grower, self.steps, until, mode, self._rng
         )
 
     def families(self, nodes: Ints, chosen: Ints) -> Graph:
-        """A row for each of `nodes`."""
+        """Return the parents and score of cached set `chosen[v]`, for each v of `nodes`."""
         width = self._grower.constraints.required.shape[1]
         families = Graph(np.empty((len(nodes), width), np.int32), np.empty(len(nodes)))
         descent.read_families(chosen, self.cache, nodes, families)
         return families
 
     def graph(self) -> Graph:
-        """Where the descent stands."""
+        """Return the graph that the current ordering determines."""
         return self.families(self._nodes, self.order.chosen)
 
     def _descent_arrays(self) -> State:
         return self.order._asdict() | self._descent.agenda._asdict()
 
     def state(self) -> State:
+        """Return the cache and the descent in progress."""
         return under("cache", pack_cache(self.cache)) | under("descent", self._descent_arrays())
 
     def restore(self, state: Mapping[str, np.ndarray]) -> bool:
-        """Return False, and stay empty, if `--memory` has changed the cache's size."""
+        """Restore the cache and the descent, and return whether that was possible.
+
+        The cache stays empty if the state has none, or if `--memory` has changed its capacity.
+        """
+        if "cache/extended" not in state:
+            return False
         n_sets = 2 * state["cache/extended"].shape[1]
-        if n_sets not in (self._most_sets, self.cache.masks.shape[1]):
+        if n_sets not in (self._max_sets, self.cache.masks.shape[1]):
             return False
         self.cache = new_cache(self._n_nodes, n_sets)
         unpack_cache(part("cache", state), self.cache)

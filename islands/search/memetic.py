@@ -1,6 +1,7 @@
-"""The usual form of the search: a local search improves each of an optimiser's offspring.
+"""The default island, in which a local search improves each of the optimiser's offspring.
 
-An epoch is a fixed amount of counted work, so the seed and the epochs fix the result.
+An epoch is a fixed amount of counted work, so the seed and the number of epochs determine the
+result.
 """
 
 from collections.abc import Callable, Mapping
@@ -19,15 +20,19 @@ from islands.search.shared_descent import SharedDescent
 from islands.state import State, part, under
 from islands.team import Team
 
-_NODES_PER_EPOCH_WORK = 2000  # past this, epochs lengthen, so that migration stays a small share
+# With more nodes than this, epochs lengthen in proportion, so that migration stays cheap.
+_NODES_PER_EPOCH_WORK = 2000
 
 
 class MemeticIsland(Island):
+    """An island that alternates between an optimiser's variation and local search."""
+
     def __init__(
         self, optimiser: Optimiser, start: Graph, local_search: LocalSearch, epoch_work: float
     ) -> None:
         super().__init__(optimiser, start)
-        self._local_search, self._meter = local_search, self._operators.meter
+        self._local_search = local_search
+        self._meter = self._operators.meter
         self._offspring: Offspring | None = None
         self.is_wide = local_search.is_wide
         self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
@@ -37,7 +42,7 @@ class MemeticIsland(Island):
         return Opening(descent, self._meter, self._epoch_work)
 
     def focus_on(self, nodes: Ints) -> None:
-        self._local_search.territory = nodes
+        self._local_search.home_nodes = nodes
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         while self._meter[WORK] < self._epoch_work:
@@ -45,9 +50,16 @@ class MemeticIsland(Island):
             after_step()
         self._meter[WORK] -= self._epoch_work
 
+    def _rescore(self, graphs: Population) -> None:
+        work = self._meter[WORK]
+        for member in range(graphs.size):
+            graphs.put(member, self._local_search.scored(graphs.graph(member)))
+        self._meter[WORK] = work  # this is not part of any epoch
+
     def _run_descent(self) -> None:
-        """Begin or go on with a descent, until it or the epoch ends."""
-        counts, search = self.counts, self._local_search
+        """Begin or continue a descent, and run it until it ends or the epoch does."""
+        counts = self.counts
+        search = self._local_search
         if not counts.is_descending:
             self._begin_descent()
         counts.is_descending = not search.advance(self._epoch_work)
@@ -57,28 +69,38 @@ class MemeticIsland(Island):
                 self._optimiser.populate(Population.copies(self.best, self._optimiser.size))
         elif not counts.is_descending:
             self._take_back(self._offspring, search.graph())
-        counts.descents += not counts.is_descending
+        if not counts.is_descending:
+            counts.descents += 1
 
     def _begin_descent(self) -> None:
+        """Begin the first descent from the best graph, or a later one from the next offspring."""
         if not self.counts.descents:
-            start = self.best.copy()  # after an opening, other islands settle the other nodes
-            start.scores[self._local_search.territory] = np.nan
+            # Only unscored nodes are queued. After an opening, other islands take the other nodes.
+            start = self.best.copy()
+            start.scores[self._local_search.home_nodes] = np.nan
             self._local_search.begin(start)
             return
         if self._offspring is None or self.counts.turn == self._offspring.graphs.size:
-            self._offspring, self.counts.turn = self._optimiser.ask(), 0
+            self._offspring = self._optimiser.ask()
+            self.counts.turn = 0
         self._local_search.begin(self._offspring.graphs.graph(self.counts.turn))
-        self._local_search.reheat(whole=self._offspring.is_fresh[self.counts.turn])
+        self._local_search.perturb(whole=self._offspring.is_fresh[self.counts.turn])
 
     def _take_back(self, offspring: Offspring, graph: Graph) -> None:
-        optimiser, turn = self._optimiser, self.counts.turn
+        """Replace the current offspring with `graph`, the result of its descent.
+
+        After the last offspring of a generation, all are handed back to the optimiser.
+        """
+        optimiser = self._optimiser
+        turn = self.counts.turn
         before = offspring.graphs.graph(turn)
         is_as_good = abs(graph.score - self.score) < 100 * TOLERANCE
-        self.counts.returns += is_as_good and self._local_search.has_reheated_all
+        if is_as_good and self._local_search.has_perturbed_all:
+            self.counts.returns += 1
         if not np.isnan(before.score) and not offspring.is_fresh[turn]:
             graph = self._operators.merge(graph, before)
         offspring.graphs.put(turn, graph)
-        # Where the two tie, the best stays as it is, so a longer run changes only what gains.
+        # In a tie the best graph keeps its own families, so a longer run changes only what gains.
         self.keep_if_best(
             self._operators.merge(self.best, graph) if optimiser.merges_offspring else graph
         )
@@ -96,7 +118,7 @@ class MemeticIsland(Island):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> bool:
         super().restore(state)
-        self._meter[:] = state["meter"]
+        self._meter[:] = state.get("meter", 0.0)
         has_cache = self._local_search.restore(state)
         self.counts.is_descending &= has_cache
         if saved := part("offspring", state):

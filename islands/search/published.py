@@ -1,4 +1,4 @@
-"""The algorithms as published, with no local search. An epoch is one generation."""
+"""The island that runs an algorithm as it was published, with no local search."""
 
 from collections.abc import Callable
 
@@ -12,18 +12,24 @@ from islands.optimisers.population import Population
 from islands.search.island import Island
 
 _MEMO_ENTRIES = 1 << 16
-_TOO_LARGE = -1e12  # a family that cannot be fitted; minus infinity could not be ranked
+# The score of a family that is too large to fit. Graphs at minus infinity could not be ranked.
+_TOO_LARGE = -1e12
 
 
 class PublishedIsland(Island):
+    """An island whose epoch is one generation of its optimiser."""
+
     def __init__(self, optimiser: Optimiser, start: Graph, scorer: Scorer, has_start: bool) -> None:
         super().__init__(optimiser, start)
-        self._scorer, self._memo, self._has_start = scorer, new_memo(_MEMO_ENTRIES), has_start
+        self._scorer = scorer
+        self._memo = new_memo(_MEMO_ENTRIES)
+        self._has_start = has_start
 
-    def _score(self, population: Population) -> None:
-        population.scores[:] = np.nan
-        score_graphs(self._scorer, *population, self._memo)
-        population.scores[:] = np.maximum(population.scores, _TOO_LARGE)
+    def _rescore(self, graphs: Population) -> None:
+        # All families are looked up again, which the memo makes cheap.
+        graphs.scores[:] = np.nan
+        score_graphs(self._scorer, *graphs, self._memo)
+        graphs.scores[:] = np.maximum(graphs.scores, _TOO_LARGE)
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         optimiser = self._optimiser
@@ -31,10 +37,10 @@ class PublishedIsland(Island):
             population = self._operators.fresh_graphs(optimiser.size)
             if self._has_start:
                 population.put(0, self.best)
-            self._score(population)
+            self._rescore(population)
             optimiser.populate(population)
         offspring = optimiser.ask()
-        self._score(offspring.graphs)
+        self._rescore(offspring.graphs)
         optimiser.tell(offspring)
         self.keep_if_best(optimiser.population.graph(0))
         self.counts.descents += 1

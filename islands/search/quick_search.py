@@ -1,4 +1,4 @@
-"""A short search, for the tasks that need many networks."""
+"""A short search, for the tasks that need to learn many networks."""
 
 from collections.abc import Mapping
 
@@ -12,34 +12,40 @@ from islands.team import Team
 
 
 class QuickSearch:
-    """It runs the given epochs, or else the first descent and three times as long again.
+    """A search of `n_epochs`, or by default of four times as many as its first descent takes.
 
-    With a team, every rank makes the same calls.
+    With a team, every rank must make the same calls.
     """
 
     def __init__(
         self, island: Island, n_epochs: int | None = None, team: Team | None = None
     ) -> None:
-        self._team, self._epoch, self._budget = team or Team(), 0, n_epochs or 0
+        self._team = team or Team()
+        self._epoch = 0
+        self._budget = n_epochs or 0
         self._archipelago = Archipelago(island, self._team, 1)
 
     @property
     def is_done(self) -> bool:
+        """Whether the budget of epochs is known and has been spent."""
         return 0 < self._budget <= self._epoch
 
     def step(self) -> None:
+        """Run one epoch."""
         self._archipelago.run_epoch(self._epoch)
         self._epoch += 1
         if not self._budget and all(self._team.gather_all(self._archipelago.has_opened)):
             self._budget = 4 * self._epoch
 
     def parents(self) -> Ints:
-        """Those of rank 0's best graph, on every rank."""
+        """Return the parent lists of rank 0's best graph, on every rank."""
         return self._team.broadcast(self._archipelago.island.best.parents)
 
     def state(self) -> State:
+        """Return the island's state, with the epochs done and allowed."""
         return self._archipelago.state() | {"epochs": np.array([self._epoch, self._budget])}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Continue from a saved state."""
         self._archipelago.restore(state)
-        self._epoch, self._budget = state["epochs"].tolist()
+        self._epoch, self._budget = state.get("epochs", np.zeros(2, np.int64)).tolist()

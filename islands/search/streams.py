@@ -1,4 +1,4 @@
-"""Independent random streams, all from the run's one seed."""
+"""Independent streams of random numbers, all derived from the run's seed."""
 
 import math
 
@@ -8,8 +8,10 @@ ISLAND, IMPUTATION, REPLICATE = range(3)
 
 
 def random_stream(seed: int, purpose: int, *place: int) -> np.random.Generator:
+    """Return the generator for one purpose and one `place`, such as a rank and an epoch."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *place)))
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """Draw a number between `low` and `high` whose logarithm is uniformly distributed."""
     return low * math.pow(high / low, rng.random())

@@ -23,7 +23,7 @@ from islands.scores import choose_score
 from islands.scores.features import closest, normalise, row_blocks
 from islands.scores.score import Score
 from islands.scores.settings import Scoring
-from islands.search.forms import MemeticPlan
+from islands.search.plan import MemeticPlan
 from islands.search.quick_search import QuickSearch
 from islands.search.settings import Searching
 from islands.tasks.warm_up import Compiler

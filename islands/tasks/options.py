@@ -8,8 +8,7 @@ from islands.errors import InputError, suggestion
 from islands.optimisers.settings import Evolution
 from islands.runtime.settings import Budget, JobSettings
 from islands.scores.settings import Scoring
-from islands.search.forms import MemeticPlan, PublishedPlan
-from islands.search.plan import Plan
+from islands.search.plan import MemeticPlan, Plan, PublishedPlan
 from islands.search.settings import Searching
 from islands.settings import flag, parse_value
 from islands.tables.settings import Reading

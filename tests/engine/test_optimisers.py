@@ -9,6 +9,7 @@ from islands.models.model import random_model
 from islands.optimisers import OPTIMISERS
 from islands.optimisers.eda import Eda
 from islands.optimisers.optimiser import Offspring, Optimiser
+from islands.state import as_bytes
 from reference import graph_score, is_acyclic, optimum
 from support import frame_of, island_on
 
@@ -168,3 +169,35 @@ def test_a_cache_that_must_evict_sets_and_slots_stays_right():
             graph_score(problem.dataset.codes, problem.dataset.arity, arcs, "aic")
         )
         assert (island.state()["cache/candidates"] >= 0).all(axis=1).any()
+
+
+def graphs_and_counters(state, kept, counters):
+    """Return a state as a checkpoint of another release keeps it, with all scores unknown."""
+    stripped = {name: array.copy() for name, array in state.items() if name.startswith(kept)}
+    for name in stripped.keys() & {"best/scores", "optimiser/scores"}:
+        stripped[name][:] = np.nan
+    return stripped | {"counters": as_bytes(counters)}
+
+
+@every_algorithm
+@both_forms
+@pytest.mark.parametrize("kept", [("best/",), ("best/", "optimiser/")])
+@pytest.mark.parametrize("counters", [{}, {"descents": 9, "is_descending": True, "unknown": 1}])
+def test_an_island_continues_from_its_graphs_alone(algorithm, plain, kept, counters):
+    frame = sample(20, 200)
+    original, problem = island_on(frame, algorithm, plain=plain)
+    advance(original, 4)
+    resumed, _ = island_on(frame, algorithm, seed=1, plain=plain)
+    resumed.restore(graphs_and_counters(original.state(), kept, counters | {"migrants": 3}))
+    assert resumed.score == pytest.approx(original.score)
+    assert resumed.counts.migrants == 3
+    if "optimiser/" in kept:
+        np.testing.assert_allclose(
+            resumed._optimiser.population.totals,
+            np.sort(original._optimiser.population.totals)[::-1],
+        )
+    score = advance(resumed, 4)[-1]
+    arcs = arc_list(resumed.best.parents).tolist()
+    assert score >= original.score - 1e-6
+    dataset = problem.dataset
+    assert score == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))

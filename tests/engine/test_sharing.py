@@ -23,6 +23,7 @@ from islands.runs.build_problem import read_problem
 from islands.schema.dataset import MISSING
 from islands.scores import score as score_module
 from islands.search.archipelago import Archipelago
+from islands.search.island import lasting_state
 from islands.search.streams import random_stream
 from islands.tasks.options import Options
 from islands.team import Team
@@ -258,13 +259,13 @@ def test_a_new_order_lets_in_a_parent_whose_ancestors_all_lay_behind():
     descent.begin(order, cache, Graph(chain, 9.0 * (chain[:, 0] != NONE)), nodes)
     wanted = np.array([[4], [4], [1], [2], [3]], np.int32)  # for node 1 that would close a cycle
     descent.begin(order, cache, Graph(wanted, np.array([5.0, 5, 9, 9, 9])), nodes)
-    chosen, graph, wishes = order.chosen.copy(), unscored(chain), unscored(chain)
+    chosen, graph, proposed = order.chosen.copy(), unscored(chain), unscored(chain)
     descent.read_families(chosen, cache, nodes, graph)
     choose_acyclic(cache, order, graph.parents, nodes, chosen)
-    descent.read_families(chosen, cache, nodes, wishes)
-    assert wishes.parents[:, 0].tolist() == [4, NONE, 1, 2, 3]
-    wishes.parents[1], wishes.scores[1] = 0, 7.0  # harmless, but for the other wish
-    take_acyclic(graph, wishes)
+    descent.read_families(chosen, cache, nodes, proposed)
+    assert proposed.parents[:, 0].tolist() == [4, NONE, 1, 2, 3]
+    proposed.parents[1], proposed.scores[1] = 0, 7.0  # harmless, but for the other proposal
+    take_acyclic(graph, proposed)
     assert (graph.parents[:, 0].tolist(), graph.score) == ([4, NONE, 1, 2, 3], 32.0)
 
 
@@ -290,3 +291,36 @@ def test_few_blanks_are_imputed_from_their_neighbourhood_by_all_ranks_alike():
     assert (first.codes == truth[::20]).mean() > 0.9
     cells.codes[-1, 1:] = 0
     assert cells.codes[-1, 0] == MISSING and rounds_needed(cells) == 1
+
+
+@pytest.mark.parametrize("n_epochs", [1, 30])
+@pytest.mark.parametrize("is_continuous", [False, True])
+def test_ranks_continue_from_their_graphs_alone(n_epochs, is_continuous):
+    frame = frame_of(random_model(100, np.random.default_rng(0)), 500)
+    if is_continuous:
+        frame = linear_frame(30, 200, density=0.1)
+
+    def first_job(team):
+        archipelago, _ = archipelago_on(frame, team)
+        for epoch in range(n_epochs):
+            archipelago.run_epoch(epoch)
+        return lasting_state(archipelago.state())
+
+    saved = [*on_ranks(2, first_job), {}]
+    scores = [state["best/scores"].sum() for state in saved[:2]]
+    saved[0]["best/scores"][:] = np.nan
+
+    def second_job(team):
+        archipelago, _ = archipelago_on(frame, team)
+        archipelago.restore(saved[team.rank])
+        restored_score = archipelago.island.score
+        for epoch in range(30):
+            archipelago.run_epoch(epoch)
+        return restored_score, archipelago
+
+    restored, archipelagos = zip(*on_ranks(3, second_job), strict=True)
+    assert restored == pytest.approx([*scores, -np.inf])
+    assert all(archipelago.island.score >= max(scores) - 1e-6 for archipelago in archipelagos)
+    if not is_continuous:
+        homes = [archipelago.island._local_search.home_nodes for archipelago in archipelagos]
+        assert sorted(np.concatenate(homes)) == list(range(100))
