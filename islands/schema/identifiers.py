@@ -6,7 +6,7 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.schema.columns import Column, TextColumn
-from islands.tables.numbers import FEW_NUMBERS, MAX_CODES, are_whole
+from islands.tables.numbers import FEW_NUMBERS, are_whole
 
 _FEW_LABELS = 20
 _MIN_ROWS = 10
@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
     r"|respondent|sample|serial|student|subject|ticket)[\W_]*(no|nr|number|index|key)\.?))"
     r"|.*[a-z](ID|Id)"
 )
+# These names may also belong to data, so they mark an ID only if no value repeats.
 _COUNTER_NAME = re.compile(r"no\.?|nr\.?|number|index|row|key|#", re.IGNORECASE)
 
 
@@ -27,27 +28,39 @@ def is_index(column: Column) -> bool:
 
 def is_free_text(column: TextColumn) -> bool:
     """Return whether a column's labels differ in so many rows that they are not categories."""
-    n_distinct, n_filled = column.count_distinct(), column.count_filled()
+    n_distinct = column.count_distinct()
+    n_filled = column.count_filled()
     is_varied = n_distinct == n_filled or n_distinct > max(n_filled / 2, _FEW_LABELS)
     return n_filled >= _MIN_ROWS and is_varied and not (column.is_category and column.marks)
 
 
+def has_no_ties(column: Column, numbers: Floats) -> bool:
+    """Return whether every case has a different number, among enough cases for that to matter."""
+    if len(numbers) < _MIN_ROWS:
+        return False
+    is_filled = ~np.isnan(column.by_row(numbers))
+    return column.count_distinct() == column.sheet.count_cases(is_filled)
+
+
+def _is_row_number(values: Floats) -> bool:
+    """Return whether each value that is present is its row's number, counted from 0 or from 1."""
+    rows = np.flatnonzero(~np.isnan(values))
+    offsets = values[rows] - rows
+    return offsets[0] in (0, 1) and bool((offsets == offsets[0]).all())
+
+
 def identifier_reason(column: Column, numbers: Floats) -> str | None:
-    """Return the reason to leave out a numeric column as an identifier, or None to keep it."""
+    """Return the reason to leave out a numeric column as an identifier, or None to keep it.
+
+    The evidence must be the column's name, or that it is exactly the row number. Values that are
+    merely distinct or increasing prove nothing, since ranks and years are too.
+    """
     if len(numbers) < _MIN_ROWS or not are_whole(numbers):
         return None
     values = column.by_row(numbers)
-    is_filled = ~np.isnan(values)
-    n_distinct = column.count_distinct()
-    n_filled = column.sheet.count_cases(is_filled)
-    if _ID_NAME.fullmatch(column.name) and n_distinct > max(n_filled / 2, FEW_NUMBERS - 1):
-        return "as an ID"
-    if n_distinct < n_filled:
-        return None
-    span = float(numbers.max()) - float(numbers.min())
-    is_complete = numbers.min() in (0, 1) and span == n_filled - 1
-    # The row numbers of a filtered table. So many measured values in so narrow a span would tie.
-    is_narrow = n_filled > MAX_CODES and span < n_filled * min(n_filled / 20, 10)
-    rises = is_narrow and (np.diff(values[is_filled]) > 0).all()
-    is_counter = is_complete or rises or _COUNTER_NAME.fullmatch(column.name)
-    return "as an ID or row number" if is_counter else None
+    if _ID_NAME.fullmatch(column.name):
+        n_filled = column.sheet.count_cases(~np.isnan(values))
+        if column.count_distinct() > max(n_filled / 2, FEW_NUMBERS - 1):
+            return "as an ID"
+    is_counter = _COUNTER_NAME.fullmatch(column.name) or _is_row_number(values)
+    return "as an ID or row number" if is_counter and has_no_ties(column, numbers) else None

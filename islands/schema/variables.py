@@ -11,7 +11,7 @@ from islands.schema.columns import Column, TextColumn
 from islands.schema.dataset import MISSING, Variable
 from islands.schema.dates import are_dates, dates_as_numbers
 from islands.schema.dtypes import describe
-from islands.schema.identifiers import identifier_reason, is_free_text, is_index
+from islands.schema.identifiers import has_no_ties, identifier_reason, is_free_text, is_index
 from islands.schema.whole_numbers import MIN_VALUES
 from islands.tables.limits import MAX_STATES
 from islands.tables.numbers import (
@@ -217,7 +217,9 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> EncodedColu
         return _interpret_labels(column.as_text_column(), reading, mark)
     if not is_wanted and (reason := identifier_reason(column, numbers)):
         return reason
-    if not is_numeric and _are_codes(numbers, column.sheet.n_cases):
+    may_be_codes = not is_numeric and _are_codes(numbers, column.sheet.n_cases)
+    # Ranks look like codes in a short table, but a state for each case could explain nothing.
+    if may_be_codes and not has_no_ties(column, numbers):
         category = _as_category(column.as_text_column(), mark)
         if len(category.variable.states) < MIN_VALUES:
             return category

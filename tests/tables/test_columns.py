@@ -81,7 +81,9 @@ def test_a_columns_type_can_be_set():
     ("name", "values"),
     [
         ("x", range(1, N + 1)),
-        ("x", SHUFFLED),
+        ("x", range(N)),
+        ("x", [*range(1, 9), "", *range(10, N + 1)]),
+        ("row", SHUFFLED),
         ("patient_id", SHUFFLED * 37),
         ("x", [f"P{value}" for value in SHUFFLED]),
         ("x", [f"seen on day {value % 200}" for value in SHUFFLED]),
@@ -92,9 +94,24 @@ def test_ids_and_free_text_are_left_out_unless_asked_for(name, values):
     assert read(list(values), name, columns=[name, "y"]).names == [name, "y"]
 
 
-def test_a_few_decades_of_years_are_no_id():
-    frame = pd.DataFrame({"year": range(1980, 2020), "y": SHUFFLED[:40] / 7})
-    assert read_dataset(frame, Reading()).left_out == {}
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param(np.arange(1980, 2020), id="40 years"),
+        pytest.param(np.arange(1900, 2021), id="121 years"),
+        pytest.param(np.sort(SHUFFLED[:200]), id="sorted with gaps"),
+        pytest.param(SHUFFLED + 1, id="300 ranks"),
+        pytest.param(SHUFFLED[SHUFFLED < 30] + 1, id="30 ranks"),
+        pytest.param(np.arange(10, 0, -1), id="10 descending ranks"),
+    ],
+)
+def test_years_and_ranks_are_continuous_variables(values, as_file):
+    frame = pd.DataFrame({"x": values, "y": np.arange(len(values)) % 2})
+    table = write("t.csv", frame.to_csv(index=False)) if as_file else frame
+    dataset = read_dataset(table, Reading())
+    assert dataset.left_out == {}
+    np.testing.assert_array_equal(dataset.values, [values])
 
 
 def test_bins_do_not_change_which_columns_are_continuous():
