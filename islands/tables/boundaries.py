@@ -235,7 +235,10 @@ class TableBoundaries:
         """Return the lines of the rows whose cells are all empty. Call this after `body`."""
         top = self._first_rows[self._n_above - 1][0] if self._n_above else 0
         end = self._footer_line or math.inf
-        return sorted(line for line in self._text_rows.empty_lines if top < line < end)
+        lines = set(self._text_rows.empty_lines)
+        if len(self.header) == 1:  # a single empty cell is written as an empty line
+            lines.update(self._text_rows.bare_lines)
+        return sorted(line for line in lines if top < line < end)
 
     def skip_extra_headers(self, n_rows: int) -> None:
         """Move the next `n_rows` rows below the header from the cases to `extra_headers`."""

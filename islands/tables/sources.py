@@ -46,6 +46,7 @@ class TextRows(NamedTuple):
     tally: Counter[str] | None = None  # the counts of delimiters, quotes and control characters
     empty: str = ""  # "NA" if R's unquoted NA has been replaced by empty cells
     empty_lines: Collection[int] = ()  # the lines, as far as read, whose cells are all empty
+    bare_lines: Collection[int] = ()  # the lines, as far as read, that lack even a delimiter
 
     def cells(self, text: str) -> list[str]:
         """Split the text of one row into its cells."""
@@ -131,11 +132,12 @@ def joined(cells: Iterable[str], delimiter: str = ",") -> str:
 
 
 def _split(
-    lines: Iterator[str], delimiter: str, path: Path, empty: set[int], has_one_column: bool
+    lines: Iterator[str], delimiter: str, path: Path, empty: set[int], bare: set[int]
 ) -> Iterator[TextRow]:
-    """Yield each non-empty row, and add to `empty` the lines of the rows of empty cells.
+    """Yield each non-empty row, and record the lines of the others in `empty` or `bare`.
 
-    Cells are counted here because pandas silently pads a short row, and reports no line numbers.
+    A line is bare if it has no delimiter or quote. Cells are counted here because pandas silently
+    pads a short row, and reports no line numbers.
     """
     # Only lines with quotes need the csv module. It is handed such a line through `held`, and
     # takes further lines itself if a quoted cell spans several.
@@ -162,8 +164,10 @@ def _split(
         # The first test is a shortcut for the second, which copies the whole line.
         elif text.lstrip(blanks)[:1].strip() or text.replace(delimiter, "").strip():
             yield line, text.count(delimiter) + 1, text
-        elif delimiter in text or has_one_column:
+        elif delimiter in text:
             empty.add(line)
+        else:
+            bare.add(line)
         line += span
 
 
@@ -208,18 +212,21 @@ def read_text_rows(
     has_bare_na = finds_na and quotes_every_label(sample, delimiter)
 
     empty: set[int] = set()
+    bare: set[int] = set()
 
     def rows() -> Iterator[TextRow]:
         lines.seek(0)
         texts = chain([lines.readline().lstrip("\ufeff")], lines)
-        split = _split(texts, delimiter, path, empty, has_one_column)
+        split = _split(texts, delimiter, path, empty, bare)
         if has_bare_na:
             return ((line, n, without_bare_na(text, delimiter)) for line, n, text in split)
         return split
 
     n_lines = tally["\n"] - 1
     spelling = "NA" if has_bare_na else ""
-    return TextRows(rows, n_lines, delimiter, encoding or "utf_8", stream, tally, spelling, empty)
+    return TextRows(
+        rows, n_lines, delimiter, encoding or "utf_8", stream, tally, spelling, empty, bare
+    )
 
 
 def cell_text(value: Any) -> str:

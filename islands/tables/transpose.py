@@ -37,6 +37,7 @@ def transposed_rows(source: str, text_rows: TextRows, boundaries: TableBoundarie
         utf8=None,
         tally=None,
         empty_lines=empty_columns,
+        bare_lines=(),
     )
 
 

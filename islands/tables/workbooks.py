@@ -74,7 +74,7 @@ def workbook_rows(stream: BinaryIO, path: Path, sheet: str | None) -> TextRows:
     width = max(map(len, rows), default=0)
     padded = enumerate((cells + [""] * (width - len(cells)) for cells in rows), 1)
     kept = [(line, width, joined(cells)) for line, cells in padded if any(map(str.strip, cells))]
-    lines = [line for line, _, _ in kept] or [0]
-    return TextRows(
-        kept.__iter__, len(rows) - 1, empty_lines={*range(lines[0], lines[-1])} - {*lines}
-    )
+    # Empty rows after the last filled one are left by formatting, and are not part of the table.
+    filled_lines = {line for line, _, _ in kept}
+    empty_lines = set(range(1, max(filled_lines, default=0))) - filled_lines
+    return TextRows(kept.__iter__, len(rows) - 1, empty_lines=empty_lines)

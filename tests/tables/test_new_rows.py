@@ -4,6 +4,7 @@ import datetime
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -46,6 +47,27 @@ def test_each_row_of_a_file_gets_its_answer(trains, text, skies):
     file = write("new.csv", text)
     pd.testing.assert_frame_equal(trains.predict(file, "train"), trains.predict(rows, "train"))
     assert (trains.evaluate(file).by_row < 0).tolist() == [sky != "-" for sky in skies]
+
+
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize(
+    "above",
+    [[], [["V1", "V2"]], [["Trains", ""], ["", ""], ["V1", "V2"]]],
+    ids=["no header", "header", "title"],
+)
+def test_empty_rows_keep_their_places_in_a_workbook_as_in_text(above, width, suffix):
+    result = islands.learn(TRAINS.set_axis(["V1", "V2", "V3"], axis=1), epochs=1)
+    cases = [["", ""], ["dry", "calm"], ["", ""], ["", ""], ["dry", ""]]
+    rows = [row[:width] for row in above + cases]
+    write("new.csv", "".join(",".join(row) + "\n" for row in rows))
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append([cell or None for cell in row])
+    book.save("new.xlsx")
+    by_row = result.evaluate(f"new.{suffix}", no_header=not above).by_row
+    assert (by_row < 0).tolist() == [False, True, False, False, True]
 
 
 def test_each_row_of_a_frame_gets_its_answer(trains):
