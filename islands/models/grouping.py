@@ -1,4 +1,4 @@
-"""Rows that can be worked on together, since they have their blanks in the same places."""
+"""Group rows by their pattern of missing values, so that each group is computed at once."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,10 @@ from bncore.arrays import Bools, Ints
 
 
 def alike_rows(marks: Bools) -> Iterator[tuple[Ints, Bools]]:
-    """`marks` has shape (marks, rows). Gives each set of rows that has the same, and those."""
+    """Yield the row numbers and the pattern of each group of rows that have the same marks.
+
+    `marks` has shape (marks, rows).
+    """
     if not marks.shape[1]:
         return
     if (marks == marks[:, :1]).all():

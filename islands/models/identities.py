@@ -7,25 +7,29 @@ from islands.models.families import Identity, Product, Sum
 from islands.schema.dataset import Dataset
 from islands.schema.transform import Transform
 
-_MOST_ERROR = 0.05  # in standard deviations of the column; it leaves room for rounding
+_MAX_ERROR = 0.05  # in standard deviations of the column; it leaves room for rounding
 _ROUNDING_LOSS = 1.5  # round weights are preferred unless their error is this many times as large
 _FLOAT_ERROR = 1e-12
 
 
-def _spread(values: Floats) -> float:
-    unit = np.abs(values).max() or 1.0  # the square of 1e-300 is zero
+def _standard_deviation(values: Floats) -> float:
+    """Return the standard deviation, rescaling first since the square of 1e-300 underflows."""
+    unit = np.abs(values).max() or 1.0
     return float((values / unit).std() * unit)
 
 
 def _linear_fit(own: Floats, sources: Floats) -> tuple[float, Floats]:
     """Return the least-squares constant and weights, as round numbers if those fit as well."""
-    scales = np.array([_spread(source) or 1.0 for source in sources])
+    scales = np.array([_standard_deviation(source) or 1.0 for source in sources])
     centred = (sources.T - sources.mean(axis=1)) / scales
     weights = np.linalg.lstsq(centred, own - own.mean())[0] / scales
-    allowed = _ROUNDING_LOSS * _spread(own - weights @ sources) + _FLOAT_ERROR * np.abs(own).max()
+    allowed = (
+        _ROUNDING_LOSS * _standard_deviation(own - weights @ sources)
+        + _FLOAT_ERROR * np.abs(own).max()
+    )
     for digits in range(1, 7):
         rounded = np.array([float(f"{weight:.{digits}g}") for weight in weights])
-        if _spread(own - rounded @ sources) <= allowed:
+        if _standard_deviation(own - rounded @ sources) <= allowed:
             weights = rounded
             break
     errors = own - weights @ sources
@@ -35,6 +39,7 @@ def _linear_fit(own: Floats, sources: Floats) -> tuple[float, Floats]:
 def _candidates(
     own: Floats, sources: Floats, parents: list[int], transform: Transform
 ) -> list[Identity]:
+    """Fit a sum and, by regression on logarithms, a product. Keep those that use every source."""
     candidates: list[Identity] = [Sum(parents, *_linear_fit(own, sources), transform)]
     has_logs = (own != 0) & sources.all(axis=0)
     if has_logs.sum() > len(parents) + 1:
@@ -76,11 +81,12 @@ def fit_identity(
     sources = values[1:, is_usable]
     columns = dict(zip(parents, sources, strict=True))
     best = None
-    least_error = _MOST_ERROR * _spread(own)
+    error_to_beat = _MAX_ERROR * _standard_deviation(own)
     with np.errstate(all="ignore"):  # the wrong form may overflow, and is then not chosen
         for candidate in _candidates(own, sources, parents, transform):
-            error = _spread(own - candidate.response(columns))
-            if error < least_error:
+            error = _standard_deviation(own - candidate.response(columns))
+            if error < error_to_beat:
                 best = candidate
-                least_error = error / _ROUNDING_LOSS - _FLOAT_ERROR * _spread(own)
+                # The sum comes first, and a product replaces it only by fitting clearly better.
+                error_to_beat = error / _ROUNDING_LOSS - _FLOAT_ERROR * _standard_deviation(own)
     return best

@@ -1,8 +1,8 @@
-"""The marginal log-likelihood of the cells that are present in some rows.
+"""The marginal log-likelihood of the observed values in some rows.
 
-It is split by the chain rule, with parents before their children: a cell's part is its log density
-given all the row's earlier cells that are present, with the missing ones integrated out. Where its
-parents are present, that is just its family's log density.
+The chain rule splits it into a part for each cell, with parents before their children. A cell's
+part is its log density given all of the row's earlier observed cells, with the missing ones
+integrated out. If its parents are observed, that is just its family's log density.
 """
 
 import math
@@ -26,7 +26,7 @@ _Component = frozenset[int]
 
 
 class LogLikelihoods(NamedTuple):
-    """Each cell's part, of shape (variables, rows). It is 0 for one that is missing or was set."""
+    """Each cell's part, of shape (variables, rows). It is 0 if missing or set by intervention."""
 
     with_arcs: Floats
     no_arcs: Floats
@@ -90,6 +90,7 @@ def _add_marginal_parts(model: Model, evidence: Evidence, is_open: Bools, parts:
 
 
 def _parts(model: Model, evidence: Evidence) -> Floats:
+    """Return each cell's part of the log-likelihood, with shape (variables, rows)."""
     parts = np.zeros(evidence.is_known.shape)
     is_open = np.zeros_like(evidence.is_known)
     for node, family in enumerate(model.families):
@@ -118,21 +119,27 @@ def _log_cauchy(values: Floats, no_arcs: Model, node: int) -> Floats:
 def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) -> LogLikelihoods:
     """Return each cell's part under a model, and under one with no arcs.
 
-    A cell unlike any of the `n_fitted` rows that the models were fitted to counts as one row in one
-    more than those, and is then taken as missing. A derived cell that the rest of its row
-    determines counts under neither model, so that the two are compared on the same cells.
+    An unseen state or an outlier gets the probability 1 / (`n_fitted` + 1), where `n_fitted` is the
+    number of rows that the models were fitted to. For an outlier, that is spread over a Cauchy
+    density. Either is treated as missing by the rest of its row.
+
+    A derived cell that the rest of its row determines counts under neither model, so that the two
+    are compared on the same cells.
     """
     evidence = Evidence.of(model, rows)
     with np.errstate(invalid="ignore"):
         with_arcs = _parts(model, evidence)
-    # No values of its missing sources may give a derived cell. Such a row is tried without it.
+    # A derived value can be impossible whatever its missing sources are. Such rows are scored
+    # again, with their derived values treated as missing.
     is_impossible = ~np.isfinite(with_arcs.sum(axis=0))
     if model.identities and is_impossible.any():
         evidence = Evidence.of(model, rows, is_impossible)
         with_arcs = _parts(model, evidence)
     both = LogLikelihoods(with_arcs, _parts(no_arcs, Evidence.of(no_arcs, rows)))
     for node, (unseen, values) in enumerate(rows.unseen):
-        for parts in both if len(unseen) else ():
+        if not len(unseen):
+            continue
+        for parts in both:
             parts[node, unseen] = -math.log(n_fitted + 1)
             if node in no_arcs.continuous:
                 parts[node, unseen] += _log_cauchy(values, no_arcs, node)

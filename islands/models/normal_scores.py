@@ -37,7 +37,11 @@ def normal_quantile(probabilities: Floats) -> Floats:
 def normal_scores_of(
     family: Continuous, own: Floats, columns: Columns, rng: np.random.Generator
 ) -> Floats:
-    """Return scores whose quantiles are `own`. One is drawn where a whole stretch of them is."""
+    """Return the normal scores at which the family's quantiles equal the values `own`.
+
+    If a value has positive probability, as a count does, a whole interval of scores gives it.
+    Bisection finds the ends of that interval, and a score is drawn from within it.
+    """
     if form := family.linear_gaussian(()):
         return (form.transform.standardise(own) - form.mean(columns)) / form.deviation
     ends = []

@@ -1,4 +1,4 @@
-"""Rows drawn from a model, as a file."""
+"""Draw a sample from a model and write it to a file."""
 
 import gzip
 from pathlib import Path
@@ -15,14 +15,17 @@ _CELLS_AT_ONCE = 10_000_000
 
 
 def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
+    """Check the user's number of rows and seed, and return that number and a random generator."""
     n_rows = parse_value("rows", rows, whole(1, MAX_ROWS))
     return n_rows, np.random.default_rng(parse_value("seed", seed, whole(0)))
 
 
 def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:
-    labels = np.array(
-        [as_text_cell(s) for states in network.states for s in states] + [""], np.object_
-    )
+    """Write sampled rows in batches, as CSV or TSV and with gzip, as the file's suffixes say."""
+    # All variables' states are in one array, so that a single lookup labels a whole batch. The
+    # extra entry keeps the lookup in range for a continuous variable, whose cells are replaced.
+    texts = [as_text_cell(state) for states in network.states for state in states]
+    labels = np.array([*texts, ""], np.object_)
     first_label = np.cumsum([0, *map(len, network.states[:-1])])
     batch = _CELLS_AT_ONCE // len(network.names)
     opener = gzip.open if path.suffix == ".gz" else open
@@ -34,4 +37,4 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
             cells = network.sample(min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
             rows[:, cells.continuous] = cells.values.T
-            writer.writerows(row.tolist() for row in rows)  # Ctrl-C is heard between rows
+            writer.writerows(row.tolist() for row in rows)  # lets Ctrl-C interrupt between rows

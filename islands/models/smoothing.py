@@ -15,22 +15,23 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 
 _PRIOR_WEIGHTS = 2.0 ** np.arange(-4, 7)[:, np.newaxis]  # times the equivalent sample size
-# A weight of 1 is preferred by this many nats for each squared doubling or halving. That decides
-# where the rows cannot.
+# A multiple other than 1 is penalised by 0.1 nats times its squared base-2 logarithm. This settles
+# the choice where the data cannot.
 _WEIGHT_PENALTY = 0.1 * np.log2(_PRIOR_WEIGHTS[:, 0]) ** 2
-# Only the least informative parents are left out, so that the tables do not number 2 ** parents.
-_MOST_LEFT_OUT = 3
+# Only this many of the least informative parents are left out in turn. Otherwise the number of
+# tables to estimate would be exponential in the number of parents.
+_MAX_LEFT_OUT = 3
 
 
 class _Estimate(NamedTuple):
     probabilities: Floats  # an axis of length 1 for each parent that is left out
-    left_out: Floats  # for each occupied cell of the whole table, with one of its rows removed
+    left_out: Floats  # the leave-one-out probability of each nonzero cell of the full table
 
 
 def _weakest_first(counts: Ints) -> tuple[int, ...]:
     """Order the parents' axes by their mutual information with the variable."""
     axes = range(counts.ndim - 1)
-    if len(axes) <= _MOST_LEFT_OUT:
+    if len(axes) <= _MAX_LEFT_OUT:
         return tuple(axes)
 
     def log_likelihood(axis: int) -> float:
@@ -62,7 +63,7 @@ def smoothed_probabilities(counts: Ints, equivalent_sample_size: float) -> Float
                 (other_alike + share) / (other_rows + equivalent_sample_size),
             )
         coarser = [uniform]
-        for axis in axes[:_MOST_LEFT_OUT]:
+        for axis in axes[:_MAX_LEFT_OUT]:
             rest = tuple(other for other in axes if other != axis)
             if rest not in estimates:
                 estimates[rest] = estimate(rest, own.sum(axis=axis, keepdims=True))

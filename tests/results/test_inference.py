@@ -92,14 +92,14 @@ def brute_force(values, logs, cell_size):
     ("function", "noise", "observed"),
     [
         (np.square, 0.02, [-0.2, 0.0, 0.01, 0.3, 1.0, 3.7, 9.0]),
-        (np.square, 0.02, [150.0, 900.0]),  # 12 and 30 deviations out
+        (np.square, 0.02, [150.0, 900.0]),  # 12 and 30 standard deviations out
         (np.square, 0.5, [-1.0, 2.0, 30.0]),
         (np.square, 0.001, [0.002, 2.0]),
         (lambda x: np.sin(3 * x), 0.02, [0.4, 1.0]),
         (np.exp, 0.02, [0.1, 5.0, 40.0]),
     ],
 )
-def test_one_unknown_behind_a_sharp_curve(function, noise, observed):
+def test_one_unknown_behind_a_sharp_nonlinear_term(function, noise, observed):
     model = model_of(normal(0.1), Formula([0], function, noise))
     rows = [[NAN, y] for y in observed]
     found = predict(model, rows_of(model, rows), 0)
@@ -114,7 +114,7 @@ def test_one_unknown_behind_a_sharp_curve(function, noise, observed):
 @pytest.mark.parametrize(
     ("noise", "y"), [(2.0, 1.0), (0.3, 0.5), (0.3, 4.0), (0.02, 1.0), (0.02, 6.0), (0.3, 60.0)]
 )
-def test_two_unknowns_behind_a_sharp_curve(noise, y):
+def test_two_unknowns_behind_a_sharp_nonlinear_term(noise, y):
     model = model_of(normal(0.1), normal(), Formula([0, 1], lambda a, b: a * a + b / 2, noise))
     x, step = np.linspace(-12, 12, 100_001, retstep=True)
     logs = stats.norm.logpdf(x, 0.1) + stats.norm.logpdf(y, x * x, np.hypot(noise, 0.5))

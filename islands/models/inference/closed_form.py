@@ -1,7 +1,8 @@
-"""Exact inference where every family of a continuous unknown is linear and Gaussian.
+"""Exact inference where every family that involves a continuous unknown is linear Gaussian.
 
-Given the unknown states, the standardised error of each such family is a + B z in the transformed
-continuous unknowns z, and B is the same in every row. So z is normal, by least squares.
+Given the states of the categorical unknowns, the standardised residuals of those families are a + B
+z, where z holds the transformed continuous unknowns and B is the same in every row. So the
+posterior of z is normal. Its mean minimises |a + B z|, and its covariance is the inverse of B'B.
 """
 
 import math
@@ -13,7 +14,7 @@ from islands.models.families import LOG_ROOT_TWO_PI, LinearGaussian
 from islands.models.inference.particles import NormalMixture, Particles
 from islands.models.inference.query import Query
 
-_MOST_COMBINATIONS = 1 << 16
+_MAX_COMBINATIONS = 1 << 16
 
 
 def _linear_forms(query: Query, continuous: list[int]) -> dict[int, LinearGaussian] | None:
@@ -32,6 +33,8 @@ def _linear_forms(query: Query, continuous: list[int]) -> dict[int, LinearGaussi
 
 
 class _LeastSquares:
+    """The QR factorisation of B, which serves all the rows of a query."""
+
     def __init__(self, continuous: list[int], forms: dict[int, LinearGaussian]) -> None:
         self._continuous = continuous
         self._forms = forms
@@ -43,7 +46,7 @@ class _LeastSquares:
             if node in place:
                 row[place[node]] = 1 / form.deviation
         self._basis, triangle = np.linalg.qr(self._slopes)
-        self._root = np.linalg.inv(triangle)  # of the covariance of z
+        self._root = np.linalg.inv(triangle)  # a square root of the covariance of z
         self._log_constant = (
             (len(continuous) - len(forms)) * LOG_ROOT_TWO_PI
             - sum(math.log(form.deviation) for form in forms.values())
@@ -51,9 +54,11 @@ class _LeastSquares:
         )
 
     def solve(self, query: Query) -> Particles:
+        """Return one particle for each row and each combination of the unknown states."""
         columns = query.cases(query.arity)
         owners = np.arange(len(query.rows)).repeat(math.prod(query.arity.values()))
         for node in self._continuous:
+            # With z = 0, the residuals that are computed below are the vector a.
             columns[node] = self._forms[node].transform.invert(np.zeros(len(owners)))
         logs = np.full(len(owners), self._log_constant)
         errors = []
@@ -78,10 +83,10 @@ class _LeastSquares:
 
 
 def solve_in_closed_form(query: Query) -> Iterator[Particles] | None:
-    """Answer a query, unless a family is not of that form or the states are too many."""
+    """Answer a query, or return None if it is not linear Gaussian or has too many states."""
     continuous = [node for node in query.unknown if node in query.model.continuous]
     n_combinations = math.prod(query.arity.values())
-    if not continuous or n_combinations > _MOST_COMBINATIONS:
+    if not continuous or n_combinations > _MAX_COMBINATIONS:
         return None
     if not (forms := _linear_forms(query, continuous)):
         return None

@@ -1,4 +1,4 @@
-"""Variable elimination (Zhang and Poole 1994), exact where every unknown has states."""
+"""Variable elimination (Zhang and Poole 1994), for queries whose unknowns are categorical."""
 
 import math
 from collections.abc import Iterator
@@ -11,33 +11,40 @@ from bncore.arrays import Floats, Unsigned
 from islands.models.inference.particles import Particles
 from islands.models.inference.query import Query
 
-_MOST_CELLS = 1 << 20  # of one factor, for one row
+_MAX_ENTRIES = 1 << 20  # the size of the largest factor allowed, for one row
 
 
 class _Factor(NamedTuple):
+    """The logarithm of a function of some unknowns, tabulated for each row of a query."""
+
     nodes: list[int]  # ascending
     logs: Floats  # an axis for the rows, and one for each of the nodes
 
 
 def _plan(query: Query, arity: dict[int, int]) -> tuple[list[int], int]:
-    """An order that makes the smallest factor at each step, and the largest of those."""
-    around = {node: {node} for node in query.unknown}
+    """Return an elimination order, and the size of the largest factor that it makes.
+
+    Each step greedily eliminates the unknown that makes the smallest factor. The order is left
+    incomplete once a factor is too large.
+    """
+    neighbourhood = {node: {node} for node in query.unknown}
     for family in query.families:
-        scope = around.keys() & query.members(family)
+        scope = neighbourhood.keys() & query.members(family)
         for node in scope:
-            around[node] |= scope
-    sizes = {node: math.prod(arity[n] for n in around[node]) for node in around}
+            neighbourhood[node] |= scope
+    sizes = {node: math.prod(arity[n] for n in neighbourhood[node]) for node in neighbourhood}
     order = []
     largest = 1
     if query.target is not None:
         largest = arity[query.target]
         del sizes[query.target]
-    while sizes and largest <= _MOST_CELLS:
-        order.append(node := min(sizes, key=sizes.__getitem__))
+    while sizes and largest <= _MAX_ENTRIES:
+        node = min(sizes, key=sizes.__getitem__)
+        order.append(node)
         largest = max(largest, sizes.pop(node))
-        for other in around[node] & sizes.keys():
-            around[other] = (around[other] | around[node]) - {node}
-            sizes[other] = math.prod(arity[n] for n in around[other])
+        for other in neighbourhood[node] & sizes.keys():
+            neighbourhood[other] = (neighbourhood[other] | neighbourhood[node]) - {node}
+            sizes[other] = math.prod(arity[n] for n in neighbourhood[other])
     return order, largest
 
 
@@ -47,6 +54,7 @@ def _combinations(shape: tuple[int, ...]) -> Unsigned:
 
 
 def _factor(query: Query, family: int, arity: dict[int, int]) -> _Factor:
+    """Tabulate one family's log density over the states of its unknown members."""
     members = query.members(family)
     nodes = sorted(arity.keys() & members)
     shape = tuple(arity[node] for node in nodes)
@@ -64,7 +72,8 @@ def _factor(query: Query, family: int, arity: dict[int, int]) -> _Factor:
 
 
 def _product(factors: list[_Factor], arity: dict[int, int]) -> _Factor:
-    nodes, logs = sorted({node for factor in factors for node in factor.nodes}), np.zeros(())
+    nodes = sorted({node for factor in factors for node in factor.nodes})
+    logs = np.zeros(())
     for factor in factors:
         logs = logs + factor.logs.reshape(
             -1, *(arity[n] if n in factor.nodes else 1 for n in nodes)
@@ -85,11 +94,11 @@ def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
 
 
 def eliminate(query: Query) -> Iterator[Particles] | None:
-    """Answer a query, unless an unknown is continuous or a factor would be too large."""
+    """Answer a query, or return None if an unknown is continuous or a factor is too large."""
     arity = query.arity
     if len(arity) < len(query.unknown):
         return None
     order, largest = _plan(query, arity)
-    if largest > _MOST_CELLS:
+    if largest > _MAX_ENTRIES:
         return None
     return (_solve(part, order, arity) for part in query.parts(largest))

@@ -1,4 +1,4 @@
-"""The cells that are known in some rows, with those that a model's identities determine."""
+"""The observed values in some rows, with those that a model's identities determine."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -21,15 +21,19 @@ class Solved(NamedTuple):
 
 @dataclass
 class Evidence:
-    columns: list[np.ndarray]  # by variable: codes, or values in their own units
-    is_known: Bools  # (variables, rows)
-    is_natural: Bools  # known, and drawn from its own family: neither set nor redundant
+    """What is known about each row. A derived variable is one that an identity computes."""
+
+    columns: list[np.ndarray]  # for each variable: state codes, or values in their own units
+    is_known: Bools  # shape (variables, rows)
+    # The known cells that count in the likelihood: neither set by intervention nor redundant.
+    is_natural: Bools
     solved: list[Solved] = field(default_factory=list)
     # For each derived variable, the rows in which it tells nothing that the other cells do not.
     is_redundant: dict[int, Bools] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
+        """The number of rows."""
         return self.is_known.shape[1]
 
     @classmethod
@@ -40,7 +44,7 @@ class Evidence:
         """
         evidence = cls(list(rows.columns), rows.is_known.copy(), rows.is_natural.copy())
         for node, identity in model.identities.items():
-            # An outlier is taken as missing, and must not come back by way of its total.
+            # An outlier is treated as missing, so it must not be recovered from a total.
             is_spoiled = (
                 np.zeros(rows.n_rows, bool) if is_impossible is None else is_impossible.copy()
             )
@@ -53,6 +57,7 @@ class Evidence:
         return evidence
 
     def _ignore(self, derived: int, rows: Ints) -> None:
+        """Treat a derived variable as missing in some rows."""
         self.is_known[derived, rows] = False
         self.is_natural[derived, rows] = False
         self.is_redundant[derived][rows] = True
@@ -85,13 +90,14 @@ class Evidence:
         return n_filled
 
     def _solve(self, model: Model, node: int, source: int, rows: Ints) -> int:
+        """Solve the identity of `node` for one source, and return the number of cells filled."""
         identity = model.identities[node]
         family = model.families[source]
         columns = self._take([*identity.parents, *family.parents], rows)
         with np.errstate(all="ignore"):
             values = identity.solve(source, self.columns[node][rows], columns)
             log_jacobian = -np.log(np.abs(identity.derivative(source, columns | {source: values})))
-            # Rounding can lead to a value that the source cannot have, and 0 = 0 × x to any value.
+            # Rounding can give a value that the source cannot have, and 0 = 0 × x fits any x.
             is_possible = np.isfinite(values + log_jacobian)
             if not family.identity:
                 is_possible &= family.log_density(values, columns) != -np.inf

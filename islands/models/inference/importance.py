@@ -19,21 +19,21 @@ from islands.models.inference.integrand import Integrand
 from islands.models.normal_scores import normal_quantile
 
 N_DRAWS = 1024
-# Effective sample sizes, as shares of the draws.
-_ENOUGH = 0.5
-_ENOUGH_TO_FIT = 0.04
-_ENOUGH_TO_REPLACE_TEMPERING = 0.25
-_WIDENING = 1.1  # of the fitted normal, so that it covers the tails
+# Thresholds on the effective sample size, as a fraction of the number of draws.
+_ENOUGH = 0.5  # at or above this, the draws are used as they are
+_ENOUGH_TO_FIT = 0.04  # below this, tempering is needed before a normal can be fitted
+_ENOUGH_TO_REPLACE_TEMPERING = 0.25  # above this, the fitted normal's draws are preferred
+_WIDENING = 1.1  # multiplies the fitted normal's standard deviations, so that it covers the tails
 _TEMPERED_DRAWS = 4096
-_MOVES = 6  # at each temperature
-_MOST_TEMPERATURES = 200
+_MOVES = 6  # Metropolis steps at each temperature
+_MAX_TEMPERATURES = 200
 # A rank-1 lattice of N_DRAWS points, built component by component (Sloan and Reztsov 2002).
 _LATTICE = np.array([1, 275, 167, 403, 195, 481, 253, 131])
 
 
 class _Draws(NamedTuple):
     scores: Floats  # (dimensions, draws)
-    values: Floats
+    values: Floats  # the target's value in each draw
     log_weights: Floats  # their sum estimates the integral
 
 
@@ -43,7 +43,7 @@ def _even_scores(n_dimensions: int) -> Floats:
     rng = np.random.default_rng(0)
     ranks = rng.random((n_dimensions, N_DRAWS)).argsort()
     steps = _LATTICE[:n_dimensions, np.newaxis]
-    # Without a shift, one point would be the most extreme in every dimension.
+    # Without a shift, one point would be the max_step extreme in every dimension.
     ranks[: len(steps)] = (steps * np.arange(N_DRAWS) + ranks[: len(steps), :1]) % N_DRAWS
     return normal_quantile((ranks + 0.5) / N_DRAWS)
 
@@ -59,6 +59,7 @@ def _effective_share(logs: Floats) -> Floats:
 
 
 def _from_fitted_normal(integrand: Integrand, case: int, draws: _Draws) -> _Draws:
+    """Draw again from a normal distribution that is fitted to the weighted draws."""
     weights = _relative_weights(draws.log_weights)
     weights /= weights.sum()
     mean = draws.scores @ weights
@@ -75,25 +76,30 @@ def _from_fitted_normal(integrand: Integrand, case: int, draws: _Draws) -> _Draw
     return _Draws(scores, values, logs - math.log(N_DRAWS))
 
 
-def _next_step(logs: Floats, most: float) -> float:
-    """Return a power of the likelihood, up to `most`, that keeps half of the effective draws."""
+def _next_step(logs: Floats, max_step: float) -> float:
+    """Return a power of the likelihood, up to `max_step`, that keeps half the effective size."""
     finite = logs[np.isfinite(logs)]
-    step = most
+    step = max_step
     while _effective_share(step * finite) < _ENOUGH:
         step /= 1.5
     return step
 
 
 def _tempered(integrand: Integrand, case: int) -> _Draws:
+    """Sample one case by sequential Monte Carlo, raising the likelihood's power from 0 to 1.
+
+    Each step reweights the draws, resamples them systematically, and moves them by Metropolis
+    steps.
+    """
     rng = np.random.default_rng(0)
     cases = np.full(_TEMPERED_DRAWS, case)
     scores = rng.normal(size=(len(integrand.scored), _TEMPERED_DRAWS))
     logs, values = integrand(cases, scores)
     if not np.isfinite(logs).any():
         return _Draws(scores, values, logs)
-    remaining = 1.0  # of the likelihood's power
+    remaining = 1.0  # the power of the likelihood that is yet to be applied
     log_integral = 0.0
-    for _ in range(_MOST_TEMPERATURES):
+    for _ in range(_MAX_TEMPERATURES):
         step = _next_step(logs, remaining)
         if step == remaining:
             break
@@ -121,6 +127,7 @@ def _tempered(integrand: Integrand, case: int) -> _Draws:
 
 
 def _adapted(integrand: Integrand, case: int, draws: _Draws) -> _Draws:
+    """Improve on draws from the prior whose weights are too uneven."""
     to_beat = float(_effective_share(draws.log_weights))
     if to_beat < _ENOUGH_TO_FIT:
         draws = _tempered(integrand, case)

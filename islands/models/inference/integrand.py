@@ -1,7 +1,8 @@
-"""A query as an expectation over independent standard normal scores.
+"""A query written as an expectation over independent standard normal scores.
 
-Each unknown is its family's quantile at a score of its own, given its parents. So the known cells'
-likelihood is a function of the scores, whatever the families are.
+Each unknown is expressed as the quantile of its conditional distribution, given its parents, at a
+normal score of its own. The likelihood of the known cells is then a function of those scores,
+whatever the families are, so the same numerical methods serve every model.
 """
 
 import math
@@ -13,13 +14,16 @@ from bncore.arrays import Floats, Ints
 from islands.models.inference.query import Query
 from islands.models.normal_scores import normal_cdf
 
-_MOST_COMBINATIONS = 128  # of states that are enumerated, to leave a single score
+# Up to this many combinations of states are enumerated, if that leaves at most one normal score.
+_MAX_COMBINATIONS = 128
 
 
 class Integrand:
-    """The likelihood of a query's known cells, in each of some cases.
+    """The likelihood of a query's known cells, as a function of normal scores.
 
-    A case is one row with one combination of the states of the `enumerated` unknowns.
+    It is evaluated for many cases at once. A case is one row with one combination of the states of
+    the `enumerated` unknowns. The `scored` unknowns have a normal score each, and the rest are
+    determined by identities.
     """
 
     def __init__(self, query: Query) -> None:
@@ -35,11 +39,12 @@ class Integrand:
         free = [n for n in query.unknown if n not in identities and n not in self._solved_from]
         self.enumerated = query.arity
         self.n_combinations = math.prod(self.enumerated.values())
-        if len(free) - len(self.enumerated) > 1 or self.n_combinations > _MOST_COMBINATIONS:
+        if len(free) - len(self.enumerated) > 1 or self.n_combinations > _MAX_COMBINATIONS:
             self.enumerated = {n: size for n, size in query.arity.items() if n == query.target}
             self.n_combinations = math.prod(self.enumerated.values())
         self.scored = [node for node in free if node not in self.enumerated]
-        # A categorical unknown is drawn given the known children whose last unknown parent it is.
+        # To keep the weights even, a categorical unknown is drawn conditionally on its informants:
+        # the known children whose last unknown parent it is.
         self._informants: dict[int, list[int]] = defaultdict(list)
         self._skipped = set(self._solved_from.values())
         for node in query.families:
@@ -51,11 +56,12 @@ class Integrand:
         self._cases: dict[int, np.ndarray] = {}
 
     def _last_unknown(self, node: int) -> int:
+        """Return the node's unknown parent that comes last in the node ordering."""
         parents = self._query.model.families[node].parents
         return next(unknown for unknown in reversed(self._query.unknown) if unknown in parents)
 
     def load(self, part: Query) -> int:
-        """Take the cases of some of the query's rows, and return their number."""
+        """Prepare the cases for some of the query's rows, and return how many there are."""
         self._cases = part.cases(self.enumerated)
         return len(part.rows) * self.n_combinations
 
@@ -68,11 +74,11 @@ class Integrand:
             for member in (node, *self._informants[node]):
                 own += model.families[member].log_density(columns[member], columns)
         largest = logs.max(axis=0)
-        chances = np.exp(logs - largest)
-        total = chances.sum(axis=0)
+        weights = np.exp(logs - largest)
+        total = weights.sum(axis=0)
         remaining = normal_cdf(scores) * total
         columns[node] = np.zeros(len(scores), np.intp)
-        for own in chances[:-1]:
+        for own in weights[:-1]:
             remaining -= own
             columns[node] += remaining > 0
         return largest + np.log(total)
@@ -98,7 +104,7 @@ class Integrand:
                 elif node in score_of:
                     columns[node] = model.continuous[node].quantile(score_of[node], columns)
                 elif node not in columns:
-                    columns[node] = family.response(columns)  # an identity's
+                    columns[node] = family.response(columns)  # an unknown derived variable
                 elif node not in self._skipped:
                     logs += family.log_density(columns[node], columns)
             values = np.zeros(len(cases)) if query.target is None else columns[query.target]

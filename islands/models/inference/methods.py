@@ -21,6 +21,7 @@ def _enumerate(integrand: Integrand, n_cases: int) -> tuple[Ints, Floats, Floats
 
 
 def _integrate_numerically(query: Query) -> Iterator[Particles]:
+    """Use quadrature for a single continuous unknown, and importance sampling for more."""
     integrand = Integrand(query)
     if not integrand.scored:
         method = _enumerate

@@ -21,13 +21,13 @@ def largest_by_owner(owners: Ints, values: Floats, n_owners: int) -> Floats:
 
 @dataclass
 class Particles:
-    """Weighted values, of which each row may have a different number.
+    """Weighted values of the target. Each row, called their owner, may have any number of them.
 
-    A row's weights sum to the likelihood of the known cells of the query's families.
+    A row's weights sum to the likelihood of the known cells in the query's families.
     """
 
-    rows: Ints  # of the table
-    owners: Ints  # for each particle, its row's place in `rows`
+    rows: Ints  # row numbers in the table
+    owners: Ints  # for each particle, the position of its row in `rows`
     values: np.ndarray  # state codes, or values in their own units
     log_weights: Floats
 
@@ -47,7 +47,7 @@ class Particles:
         """Return each row's log-likelihood, which is -inf for impossible evidence."""
         return self._normalised[1]
 
-    def chances(self, n_states: int) -> Floats:
+    def probabilities(self, n_states: int) -> Floats:
         """Return a categorical target's probabilities, of shape (rows, states)."""
         places = n_states * self.owners + self.values.astype(np.intp)
         totals = np.bincount(places, self._normalised[0], n_states * len(self.rows))
@@ -58,7 +58,7 @@ class Particles:
         means = np.where(weights > 0, means, 0.0)  # a value with no weight may overflow
         mean = self._sums(weights * means)
         errors = np.where(weights > 0, means - mean[self.owners], 0.0)
-        # The squares are taken in a unit of their own, since that of 1e-200 is zero.
+        # Rescale before squaring, since the square of 1e-200 underflows to zero.
         unit = max(np.abs(errors).max(), np.max(deviations)) or 1.0
         variance = self._sums(weights * ((errors / unit) ** 2 + (deviations / unit) ** 2))
         return np.column_stack((mean, unit * np.sqrt(variance)))
@@ -84,12 +84,16 @@ class Particles:
 
 @dataclass
 class NormalMixture(Particles):
-    """Particles that are each a normal distribution after a transform. The values are its means."""
+    """A mixture of distributions that are normal on a transformed scale.
+
+    On that scale, `values` are the components' means and `deviation` their standard deviation.
+    """
 
     deviation: float
     transform: Transform
 
     def moments(self) -> Floats:
+        """Return the mean and standard deviation, which are a lognormal's under a log transform."""
         spread = self.deviation * self.transform.scale
         if self.transform.log_shift is None:
             return self._mixture_moments(self.transform.invert(self.values), spread)
@@ -98,6 +102,7 @@ class NormalMixture(Particles):
         return self._mixture_moments(means - self.transform.log_shift, deviations)
 
     def quantiles(self, levels: Floats) -> Floats:
+        """Return quantiles, by spreading each component over a fine grid."""
         values = self.transform.invert(np.add.outer(self.values, self.deviation * _NORMAL_GRID))
         logs = np.add.outer(self.log_weights, -(_NORMAL_GRID**2) / 2)
         owners = self.owners.repeat(len(_NORMAL_GRID))

@@ -1,4 +1,4 @@
-"""One variable's distribution in every row, given the row's other cells."""
+"""Predict one variable in every row, given the row's other values."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,10 @@ from islands.schema.new_rows import NewRows
 def posteriors(
     model: Model, rows: NewRows, target: int, is_impossible: Bools | None = None
 ) -> Iterator[Particles]:
-    """Yield the target's distribution in some rows at a time. Its own cells are not looked at."""
+    """Yield the target's posterior for some rows at a time, ignoring its own observed values.
+
+    `is_impossible` is as for `Evidence.of`.
+    """
     is_other = (np.arange(len(model.names)) != target)[:, np.newaxis]
     rows = replace(rows, is_known=rows.is_known & is_other, is_natural=rows.is_natural & is_other)
     evidence = Evidence.of(model, rows, is_impossible)
@@ -34,10 +37,11 @@ def predict(model: Model, rows: NewRows, target: int) -> Floats:
     n_states = len(model.states[target])
     answers = np.empty((rows.n_rows, n_states or 2))
     is_impossible = np.zeros(rows.n_rows, bool)
-    # No values of its missing sources may give a derived cell. Such a row is tried without it.
+    # A derived value can be impossible whatever its missing sources are. Such rows are tried a
+    # second time, with their derived values treated as missing.
     for _ in range(2):
         for found in posteriors(model, rows, target, is_impossible):
-            answers[found.rows] = found.chances(n_states) if n_states else found.moments()
+            answers[found.rows] = found.probabilities(n_states) if n_states else found.moments()
             is_impossible[found.rows] = np.isneginf(found.log_evidence())
         if not (model.identities and is_impossible.any()):
             break

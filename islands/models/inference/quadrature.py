@@ -19,15 +19,19 @@ GRID = np.linspace(-8, 8, 49)
 _STEP = float(GRID[1] - GRID[0])
 _TOLERANCE = 1e-4  # of one panel's error, as a share of its case's integral
 _NEGLIGIBLE = 20.0  # nats below the highest point
-_RESOLVED_BEND = 1.0  # the second difference of a normal log density, at steps of one deviation
-_MOST_ROUNDS = 60
+# The second difference of a normal log density, at steps of one standard deviation.
+_RESOLVED_BEND = 1.0
+_MAX_ROUNDS = 60
 _FURTHEST_SCORE = 1e7
 _FLOOR = -1e300  # stands for the logarithm of zero, so that differences are defined
-_BOOLE = np.array([7, 32, 12, 32, 7]) * 2 / 45
-_SIMPSON_ERROR = np.array([1, -4, 6, -4, 1]) / 3  # Simpson's rule at twice the step, less at once
+_BOOLE = np.array([7, 32, 12, 32, 7]) * 2 / 45  # the weights of Boole's rule, for a step of 1
+# These weights give Simpson's rule on three points of a panel, minus the same rule on all five.
+_SIMPSON_ERROR = np.array([1, -4, 6, -4, 1]) / 3
 
 
 class _Panels(NamedTuple):
+    """Intervals of five equally spaced points, each of which belongs to one case."""
+
     cases: Ints
     scores: Floats  # these three have shape (5, panels)
     logs: Floats
@@ -53,7 +57,7 @@ def _evaluate(integrand: Integrand, cases: Ints, scores: Floats) -> tuple[Floats
 
 
 def _bends(logs: Floats) -> Floats:
-    """Return how far each inner point's log lies above the line through its neighbours, twice."""
+    """Return the bend at each inner point: minus the second difference, but at least 0."""
     return np.maximum(2 * logs[1:-1] - logs[:-2] - logs[2:], 0.0)
 
 
@@ -63,7 +67,11 @@ def _may_go_on(outer: Floats, inner: Floats, highest: Floats) -> Bools:
 
 
 def _is_resolved(logs: Floats, values: Floats) -> Bools:
-    """Tell for each case whether the even grid is enough: half of its points give the same."""
+    """Tell for each case whether the even grid is enough.
+
+    It is if no peak or tail can be hidden, and every second point alone gives the same mass and
+    mean.
+    """
     highest = logs.max(axis=0)
     bends = _bends(logs)
     may_hide = (bends > _RESOLVED_BEND) & (logs[1:-1] + bends > highest - _NEGLIGIBLE)
@@ -82,6 +90,7 @@ def _is_resolved(logs: Floats, values: Floats) -> Bools:
 
 
 def _needs_halving(panels: _Panels, highest: Floats) -> Bools:
+    """Tell for each panel whether its error is too large, or it could hide a peak."""
     cases = panels.cases
     steps = panels.steps
 
@@ -102,6 +111,7 @@ def _needs_halving(panels: _Panels, highest: Floats) -> Bools:
 
 
 def _halved(integrand: Integrand, panels: _Panels) -> _Panels:
+    """Split each panel in two, evaluating only the four new points."""
     middles = (panels.scores[1:] + panels.scores[:-1]) / 2
     halves = []
     news = (middles, *_evaluate(integrand, panels.cases, middles))
@@ -130,12 +140,14 @@ def _extensions(integrand: Integrand, panels: _Panels, highest: Floats) -> list[
 
 
 def _refined(integrand: Integrand, panels: _Panels, n_cases: int) -> _Panels:
+    """Extend the range where needed, and then halve panels until every case has converged."""
+
     def highest() -> Floats:
         return largest_by_owner(panels.cases, panels.logs.max(axis=0), n_cases)
 
     panels = _joined([panels, *_extensions(integrand, panels, highest())])
     finished = []
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         is_rough = _needs_halving(panels, highest())
         is_busy = np.bincount(panels.cases[is_rough], minlength=n_cases)[panels.cases] > 0
         finished.append(panels.take(~is_busy))

@@ -1,4 +1,4 @@
-"""Rows that ask the same question: the same blanks stand between the target and what is known."""
+"""Group rows into queries, within which the same missing values have to be integrated out."""
 
 import math
 from collections.abc import Iterator
@@ -31,6 +31,7 @@ class Query:
     columns: list[np.ndarray]  # of the whole table
 
     def members(self, node: int) -> list[int]:
+        """Return the variables of a node's family: its parents, and then the node."""
         return [*self.model.families[node].parents, node]
 
     @property
@@ -46,18 +47,22 @@ class Query:
         return self.known(self.families, n_combinations) | dict(zip(arity, tiled, strict=True))
 
     def known(self, families: list[int], n_copies: int) -> dict[int, np.ndarray]:
-        """The known members of some families, with each row repeated."""
+        """Return the columns of the families' known members, with each row repeated."""
         nodes = {member for node in families for member in self.members(node)} - set(self.unknown)
         return {node: self.columns[node][self.rows].repeat(n_copies) for node in nodes}
 
     def parts(self, numbers_per_row: int) -> Iterator["Query"]:
+        """Split the query by rows, into parts whose working arrays fit the processor's cache."""
         step = max(_NUMBERS_AT_ONCE // numbers_per_row, 1)
         for start in range(0, len(self.rows), step):
             yield replace(self, rows=self.rows[start : start + step])
 
 
 def _informative(model: Model, rows: Evidence, target: int) -> Bools:
-    """Where each family counts. A blank with nothing known below it sums out to one."""
+    """Mark the rows in which each family affects the answer, with shape (variables, rows).
+
+    A missing variable with no known descendant is barren: its family sums to one.
+    """
     matters = rows.is_natural.copy()
     matters[target] = True
     for node in reversed(model.order):
@@ -67,19 +72,26 @@ def _informative(model: Model, rows: Evidence, target: int) -> Bools:
 
 
 def _reach(model: Model, rows: Evidence, target: int) -> tuple[dict[int, Bools], dict[int, Bools]]:
-    """The rows in which each variable is an unknown, and those in which its family holds one."""
-    matters, nowhere = _informative(model, rows, target), np.zeros(rows.n_rows, bool)
+    """Follow missing values outward from the target, in all rows at once.
+
+    Return two mappings from a variable to a mask of rows. The first tells where the variable is one
+    of the query's unknowns, and the second where its family contains one.
+    """
+    matters = _informative(model, rows, target)
+    nowhere = np.zeros(rows.n_rows, bool)
     unknown = {target: ~rows.is_known[target]}
     involved: dict[int, Bools] = {}
     pending = {target}
     while pending:
         node = pending.pop()
         for family in (node, *model.children[node]):
-            if (new := unknown[node] & matters[family] & ~involved.get(family, nowhere)).any():
+            new = unknown[node] & matters[family] & ~involved.get(family, nowhere)
+            if new.any():
                 involved[family] = involved.get(family, nowhere) | new
                 for member in (*model.families[family].parents, family):
                     before = unknown.get(member, nowhere)
-                    if (joins := new & ~rows.is_known[member] & ~before).any():
+                    joins = new & ~rows.is_known[member] & ~before
+                    if joins.any():
                         unknown[member] = before | joins
                         pending.add(member)
     return unknown, involved
@@ -88,7 +100,8 @@ def _reach(model: Model, rows: Evidence, target: int) -> tuple[dict[int, Bools],
 def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
     """Yield queries that cover each row in which the target is unknown, once."""
     unknown, involved = _reach(model, rows, target)
-    nodes, families = ([n for n in model.order if n in found] for found in (unknown, involved))
+    nodes = [node for node in model.order if node in unknown]
+    families = [node for node in model.order if node in involved]
     marks = np.array([unknown[node] for node in nodes] + [involved[node] for node in families])
     for alike, own in alike_rows(marks):
         own_nodes = list(compress(nodes, own))
