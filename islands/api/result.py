@@ -57,7 +57,7 @@ class Result:
 
     def _repr_svg_(self) -> str | None:
         """Without the `report` extra, or for a very large graph, a notebook shows the text."""
-        can_draw = find_spec("pygraphviz") and len(self.variables) <= notebook.MOST_NODES
+        can_draw = find_spec("pygraphviz") and len(self.variables) <= notebook.MAX_NODES
         return notebook.as_svg(self.structure) if can_draw else None
 
     @cached_property

@@ -1,1 +1,1 @@
-"""A run as one HTML page."""
+"""Present a run as a self-contained HTML page, or as a picture in a notebook."""

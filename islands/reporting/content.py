@@ -1,4 +1,4 @@
-"""All that the page shows, as plain data."""
+"""Collect everything that the report shows, as plain data that can be written as JSON."""
 
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from islands.tasks.record import Record
 
 
 def _arcs(record: Record, findings: Findings, resampled: Record) -> list[dict[str, Any]]:
-    names, undirected = record.problem.dataset.names, record.structure().undirected
+    """Describe each arc: its ends, whether it is directed or required, and its statistics."""
+    names = record.problem.dataset.names
+    undirected = record.structure().undirected
     required = {(names[a], names[b]) for a, b in record.problem.knowledge.required.tolist()}
     return [
         {
@@ -31,6 +33,7 @@ def _arcs(record: Record, findings: Findings, resampled: Record) -> list[dict[st
 
 
 def _as_table(arcs: list[dict[str, Any]], resampled: Record) -> str:
+    """Return the CSV text that the page offers for download."""
     columns = ["from", "to", "directed", "required", *header(resampled)[2:]]
     rows = ((arc[column] for column in columns) for arc in arcs)
     return as_csv(
@@ -39,13 +42,17 @@ def _as_table(arcs: list[dict[str, Any]], resampled: Record) -> str:
 
 
 def content_of(record: Record, findings: Findings, resampled: Record) -> dict[str, Any]:
-    """`resampled` is the record that has the arcs' strengths, if any has."""
-    dataset, options = record.problem.dataset, record.problem.options
-    names, title = dataset.names, Path(dataset.source).name
-    labels, numbered = list(map(label_of, names)), record.arcs.tolist()
+    """Return the page's data. The arcs' strengths come from `resampled`, if it is a bootstrap."""
+    dataset = record.problem.dataset
+    options = record.problem.options
+    names = dataset.names
+    title = Path(dataset.source).name
+    labels = list(map(label_of, names))
+    numbered = record.arcs.tolist()
     widths = list(map(box_width, labels))
     with laying_out(widths, numbered) as await_layout:
-        arcs, readings = _arcs(record, findings, resampled), column_readings(dataset)
+        arcs = _arcs(record, findings, resampled)
+        readings = column_readings(dataset)
         dependences = [
             Dependence(findings.fitter, dataset.variables, node).describe(family)
             for node, family in enumerate(findings.families)

@@ -1,7 +1,7 @@
-"""Graphviz, in a process of its own.
+"""Run Graphviz in a separate process.
 
-It then works while the rest of the page is made, and an interrupt can end it, which Python cannot
-do to a call into C. The wheels' build also prints errors that are none.
+It can then work while the rest of the page is made, and an interrupt can end it, whereas Python
+cannot interrupt a call into C. It also hides the harmless errors that pygraphviz's wheels print.
 """
 
 import subprocess
@@ -21,21 +21,22 @@ sys.stdout.buffer.write(graph.draw(prog=sys.argv[1], format=sys.argv[2]))
 
 @contextmanager
 def drawing(dot: str, engine: str, output: str) -> Iterator[Callable[[], str]]:
-    """Begin to draw a graph in the DOT language. Gives a function that waits for the result."""
+    """Start drawing a DOT graph, and yield a function that waits for the result.
+
+    `engine` is a layout program, such as dot, and `output` is a format, such as svg.
+    """
     import_extra("pygraphviz", "report")
     command = [sys.executable, "-P", "-c", _PROGRAM, engine, output]
-    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as complaints:
+    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
         source.write(dot.encode(errors="replace"))
         source.seek(0)
-        with subprocess.Popen(
-            command, stdin=source, stdout=subprocess.PIPE, stderr=complaints
-        ) as job:
+        with subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=errors) as job:
 
             def wait() -> str:
                 drawn = job.communicate()[0]
                 if job.returncode:
-                    complaints.seek(0)
-                    cause = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+                    errors.seek(0)
+                    cause = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
                     raise InputError(f"Graphviz ended with status {job.returncode}: {cause}")
                 return drawn.decode()
 

@@ -1,23 +1,30 @@
-"""Names as they fit in a box."""
+"""Shorten variables' names to labels, and size the boxes that hold them."""
 
 import unicodedata
 
-_LONGEST = 24  # in the cells of a fixed-width font
-_POINTS_PER_CELL, _PADDING = 7.4, 16
+_MAX_WIDTH = 24  # in the cells of a fixed-width font
+_POINTS_PER_CELL = 7.4
+_PADDING = 16
 
 
 def _cells(text: str) -> int:
+    """Return the width of text in a fixed-width font, where East Asian characters are double."""
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
 def label_of(name: str) -> str:
-    """A long name loses its middle, since names that are alike often differ at the end."""
+    """Return a name as one short line of printable characters.
+
+    A long name loses its middle, since similar names often differ at the end.
+    """
     label = whole = " ".join("".join(c if c.isprintable() else " " for c in name).split())
-    kept = _LONGEST // 2
-    while _cells(label) > _LONGEST:
-        label, kept = f"{whole[:kept]}…{whole[1 - kept :]}", kept - 1
+    kept = _MAX_WIDTH // 2
+    while _cells(label) > _MAX_WIDTH:
+        label = f"{whole[:kept]}…{whole[1 - kept :]}"
+        kept -= 1
     return label
 
 
 def box_width(label: str) -> int:
+    """Return the width, in points, of the box for a label."""
     return round(_POINTS_PER_CELL * _cells(label) + _PADDING)

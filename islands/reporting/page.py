@@ -1,11 +1,15 @@
-"""Fill the page. The user's text goes in as JSON alone, which the scripts show as text."""
+"""Assemble the report from its template, style sheet, scripts and data.
+
+The user's text enters only as JSON, which the scripts display as text, so no name can become
+markup.
+"""
 
 import json
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-# Each uses only those before it.
+# The scripts are concatenated in this order, and each uses only those before it.
 _SCRIPTS = (
     "elements",
     "network",
@@ -20,6 +24,8 @@ _SCRIPTS = (
 
 
 def render(content: dict[str, Any]) -> str:
+    """Return the HTML of the page that shows `content`."""
+
     def read(*path: str) -> str:
         return files(__package__).joinpath(*path).read_text("utf-8")
 

@@ -1,4 +1,7 @@
-"""Where to draw each node. Graphviz sees only numbers here, never the user's names."""
+"""Decide where the report draws each node and arc.
+
+Graphviz is given node numbers only, so the user's names need no escaping.
+"""
 
 import math
 from collections import Counter
@@ -12,16 +15,18 @@ from islands.reporting.graphviz import drawing
 from islands.reporting.spacing import spaced_out
 
 NODE_HEIGHT = 26
-_MOST_LAYERED_NODES = 150  # past this, layers are too wide to read
-_MOST_CROSSED_LAYERS = 3500  # by all arcs together; dot's time grows with its square or worse
+_MAX_LAYERED_NODES = 150  # past this, layers are too wide to read
+_MAX_CROSSED_LAYERS = 3500  # by all arcs together; dot's time grows with its square or worse
 _FORCE_WORK = 150_000  # nodes times sfdp's iterations
 _POINTS_PER_INCH = 72
 
 Arcs = Sequence[Sequence[int]]
-Layout = tuple[list[list[float]], list[str | None]]
+# Each node's centre, and each arc's SVG path, which is None if the page is to route the arc.
+Placement = tuple[list[list[float]], list[str | None]]
 
 
 def _crossed_layers(n_nodes: int, arcs: Arcs) -> int:
+    """Return the total number of layers that the arcs span in a layered drawing."""
     parents: dict[int, list[int]] = {node: [] for node in range(n_nodes)}
     for parent, child in arcs:
         parents[child].append(parent)
@@ -32,7 +37,11 @@ def _crossed_layers(n_nodes: int, arcs: Arcs) -> int:
 
 
 def _bridges(n_nodes: int, arcs: Arcs) -> list[tuple[int, int]]:
-    """Arcs that join the graph's parts in a tree, since sfdp is slow to pack many parts."""
+    """Return invisible arcs that join the connected components in a tree.
+
+    They are needed because sfdp is slow to pack many components. The components are found by
+    union-find.
+    """
     leader = list(range(n_nodes))
 
     def part_of(node: int) -> int:
@@ -47,12 +56,16 @@ def _bridges(n_nodes: int, arcs: Arcs) -> list[tuple[int, int]]:
     return [(parts[(place - 1) // 8], part) for place, part in enumerate(parts) if place]
 
 
-def plan(n_nodes: int, arcs: Arcs) -> tuple[str, str]:
-    """The engine that suits a graph, and the statements that it needs."""
-    if n_nodes <= _MOST_LAYERED_NODES and _crossed_layers(n_nodes, arcs) <= _MOST_CROSSED_LAYERS:
+def choose_engine(n_nodes: int, arcs: Arcs) -> tuple[str, str]:
+    """Return the Graphviz engine that suits a graph, and the DOT statements that configure it.
+
+    A small graph is drawn in layers by dot, and a large one by sfdp's force-directed layout.
+    """
+    if n_nodes <= _MAX_LAYERED_NODES and _crossed_layers(n_nodes, arcs) <= _MAX_CROSSED_LAYERS:
         # Isolated nodes would all widen the top layer.
         has_isolated = len({node for arc in arcs for node in arc}) < n_nodes - 4
-        return "dot", "nodesep=0.2 ranksep=0.4 nslimit=10" + " pack=12" * has_isolated
+        statements = "nodesep=0.2 ranksep=0.4 nslimit=10"
+        return "dot", f"{statements} pack=12" if has_isolated else statements
     n_iterations = min(max(_FORCE_WORK // n_nodes, 10), 300)
     bridges = " ".join(f"{a}->{b}[style=invis]" for a, b in _bridges(n_nodes, arcs))
     forces = f"overlap=true quadtree=fast repulsiveforce=2 maxiter={n_iterations}"
@@ -60,6 +73,7 @@ def plan(n_nodes: int, arcs: Arcs) -> tuple[str, str]:
 
 
 def _points(inches: list[str]) -> list[list[float]]:
+    """Convert Graphviz's coordinates to SVG's, which are in points and have y pointing down."""
     return (
         (np.array(inches, float).reshape(-1, 2) * [_POINTS_PER_INCH, -_POINTS_PER_INCH])
         .round(1)
@@ -68,8 +82,9 @@ def _points(inches: list[str]) -> list[list[float]]:
 
 
 def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[int, int], str]]:
-    """The centres, and each edge's spline as an SVG path."""
-    centres, paths = ["0"] * (2 * n_nodes), {}
+    """Parse Graphviz's plain output into the nodes' centres and each arc's SVG path."""
+    centres = ["0"] * (2 * n_nodes)
+    paths = {}
     for kind, *words in filter(None, map(str.split, text.splitlines())):
         if kind == "node":
             centres[2 * int(words[0]) : 2 * int(words[0]) + 2] = words[1:3]
@@ -80,9 +95,9 @@ def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[
 
 
 @contextmanager
-def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Layout]]:
-    """Gives a function that waits for the centres, and each arc's path: None for a straight one."""
-    engine, statements = plan(len(widths), arcs)
+def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Placement]]:
+    """Start laying out boxes of these widths, and yield a function that waits for the result."""
+    engine, statements = choose_engine(len(widths), arcs)
     nodes = " ".join(map(str, range(len(widths)))) + " splines=none"
     if engine == "dot":
         nodes = f"node[shape=box fixedsize=true height={NODE_HEIGHT / _POINTS_PER_INCH}] "
@@ -90,7 +105,7 @@ def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Lay
     edges = " ".join(f"{parent}->{child}" for parent, child in arcs)
     dot = f'digraph {{ node[label=""] edge[dir=none] {statements} {nodes} {edges} }}'
 
-    def finish(plain: str) -> Layout:
+    def finish(plain: str) -> Placement:
         if engine == "dot":
             centres, paths = _read_plain(plain, len(widths))
             return centres, [paths[parent, child] for parent, child in arcs]

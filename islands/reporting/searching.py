@@ -1,4 +1,4 @@
-"""How the search went: whether it had settled, and what each island added."""
+"""Summarise a search for the report: whether it converged, and what each island contributed."""
 
 from typing import Any
 
@@ -10,25 +10,28 @@ from islands.tasks.record import Record
 from islands.units import counted
 
 _SMALL_GAIN = 1.0  # nats
-_FEWEST_EPOCHS = 10  # for a quiet second half to mean anything
-_MOST_POINTS = 120  # of one island's line
+_MIN_EPOCHS = 10  # with fewer, a second half without gains is no sign of convergence
+_MAX_POINTS = 120  # in one island's line on the chart
 
 
 def verdict(record: Record) -> tuple[bool, str]:
-    """Whether the search had settled, and why one may think so."""
-    history, progress = np.array(record.history), record.progress
-    seconds, scores = history[:, 0], history[:, 2]
+    """Return whether the search appears to have converged, and a sentence that gives the reason."""
+    history = np.array(record.history)
+    progress = record.progress
+    seconds = history[:, 0]
+    scores = history[:, 2]
     halfway = (seconds[0] + max(progress.seconds, seconds[-1])) / 2
     gain = scores[-1] - scores[seconds <= halfway][-1]
     advice = "Resume it" if progress.status != FINISHED else "Run it again with a larger budget"
     options = record.problem.options
     has_budget = options.epoch_budget or options.budget.time_limit
-    has_stalled = progress.status == FINISHED and not has_budget  # by a rule that knows more
+    # A run with no budget finishes only by its own stopping rule, which is a better test than this.
+    has_stalled = progress.status == FINISHED and not has_budget
     if gain > _SMALL_GAIN and not has_stalled:
         return False, (
             f"The search needs more time: its second half gained {gain:,.1f} nats. {advice}."
         )
-    if progress.epoch < _FEWEST_EPOCHS and not has_stalled:
+    if progress.epoch < _MIN_EPOCHS and not has_stalled:
         epochs = counted(progress.epoch, "epoch")
         return False, f"After only {epochs}, the search may not have settled. {advice}."
     near = history[scores >= scores[-1] - _SMALL_GAIN][0, 1]
@@ -39,20 +42,21 @@ def verdict(record: Record) -> tuple[bool, str]:
 
 
 def _thinned(points: Floats) -> Floats:
-    """The first, and the last in each equal stretch of the logarithm of time."""
+    """Keep the first point, and the last in each equal interval of log time."""
     logs = np.log(points[:, 0].clip(1e-6))
-    stretches = np.floor(_MOST_POINTS * (logs - logs[0]) / (np.ptp(logs) or 1))
+    stretches = np.floor(_MAX_POINTS * (logs - logs[0]) / (np.ptp(logs) or 1))
     is_kept = np.diff(stretches, append=np.inf) > 0
     is_kept[0] = True
     return points[is_kept]
 
 
 def describe_search(record: Record) -> dict[str, Any] | None:
-    """None for a bootstrap, and for a run that has no graph yet."""
+    """Return the data for the section on the search, or None for a bootstrap or an empty run."""
     if not len(record.improvements):
         return None
     rows = record.improvements[np.argsort(record.improvements[:, 0], kind="stable")]
-    scores, owners = rows[:, 2], rows[:, 3].astype(np.int64)
+    scores = rows[:, 2]
+    owners = rows[:, 3].astype(np.int64)
     added = np.bincount(owners, np.diff(np.maximum.accumulate(scores), prepend=scores[0]))
     islands = []
     for number in np.unique(owners).tolist():

@@ -11,7 +11,11 @@ _SHAPE = 1.4  # the grid's width over its height
 
 
 def spaced_out(points: Floats, cell: Ints) -> Ints:
-    """The grid is halved again and again, and a half that is too full passes on its nearest."""
+    """Move each point to a grid cell of its own, and return the new coordinates.
+
+    `points` has shape (points, 2), and `cell` is a cell's width and height. The grid is halved
+    recursively. If one half has more points than cells, those nearest the other half move there.
+    """
     area = _CELLS_PER_POINT * len(points) * cell.prod()
     shape = np.ceil(np.sqrt(area * np.array([_SHAPE, 1 / _SHAPE])) / cell)
     spots = ((points - points.min(axis=0)) / np.ptp(points, axis=0).clip(1e-9) * shape).tolist()
@@ -32,7 +36,10 @@ def spaced_out(points: Floats, cell: Ints) -> Ints:
         members.sort(key=lambda member: spots[member][axis])
         wanted = sum(spots[member][axis] < middle for member in members)
         n_first = min(max(wanted, len(members) - (math.prod(sides) - room)), room)
-        first_high, second_low = high.copy(), low.copy()
-        first_high[axis] = second_low[axis] = middle
-        pending += (members[:n_first], low, first_high), (members[n_first:], second_low, high)
+        first_high = high.copy()
+        first_high[axis] = middle
+        second_low = low.copy()
+        second_low[axis] = middle
+        pending.append((members[:n_first], low, first_high))
+        pending.append((members[n_first:], second_low, high))
     return placed * cell

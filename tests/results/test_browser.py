@@ -1,4 +1,4 @@
-"""The report in Chromium, at the widths of a desk and of a phone."""
+"""The report in Chromium, at the widths of a desktop and of a phone."""
 
 import shutil
 from xml.etree import ElementTree
@@ -13,7 +13,8 @@ import islands
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
-DESK, PHONE = 1280, 390
+DESK = 1280
+PHONE = 390
 LONG = "a_name_with_no_space_" * 6
 SCRIPT = '</script><img src=x onerror="document.title=1">'
 CHILDREN = [LONG, SCRIPT, *(f"hub{number}" for number in range(8))]

@@ -47,18 +47,19 @@ def test_a_consensus_is_marked_as_its_own_files_mark_it(table):
 
 
 def test_dependences_are_the_tables_own_shares_and_slopes(garden):
-    frame, nodes = islands.sample("garden", 2000), content_of(islands.report(garden).html)["nodes"]
+    frame = islands.sample("garden", 2000)
+    nodes = content_of(islands.report(garden).html)["nodes"]
     shown = {node["name"]: node["dependence"] for node in nodes}
-    for season, n_rows, _, chance in shown["rain"]["rows"]:
+    for season, n_rows, _, probability in shown["rain"]["rows"]:
         rained = frame.rain[frame.season == season] == "yes"
-        assert (n_rows, chance) == pytest.approx((len(rained), rained.mean()), abs=1e-3)
+        assert (n_rows, probability) == pytest.approx((len(rained), rained.mean()), abs=1e-3)
     design = frame[["moisture", "temperature"]].assign(one=1)
     slopes, squares, *_ = np.linalg.lstsq(design, frame.growth)
     expected = [frame.growth.mean(), *slopes[:2], np.sqrt(squares[0] / 2000)]
     assert [row[1] for row in shown["growth"]["rows"]] == pytest.approx(expected, rel=1e-3)
     (curve,) = shown["slugs"]["curves"]
-    chances = garden.predict(pd.DataFrame({"moisture": curve["x"]}), "slugs").iloc[:, 1:]
-    np.testing.assert_allclose([line["y"] for line in curve["lines"]], chances.T)
+    probabilities = garden.predict(pd.DataFrame({"moisture": curve["x"]}), "slugs").iloc[:, 1:]
+    np.testing.assert_allclose([line["y"] for line in curve["lines"]], probabilities.T)
 
 
 @pytest.mark.parametrize(

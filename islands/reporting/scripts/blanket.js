@@ -1,11 +1,14 @@
-// Where to draw a Markov blanket. Boxes stand in columns, and arcs keep to the gutters between
+// The layout of a Markov blanket. Boxes stand in columns, and arcs keep to the gutters between
 // them, so that no arc can pass behind a box. Graphviz would take minutes for all the blankets.
 
 const ROW = nodeHeight + 10;
 const GUTTER = 84;
-const ROWS_TO_CENTRE = 14; // a longer column hangs down, so that the chosen box stays in sight
+const ROWS_TO_CENTRE = 14; // a longer column extends downward, so that the chosen box stays in view
 
-/** Give each member of some groups a box, and each group a caption, from the top down. */
+/**
+ * Add a column at `x` to the scene, with a caption for each group and a box for each member.
+ * Return the x at which the next column begins.
+ */
 function stack(groups, x, scene) {
   const filled = groups.filter(({ members }) => members.length);
   const width = extent(filled.flatMap(({ members }) => members.map(({ node }) => node.width)).concat(0))[1];
@@ -22,7 +25,7 @@ function stack(groups, x, scene) {
   return width ? x + width + GUTTER : x;
 }
 
-/** Each arc's two ends, as points on the sides of their boxes. Those on one side are spread out. */
+/** Return each arc's two ends, as points on the sides of boxes. Ends on one side are spread out. */
 function ports(shown, boxes, sideOfColumn) {
   const sides = new Map([...boxes.values()].map((box) => [box, { [-1]: [], 1: [] }]));
   const ends = shown.map((arc) =>
@@ -42,12 +45,16 @@ function ports(shown, boxes, sideOfColumn) {
   return ends;
 }
 
+/** Return an SVG curve that leaves `from` and reaches `to` horizontally. */
 function bend(from, to) {
   const middle = (from.x + to.x) / 2;
   return `C${middle},${from.y} ${middle},${to.y} ${to.x},${to.y}`;
 }
 
-/** It ends level, so that its arrowhead points into the box. */
+/**
+ * Return an arc's SVG path, which avoids the chosen box at `centre`.
+ * It ends horizontally, so that its arrowhead points into the child's box.
+ */
 function route(from, tip, centre) {
   const to = { x: tip.x + 9 * tip.side, y: tip.y };
   let way = bend(from, to);
@@ -63,7 +70,7 @@ function route(from, tip, centre) {
   return `M${from.x},${from.y}${way}H${tip.x}`;
 }
 
-/** In four columns if there is `room` to read them, and otherwise in one. */
+/** Lay out a node's Markov blanket in four columns, or in one if the width `room` is too small. */
 function blanketScene(node, room) {
   const { parents, children, neighbours, coParents, arcs: shown } = blanketOf(node);
   const own = { members: [{ node }] };

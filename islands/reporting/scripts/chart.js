@@ -1,4 +1,4 @@
-// Lines on a pair of axes, drawn for the width that there is, so that the text keeps its size.
+// Line charts. Each is drawn at the available width, not scaled, so that the text keeps its size.
 
 // Okabe and Ito's colours, which the colour-blind can tell apart, and then the same with dashes.
 const LINE_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31"];
@@ -11,27 +11,33 @@ const lineStyle = (number) => ({
   "stroke-dasharray": LINE_DASHES[Math.floor(number / LINE_COLOURS.length) % LINE_DASHES.length],
 });
 
-/** An axis has a `title`, `ticks`, and the `share` of its length at which a value lies. */
-function linearAxis(title, [least, most]) {
-  const span = most - least || Math.abs(most) || 1;
+/**
+ * Return an axis with round ticks. Every axis has a `title`, `ticks`, and a function `share`,
+ * which gives the fraction of its length at which a value lies.
+ */
+function linearAxis(title, [min, max]) {
+  const span = max - min || Math.abs(max) || 1;
   const power = 10 ** Math.floor(Math.log10(span / 5));
   const step = power * [1, 2, 5, 10].find((times) => span / (power * times) <= 5);
-  const ticks = [0, 1, 2, 3, 4, 5].map((turn) => (Math.ceil(least / step) + turn) * step);
-  return { title, ticks: ticks.filter((tick) => tick <= least + span), share: (value) => (value - least) / span };
+  const ticks = [0, 1, 2, 3, 4, 5].map((turn) => (Math.ceil(min / step) + turn) * step);
+  return { title, ticks: ticks.filter((tick) => tick <= min + span), share: (value) => (value - min) / span };
 }
 
-function powersOfTen(least, most) {
-  const [first, last] = [Math.ceil(Math.log10(least)), Math.floor(Math.log10(most))];
+/** Return the ticks of a logarithmic axis: its powers of ten, or its ends if it has under two. */
+function powersOfTen(min, max) {
+  const [first, last] = [Math.ceil(Math.log10(min)), Math.floor(Math.log10(max))];
   const powers = Array.from({ length: last - first + 1 }, (_, turn) => 10 ** (first + turn));
-  return powers.length > 1 ? powers : [least, most].map((end) => +end.toPrecision(2));
+  return powers.length > 1 ? powers : [min, max].map((end) => +end.toPrecision(2));
 }
 
 const tickText = formatter({ maximumSignificantDigits: 10 });
 
-/** `lines` are lists of [x, y]. */
+/** Return an SVG chart with the axes `x` and `y`. Each of `lines` is a list of [x, y] points. */
 function lineChart(width, height, x, y, lines) {
   const left = 28 + 7 * extent(y.ticks.map((tick) => tickText(tick).length))[1];
-  const [right, top, bottom] = [width - 20, 10, height - 40];
+  const right = width - 20;
+  const top = 10;
+  const bottom = height - 40;
   const across = (value) => left + x.share(value) * (right - left);
   const up = (value) => bottom - y.share(value) * (bottom - top);
   const text = (words, attributes) => svg("text", { fill: "#5b6773", "text-anchor": "middle", ...attributes }, [words]);

@@ -1,7 +1,8 @@
-// Making elements. The user's text only ever enters the page as text nodes and attributes.
+// Helpers that make elements and format numbers. The user's text only ever enters the page as text nodes and attributes.
 
 const byId = (id) => document.getElementById(id);
 
+/** Set an element's attributes and event handlers, and append the children that are not false. */
 function fill(made, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) made[name] = value;
@@ -14,11 +15,13 @@ const html = (tag, attributes, children = []) => fill(document.createElement(tag
 const svg = (tag, attributes, children = []) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Replace an element's children. */
 function refill(parent, children) {
   parent.replaceChildren();
   return fill(parent, {}, children);
 }
 
+/** Return a function that formats a number, and shows a missing one as empty text. */
 function formatter(options) {
   const { format } = new Intl.NumberFormat("en", options);
   return (number) => (number === null || number === undefined ? "" : format(number));
@@ -26,25 +29,30 @@ function formatter(options) {
 const decimals = (places) => formatter({ minimumFractionDigits: places, maximumFractionDigits: places });
 const [whole, tenths, hundredths, thousandths] = [0, 1, 2, 3].map(decimals);
 const fourDigits = formatter({ maximumSignificantDigits: 4 });
+/** Format a number to four significant digits, with an exponent if it is very large or small. */
 const figure = (number) =>
   number && Math.abs(Math.log10(Math.abs(number)) - 2) > 6 ? number.toExponential(3) : fourDigits(number);
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-/** The least and the most. `Math.min(...)` would overflow the stack on a long list. */
+/** Return the minimum and maximum. `Math.min(...)` would overflow the stack on a long list. */
 const extent = (numbers) =>
-  numbers.reduce(([least, most], n) => [Math.min(least, n), Math.max(most, n)], [Infinity, -Infinity]);
+  numbers.reduce(([min, max], n) => [Math.min(min, n), Math.max(max, n)], [Infinity, -Infinity]);
 
-/** A short piece of a line, to stand for it in a legend. */
+/** Return a short sample of a line style, for a legend. */
 const swatch = (style) =>
   svg("svg", { width: 26, height: 10, "aria-hidden": true }, [svg("path", { d: "M0,5H25", ...style })]);
 
+/** Have the browser save a blob as a file. */
 function download(name, blob) {
   const href = URL.createObjectURL(blob);
   html("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** Not for a new height alone, which a phone's address bar makes as the page scrolls. */
+/**
+ * Call `action` when the window's width changes. Changes of height alone are ignored, since a
+ * phone's address bar causes them as the page scrolls.
+ */
 function onNewWidth(action) {
   let width = innerWidth;
   addEventListener("resize", () => {

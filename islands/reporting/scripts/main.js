@@ -5,6 +5,7 @@ const picture = new Picture(byId("graph"));
 let chosen; // a node, or null for the whole network
 let wasTyped = false;
 
+/** Draw the chosen variable's Markov blanket, or else the whole network, with its legend. */
 function drawChosen() {
   const scene = chosen ? blanketScene(chosen, byId("graph").getBoundingClientRect().width) : wholeScene;
   picture.show(scene);
@@ -16,6 +17,7 @@ function drawChosen() {
   byId("shown").textContent = chosen ? "These are its own arcs, and those into its children." : sketched;
 }
 
+/** Show a node, or the whole network for null, without touching the browser's history. */
 function show(node) {
   if (node === chosen) return;
   chosen = node;
@@ -25,7 +27,7 @@ function show(node) {
   drawChosen();
 }
 
-/** All the letters of one search make one step of the browser's history. */
+/** Show a node and record it in the browser's history, where one typed search is one entry. */
 function choose(node, isTyped = false) {
   if (node === chosen) return;
   if (location.href !== "about:srcdoc") { // a notebook's frame has no address of its own
@@ -41,7 +43,10 @@ function clearSearch() {
   wasTyped = false;
 }
 
-/** The best first: the very name, the name in another case, those that begin so, and the rest. */
+/**
+ * Find the nodes whose names contain `text`: exact matches first, then those that differ only in
+ * case, then those that begin with it. `isSure` tells whether the first is clearly the one meant.
+ */
 function matchesOf(text) {
   const wanted = text.toLowerCase();
   const rank = ({ name }) => [name === text, name.toLowerCase() === wanted, name.toLowerCase().startsWith(wanted), true].indexOf(true);
@@ -51,6 +56,7 @@ function matchesOf(text) {
   return { found, isSure };
 }
 
+/** List the matches of the search box, and choose the first if it is sure or Enter was pressed. */
 function search(takesTheFirst) {
   const text = byId("search").value.trim().normalize();
   const { found, isSure } = text ? matchesOf(text) : { found: [] };
@@ -60,6 +66,7 @@ function search(takesTheFirst) {
   choose(((isSure || takesTheFirst) && found[0]) || null, true);
 }
 
+/** Fill the table of arcs, with only the columns that this run has values for. */
 function listArcs() {
   const end = (title, key) => ({ title, value: (arc) => arc[key].name, cell: (arc) => [nodeLink(arc[key])] });
   const columns = [
@@ -87,6 +94,7 @@ function listArcs() {
   sortableTable(byId("arcs"), columns, arcs, 3);
 }
 
+/** Fill the section on how each column of the data was read. */
 function listColumns() {
   const name = ([text]) => [nodeNamed.has(text) ? nodeLink(nodeNamed.get(text)) : text];
   const columns = [
@@ -103,7 +111,7 @@ document.body.onclick = (event) => {
   event.preventDefault();
   clearSearch();
   choose(nodeAt(link.getAttribute("href")));
-  // The link itself has been drawn over, or is far down the page.
+  // Move the focus to the panel, since the link has now been replaced or is far down the page.
   byId("panel").firstChild.focus({ preventScroll: true });
   if (byId("network").getBoundingClientRect().top < 0) byId("network").scrollIntoView();
 };

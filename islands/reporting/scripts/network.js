@@ -4,8 +4,10 @@ const content = JSON.parse(byId("content").textContent);
 const { nodes, arcs, nodeHeight } = content;
 const nodeNamed = new Map(nodes.map((node) => [node.name, Object.assign(node, { into: [], outOf: [] })]));
 for (const arc of arcs) {
-  (arc.from = nodeNamed.get(arc.from)).outOf.push(arc);
-  (arc.to = nodeNamed.get(arc.to)).into.push(arc);
+  arc.from = nodeNamed.get(arc.from);
+  arc.to = nodeNamed.get(arc.to);
+  arc.from.outOf.push(arc);
+  arc.to.into.push(arc);
 }
 
 const addressOf = (node) => (node ? `#${new URLSearchParams({ variable: node.name })}` : "#");
@@ -13,7 +15,10 @@ const nodeAt = (address) => nodeNamed.get(new URLSearchParams(address.slice(1)).
 const nodeLink = (node) => html("a", { href: addressOf(node) }, [node.name]);
 const requiredTag = (arc) => arc.required && html("span", { class: "tag" }, ["required"]);
 
-/** The Markov blanket in four groups. A member has its `node`, and the `arc` that joins it, if any. */
+/**
+ * Return a node's Markov blanket in four groups, and the arcs to draw with it.
+ * Each member has a `node` and, unless it is a co-parent, the `arc` that joins it.
+ */
 function blanketOf(node) {
   const above = node.into.map((arc) => ({ node: arc.from, arc }));
   const below = node.outOf.map((arc) => ({ node: arc.to, arc }));

@@ -1,21 +1,21 @@
-// The picture. A scene has `boxes` by node, `paths` by arc, `captions`, and perhaps a `chosen` node.
-// Its look is in attributes, not in the style sheet, so that a saved picture keeps it.
+// The drawing of the network. A scene has `boxes` by node, `paths` by arc, `captions`, and perhaps a `chosen` node.
+// Styles are in attributes, not in the style sheet, so that a saved picture keeps them.
 
 const ARC_STYLES = {
   directed: { stroke: "#5b6773", "stroke-width": 1.2, "marker-end": "url(#tip-directed)" },
   undirected: { stroke: "#5b6773", "stroke-width": 1.2, "stroke-dasharray": "5 3" },
   required: { stroke: "#8a4bc4", "stroke-width": 2.4, "marker-end": "url(#tip-required)" },
 };
-const MOST_BOXES = 600; // that a browser moves smoothly; more are drawn as a sketch
+const MAX_BOXES = 600; // a browser cannot move more than this smoothly, so more are drawn as a bitmap sketch
 const SKETCH_PIXELS = 1400;
 const BOW = 0.15;
 const MARGIN = 14;
-const LARGEST_SCALE = 1.25;
-const MOST_PIXELS = 16e6; // of a canvas, on a phone
+const MAX_SCALE = 1.25;
+const MAX_PIXELS = 16e6; // the largest canvas that a phone allows
 
 const kindOf = (arc) => (arc.required ? "required" : arc.directed ? "directed" : "undirected");
 
-/** Bowed, since boxes on a grid line up, and a straight arc would seem to join them all. */
+/** Return a curved path. Boxes on a grid line up, so a straight arc would seem to join them all. */
 function bowedPath({ from, to }) {
   const via = { x: (from.x + to.x) / 2 + BOW * (to.y - from.y), y: (from.y + to.y) / 2 - BOW * (to.x - from.x) };
   const point = (x, y) => `${Math.round(x)},${Math.round(y)}`;
@@ -38,23 +38,24 @@ function arrowhead(kind) {
   return svg("marker", attributes, [svg("path", { d: "M0,1L10,5L0,9z", fill: ARC_STYLES[kind].stroke })]);
 }
 
-/** Its fill is thin, so an arc that does cross a box is seen to go on. */
+/** Draw a node's box. It is translucent, so that an arc behind it does not seem to end there. */
 function drawBox(node, { x, y, width }, isChosen) {
   const colour = isChosen ? "#d9822b" : "#2a6fbb";
   const outline = { x: x - width / 2, y: y - nodeHeight / 2, width, height: nodeHeight, rx: 6 };
   return svg("a", { class: "node", href: addressOf(node) }, [
-    svg("title", {}, [node.name.replace(/[\0-\x1f\ufffe\uffff]/g, " ")]), // XML has no such letters
+    svg("title", {}, [node.name.replace(/[\0-\x1f\ufffe\uffff]/g, " ")]), // XML has no such characters
     svg("rect", { ...outline, fill: isChosen ? "#fde9d3" : "#e9f1fa", "fill-opacity": 0.7, stroke: colour }),
     svg("text", { x, y: y + 4, fill: "#1f2933" }, [node.label]),
   ]);
 }
 
+/** Draw a scene as SVG elements, leaving out the nodes for which `isShown` is false. */
 function drawInFull({ chosen, boxes, paths, captions }, isShown = () => true) {
   const font = { "font-family": "ui-monospace, monospace", "font-size": 12, "text-anchor": "middle" };
   const lines = new Map();
   for (const [arc, d] of paths) {
     if (!isShown(arc.from) && !isShown(arc.to)) continue;
-    const isFaint = chosen ? arc.from !== chosen && arc.to !== chosen : paths.size > MOST_BOXES;
+    const isFaint = chosen ? arc.from !== chosen && arc.to !== chosen : paths.size > MAX_BOXES;
     const opacity = isFaint ? 0.4 : undefined;
     lines.set(arc, svg("path", { class: `arc ${kindOf(arc)}`, d, fill: "none", opacity, ...ARC_STYLES[kindOf(arc)] }));
   }
@@ -74,7 +75,7 @@ function drawInFull({ chosen, boxes, paths, captions }, isShown = () => true) {
   ]);
 }
 
-/** The whole network as one image of dots and lines, in place of many thousands of elements. */
+/** Draw the whole network as one bitmap, which is much faster than thousands of elements. */
 function drawSketch() {
   const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => extent(nodes.map((node) => node[axis])));
   const margin = extent(nodes.map((node) => node.width))[1] / 2;
@@ -95,16 +96,18 @@ function drawSketch() {
   return svg("image", { ...area, href: canvas.toDataURL() });
 }
 
+/** The SVG frame that shows a scene, and that the user can zoom and drag. */
 class Picture {
   constructor(frame) {
     this.frame = frame;
     frame.onwheel = (event) => {
-      if (!event.ctrlKey && !event.metaKey) return; // a plain turn scrolls the page
+      if (!event.ctrlKey && !event.metaKey) return; // the wheel alone scrolls the page
       event.preventDefault();
       this.zoom(Math.exp(-Math.max(-30, Math.min(event.deltaY, 30)) / 100), this.pointAt(event));
     };
     frame.onpointerdown = (event) => {
-      [this.grip, this.wasDragged] = [this.pointAt(event), false];
+      this.grip = this.pointAt(event);
+      this.wasDragged = false;
       this.start = event;
     };
     frame.onpointermove = (event) => this.drag(event);
@@ -117,24 +120,25 @@ class Picture {
 
   show(scene) {
     this.scene = scene;
-    this.sketch = !scene.chosen && scene.boxes.size > MOST_BOXES ? (this.keptSketch ??= drawSketch()) : null;
+    this.sketch = !scene.chosen && scene.boxes.size > MAX_BOXES ? (this.keptSketch ??= drawSketch()) : null;
     const drawn = refill(this.frame, [this.sketch ?? drawInFull(scene)]).firstChild;
     const { x, y, width, height } = drawn.getBBox();
     this.bounds = { x: x - MARGIN, y: y - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN };
     this.fit();
   }
 
-  /** A blanket takes the height that it needs to be read, and the whole network at most a screen. */
+  /** Fit the scene to the frame. A blanket may be any height, and the whole network one screen. */
   fit() {
     const { x, y, width, height } = this.bounds;
     const room = this.frame.getBoundingClientRect().width || width;
     const tallest = this.scene.chosen ? Infinity : Math.max(0.75 * innerHeight, 320);
-    this.fitScale = Math.min(room / width, tallest / height, LARGEST_SCALE);
+    this.fitScale = Math.min(room / width, tallest / height, MAX_SCALE);
     this.size = { width: room, height: Math.max(height * this.fitScale, 320) };
     this.frame.style.height = `${this.size.height}px`;
     this.look({ x: x + width / 2, y: y + height / 2 }, this.fitScale);
   }
 
+  /** Set the view. A sketch is replaced by full detail once few enough nodes are in view. */
   look(centre, scale) {
     const [width, height] = [this.size.width / scale, this.size.height / scale];
     Object.assign(this, { centre, scale });
@@ -143,16 +147,18 @@ class Picture {
     if (!this.sketch) return;
     const isInView = (node) =>
       Math.abs(node.x - centre.x) < (width + node.width) / 2 && Math.abs(node.y - centre.y) < (height + nodeHeight) / 2;
-    const isFar = nodes.filter(isInView).length > MOST_BOXES;
+    const isFar = nodes.filter(isInView).length > MAX_BOXES;
     if (!isFar || !this.sketch.isConnected) refill(this.frame, [isFar ? this.sketch : drawInFull(this.scene, isInView)]);
   }
 
+  /** Convert a pointer event's position to the scene's coordinates. */
   pointAt({ clientX, clientY }) {
     return new DOMPoint(clientX, clientY).matrixTransform(this.frame.getScreenCTM().inverse());
   }
 
+  /** Zoom by a factor, keeping the point `about` where it is on the screen. */
   zoom(factor, about = this.centre) {
-    const scale = Math.min(this.scale * factor, 3 * LARGEST_SCALE);
+    const scale = Math.min(this.scale * factor, 3 * MAX_SCALE);
     if (scale <= this.fitScale) return this.fit();
     const moved = (axis) => about[axis] + ((this.centre[axis] - about[axis]) * this.scale) / scale;
     this.look({ x: moved("x"), y: moved("y") }, scale);
@@ -168,7 +174,7 @@ class Picture {
     this.look({ x: this.centre.x + this.grip.x - x, y: this.centre.y + this.grip.y - y }, this.scale);
   }
 
-  /** The whole scene, however it is zoomed. */
+  /** Return the whole scene as the text of an SVG file, whatever the present zoom. */
   asSvg() {
     const { x, y, width, height } = this.bounds;
     const ground = svg("rect", { x, y, width, height, fill: "white" });
@@ -179,7 +185,7 @@ class Picture {
 
   async asPng() {
     const { width, height } = this.bounds;
-    const scale = Math.min(2, Math.sqrt(MOST_PIXELS / (width * height)), 16_000 / Math.max(width, height));
+    const scale = Math.min(2, Math.sqrt(MAX_PIXELS / (width * height)), 16_000 / Math.max(width, height));
     const image = html("img", { src: `data:image/svg+xml,${encodeURIComponent(this.asSvg().toWellFormed())}` });
     await image.decode();
     const canvas = html("canvas", { width: Math.ceil(scale * width), height: Math.ceil(scale * height) });

@@ -1,5 +1,6 @@
 // How the search went: each island's score against time, and what it added.
 
+/** Show the verdict on convergence, the chart of each island's score, and the table of islands. */
 function showSearch({ isSettled, verdict, islands }) {
   byId("verdict").textContent = verdict;
   byId("verdict").classList.toggle("settled", isSettled);

@@ -4,12 +4,13 @@ const ROWS_AT_FIRST = 25;
 const ROWS_IN_PRINT = 2000;
 const alphabetically = new Intl.Collator("en", { numeric: true }).compare;
 
-/** A name of many letters may break anywhere, and others stay whole. */
+/** Let a long name break across lines anywhere, and keep a short one whole. */
 const textCell = (text, children = [text]) => html("td", { class: text.length > 16 ? "long" : "short" }, children);
 
 /**
+ * Fill `holder` with a table of `rows`, first sorted by the column numbered `sortedBy`.
  * A column has a `title` and a `value` for each row. It has a `format` if that is a number, and may
- * have a `cell` to show in its place. A `minor` one gives way on a narrow screen.
+ * have a `cell` to show in its place. A `minor` column is hidden on a narrow screen.
  */
 function sortableTable(holder, columns, rows, sortedBy = null) {
   let length = ROWS_AT_FIRST;
