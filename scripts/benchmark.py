@@ -1,4 +1,4 @@
-"""islands beside bnlearn, FLOP, pyAgrum and pgmpy, on the same tables, with one core each."""
+"""Compare islands with bnlearn, FLOP, pyAgrum and pgmpy on the same tables, with one core each."""
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ from scripts.measuring import markdown
 from scripts.solvers import PEERS, Trial, has_bnlearn, trial
 from scripts.tables import FOLDER, BenchTable, chosen, table_parser
 
-_MOST_PGMPY_VARIABLES = 100  # it needs hours for more
+_MAX_PGMPY_VARIABLES = 100  # it needs hours for more
 _MARKERS = {"bnlearn": ("o", "#d9822b"), "pyagrum": ("s", "#2f9e6e"), "pgmpy": ("^", "#9b59b6")}
 _LINEAR = ((100, 2), (200, 4), (500, 4), (50, 8), (50, 16))  # variables and mean degree
 
@@ -23,7 +23,7 @@ Trials = dict[str, dict[str, list[Trial]]]  # by table, then by solver; one for 
 
 
 def typical(trials: list[Trial]) -> Trial:
-    """The seed with the median score."""
+    """Return the trial with the median score."""
     return sorted(trials, key=lambda found: found.score or 0)[(len(trials) - 1) // 2]
 
 
@@ -32,6 +32,7 @@ def _finished_peers(solvers: dict[str, list[Trial]]) -> dict[str, Trial]:
 
 
 def _score_row(solvers: dict[str, list[Trial]], peers: list[str]) -> list[Any]:
+    """Return our score, our lead over each peer, and how much sooner we reach their best."""
     ours = typical(solvers["islands"]).score
     assert ours
     leads: list[Any] = []
@@ -49,13 +50,16 @@ def _score_row(solvers: dict[str, list[Trial]], peers: list[str]) -> list[Any]:
 
 
 def score_table(trials: Trials, sizes: dict[str, int], peers: list[str]) -> str:
+    """Return a Markdown table of the scores and times."""
     header = ["table", "variables", "islands", *(f"lead over {peer}" for peer in peers)]
     rows = ([name, sizes[name], *_score_row(solvers, peers)] for name, solvers in trials.items())
     return markdown([*header, "best peer, s", "islands to its score, s", "sooner"], rows)
 
 
 def detail_table(trials: Trials, peers: list[str]) -> str:
-    solvers, facts = ["islands", *peers], {"distance": "distance", "megabytes": "MB"}
+    """Return a Markdown table of each solver's distance from the true CPDAG, and its memory."""
+    solvers = ["islands", *peers]
+    facts = {"distance": "distance", "megabytes": "MB"}
     rows = (
         [name]
         + [getattr(typical(found[s]), f) if s in found else None for f in facts for s in solvers]
@@ -65,10 +69,11 @@ def detail_table(trials: Trials, peers: list[str]) -> str:
 
 
 def draw(trials: Trials, path: Path) -> None:
-    """The six widest tables."""
+    """Plot score against time for the six tables with the most variables."""
     figure = Figure((10, 5.2), layout="constrained")
     for place, (name, solvers) in enumerate(list(trials.items())[-6:], 1):
-        axes, peers = figure.add_subplot(2, 3, place), _finished_peers(solvers)
+        axes = figure.add_subplot(2, 3, place)
+        peers = _finished_peers(solvers)
         best = max(found.score or -float("inf") for seeds in solvers.values() for found in seeds)
         for seed, found in enumerate(solvers["islands"]):
             points = [(time, best - score) for time, _, score in found.history]
@@ -94,18 +99,14 @@ def draw(trials: Trials, path: Path) -> None:
 def run_all(
     tables: list[BenchTable], peers: list[str], score: str, given: argparse.Namespace
 ) -> Trials:
-    wanted = [
-        (solver, table, score, seconds, seed)
-        for table in reversed(tables)  # the longest first, to keep all cores busy
-        for solver, seconds, seed in (
-            *((peer, given.patience, 0) for peer in peers),
-            *(
-                ("islands", given.seconds, seed)
-                for seed in range(given.seeds if score == "bic" else 1)
-            ),
-        )
-        if solver != "pgmpy" or table.n_variables < _MOST_PGMPY_VARIABLES
-    ]
+    """Run each peer once on each table, and islands once for each seed."""
+    n_seeds = given.seeds if score == "bic" else 1
+    wanted = []
+    for table in reversed(tables):  # the slowest come first, to keep all cores busy
+        for peer in peers:
+            if peer != "pgmpy" or table.n_variables < _MAX_PGMPY_VARIABLES:
+                wanted.append((peer, table, score, given.patience, 0))
+        wanted += [("islands", table, score, given.seconds, seed) for seed in range(n_seeds)]
     trials: Trials = {table.name: {} for table in tables}
     with ThreadPoolExecutor(given.jobs) as pool:
         for (solver, table, *_), found in zip(
@@ -116,14 +117,17 @@ def run_all(
 
 
 def main() -> None:
+    """Run the chosen parts of the benchmark, and write bench/results.md."""
     parser = table_parser(__doc__)
-    parser.add_argument("--scores", default="bic", help="any of bic,k2,bdeu")
-    parser.add_argument("--seconds", type=float, default=20, help="for each run of islands")
-    parser.add_argument("--seeds", type=int, default=3, help="under BIC; the other scores get one")
+    parser.add_argument("--scores", default="bic", help="the scores to use, out of bic,k2,bdeu")
+    parser.add_argument("--seconds", type=float, default=20, help="the time limit of islands")
+    parser.add_argument("--seeds", type=int, default=3, help="runs under BIC; other scores get one")
     parser.add_argument("--patience", type=float, default=900, help="seconds allowed to a peer")
-    parser.add_argument("--parts", default="defaults,race,flop", help="any of these")
+    parser.add_argument("--parts", default="defaults,race,flop", help="parts to run (default: all)")
     given = parser.parse_args()
-    tables, peers, parts = chosen(given), list(PEERS), given.parts.split(",")
+    tables = chosen(given)
+    peers = list(PEERS)
+    parts = given.parts.split(",")
     if not given.names:
         tables += [linear_table(n_nodes, degree, 1000) for n_nodes, degree in _LINEAR]
     if not has_bnlearn():
@@ -135,7 +139,8 @@ def main() -> None:
         rivals = [peer for peer in (*peers, "flop") if peer != "pgmpy"]
         sections += ["## defaults\n", defaults(tables, rivals, given.seconds, given.patience)]
     discrete = [table for table in tables if not table.has_continuous]
-    for score in given.scores.split(",") if "race" in parts and discrete else ():
+    scores = given.scores.split(",") if "race" in parts and discrete else []
+    for score in scores:
         rivals = [peer for peer in peers if score == "bic" or peer == "bnlearn"]
         trials = run_all(discrete, rivals, score, given)
         sizes = {table.name: table.n_variables for table in discrete}

@@ -1,7 +1,8 @@
-"""`islands run` for the studies of ranks: `python -m scripts.busy_job GOAL ARGUMENTS...`.
+"""Run a search for the studies of ranks: `python -m scripts.busy_job GOAL ARGUMENTS...`.
 
-It ends once an island has the score GOAL. With more ranks than cores, its clock counts a rank's
-processor time and leaves out its waiting, as a wall clock would if it had a core to itself.
+It is `islands run`, but ends once an island reaches the score GOAL. With more ranks than cores, its
+clock counts a rank's processor time and leaves out its waiting. That estimates what a wall clock
+would show if each rank had a core to itself.
 """
 
 import sys
@@ -20,16 +21,22 @@ from scripts.measuring import has_a_core_each
 
 
 class BusyClock:
+    """A clock of this thread's processor time, less the time spent waiting for other ranks."""
+
     def __init__(self) -> None:
         self._idle: float | None = None
 
     def read(self) -> float:
+        """Return the busy seconds since the first call."""
         self._idle = time.thread_time() if self._idle is None else self._idle
         return time.thread_time() - self._idle
 
     def excluding(self, wait: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a function so that the time spent in it is not counted."""
+
         def timed(*arguments: Any, **keywords: Any) -> Any:
-            started, result = time.thread_time(), wait(*arguments, **keywords)
+            started = time.thread_time()
+            result = wait(*arguments, **keywords)
             if self._idle is not None:
                 self._idle += time.thread_time() - started
             return result

@@ -1,4 +1,4 @@
-"""Each solver with its own defaults: how true its graph is, and how likely unseen rows are."""
+"""Compare solvers at their defaults, by distance from the true graph and held-out likelihood."""
 
 import sys
 from dataclasses import replace
@@ -20,7 +20,7 @@ _HELD_OUT = 0.2
 
 
 def _run_peer(peer: str, rows: pd.DataFrame, table: Path, arcs: Path, patience: float) -> bool:
-    """Whether it takes such a table, and ends in time."""
+    """Run a peer, and return whether it accepts such a table and finishes in time."""
     is_continuous = [dtype.kind == "f" for dtype in rows.dtypes]
     if peer == "flop":
         is_fit = all(is_continuous) and len(rows) > len(rows.columns)
@@ -34,13 +34,15 @@ def _run_peer(peer: str, rows: pd.DataFrame, table: Path, arcs: Path, patience: 
 
 
 def _likelihood(ours: islands.Result, graph: list[Arc], unseen: pd.DataFrame) -> float:
-    """Every graph's families are fitted in the same way, so that only the graphs differ."""
+    """Return the held-out log-likelihood of a graph, fitted as islands fits its own."""
     arcs = numbered_arcs(graph, ours.record.problem.dataset, "a peer's graph")
     return islands.Result(replace(ours.record, arcs=arcs)).evaluate(unseen).log_likelihood
 
 
 def _row(table: BenchTable, peers: list[str], seconds: float, patience: float) -> list[object]:
-    frame, file, arcs = table.frame(), FOLDER / "learned-from.csv", FOLDER / "peer-arcs.csv"
+    frame = table.frame()
+    file = FOLDER / "learned-from.csv"
+    arcs = FOLDER / "peer-arcs.csv"
     unseen = frame.sample(frac=_HELD_OUT, random_state=0)
     rows = frame.drop(unseen.index)
     rows = rows.loc[:, rows.nunique() > 1]  # the peers refuse constants
@@ -59,6 +61,7 @@ def _row(table: BenchTable, peers: list[str], seconds: float, patience: float) -
 
 
 def defaults(tables: list[BenchTable], peers: list[str], seconds: float, patience: float) -> str:
+    """Run the comparison on each table, and return a Markdown table."""
     columns = [f"{fact}: {s}" for fact in ("distance", "likelihood") for s in ("islands", *peers)]
     return markdown(
         ["table", *columns], [_row(table, peers, seconds, patience) for table in tables]

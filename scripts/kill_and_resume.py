@@ -26,19 +26,21 @@ from islands.models.sampling import write_sample
 from islands.runs.folder import RunFolder
 from scripts.measuring import islands_command
 
-_PATIENCE_SECONDS = 1.5  # for a silent rank
+_PATIENCE_SECONDS = 1.5  # how long a rank may be silent before the job gives it up
 _HANG_SECONDS = 60
-_FAULTS = {"kill": 5, "freeze": 4, "suspend": 1}  # and their weights
-_FAULTS_PER_TRIAL = 4  # a fifth silence with no checkpoint in between would be refused
+_FAULTS = {"kill": 5, "freeze": 4, "suspend": 1}  # with their relative frequencies
+_FAULTS_PER_TRIAL = 4  # a run refuses to go on after five silent ranks with no new checkpoint
 
 
 class Stage(NamedTuple):
+    """A phase of a run that faults are aimed at, and a job that spends its time in that phase."""
+
     command: str
     n_nodes: int
     share_missing: float
-    cue: str  # the line after which faults fall
-    longest_delay: float
-    endless: tuple[Any, ...] = ("--time-limit", "1h")
+    cue: str  # faults come after the job has printed this
+    longest_delay: float  # the maximum seconds from the cue to the fault
+    endless: tuple[Any, ...] = ("--time-limit", "1h")  # a budget that the job will not use up
 
 
 STAGES = {
@@ -50,7 +52,7 @@ STAGES = {
 
 
 class Saved(NamedTuple):
-    """What a checkpoint holds, in measures that never fall."""
+    """The progress that a checkpoint holds, in measures that must never decrease."""
 
     seconds: float = 0.0
     work: int = 0
@@ -58,6 +60,7 @@ class Saved(NamedTuple):
 
 
 def descendants(process: int) -> list[int]:
+    """Return the identifiers of all of a process's descendants."""
     found = []
     for listing in Path(f"/proc/{process}/task").glob("*/children"):
         with suppress(OSError):
@@ -67,7 +70,7 @@ def descendants(process: int) -> list[int]:
 
 
 def ranks_of(launcher: int) -> dict[int, int]:
-    """The process of each rank."""
+    """Return the process identifier of each rank of an MPI job."""
     found = {}
     for process in reversed(descendants(launcher)):  # a rank's own children inherit its number
         with suppress(OSError):
@@ -78,6 +81,7 @@ def ranks_of(launcher: int) -> dict[int, int]:
 
 
 def send(number: int, *processes: int) -> None:
+    """Send a signal to those of the processes that still exist."""
     for process in processes:
         with suppress(ProcessLookupError):
             os.kill(process, number)
@@ -111,7 +115,7 @@ def _wait_for(condition: Callable[[], Any], what: str) -> None:
         time.sleep(0.02)
 
 
-def _strike(job: subprocess.Popen[bytes], fault: str, rng: random.Random) -> None:
+def _inject(job: subprocess.Popen[bytes], fault: str, rng: random.Random) -> None:
     everyone = [job.pid, *descendants(job.pid)]
     if fault == "kill":
         send(signal.SIGKILL, rng.choice(everyone))
@@ -127,11 +131,16 @@ def _strike(job: subprocess.Popen[bytes], fault: str, rng: random.Random) -> Non
     job.wait(_HANG_SECONDS)
 
 
-class Trial:
+class FaultTrial:
+    """One run, which is resumed after each of several faults and then finished."""
+
     def __init__(self, workspace: Path, stage: str, seed: int) -> None:
-        self._stage, self._rng = STAGES[stage], random.Random(seed)
-        self._table, self._log = workspace / "table.csv", workspace / "log"
-        self._folder, self.saved = RunFolder(workspace / "run"), Saved()
+        self._stage = STAGES[stage]
+        self._rng = random.Random(seed)
+        self._table = workspace / "table.csv"
+        self._log = workspace / "log"
+        self._folder = RunFolder(workspace / "run")
+        self.saved = Saved()
         generator = np.random.default_rng(seed)
         write_sample(self._table, random_model(self._stage.n_nodes, generator), 200, generator)
         if share := self._stage.share_missing:
@@ -146,7 +155,7 @@ class Trial:
         )
 
     def _check_checkpoint(self) -> str:
-        """Returns the task that it has in hand."""
+        """Check that no saved progress was lost, and return the task that the checkpoint is in."""
         if not self._folder.has_checkpoint:
             assert self.saved == Saved(), "the checkpoint is gone"
             return "nothing"
@@ -158,9 +167,10 @@ class Trial:
         self.saved = now
         return record.progress.task
 
-    def suffer(self) -> tuple[str, str]:
-        """Run a job into a fault. Returns which, and the task that was saved by then."""
-        rng, log = self._rng, self._log
+    def run_with_fault(self) -> tuple[str, str]:
+        """Start a job and inject a fault. Return the fault, and the task that was saved by then."""
+        rng = self._rng
+        log = self._log
         (fault,) = rng.choices(list(_FAULTS), list(_FAULTS.values()))
         ranks = rng.choice([2, 2, 3] if fault != "kill" else [1, 1, 2, 3, 4])
         with _started(self._command(self._folder.path, ranks, *self._stage.endless), log) as job:
@@ -169,16 +179,19 @@ class Trial:
                 time.sleep(rng.uniform(0, 1))
                 name = f"{fault} in start-up"
             else:
-                cue, name = re.compile(f"{self._stage.cue}|Searching"), fault
+                cue = re.compile(f"{self._stage.cue}|Searching")
+                name = fault
                 _wait_for(lambda: cue.search(log.read_text()) or job.poll(), "it began its work")
                 time.sleep(rng.uniform(0, self._stage.longest_delay))
             assert job.poll() is None, "the job ended by itself"
-            _strike(job, fault, rng)
+            _inject(job, fault, rng)
             if fault == "freeze":
                 told = log.with_suffix(".job").read_text()
                 assert told.startswith(f"exit {EXIT_UNFINISHED}"), "no job script would go on"
             _wait_for(lambda: not self._folder.is_in_use(), "it left its folder")
-            expected = "MPI reported an error" + "|.* gave no sign of life" * (fault == "freeze")
+            expected = "MPI reported an error"
+            if fault == "freeze":
+                expected += "|.* gave no sign of life"
             assert not re.search(
                 f"Traceback|islands: (error|warning): (?!{expected})", log.read_text()
             )
@@ -189,26 +202,29 @@ class Trial:
             assert job.wait(_HANG_SECONDS) == 0, "the run could not be finished"
 
     def finish(self) -> None:
-        """A bootstrap, which does not depend on the ranks, must equal an unbroken one."""
+        """Finish the run. A bootstrap must then equal an uninterrupted one, whatever the ranks."""
         folder = self._folder.path
         if self._stage.command == "run":
-            # Epochs fix the result, so they may end a run below a graph that a job had rescued.
+            # A budget in epochs fixes the result, which may be worse than a graph that an
+            # interrupted job saved. So a run that has saved a graph is finished by time.
             by_time = ("--time-limit", f"{self.saved.seconds + 0.1:.3f}")
             self._complete(folder, *by_time if self.saved.score > -np.inf else ("--epochs", 1))
             self._check_checkpoint()
             return
         self._complete(folder, "--replicates", self.saved.work + 1)
         self._check_checkpoint()
-        self._complete(unbroken := folder.with_name("unbroken"), "--replicates", self.saved.work)
+        unbroken = folder.with_name("unbroken")
+        self._complete(unbroken, "--replicates", self.saved.work)
         strengths = {(out / "strength.csv").read_text() for out in (folder, unbroken)}
         assert len(strengths) == 1, "the strengths differ from an unbroken bootstrap's"
 
 
 def run_trial(workspace: Path, stage: str, seed: int, n_faults: int) -> list[str]:
-    """Returns the faults that the run survived."""
-    trial, faults = Trial(workspace, stage, seed), []
+    """Put one run through some faults and finish it. Return the faults that it survived."""
+    trial = FaultTrial(workspace, stage, seed)
+    faults = []
     for _ in range(n_faults):
-        fault, task = trial.suffer()
+        fault, task = trial.run_with_fault()
         print(f"seed {seed}, {stage}: {fault}; saved {task}, {trial.saved}", flush=True)
         faults.append(fault)
     trial.finish()
@@ -216,10 +232,12 @@ def run_trial(workspace: Path, stage: str, seed: int, n_faults: int) -> list[str
 
 
 def main() -> None:
+    """Run trials of each stage in turn, until the requested number of faults has been survived."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", "--kills", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0, help="of the first trial; each has the next")
-    given, survived = parser.parse_args(), Counter[str]()
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first trial")
+    given = parser.parse_args()
+    survived = Counter[str]()
     for seed, done in enumerate(range(0, given.faults, _FAULTS_PER_TRIAL), given.seed):
         stage = list(STAGES)[seed % len(STAGES)]
         with tempfile.TemporaryDirectory() as workspace:

@@ -1,4 +1,4 @@
-"""Tables of measurements drawn from random linear networks, with or without knock-outs."""
+"""Draw continuous tables from random linear Gaussian networks, with or without knock-outs."""
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,19 @@ from scripts.tables import FOLDER, BenchTable
 
 
 def _weights(n_nodes: int, degree: int, rng: np.random.Generator) -> list[dict[int, float]]:
-    """Each pair is joined with the same chance, by a slope of 0.25 to 1 with either sign."""
+    """Draw each node's slopes by parent. All pairs are joined with the same probability.
+
+    A slope is between 0.25 and 1 in size, with either sign.
+    """
     rows = (np.flatnonzero(rng.random(node) < degree / (n_nodes - 1)) for node in range(n_nodes))
     return [{p: rng.uniform(0.25, 1) * rng.choice((-1, 1)) for p in row.tolist()} for row in rows]
 
 
 def _draw(weights: list[dict[int, float]], set_in: Floats, rng: np.random.Generator) -> Floats:
-    """`set_in` has, for each row, the variable that is knocked out in it, or NaN."""
+    """Draw values of shape (variables, rows), scaled to a standard deviation of 1.
+
+    `set_in` holds, for each row, the variable that is knocked out in it, or NaN.
+    """
     values = rng.normal(size=(len(weights), len(set_in)))
     values *= np.sqrt(rng.uniform(0.5, 2, (len(weights), 1)))
     for node, slopes in enumerate(weights):
@@ -25,12 +31,18 @@ def _draw(weights: list[dict[int, float]], set_in: Floats, rng: np.random.Genera
 
 
 def linear_table(n_nodes: int, degree: int, n_rows: int, rows_per_knock_out: int = 0) -> BenchTable:
-    """With knock-outs, `n_rows` are the controls, and the column `set` names what was set."""
+    """Return a linear Gaussian table, writing it and its true arcs on first use.
+
+    With knock-outs, `n_rows` is the number of control rows, and the column `set` names the variable
+    that each other row intervenes on.
+    """
     name = f"{'knock-out' if rows_per_knock_out else 'linear'}-{n_nodes}-{degree}-{n_rows}"
-    table, rng = BenchTable(name, FOLDER / "tables" / f"{name}.csv"), np.random.default_rng(1)
+    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    rng = np.random.default_rng(1)
     if not table.true_file.exists():
         table.path.parent.mkdir(parents=True, exist_ok=True)
-        weights, names = _weights(n_nodes, degree, rng), [f"v{n}" for n in rng.permutation(n_nodes)]
+        weights = _weights(n_nodes, degree, rng)
+        names = [f"v{n}" for n in rng.permutation(n_nodes)]
         set_in = np.append(np.full(n_rows, np.nan), np.arange(n_nodes).repeat(rows_per_knock_out))
         frame = pd.DataFrame(_draw(weights, set_in, rng).T, columns=names).sort_index(axis=1)
         if rows_per_knock_out:

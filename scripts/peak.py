@@ -1,6 +1,6 @@
-"""peak.py SECONDS COMMAND...: run a command for up to so long, then print its peak memory in MB.
+"""Run a command with a time limit, and print its peak memory in MB: peak.py SECONDS COMMAND...
 
-A child's peak starts at its parent's size, so the parent has to be a process as small as this.
+A child's peak starts at its parent's size, so it has to be started by a small process like this.
 """
 
 import resource

@@ -1,4 +1,4 @@
-"""One run of one solver on one table. Results are kept, so that a benchmark can be resumed."""
+"""Run one solver on one table. Results are saved, so that a benchmark can be resumed."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ MAX_PARENTS = 8  # under K2 and BDeu, for all solvers
 
 @dataclass
 class Trial:
-    """A solver that did not finish has no score."""
+    """The result of one run. It has no score if the solver did not finish."""
 
     seconds: float
     score: float | None = None
@@ -29,10 +29,12 @@ class Trial:
     history: list[tuple[float, int, float]] = field(default_factory=list)
 
     def seconds_to(self, score: float) -> float | None:
+        """Return the time at which the run first reached a score, or None if it never did."""
         return next((time for time, _, reached in self.history if reached >= score - 1e-3), None)
 
 
 def has_bnlearn() -> bool:
+    """Return whether R and its package bnlearn are installed."""
     command = ["Rscript", "-e", "library(bnlearn)"]
     return (
         bool(shutil.which("Rscript"))
@@ -41,6 +43,7 @@ def has_bnlearn() -> bool:
 
 
 def distance(arcs: list[Arc], table: BenchTable) -> int | None:
+    """Return the structural Hamming distance from the true CPDAG, if that is known."""
     return None if table.true_arcs is None else compare(arcs, table.true_arcs).shd
 
 
@@ -51,7 +54,8 @@ def _run_peer(peer: str, table: BenchTable, score: str, patience: float, arcs: P
     measured = measure(command, patience)
     if measured is None:
         return Trial(patience)
-    seconds, rescored = float(measured.output.split()[-1]), score_of(table.path, arcs, score)
+    seconds = float(measured.output.split()[-1])
+    rescored = score_of(table.path, arcs, score)
     return Trial(seconds, rescored, measured.megabytes, distance(read_pairs(str(arcs)), table))
 
 
@@ -65,7 +69,10 @@ def _run_ours(algorithm: str, table: BenchTable, score: str, seconds: float, see
 
 
 def trial(solver: str, table: BenchTable, score: str, seconds: float, seed: int = 0) -> Trial:
-    """`solver` is a peer, which gets up to `seconds`, or `islands`, or one of its algorithms."""
+    """Run a solver for up to `seconds`, unless its result is already saved.
+
+    `solver` is the name of a peer, or `islands`, or the name of one of its algorithms.
+    """
     kept = FOLDER / "trials" / f"{table.name}-{solver}-{score}-{seconds:g}s-{seed}.json"
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)

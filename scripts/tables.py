@@ -20,38 +20,47 @@ NETWORKS = "insurance,alarm,hailfinder,hepar2,win95pts,andes,pigs,link,munin"
 
 
 class BenchTable(NamedTuple):
+    """A benchmark's data file, which may have its true arcs in a file beside it."""
+
     name: str
     path: Path
 
     @property
     def true_file(self) -> Path:
+        """The path at which the true arcs would be."""
         return self.path.with_name(f"{self.name}.true.csv")
 
     @property
     def true_arcs(self) -> list[Arc] | None:
+        """The true arcs, or None if they are not known."""
         return read_pairs(str(self.true_file)) if self.true_file.exists() else None
 
     def frame(self) -> pd.DataFrame:
+        """Read the whole table."""
         return pd.read_csv(self.path, keep_default_na=False)
 
     @property
     def has_continuous(self) -> bool:
+        """Whether any column has floating-point values in the first 100 rows."""
         return any(dtype.kind == "f" for dtype in pd.read_csv(self.path, nrows=100).dtypes)
 
     @property
     def n_variables(self) -> int:
+        """The number of columns."""
         return len(pd.read_csv(self.path, nrows=0).columns)
 
 
 def standard_network(name: str) -> Model:
+    """Read one of the standard networks that pgmpy ships."""
     package = importlib.util.find_spec("pgmpy")
     assert package and package.origin, "the benchmarks need `pip install '.[bench]'`"
     return read_model(Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz")
 
 
 def copies(network: Model, n_copies: int) -> Model:
-    """Independent copies side by side."""
-    size, numbers = len(network.names), range(n_copies)
+    """Return a network that consists of independent copies of another."""
+    size = len(network.names)
+    numbers = range(n_copies)
     return Model.of_tables(
         [f"{name}_{copy}" for copy in numbers for name in network.names],
         network.states * n_copies,
@@ -61,11 +70,16 @@ def copies(network: Model, n_copies: int) -> Model:
 
 
 def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> BenchTable:
-    """Integer codes in shuffled columns, without the constant ones, which the peers refuse."""
+    """Return a sample of a network, writing it and its true arcs on first use.
+
+    States are written as integer codes, and the columns are shuffled. Constant columns are left
+    out, because the peers refuse them.
+    """
     table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
     if not table.true_file.exists():
         table.path.parent.mkdir(parents=True, exist_ok=True)
-        network, rng = network or standard_network(name), np.random.default_rng(1)
+        network = network or standard_network(name)
+        rng = np.random.default_rng(1)
         codes = network.sample(n_rows, rng).codes
         kept = rng.permutation(np.flatnonzero(np.ptp(codes, axis=1)))
         names = [network.names[node] for node in kept]
@@ -78,27 +92,29 @@ def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> Benc
 
 
 def random_table(n_variables: int, n_rows: int) -> BenchTable:
+    """Return a sample of a random categorical network."""
     network = random_model(n_variables, np.random.default_rng(0))
     return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
 
 
 def tables_in(folder: Path | None) -> list[BenchTable]:
-    """NAME.csv or NAME.csv.gz, each with NAME.true.csv where the true arcs are known."""
+    """Return a folder's tables, which are named NAME.csv or NAME.csv.gz."""
     paths = sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")]) if folder else []
     return [BenchTable(p.name.partition(".csv")[0], p) for p in paths if ".true." not in p.name]
 
 
-def chosen(given: argparse.Namespace, usual: str = NETWORKS) -> list[BenchTable]:
-    """The tables that `--names` lists, or else the `usual` networks and all in `--tables`.
+def chosen(given: argparse.Namespace, default: str = NETWORKS) -> list[BenchTable]:
+    """Return the tables that `--names` lists, or else the `default` networks and all in `--tables`.
 
     A name that is not in `--tables` is that of a standard network, which is sampled.
     """
     own = {table.name: table for table in tables_in(given.tables)}
-    names = given.names.split(",") if given.names else dict.fromkeys([*usual.split(","), *own])
+    names = given.names.split(",") if given.names else dict.fromkeys([*default.split(","), *own])
     return sorted((own.get(name) or sampled(name) for name in names), key=lambda t: t.n_variables)
 
 
 def table_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that choose tables, which all the benchmarks share."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--tables", type=Path, help="a folder of further tables")
     parser.add_argument("--names", help="use only these tables or standard networks")

@@ -12,7 +12,7 @@ from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial
 
 
 def run_cells(world: World, cells: list[Cell], seeds: range) -> Outcomes:
-    """On rank 0, each cell's outcome for each seed."""
+    """Share the runs among the ranks, and return each cell's outcomes by seed on rank 0."""
     trials = [(cell, seed) for seed in seeds for cell in cells]
     own = {trial: run_trial(*trial) for trial in trials[world.rank :: world.size]}
     found: dict[tuple[Cell, int], Outcome] = {}
@@ -22,11 +22,13 @@ def run_cells(world: World, cells: list[Cell], seeds: range) -> Outcomes:
 
 
 def main() -> None:
+    """Run both papers' experiments, and write a Markdown file for each."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a few short runs, as a check")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("papers"))
-    given, world = parser.parse_args(), MpiWorld(MPI.COMM_WORLD)
+    given = parser.parse_args()
+    world = MpiWorld(MPI.COMM_WORLD)
     for paper in (eda_mutation, water_cycle):
         seeds = range(given.first_seed, given.first_seed + (2 if given.quick else paper.RUNS))
         outcomes = run_cells(world, paper.cells(given.quick), seeds)

@@ -1,4 +1,4 @@
-"""Tables 1 to 3 of Ko, Kim and Kang, beside the figures that they published."""
+"""Repeat Tables 1 to 3 of Ko, Kim and Kang, and set the results beside the published figures."""
 
 from collections.abc import Callable
 from statistics import mean, stdev
@@ -49,6 +49,7 @@ def _cell(
 
 
 def cells(quick: bool) -> list[Cell]:
+    """Return the settings to run, with few generations if `quick` is true."""
     generations = 10 if quick else 400
     published = [
         _cell(n, c, rate, generations) for n in PUBLISHED_F for c in COLUMNS for rate in RATES
@@ -66,6 +67,7 @@ def _share_of(kind: str) -> Callable[[Outcome], float]:
 
 
 def tables(outcomes: Outcomes) -> str:
+    """Return the three tables in Markdown."""
     generations = next(iter(outcomes)).options.budget.generations or 0
 
     def row(

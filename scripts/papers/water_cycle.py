@@ -1,4 +1,4 @@
-"""The water cycle algorithm under K2, as published and with the local search."""
+"""Test the water cycle algorithm under K2, both as published and with the local search."""
 
 from statistics import mean, stdev
 
@@ -11,6 +11,7 @@ _ERRORS = ("missing", "additional", "reversed")
 
 
 def cells(quick: bool) -> list[Cell]:
+    """Return the settings to run, which are fewer and shorter if `quick` is true."""
     plain = Options.of(
         score="k2", algorithms=("wca",), plain=True, generations=10 if quick else 400
     )
@@ -24,9 +25,10 @@ def cells(quick: bool) -> list[Cell]:
 
 
 def tables(outcomes: Outcomes) -> str:
+    """Return the results as a Markdown table."""
     rows = []
     for cell, runs in outcomes.items():
-        leads = [round(run.lead, 4) + 0 for run in runs]
+        leads = [round(run.lead, 4) + 0 for run in runs]  # adding 0 turns -0.0 into 0.0
         rows.append(
             [
                 cell.network,

@@ -1,4 +1,7 @@
-"""climb.py LIBRARY TABLE OUT: hill climbing under BIC. Writes the arcs, and prints the seconds."""
+"""Run a peer's hill climbing under BIC: climb.py LIBRARY TABLE OUT.
+
+It writes the arcs to OUT, and prints the seconds that the search took.
+"""
 
 import sys
 import time
@@ -10,6 +13,7 @@ Search = Callable[[], Iterable[tuple[str, str]]]
 
 
 def with_pyagrum(rows: pd.DataFrame) -> Search:
+    """Prepare pyAgrum's search, and return a function that runs it."""
     import pyagrum
 
     learner = pyagrum.BNLearner(rows)
@@ -22,6 +26,7 @@ def with_pyagrum(rows: pd.DataFrame) -> Search:
 
 
 def with_pgmpy(rows: pd.DataFrame) -> Search:
+    """Prepare pgmpy's search, and return a function that runs it."""
     from pgmpy.estimators import HillClimbSearch
 
     search = HillClimbSearch(rows)

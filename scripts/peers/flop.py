@@ -1,4 +1,7 @@
-"""flop.py TABLE OUT RESTARTS: FLOP at its usual penalty. Writes a CPDAG; prints the seconds."""
+"""Run FLOP at its recommended penalty: flop.py TABLE OUT RESTARTS.
+
+It writes the CPDAG to OUT, and prints the seconds that the search took.
+"""
 
 import sys
 import time

@@ -3,7 +3,7 @@
 suppressMessages(library(bnlearn))
 given <- commandArgs(trailingOnly = TRUE)
 rows <- read.csv(given[1], colClasses = "factor", check.names = FALSE, na.strings = "")
-if (given[3] == "default") {  # columns with fractions are measurements: bic-g, or bic-cg if mixed
+if (given[3] == "default") {  # columns with fractions are continuous: bic-g, or bic-cg if mixed
   rows[] <- lapply(rows, function(column) {
     numbers <- suppressWarnings(as.numeric(as.character(column)))
     if (anyNA(numbers) || all(numbers == round(numbers))) column else numbers

@@ -1,1 +1,1 @@
-"""Measurements of the search, of its scale and of its kernels."""
+"""Studies of the search, of its scale and of its kernels. Each returns a Markdown table."""

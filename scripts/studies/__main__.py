@@ -1,4 +1,4 @@
-"""The measurements in docs/ beyond the benchmark: `python -m scripts.studies NAME`."""
+"""Run the studies that docs/benchmarks.md reports: `python -m scripts.studies NAME`."""
 
 import argparse
 from collections.abc import Callable
@@ -27,9 +27,13 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
 if __name__ == "__main__":
     parser = table_parser(__doc__)
     parser.add_argument("studies", nargs="+", choices=STUDIES)
-    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="from 1 up")
-    parser.add_argument("--seconds", type=float, default=60, help="of one rank, for speed-up")
-    parser.add_argument("--seeds", type=int, default=3, help="for the studies of ranks")
+    parser.add_argument(
+        "--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="numbers of ranks, 1 first"
+    )
+    parser.add_argument(
+        "--seconds", type=float, default=60, help="the time limit in speed-up and width"
+    )
+    parser.add_argument("--seeds", type=int, default=3, help="runs for each number of ranks")
     given = parser.parse_args()
     for name in given.studies:
         print(STUDIES[name](given), flush=True)

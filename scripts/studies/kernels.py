@@ -1,4 +1,4 @@
-"""The speed of counting and scoring, apart from the search."""
+"""Measure the speed of counting and scoring, apart from the search."""
 
 import re
 import timeit
@@ -21,7 +21,9 @@ from islands.tasks.options import Options
 from scripts.measuring import markdown
 from scripts.tables import chosen
 
-_ROWS, _WORDS = 4960, 1024  # both fit the processor's caches
+# Both of these sizes fit the processor's caches.
+_ROWS = 4960
+_WORDS = 1024
 
 
 def _seconds(action: Callable[[], object], number: int) -> float:
@@ -36,12 +38,15 @@ def _extend_all(scorer: Scorer, parents: Ints, scores: Floats) -> None:
 
 
 def scoring(given: Namespace) -> str:
-    """Millions of local scores a second, extending the families of a good graph."""
-    extend_all, rows, kinds = numba.njit(_extend_all), [], ("bic", "mdl", "k2", "bdeu")
+    """Measure millions of local scores a second, when extending the families of a good graph."""
+    extend_all = numba.njit(_extend_all)
+    rows = []
+    kinds = ("bic", "mdl", "k2", "bdeu")
     for source in chosen(given):
         record = learn(source.path, epochs=5).record
         cells = record.data
-        parents, rates = parent_lists(record.arcs, len(cells.arity)), []
+        parents = parent_lists(record.arcs, len(cells.arity))
+        rates = []
         for kind in kinds:
             plan = build_problem(record.problem.dataset, Options.of(score=kind)).plan
             scorer = plan.score.scorer(plan.score.prepare(cells), plan.scorer_bytes)
@@ -66,7 +71,7 @@ def _tally_often(bitsets: Unsigned, rows: Unsigned, padded: Unsigned, counts: Un
 
 
 def counting(_: Namespace) -> str:
-    """Bits counted a nanosecond by `tally` and by a plain loop, and their main instructions."""
+    """Time `tally` against a plain popcount loop, and list the main instructions of each."""
     rng = np.random.default_rng(0)
     words = rng.integers(2**63, size=(17, _WORDS), dtype=np.int64)
     bitsets = rng.integers(256, size=(_ROWS + 1, 1, BITS // 8), dtype=np.uint8)

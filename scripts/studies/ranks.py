@@ -1,4 +1,4 @@
-"""How much sooner more ranks reach a score. `scripts.busy_job` says by which clock."""
+"""Measure how much sooner more ranks reach a score, by the clock of `scripts.busy_job`."""
 
 import math
 import tempfile
@@ -15,12 +15,14 @@ from scripts.linear_tables import linear_table
 from scripts.measuring import has_a_core_each, islands_command, markdown, measure
 from scripts.tables import FOLDER, BenchTable, chosen, random_table
 
-_MOST_RANKS_FOR_ALL_SEEDS = 16  # more take minutes to start on a few cores, and get one seed
+_MAX_RANKS_FOR_ALL_SEEDS = 16  # more take minutes to start on a few cores, and get one seed
 _OPENING_SECONDS = 20
-_PATIENCE = 0.6  # ranks get this share of one rank's time, over the root of their number
+_PATIENCE = 0.6  # n ranks get this fraction of one rank's time, divided by the square root of n
 
 
 class Arrival(NamedTuple):
+    """When a search first reached its goal. Both fields are infinite if it never did."""
+
     seconds: float
     epoch: float
 
@@ -37,7 +39,7 @@ def _improvements(
 
 
 def _arrival(improvements: Floats, goal: float) -> Arrival:
-    """The seconds of the busiest rank, and the epoch, when some island first has the score."""
+    """Return the busiest rank's time, and the epoch, when some island first reached the goal."""
     seconds, epochs, scores, _ = improvements.T
     if not (scores >= goal).any():
         return Arrival(math.inf, math.inf)
@@ -50,16 +52,17 @@ def _median_arrival(
     given: Namespace, table: BenchTable, ranks: int, goal: float, seconds: float, *options: object
 ) -> Arrival:
     arrivals = []
-    for seed in range(given.seeds if ranks <= _MOST_RANKS_FOR_ALL_SEEDS else 1):
+    for seed in range(given.seeds if ranks <= _MAX_RANKS_FOR_ALL_SEEDS else 1):
         found = _improvements(table, ranks, goal, seconds, "--seed", seed, *options)
-        arrivals.append(arrival := _arrival(found, goal))
+        arrivals.append(_arrival(found, goal))
         lead = found[:, 2].max() - goal
-        print(f"{table.name}, {ranks} ranks: {arrival.seconds:.3f} s, {lead:+.1f}", flush=True)
+        print(f"{table.name}, {ranks} ranks: {arrivals[-1].seconds:.3f} s, {lead:+.1f}", flush=True)
     return median_low(arrivals)
 
 
 def _table(times: dict[str, dict[int, Arrival]], picture: str) -> str:
-    figure, rows = Figure((5.5, 3.6), layout="constrained"), []
+    figure = Figure((5.5, 3.6), layout="constrained")
+    rows = []
     axes = figure.subplots()
     for name, by_ranks in times.items():
         gains = {ranks: by_ranks[1].seconds / seconds for ranks, (seconds, _) in by_ranks.items()}
@@ -76,14 +79,14 @@ def _table(times: dict[str, dict[int, Arrival]], picture: str) -> str:
 
 
 def _goals(table: BenchTable) -> tuple[float, float]:
-    """The score with 99% of the true graph's gain over no arcs, and the true graph's."""
+    """Return the score at 99% of the true graph's gain over no arcs, and the true graph's score."""
     true = islands.score(table.path, table.true_file).score
     empty = islands.score(table.path, []).score
     return empty + 0.99 * (true - empty), true
 
 
 def opening(given: Namespace) -> str:
-    """To 99% of the true graph's gain, at 5,000 variables."""
+    """Measure the time to 99% of the true graph's gain, at 5,000 variables."""
     times = {}
     for table in (random_table(5000, 5000), linear_table(5000, 3, 1000)):
         goal, _ = _goals(table)
@@ -95,13 +98,15 @@ def opening(given: Namespace) -> str:
 
 
 def speed_up(given: Namespace) -> str:
-    """To the BIC that one rank has after `--seconds`."""
-    times, bic = {}, ("--score", "bic")
+    """Measure the time to the BIC that one rank reaches in `--seconds`."""
+    times = {}
+    bic = ("--score", "bic")
 
     def run_alone(table: BenchTable, seed: int) -> Floats:
         return _improvements(table, 1, math.inf, given.seconds, "--seed", seed, *bic)
 
-    tables, seeds = chosen(given, "link,munin"), range(given.seeds)
+    tables = chosen(given, "link,munin")
+    seeds = range(given.seeds)
     with ThreadPoolExecutor(given.jobs) as pool:
         runs = [[pool.submit(run_alone, table, seed) for seed in seeds] for table in tables]
     for table, alone in zip(tables, runs, strict=True):
@@ -116,12 +121,14 @@ def speed_up(given: Namespace) -> str:
 
 
 def width(given: Namespace) -> str:
-    """Two ranks, for up to `--seconds`, on what `islands sample` draws, and on measurements."""
-    tables, rows = [], []
+    """Time two ranks on categorical and continuous tables of 1,000 and 10,000 variables."""
+    tables = []
+    rows = []
     for size in (1000, 10_000):
         for seed in range(given.seeds):
             name = f"sample-{size}-{seed}"
-            tables.append(table := BenchTable(name, FOLDER / "tables" / f"{name}.csv"))
+            table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+            tables.append(table)
             if not table.true_file.exists():
                 options = "--rows", 5000, "--seed", seed, "--out", table.path
                 measure(islands_command("sample", size, *options))

@@ -1,4 +1,4 @@
-"""The time and memory that reading a table of measurements takes, beside a bare pandas.read_csv."""
+"""Measure the time and memory needed to read a continuous table, against pandas.read_csv."""
 
 import sys
 import tempfile
@@ -15,21 +15,22 @@ _PROGRAM = """
 import sys, time, pandas
 from islands.schema.reading import read_dataset
 from islands.tables.settings import Reading
-path, started = sys.argv[1], time.perf_counter()
+path = sys.argv[1]
+started = time.perf_counter()
 {}
 print(time.perf_counter() - started)
 """
 
 
 def _cost(statement: str, path: Path) -> tuple[float, float]:
-    """The least seconds, and the peak MB of a new process that runs the statement."""
+    """Return the minimum seconds and the peak MB of new processes that run the statement."""
     command = [sys.executable, "-c", _PROGRAM.format(statement), path]
     runs = [run for _ in range(_REPEATS) if (run := measure(command))]
     return min(float(run.output) for run in runs), max(run.megabytes for run in runs)
 
 
 def reading(_: Namespace) -> str:
-    """Normal values of nine digits. Memory is counted above that of the imports."""
+    """Read normal values with nine digits. Memory is counted above that of the imports."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")

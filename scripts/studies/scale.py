@@ -1,4 +1,4 @@
-"""Time and memory on large tables, in long runs and on many ranks. Linux only."""
+"""Measure time and memory on large tables, in long runs and on many ranks. Linux only."""
 
 import os
 import pickle
@@ -17,6 +17,7 @@ from scripts.tables import FOLDER, BenchTable, copies, random_table, sampled, st
 
 
 def scale(_: Namespace) -> str:
+    """Measure the time to the true graph's score on tables with many variables or many rows."""
     cases = [
         (sampled("andes-x20", copies(standard_network("andes"), 20)), 2, 20),
         (random_table(1000, 5000), 1, 10),
@@ -24,11 +25,13 @@ def scale(_: Namespace) -> str:
         (random_table(100, 100_000), 1, 5),
         (random_table(100, 1_000_000), 1, 15),
     ]
-    no_arcs, rows = FOLDER / "no-arcs.csv", []
+    no_arcs = FOLDER / "no-arcs.csv"
+    rows = []
     no_arcs.write_text("from,to\n")
     for table, ranks, limit in cases:
         result, measured = run_islands(table.path, "--time-limit", limit, ranks=ranks)
-        true, empty = score_of(table.path, table.true_file), score_of(table.path, no_arcs)
+        true = score_of(table.path, table.true_file)
+        empty = score_of(table.path, no_arcs)
         times = [
             next((f"{time:.2f}" for time, _, score in result.history if score >= goal), None)
             for goal in (true - 0.05 * (true - empty), true - 1e-3)
@@ -54,7 +57,7 @@ def _ranks(launcher: int) -> list[int]:
 
 
 def _start(table: BenchTable, out: str, ranks: int, *options: object) -> subprocess.Popen[bytes]:
-    """Return once the search is under way."""
+    """Start a job, and return once its search is under way."""
     job = subprocess.Popen(
         islands_command("run", table.path, "--out", out, "--quiet", *options, ranks=ranks)
     )
@@ -64,7 +67,7 @@ def _start(table: BenchTable, out: str, ranks: int, *options: object) -> subproc
 
 
 def memory(_: Namespace) -> str:
-    """Resident memory in a long run, and the private part of it on a large table."""
+    """Measure resident and private memory in a long run, and on a table with many rows."""
     rows = []
     for table, moments in (
         (random_table(1000, 5000), (5, 20, 40, 60)),
@@ -84,30 +87,34 @@ def memory(_: Namespace) -> str:
 
 
 def checkpoint(_: Namespace) -> str:
-    """1,000 variables on 64 ranks. The pause is from the draft's first byte to its renaming."""
+    """Measure a checkpoint of 1,000 variables on 64 ranks.
+
+    The pause lasts from the first byte of the temporary file until that file is renamed.
+    """
     with tempfile.TemporaryDirectory() as out:
-        job, folder = (
-            _start(random_table(1000, 5000), out, 64, "--epochs", 20),
-            RunFolder(Path(out)),
-        )
-        root, draft = _ranks(job.pid)[0], folder.path / f".draft.{folder.checkpoint.name}"
+        job = _start(random_table(1000, 5000), out, 64, "--epochs", 20)
+        folder = RunFolder(Path(out))
+        root = _ranks(job.pid)[0]
+        draft = folder.path / f".draft.{folder.checkpoint.name}"
         before = during = pause = 0.0
         while not folder.has_checkpoint:
             time.sleep(0.01)
             if draft.exists():
-                pause, during = pause or time.monotonic(), max(during, _megabytes(root, "VmRSS"))
+                pause = pause or time.monotonic()
+                during = max(during, _megabytes(root, "VmRSS"))
             elif not pause:
                 before = _megabytes(root, "VmRSS")
         pause = time.monotonic() - pause
         job.wait()
-        epochs, size = folder.load().progress.epoch, folder.checkpoint.stat().st_size / 2**20
-        parcel = len(pickle.dumps(list(folder.island(0, "best").values()))) / 1024
+        epochs = folder.load().progress.epoch
+        size = folder.checkpoint.stat().st_size / 2**20
+        migrant_size = len(pickle.dumps(list(folder.island(0, "best").values()))) / 1024
     header = ["epochs", "MB", "pause, s", "rank 0 before, MB", "during, MB", "one migrant, kB"]
-    return markdown(header, [[epochs, size, f"{pause:.2f}", before, during, parcel]])
+    return markdown(header, [[epochs, size, f"{pause:.2f}", before, during, migrant_size]])
 
 
 def start_up(_: Namespace) -> str:
-    """The whole command on alarm with no budget, before and after the kernels are compiled."""
+    """Time a whole run on alarm with no budget, before and after the kernels are compiled."""
     table = sampled("alarm")
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
         seconds = [f"{run_islands(table.path)[1].seconds:.1f}" for _ in range(4)]

@@ -1,4 +1,4 @@
-"""What each algorithm and the bootstrap give."""
+"""Compare the optimisers with each other, and the bootstrap with bnlearn's."""
 
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +12,14 @@ from scripts.measuring import markdown, measure, run_islands
 from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled
 
-_ALGORITHM_SECONDS, _ALGORITHM_SEEDS = 2, 2
+_ALGORITHM_SECONDS = 2
+_ALGORITHM_SEEDS = 2
 
 
 def algorithms(given: Namespace) -> str:
-    """Each algorithm's lead over restarts of the local search, at equal time."""
-    others, rows = [name for name in OPTIMISERS if name != "restarts"], []
+    """Measure each algorithm's lead over restarts of the local search, at equal time."""
+    others = [name for name in OPTIMISERS if name != "restarts"]
+    rows = []
     with ThreadPoolExecutor(given.jobs) as pool:
         for table in chosen(given):
             runs = {
@@ -34,7 +36,7 @@ def algorithms(given: Namespace) -> str:
 
 
 def bootstrap(given: Namespace) -> str:
-    """100 replicates of andes on one core, beside bnlearn's `boot.strength` with hill climbing."""
+    """Run 100 replicates of andes on one core, and bnlearn's `boot.strength` with hill climbing."""
     table = sampled("andes")
 
     def row(solver: str, seconds: float, arcs: list[Arc]) -> list[object]:
