@@ -23,7 +23,8 @@ MAP_HEADER = ("variable", "written_variable", "state", "written_state")
 
 
 def _adjacency_lines(structure: Structure) -> Iterator[str]:
-    arcs, names = set(structure.arcs), structure.names
+    arcs = set(structure.arcs)
+    names = structure.names
     rows = ([parent, *(int((parent, child) in arcs) for child in names)] for parent in names)
     yield as_csv(["", *names], rows).removesuffix("\n")
 

@@ -1,3 +1,5 @@
+"""CPDAGs and the comparison of graphs, against pyAgrum and enumeration."""
+
 import json
 
 import networkx as nx
@@ -62,7 +64,7 @@ def test_precision_and_recall(capsys):
         ("a.graphml", "<", "not a valid .graphml file"),
     ],
 )
-def test_bad_graphs(capsys, name, text, message):
+def test_invalid_graphs_are_refused(capsys, name, text, message):
     reference = write("b.csv", "from,to\nA,B\n")
     assert message in command(capsys, "compare", write(name, text), reference, status=2)
 
@@ -81,7 +83,8 @@ def test_a_cpdag_listed_any_way_round_stands_for_its_dag(seed):
 
 
 def test_undirected_edges_are_compared_as_such():
-    ring, collider = nx.cycle_graph("abcd"), [("a", "b"), ("c", "b")]
+    ring = nx.cycle_graph("abcd")
+    collider = [("a", "b"), ("c", "b")]
     assert networks.compare(nx.Graph(collider), collider).shd == 2
     assert networks.compare(nx.Graph(collider), collider).arcs.f == 1
     assert networks.compare(ring, nx.cycle_graph("dcba")).arcs.f == 1

@@ -1,3 +1,5 @@
+"""Exported networks, as other libraries and islands itself read them back."""
+
 import gzip
 import json
 import sys
@@ -55,7 +57,8 @@ def ask_pyagrum(model, target, evidence):
 def test_pgmpy_and_pyagrum_load_the_file_and_answer_a_query(awkward, capsys, file, reader):
     frame, folder = awkward
     command(capsys, "export", folder, file)
-    expected, query = pytest.approx(counted_answer(frame), abs=2e-3), as_written(file)
+    expected = pytest.approx(counted_answer(frame), abs=2e-3)
+    query = as_written(file)
     assert ask_pgmpy(reader(file).get_model(), *query) == expected
     assert ask_pyagrum(pyagrum.loadBN(file), *query) == expected
     assert pyagrum.loadBN(file).size() == len(frame.columns)
@@ -63,7 +66,8 @@ def test_pgmpy_and_pyagrum_load_the_file_and_answer_a_query(awkward, capsys, fil
 
 def test_the_conversions_keep_the_names_and_answer_a_query(awkward):
     frame, folder = awkward
-    result, expected = islands.load(folder), pytest.approx(counted_answer(frame), abs=2e-3)
+    result = islands.load(folder)
+    expected = pytest.approx(counted_answer(frame), abs=2e-3)
     assert ask_pgmpy(result.to_pgmpy(), ("a b", "yes"), EVIDENCE) == expected
     assert ask_pyagrum(result.to_pyagrum(), ("a b", "yes"), EVIDENCE) == expected
     assert list(result.to_networkx()) == list(frame.columns)

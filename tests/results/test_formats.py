@@ -109,7 +109,7 @@ def test_names_that_look_like_layout():
         ("/knowledge\naddtemporal\n1 a\n", "give it to --tiers"),
     ],
 )
-def test_what_is_no_graph_is_named(text, message):
+def test_a_file_that_is_not_a_graph_gets_a_clear_error(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
 
@@ -271,7 +271,7 @@ def test_names_that_a_format_reserves_are_replaced_and_read_back(name, written):
     assert read_structure(Path(name)) == graph
 
 
-def test_dagittys_graph_statement_is_no_variable():
+def test_dagittys_graph_statement_is_not_a_variable():
     text = 'dag { graph [bb="0,0,1,1"] paragraph [exposure] paragraph -> b }'
     assert read_structure(Path(write("net", text))).names == ["paragraph", "b"]
 
@@ -304,7 +304,7 @@ def test_an_arc_list_under_another_header(text):
     assert as_edges(pd.read_csv("graph", index_col=0 if text[0] == "," else None)) == COLLIDER
 
 
-def test_a_first_arc_is_never_dropped_in_silence(capsys):
+def test_a_first_arc_is_never_silently_dropped(capsys):
     for text in ("a,c\nb,c\n", "X1,X2\nX3,X4\n"):
         with pytest.raises(InputError, match="looks like an arc"):
             read(text)

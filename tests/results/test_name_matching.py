@@ -8,7 +8,9 @@ import pytest
 import islands
 from support import write
 
-DECOMPOSED, COMPOSED, PADDED = "cafe\u0301", "caf\u00e9", "dose "
+DECOMPOSED = "cafe\u0301"
+COMPOSED = "caf\u00e9"
+PADDED = "dose "
 
 
 @pytest.fixture
