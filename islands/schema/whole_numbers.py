@@ -7,12 +7,14 @@ In this module, `steps` are the distinct values as whole numbers from 0, and `pr
 relative frequencies. Distributions are fitted by their moments.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
+from bncore.scores.penalties import regret
 from islands.tables.numbers import frequencies
 
 # With fewer distinct values, a two-parameter distribution fits almost any frequencies.
@@ -72,9 +74,7 @@ def _binomial(steps: Floats, proportions: Floats) -> Floats:
 
 def _categorical_penalty(n_states: int, n_rows: int) -> float:
     """Return the multinomial regret, in Szpankowski and Weinberger's approximation."""
-    a = n_states / n_rows
-    c = 0.5 + 0.5 * math.sqrt(1 + 4 / a)
-    return n_rows * (math.log(a) + (a + 2) * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / a)
+    return inspect.unwrap(regret)(n_rows, n_states)  # Python cannot call the compiled routine
 
 
 def _gain_by_shape(distinct: Floats, counts: Ints) -> float:
