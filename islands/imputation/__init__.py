@@ -1,1 +1,1 @@
-"""Missing values, filled in by stochastic structural EM before the search."""
+"""Impute missing values by stochastic structural EM, before the main search."""

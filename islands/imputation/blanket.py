@@ -1,4 +1,4 @@
-"""One variable given the rest of its row, through the families of its Markov blanket."""
+"""The distribution of one variable given the rest of its row, through its Markov blanket."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,45 +13,63 @@ from islands.models.terms import Columns
 
 @dataclass
 class Blanket:
+    """The families in which one variable appears.
+
+    In the methods, `columns` has the values of some rows by node. `is_intervened` says, for the
+    children that have interventions, in which of those rows the child was set.
+    """
+
     node: int
     n_states: int  # 0 for a continuous variable
-    families: Mapping[int, Family]  # its own, and its children's
+    families: Mapping[int, Family]  # by node: its own family and those of its children
 
     def columns_of(self, columns: Columns, rows: Ints | slice) -> dict[int, np.ndarray]:
+        """Return these rows of the variable and of every member of its Markov blanket."""
         members = {
             member for node, family in self.families.items() for member in (node, *family.parents)
         }
         return {member: columns[member][rows] for member in members}
 
     def log_weight(
-        self, value: np.ndarray, columns: dict[int, np.ndarray], is_set: Mapping[int, Bools]
+        self, value: np.ndarray, columns: dict[int, np.ndarray], is_intervened: Mapping[int, Bools]
     ) -> Floats:
-        """Of the variable having `value`, less a constant. A child that was set tells nothing."""
-        columns, total = columns | {self.node: value}, np.zeros(len(value))
+        """Return each row's log conditional density of `value`, up to a constant.
+
+        A child that was set by an intervention carries no information about its parents.
+        """
+        columns = columns | {self.node: value}
+        total = np.zeros(len(value))
         for node, family in self.families.items():
             density = family.log_density(columns[node], columns)
-            total += np.where(is_set[node], 0.0, density) if node in is_set else density
+            total += (
+                np.where(is_intervened[node], 0.0, density) if node in is_intervened else density
+            )
         return total
 
-    def chances(self, columns: dict[int, np.ndarray], is_set: Mapping[int, Bools]) -> Floats:
-        """Of shape (rows, states)."""
+    def probabilities(
+        self, columns: dict[int, np.ndarray], is_intervened: Mapping[int, Bools]
+    ) -> Floats:
+        """Return a categorical variable's conditional probabilities, of shape (rows, states)."""
         own = columns[self.node]
         values = (np.full_like(own, state) for state in range(self.n_states))
-        weights = np.column_stack([self.log_weight(value, columns, is_set) for value in values])
-        chances = np.exp(weights - weights.max(axis=1, keepdims=True))
-        return chances / chances.sum(axis=1, keepdims=True)
+        weights = np.column_stack(
+            [self.log_weight(value, columns, is_intervened) for value in values]
+        )
+        probabilities = np.exp(weights - weights.max(axis=1, keepdims=True))
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def _metropolis_step(
         self,
         own: Continuous,
         columns: dict[int, np.ndarray],
-        is_set: Mapping[int, Bools],
+        is_intervened: Mapping[int, Bools],
         rng: np.random.Generator,
     ) -> Floats:
-        """Take a Metropolis-Hastings step in the variable's normal score.
+        """Take a Metropolis-Hastings step for a continuous variable, and return its new values.
 
-        The proposal is the normal whose log density passes through three points of the target's.
-        It is the target itself where the families are linear and Gaussian.
+        The step is taken in the variable's normal score given its parents. The proposal is the
+        normal distribution whose log density matches the target's at the scores -1, 0 and 1. Where
+        the families are linear and Gaussian, that is the target itself.
         """
         old = columns[self.node]
         others = {node: family for node, family in self.families.items() if node != self.node}
@@ -59,8 +77,9 @@ class Blanket:
 
         def log_target(scores: Floats) -> Floats:
             values = own.quantile(scores, columns)
-            return children.log_weight(values, columns, is_set) - scores**2 / 2
+            return children.log_weight(values, columns, is_intervened) - scores**2 / 2
 
+        # The precision is at least that of the score's standard normal prior.
         below, at, above = (log_target(np.full(len(old), score)) for score in (-1.0, 0.0, 1.0))
         precision = np.maximum(2 * at - below - above, 1.0)
         mean = (above - below) / (2 * precision)
@@ -68,18 +87,23 @@ class Blanket:
         precision = np.where(is_usable, precision, 1.0)
         mean = np.where(is_usable, mean, 0.0)
         proposed = mean + rng.normal(size=len(old)) / np.sqrt(precision)
-        new_odds, old_odds = (
+        # Each is the log of the target's density over the proposal's.
+        new_log_ratio, old_log_ratio = (
             log_target(scores) + precision * (scores - mean) ** 2 / 2
             for scores in (proposed, normal_scores_of(own, old, columns, rng))
         )
-        is_accepted = new_odds - old_odds > -rng.exponential(size=len(old))
+        is_accepted = new_log_ratio - old_log_ratio > -rng.exponential(size=len(old))
         return np.where(is_accepted, own.quantile(proposed, columns), old)
 
     def redraw(
-        self, columns: dict[int, np.ndarray], is_set: Mapping[int, Bools], rng: np.random.Generator
+        self,
+        columns: dict[int, np.ndarray],
+        is_intervened: Mapping[int, Bools],
+        rng: np.random.Generator,
     ) -> np.ndarray:
         """Return the variable's column after one step of a Gibbs sampler."""
-        if own := self.families[self.node].continuous:
+        own = self.families[self.node].continuous
+        if own:
             with np.errstate(invalid="ignore"):
-                return self._metropolis_step(own, columns, is_set, rng)
-        return draw_states(self.chances(columns, is_set), len(columns[self.node]), rng)
+                return self._metropolis_step(own, columns, is_intervened, rng)
+        return draw_states(self.probabilities(columns, is_intervened), len(columns[self.node]), rng)

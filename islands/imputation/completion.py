@@ -1,8 +1,9 @@
-"""Missing values: stochastic structural EM, as a stage before the long search.
+"""The imputed values of a table, and one round of stochastic structural EM on them.
 
-Each round learns a network from the completed table, and redraws the missing cells from it. The
-first draw is from each column's own frequencies, so an arc has to earn its place on the cells that
-were observed. Cells are drawn, not set to their likeliest value, which would invent dependence.
+Each round learns a network from the completed table, and redraws the missing values from it. The
+first draw is from each column's observed values, so an arc must be supported by observed data
+before it affects the imputation. Values are drawn at random, because filling in the most probable
+value would create dependence.
 """
 
 import math
@@ -20,24 +21,25 @@ from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
 from islands.team import Team
 
-ROUNDS = 12  # at most
-SWEEPS = 5  # in a round
+MAX_ROUNDS = 12
+SWEEPS = 5  # Gibbs sweeps in each round
 
 
 @dataclass(frozen=True)
 class Imputation:
-    """The missing cells as they stand between two rounds."""
+    """The values that fill a table's missing cells, between two rounds."""
 
-    codes: Unsigned  # in the order of `cells.codes[cells.codes == MISSING]`
-    values: Floats  # likewise
+    codes: Unsigned  # in the order of `data.codes[data.codes == MISSING]`
+    values: Floats  # in the order of `data.values[np.isnan(data.values)]`
     nodes: Ints  # the variables of the network that they were drawn from
-    parents: Ints  # in that network, by places in `nodes`
-    rounds: int = 0
+    parents: Ints  # that network's parent lists, as indices into `nodes`
+    rounds: int = 0  # the number completed
 
     @classmethod
     def first(cls, data: DataMatrix, start: Ints, rng: np.random.Generator) -> "Imputation":
-        codes = [_draws(column, column == MISSING, rng) for column in data.codes]
-        values = [_draws(column, np.isnan(column), rng) for column in data.values]
+        """Draw every missing value from the observed values of its column."""
+        codes = [_draw_from_observed(column, column == MISSING, rng) for column in data.codes]
+        values = [_draw_from_observed(column, np.isnan(column), rng) for column in data.values]
         return cls(
             np.concatenate(codes),
             np.concatenate([np.zeros(0), *values]),
@@ -47,6 +49,7 @@ class Imputation:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Imputation":
+        """Rebuild an imputation from the result of `arrays`."""
         return cls(
             arrays["codes"],
             arrays["values"],
@@ -56,16 +59,20 @@ class Imputation:
         )
 
     def arrays(self) -> State:
+        """Return the imputation as named arrays, for a checkpoint."""
         drawn = {"codes": self.codes, "values": self.values, "nodes": self.nodes}
         return drawn | {"parents": self.parents, "rounds": np.array([self.rounds])}
 
     def start_or(self, start: Ints) -> Ints:
-        """The graph for the search to begin from: this one, if it is of the whole table."""
+        """Return the last network's parent lists if it has every variable, or else `start`."""
         return self.parents if len(self.nodes) == len(start) else start
 
     def fill(self, data: DataMatrix) -> DataMatrix:
-        codes, values = data.codes.copy(), data.values.copy()
-        codes[data.codes == MISSING], values[np.isnan(values)] = self.codes, self.values
+        """Return a copy of the table with its missing values filled in."""
+        codes = data.codes.copy()
+        values = data.values.copy()
+        codes[data.codes == MISSING] = self.codes
+        values[np.isnan(values)] = self.values
         return data._replace(codes=codes, values=values)
 
     def redrawn(
@@ -77,35 +84,56 @@ class Imputation:
         rng: np.random.Generator,
         team: Team,
     ) -> "Imputation":
-        """Each rank redraws the cells of its own rows."""
-        filled, is_missing = self.fill(data), data.codes == MISSING
+        """Return the imputation after `n_sweeps` Gibbs sweeps under the graph `parents`.
+
+        Each rank redraws its own share of the rows, and all ranks get the whole result.
+        """
+        filled = self.fill(data)
+        is_missing = data.codes == MISSING
         owner = np.arange(data.n_rows) * team.size // data.n_rows
         redraw(score, filled, is_missing & (owner == team.rank), parents, n_sweeps, rng)
         drawn: list[np.ndarray] = []
-        for array, holes in ((filled.codes, is_missing), (filled.values, np.isnan(data.values))):
-            owners, draws = owner[np.nonzero(holes)[1]], array[holes]
-            for rank, theirs in enumerate(team.gather_all(draws[owners == team.rank])):
-                draws[owners == rank] = theirs
+        for array, is_imputed in (
+            (filled.codes, is_missing),
+            (filled.values, np.isnan(data.values)),
+        ):
+            owners = owner[np.nonzero(is_imputed)[1]]
+            draws = array[is_imputed]
+            for rank, rank_draws in enumerate(team.gather_all(draws[owners == team.rank])):
+                draws[owners == rank] = rank_draws
             drawn.append(draws)
         return Imputation(drawn[0], drawn[1], self.nodes, parents, self.rounds + 1)
 
 
 def rounds_needed(data: DataMatrix) -> int:
-    """EM's error shrinks in each round by about the share of a column that is missing."""
-    share = max(np.count_nonzero(column == MISSING) for column in data.codes) / data.n_rows
-    if share in (0, 1):
-        return ROUNDS * int(share)
-    return min(ROUNDS, math.ceil(2 * math.log(data.n_rows) / -math.log(share) - 1.001))
+    """Return how many rounds of imputation the table needs.
+
+    Each round multiplies EM's error by about the largest fraction of a column that is missing. The
+    rounds continue until that leaves an error of 1 / rows², or until `MAX_ROUNDS`.
+    """
+    fraction = max(np.count_nonzero(column == MISSING) for column in data.codes) / data.n_rows
+    if fraction == 0:
+        return 0
+    if fraction == 1:
+        return MAX_ROUNDS
+    n_steps = 2 * math.log(data.n_rows) / -math.log(fraction)
+    # The first draw counts as one step. The rest of the margin guards against rounding error.
+    return min(MAX_ROUNDS, math.ceil(n_steps - 1.001))
 
 
-def _draws(column: np.ndarray, is_missing: Bools, rng: np.random.Generator) -> np.ndarray:
-    seen = column[~is_missing]
-    pool = seen if len(seen) else np.zeros(1, column.dtype)  # a resample may miss them all
-    return rng.choice(pool, len(column) - len(seen))
+def _draw_from_observed(
+    column: np.ndarray, is_missing: Bools, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw one of the column's observed values for each of its missing values."""
+    observed = column[~is_missing]
+    # A bootstrap resample may have no observed value at all.
+    pool = observed if len(observed) else np.zeros(1, column.dtype)
+    return rng.choice(pool, len(column) - len(observed))
 
 
 def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:
-    """Fill the table from a given graph, with no search."""
-    parents, rng = parent_lists(arcs, len(data.arity)), random_stream(0, IMPUTATION)
+    """Return the table with its missing values imputed from a given graph, with no search."""
+    parents = parent_lists(arcs, len(data.arity))
+    rng = random_stream(0, IMPUTATION)
     first = Imputation.first(data, parents, rng)
-    return first.redrawn(score, data, parents, ROUNDS * SWEEPS, rng, Team()).fill(data)
+    return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team()).fill(data)

@@ -1,4 +1,4 @@
-"""Redraw a table's missing cells from a graph's families, as fitted to the table as it stands."""
+"""Redraw a table's missing values by Gibbs sampling, from families fitted to the filled table."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from islands.scores.score import Score
 _SWEEPS_PER_FIT = 5
 
 
-def _trimmed(score: Score, node: int, row: Ints) -> list[int]:
+def _fittable_parents(score: Score, node: int, row: Ints) -> list[int]:
+    """Return the parents in `row`, without those that would make the node's table too large."""
     parents = row[row != NONE].tolist()
     while table_size(score, node, parents) > MOST_PROBABILITIES:
         parents.pop()
@@ -28,31 +29,43 @@ def redraw(
     n_sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Changes `filled`. Counts can be kept up to date cell by cell, which other fits cannot."""
+    """Redraw the cells of `filled` where `is_missing`, in place, `n_sweeps` times.
+
+    A categorical table without interventions uses the collapsed sampler, which updates its counts
+    after every cell. Other families cannot be updated so cheaply, and are refitted every few
+    sweeps.
+    """
     if not (score.transforms or len(filled.targets)):
         places = np.ascontiguousarray(np.argwhere(is_missing.T), np.int32)
         redraw_cells(filled.codes, filled.arity, parents, places, n_sweeps, rng)
         return
     fitter = Fitter(score, filled)
-    columns, intervention_rows = fitter.columns, fitter.intervention_rows
-    holes = {
+    columns = fitter.columns
+    intervention_rows = fitter.intervention_rows
+    missing_rows = {
         node: np.flatnonzero(is_missing[node])
         for node in np.flatnonzero(is_missing.any(axis=1)).tolist()
     }
-    touched = {node: [node, *np.nonzero(parents == node)[0].tolist()] for node in holes}
+    # A variable appears in its own family and in those of its children.
+    blanket_nodes = {
+        node: [node, *np.nonzero(parents == node)[0].tolist()] for node in missing_rows
+    }
     for sweep in range(n_sweeps):
         if sweep % _SWEEPS_PER_FIT == 0:
             families = {
-                node: fitter.family(node, _trimmed(score, node, parents[node]))
-                for node in set().union(*touched.values())
+                node: fitter.family(node, _fittable_parents(score, node, parents[node]))
+                for node in set().union(*blanket_nodes.values())
             }
-        for node, rows in holes.items():
-            blanket = Blanket(node, int(score.arity[node]), {n: families[n] for n in touched[node]})
-            is_set = {
-                n: np.isin(rows, intervention_rows[n])
-                for n in touched[node][1:]
-                if len(intervention_rows[n])
+        for node, rows in missing_rows.items():
+            own_families = {member: families[member] for member in blanket_nodes[node]}
+            blanket = Blanket(node, int(score.arity[node]), own_families)
+            is_intervened = {
+                member: np.isin(rows, intervention_rows[member])
+                for member in blanket_nodes[node][1:]
+                if len(intervention_rows[member])
             }
-            columns[node][rows] = blanket.redraw(blanket.columns_of(columns, rows), is_set, rng)
+            columns[node][rows] = blanket.redraw(
+                blanket.columns_of(columns, rows), is_intervened, rng
+            )
     for node, values in zip(filled.continuous.tolist(), filled.values, strict=True):
         values[is_missing[node]] = columns[node][is_missing[node]]

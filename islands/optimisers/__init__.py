@@ -1,4 +1,4 @@
-"""Population searches. Each proposes graphs and is told how they scored."""
+"""The population-based optimisers. Each proposes graphs and is then told their scores."""
 
 from collections.abc import Callable
 

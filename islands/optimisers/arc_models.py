@@ -1,6 +1,8 @@
-"""The three EDAs' models of the arc bits. Arcs are named by sorted keys.
+"""The probability models of the three estimation of distribution algorithms (EDAs).
 
-An arc that no selected graph has, or that all have, is certain, and so is left out of the model.
+A model has one bit for each arc, which says whether a graph contains it. Arcs are named by the
+sorted keys of `bncore.graphs.arc_sets`. An arc that all the selected graphs have, or that none has,
+is certain and is not sampled.
 """
 
 from abc import ABC, abstractmethod
@@ -12,32 +14,39 @@ from bncore.arrays import Bools, Ints
 from bncore.variation.bit_networks import learn_chain, learn_network, sample_bits
 from islands.state import State
 
-_CERTAIN = 1e-4  # how near to 0 or 1 a probability is rounded
+_CERTAIN = 1e-4  # a probability this close to 0 or 1, times the learning rate, counts as certain
 _BOA_MAX_PARENTS = 2
 
 
 class ArcModel(ABC):
+    """A distribution over sets of arcs, which is learned from the selected graphs."""
+
     @abstractmethod
     def learn(self, keys: Ints, bits: Bools) -> Ints:
-        """Learn from `bits`, of shape (selected graphs, arcs); return the uncertain arcs."""
+        """Learn from `bits`, of shape (selected graphs, arcs); return the uncertain arcs' keys."""
 
     @abstractmethod
     def sample(self, keys: Ints, n_samples: int, rng: np.random.Generator) -> Bools:
-        """Draw the bits of some of the uncertain arcs."""
+        """Draw bits of shape (n_samples, keys) for some of the uncertain arcs."""
 
     def work(self, n_arcs: int) -> float:
+        """Return the work units that it takes to model this many arcs."""
         return 0.0
 
     def state(self) -> State:
-        """What the model carries from one generation to the next."""
+        """Return what the model carries from one generation to the next."""
         return {}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:  # noqa: B027
-        pass
+        """Continue from the result of `state`."""
 
 
 class Pbil(ArcModel):
-    """Independent arcs (Baluja 1994): p <- (1 - rate) p + rate * frequency among the selected."""
+    """Population-based incremental learning treats the arcs as independent (Baluja 1994).
+
+    Each generation updates an arc's probability p to (1 - rate) p + rate f, where f is its
+    frequency among the selected graphs.
+    """
 
     def __init__(self, learning_rate: float) -> None:
         self.learning_rate = learning_rate
@@ -50,7 +59,8 @@ class Pbil(ArcModel):
         terms = np.concatenate(((1 - rate) * self.probabilities, rate * bits.mean(axis=0)))
         probabilities = np.bincount(place, terms).astype(np.float64)
         is_possible = probabilities > _CERTAIN * rate
-        self.keys, self.probabilities = all_keys[is_possible], probabilities[is_possible]
+        self.keys = all_keys[is_possible]
+        self.probabilities = probabilities[is_possible]
         return self.keys[self.probabilities < 1 - _CERTAIN * rate]
 
     def sample(self, keys: Ints, n_samples: int, rng: np.random.Generator) -> Bools:
@@ -60,18 +70,20 @@ class Pbil(ArcModel):
         return {"arc_keys": self.keys, "arc_probabilities": self.probabilities}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.keys, self.probabilities = state["arc_keys"], state["arc_probabilities"]
+        self.keys = state["arc_keys"]
+        self.probabilities = state["arc_probabilities"]
 
 
 class _BitNetwork(ArcModel):
-    """A Bayesian network over the arc bits, learned anew in each generation."""
+    """A Bayesian network over the arc bits, which is learned afresh in each generation."""
 
     @abstractmethod
     def structure(self, bits: Bools, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """Each bit's parents, and an order in which parents come first."""
+        """Return each bit's parents, and a topological order of the bits."""
 
     def learn(self, keys: Ints, bits: Bools) -> Ints:
-        self._keys, self._bits = keys, bits
+        self._keys = keys
+        self._bits = bits
         return keys[~bits.all(axis=0)]
 
     def sample(self, keys: Ints, n_samples: int, rng: np.random.Generator) -> Bools:
@@ -82,7 +94,7 @@ class _BitNetwork(ArcModel):
 
 
 class Mimic(_BitNetwork):
-    """A chain in which each arc depends on the one before (De Bonet, Isbell and Viola 1997)."""
+    """MIMIC models the arcs as a Markov chain (De Bonet, Isbell and Viola 1997)."""
 
     def structure(self, bits: Bools, rng: np.random.Generator) -> tuple[Ints, Ints]:
         return learn_chain(bits, rng)
@@ -92,7 +104,7 @@ class Mimic(_BitNetwork):
 
 
 class Boa(_BitNetwork):
-    """Each arc depends on up to two others (Pelikan, Goldberg and Cantú-Paz 2000)."""
+    """BOA lets each arc depend on up to two others (Pelikan, Goldberg and Cantú-Paz 2000)."""
 
     def structure(self, bits: Bools, rng: np.random.Generator) -> tuple[Ints, Ints]:
         return learn_network(bits, _BOA_MAX_PARENTS, rng)

@@ -1,7 +1,4 @@
-"""Estimation of distribution algorithms with mutation (Ko, Kim and Kang).
-
-Select by rank, learn a model of the arc bits, sample offspring from it, mutate, and repair.
-"""
+"""Estimation of distribution algorithms (EDAs) with mutation, after Ko, Kim and Kang."""
 
 from collections.abc import Mapping
 
@@ -16,28 +13,36 @@ from islands.state import State
 
 
 class Eda(Optimiser):
+    """An optimiser that samples its offspring from a model of the best graphs' arcs."""
+
     def __init__(self, operators: Operators, model: ArcModel) -> None:
         super().__init__(operators)
         self.model = model
-        usual, self.n_offspring = operators.generation_sizes(self.size)
-        self.n_selected = min(operators.evolution.selected or usual, self.size)
+        default_selected, self.n_offspring = operators.generation_sizes(self.size)
+        self.n_selected = min(operators.evolution.selected or default_selected, self.size)
 
     def ask(self) -> Offspring:
-        operators, best = self.operators, self.population.graph(0)
+        """Learn the model from the best members, sample offspring, mutate and repair them."""
+        operators = self.operators
+        best = self.population.graph(0)
         n_nodes = len(best.scores)
         keys = self.model.learn(*arc_bits(self.population.parents[: self.n_selected]))
-        keys = operators.open_arcs(keys)
+        keys = operators.arcs_to_redraw(keys)
         bits = self.model.sample(keys, self.n_offspring, operators.rng)
         operators.charge(self.model.work(len(keys)) + 150 * self.n_selected * n_nodes)
         offspring = Population.copies(best, self.n_offspring)
-        operators.set_arcs(offspring.parents, np.column_stack(np.divmod(keys, n_nodes)[::-1]), bits)
+        children, parents = np.divmod(keys, n_nodes)
+        operators.set_arcs(offspring.parents, np.column_stack((parents, children)), bits)
         operators.mutate(offspring.parents)
         operators.repair(offspring.parents)
-        operators.forget_changed(offspring, best.parents)
+        operators.unscore_changed(offspring, best.parents)
         return Offspring(offspring, np.zeros(self.n_offspring, np.bool_))
 
     def tell(self, offspring: Offspring) -> None:
-        """The best of offspring and elders survive. Offspring win ties, so plateaus are crossed."""
+        """Keep the best of the offspring and the population.
+
+        Offspring win ties, so that the search can cross plateaus of equal score.
+        """
         everyone = offspring.graphs.joined(self.population)
         self.population = everyone.take(everyone.ranking()[: self.size])
 

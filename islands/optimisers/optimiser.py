@@ -1,4 +1,4 @@
-"""The contract that every optimiser keeps."""
+"""The interface that every optimiser implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,17 +14,20 @@ from islands.state import State
 
 
 class Offspring(NamedTuple):
-    """Acyclic graphs. Nodes with new parents are unscored."""
+    """One generation's acyclic graphs. Nodes whose parents have changed are unscored."""
 
     graphs: Population
-    is_fresh: Bools  # a new start, which the local search reheats whole rather than in one region
+    is_fresh: Bools  # whether each is a restart, in which the local search perturbs every node
 
 
 class Optimiser(ABC):
-    """Ask for offspring, improve or just score them in place, and tell them back."""
+    """A population-based search with an ask-and-tell interface.
+
+    The island asks for offspring, improves or merely scores them in place, and hands them back.
+    """
 
     size_with_local_search = 6
-    merges_offspring = True  # whether the island's best takes gains from each of them
+    merges_offspring = True  # whether every offspring is merged into the island's best graph
 
     population: Population
 
@@ -33,22 +36,25 @@ class Optimiser(ABC):
         self.size = operators.population_size(self.size_with_local_search)
 
     def populate(self, population: Population) -> None:
-        """Take the first population, which is scored and has `self.size` members."""
+        """Adopt the first population, which is scored and has `self.size` members."""
         self.population = population.take(population.ranking())
 
     @abstractmethod
-    def ask(self) -> Offspring: ...
+    def ask(self) -> Offspring:
+        """Return the next generation's offspring."""
 
     @abstractmethod
     def tell(self, offspring: Offspring) -> None:
-        """Take back the scored offspring. Leaves the best member first."""
+        """Update the population from the scored offspring, leaving the best member first."""
 
     def receive(self, graph: Graph) -> None:
-        """Let the best member take what it can gain from an outside graph."""
+        """Merge the better blocks of a graph from elsewhere into the best member."""
         self.population.put(0, self.operators.merge(self.population.graph(0), graph))
 
     def state(self) -> State:
+        """Return the arrays from which `restore` can continue."""
         return {"parents": self.population.parents, "scores": self.population.scores}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Continue from the result of `state`."""
         self.population = Population(state["parents"].copy(), state["scores"].copy())

@@ -6,6 +6,8 @@ from islands.optimisers.optimiser import Offspring, Optimiser
 
 
 class Restarts(Optimiser):
+    """An optimiser whose offspring are independent of the population, and which keeps the best."""
+
     size_with_local_search = 1
     merges_offspring = False
 

@@ -1,9 +1,13 @@
 """The binary water cycle algorithm (Wang and Liu 2018, after Eskandar and others 2012).
 
-Member 0 is the sea, the next few are rivers, and the rest are streams. With guide G, random
-member R and masks M1 and M2, a member X flows to
+The best member of the population, member 0, is called the sea. The next few are rivers, and the
+rest are streams. Each member has a guide: the sea for a river, and a river or the sea for a stream.
+With its guide G, a random member R and random masks M1 and M2, the arc bits of a member X become
 
     X' = X xor ((M1 and (X xor G)) or (M2 and (X xor R)))
+
+When a river comes too close to the sea, its streams *evaporate*: they restart as mutated copies of
+the river.
 """
 
 from collections.abc import Mapping
@@ -17,26 +21,35 @@ from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
 from islands.state import State
 
-_GUIDE_SHARE, _RANDOM_SHARE = 0.5, 0.2
-_EVAPORATION_CHANCE = 0.1
-_SHRINKING = 1 - 1 / 400  # of d_max in each generation
+_GUIDE_PROBABILITY = 0.5  # of each part of the mask M1
+_RANDOM_PROBABILITY = 0.2  # of each part of the mask M2
+_EVAPORATION_PROBABILITY = 0.1
+_SHRINKING = 1 - 1 / 400  # multiplies the evaporation distance in each generation
 
 
 class WaterCycle(Optimiser):
+    """An optimiser whose members move towards better members, their guides."""
+
     size_with_local_search = 8
 
     def populate(self, population: Population) -> None:
         super().populate(population)
-        self.guides = self._share_out_streams()
-        self.evaporation_distance = np.array(2.0)  # d_max
+        self.guides = self._assign_guides()
+        self.evaporation_distance = np.array(2.0)  # d_max in the papers
 
     @property
     def n_rivers(self) -> int:
+        """The number of guides apart from the sea."""
         return min(3, self.size // 4)
 
-    def _share_out_streams(self) -> Ints:
-        """Each member's guide. Guides get streams in proportion to their lead, one at the least."""
-        n_guides, totals = 1 + self.n_rivers, self.population.totals
+    def _assign_guides(self) -> Ints:
+        """Return each member's guide.
+
+        Every guide gets one stream. The others are divided in proportion to each guide's lead in
+        score over the best stream.
+        """
+        n_guides = 1 + self.n_rivers
+        totals = self.population.totals
         leads = np.maximum(totals[:n_guides] - totals[n_guides], 0) + TOLERANCE
         n_spare = self.size - 2 * n_guides
         bounds = np.round(n_spare * np.cumsum(leads) / leads.sum()).astype(np.int64)
@@ -44,37 +57,49 @@ class WaterCycle(Optimiser):
         return np.concatenate((np.zeros(n_guides, np.int64), of_streams))
 
     def _evaporating(self) -> Bools:
-        """The streams of each river that has come within d_max of the sea, or is unlucky."""
-        parents, is_rained = self.population.parents, np.zeros(self.size, np.bool_)
+        """Return which members evaporate, and shrink the evaporation distance.
+
+        A river's streams evaporate if its Hamming distance from the sea is below that distance, and
+        otherwise with a small probability.
+        """
+        parents = self.population.parents
+        is_evaporated = np.zeros(self.size, np.bool_)
         for river in range(1, 1 + self.n_rivers):
             is_near = hamming_distance(parents[river], parents[0]) < self.evaporation_distance
-            if self.operators.rng.random() < _EVAPORATION_CHANCE or is_near:
-                is_rained |= self.guides == river
+            if self.operators.rng.random() < _EVAPORATION_PROBABILITY or is_near:
+                is_evaporated |= self.guides == river
         self.evaporation_distance *= _SHRINKING
-        return is_rained
+        return is_evaporated
 
     def ask(self) -> Offspring:
-        operators, population = self.operators, self.population
-        is_rained = self._evaporating()[1:]
-        sources = np.where(is_rained, self.guides[1:], np.arange(1, self.size))
+        """Return an offspring for each member but the sea, by flow or by evaporation."""
+        operators = self.operators
+        population = self.population
+        is_evaporated = self._evaporating()[1:]
+        sources = np.where(is_evaporated, self.guides[1:], np.arange(1, self.size))
         offspring = population.take(sources)
+        # Offspring i comes from member i + 1, since the sea has none.
         others = operators.rng.integers(self.size, size=offspring.size)
-        for member in np.flatnonzero(~is_rained).tolist():
+        for member in np.flatnonzero(~is_evaporated).tolist():
             graph = offspring.graph(member)
-            operators.flow(graph, population.graph(others[member]), _RANDOM_SHARE)
-            operators.flow(graph, population.graph(self.guides[member + 1]), _GUIDE_SHARE)
+            operators.flow(graph, population.graph(others[member]), _RANDOM_PROBABILITY)
+            operators.flow(graph, population.graph(self.guides[member + 1]), _GUIDE_PROBABILITY)
         before = offspring.parents.copy()
-        if is_rained.any():
-            rain = offspring.parents[is_rained]
+        if is_evaporated.any():
+            rain = offspring.parents[is_evaporated]
             operators.mutate(rain)
-            offspring.parents[is_rained] = rain
+            offspring.parents[is_evaporated] = rain
         operators.repair(offspring.parents)
-        operators.forget_changed(offspring, before)
-        return Offspring(offspring, is_rained)
+        operators.unscore_changed(offspring, before)
+        return Offspring(offspring, is_evaporated)
 
     def tell(self, offspring: Offspring) -> None:
-        """Members move unless that loses; then any that has passed its guide exchanges with it."""
-        population, totals = self.population, self.population.totals
+        """Replace each member by its offspring, if that is no worse or is a restart.
+
+        Any member that now scores as well as its guide then swaps places with it.
+        """
+        population = self.population
+        totals = self.population.totals
         new_totals = offspring.graphs.totals
         moves = offspring.is_fresh | (new_totals >= totals[1:] - TOLERANCE)
         population.parents[1:][moves] = offspring.graphs.parents[moves]
@@ -92,4 +117,5 @@ class WaterCycle(Optimiser):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        self.guides, self.evaporation_distance = state["guides"], np.array(state["d_max"])
+        self.guides = state["guides"]
+        self.evaporation_distance = np.array(state["d_max"])
