@@ -1,3 +1,5 @@
+"""Fixtures that all tests share."""
+
 from itertools import product
 
 import numpy as np
@@ -17,6 +19,7 @@ from support import frame_of
 
 
 def compile_for(score):
+    """Compile every kernel that a job with this score can use."""
     compiler = Compiler(score, None)
     compiler.scoring()
     compiler.imputing()
@@ -26,12 +29,13 @@ def compile_for(score):
 
 @pytest.fixture(scope="session")
 def compiled():
-    """Compile once, so that no job's time-out has to allow for it."""
+    """Compile the categorical kernels once, so that no job's time-out has to allow for that."""
     compile_for(DiscreteScore(Scoring(), np.full(3, 2), 10))
 
 
 @pytest.fixture(scope="session")
 def compiled_for_regressions():
+    """Compile the kernels for continuous and mixed tables."""
     for kind in (GaussianScore, MixedScore):
         compile_for(kind(Scoring(), np.zeros(3, np.int64), 10))
 
@@ -49,7 +53,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def hard_table(tmp_path_factory):
-    """Wide and short, so that the search goes on improving for many epochs."""
+    """A table with many variables and few rows, on which the search improves for many epochs."""
     path = tmp_path_factory.mktemp("tables") / "hard.csv"
     frame_of(random_model(300, np.random.default_rng(1)), 200).to_csv(path, index=False)
     return path
@@ -57,6 +61,7 @@ def hard_table(tmp_path_factory):
 
 @pytest.fixture
 def table(tmp_path):
+    """A small categorical table."""
     path = tmp_path / "small.csv"
     frame_of(random_model(10, np.random.default_rng(2)), 1000).to_csv(path, index=False)
     return path

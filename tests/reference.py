@@ -1,4 +1,4 @@
-"""Slow and plain answers that share no code with the product."""
+"""Slow, simple reference implementations that share no code with the product."""
 
 import math
 from collections import Counter
@@ -11,19 +11,22 @@ import numpy as np
 
 
 def regret(n_rows, n_cells):
-    """Szpankowski and Weinberger's formula as printed, in enough digits for any number of cells."""
+    """Return the multinomial regret by Szpankowski and Weinberger's formula, in 80 digits."""
+    if n_cells == 1:
+        return 0.0
     with localcontext(prec=80):
         a = Decimal(n_cells) / n_rows
         c = (1 + (1 + 4 / a).sqrt()) / 2
-        return float(n_rows * (a.ln() + (a + 2) * c.ln() - 1 / c) - (c + 2 / a).ln() / 2) * (
-            n_cells > 1
-        )
+        return float(n_rows * (a.ln() + (a + 2) * c.ln() - 1 / c) - (c + 2 / a).ln() / 2)
 
 
 def local_score(codes, arity, child, parents, score, ess=1.0):
+    """Return a categorical family's score. The child has r states, and its parents q in all."""
     rows = list(zip(*(codes[node].tolist() for node in (*parents, child)), strict=True))
-    cells, totals = Counter(rows), Counter(row[:-1] for row in rows)
-    r, q = int(arity[child]), math.prod(int(arity[parent]) for parent in parents)
+    cells = Counter(rows)
+    totals = Counter(row[:-1] for row in rows)
+    r = int(arity[child])
+    q = math.prod(int(arity[parent]) for parent in parents)
     likelihood = sum(n * math.log(n / totals[cell[:-1]]) for cell, n in cells.items())
     if score == "mdl":
         complexity = regret(len(rows), q * r) - regret(len(rows), q)
@@ -37,6 +40,7 @@ def local_score(codes, arity, child, parents, score, ess=1.0):
 
 
 def graph_score(codes, arity, arcs, score):
+    """Return the sum of a categorical graph's local scores."""
     return sum(
         local_score(codes, arity, node, [parent for parent, child in arcs if child == node], score)
         for node in range(len(arity))
@@ -44,6 +48,7 @@ def graph_score(codes, arity, arcs, score):
 
 
 def least_squares_bic(values, child, parents):
+    """Return the BIC of a linear regression with an intercept and normal errors."""
     n_rows = values.shape[1]
     design = np.column_stack((np.ones(n_rows), *values[list(parents)]))
     residuals = values[child] - design @ np.linalg.lstsq(design, values[child])[0]
@@ -52,6 +57,8 @@ def least_squares_bic(values, child, parents):
 
 
 def optimum(codes, arity, score, is_allowed=lambda child, parents: True):
+    """Return the best score of any categorical DAG whose families are all allowed."""
+
     def family_score(child, parents):
         allowed = is_allowed(child, parents)
         return local_score(codes, arity, child, parents, score) if allowed else -math.inf
@@ -60,7 +67,7 @@ def optimum(codes, arity, score, is_allowed=lambda child, parents: True):
 
 
 def best_graph_score(n_nodes, family_score):
-    """The best score of any DAG: every DAG has a last node."""
+    """Return the best score of any DAG, by dynamic programming over which node comes last."""
 
     @cache
     def best_family(child, among):
@@ -77,10 +84,12 @@ def best_graph_score(n_nodes, family_score):
 
 
 def is_acyclic(arcs):
+    """Return whether the arcs form no directed cycle."""
     return nx.is_directed_acyclic_graph(nx.DiGraph(list(map(tuple, arcs))))
 
 
 def colliders(arcs):
+    """Return the v-structures, each as its pair of parents and its child."""
     joined = set(map(frozenset, arcs))
     return {
         (frozenset((a, b)), child)
@@ -90,8 +99,13 @@ def colliders(arcs):
 
 
 def reversible_by_enumeration(arcs, fixed):
-    """Try every orientation of the skeleton (Verma and Pearl's criterion)."""
-    wanted, reversible = colliders(arcs), set()
+    """Return the arcs that some equivalent DAG reverses, by trying every orientation.
+
+    DAGs are equivalent if they have the same skeleton and v-structures (Verma and Pearl). The arcs
+    in `fixed` keep their direction.
+    """
+    wanted = colliders(arcs)
+    reversible = set()
     for other in product(*([arc] if arc in fixed else [arc, arc[::-1]] for arc in arcs)):
         if colliders(other) == wanted and is_acyclic(other):
             reversible |= set(arcs) - set(other)

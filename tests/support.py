@@ -1,4 +1,4 @@
-"""Tables, islands and real jobs for the tests."""
+"""Helpers that make tables and islands, and that run real jobs."""
 
 import json
 import os
@@ -36,13 +36,14 @@ MPIRUN = shutil.which("mpirun")
 
 
 def frame_of(network, n_rows, seed=0):
+    """Sample a frame of state labels from a categorical network."""
     codes = network.sample(n_rows, np.random.default_rng(seed)).codes
     columns = zip(network.names, network.states, codes, strict=True)
     return pd.DataFrame({name: np.array(states)[column] for name, states, column in columns})
 
 
 def linear_values(n_nodes, n_rows, seed=0, density=0.5):
-    """A row for each variable, which is a noisy sum of some of those before it."""
+    """Sample a linear Gaussian network, as an array of shape (variables, rows)."""
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(n_nodes, n_rows))
     for node in range(n_nodes):
@@ -52,6 +53,7 @@ def linear_values(n_nodes, n_rows, seed=0, density=0.5):
 
 
 def linear_frame(n_nodes, n_rows, seed=0, density=0.5):
+    """Sample a linear Gaussian network, as a frame with the columns v0, v1 and so on."""
     return pd.DataFrame(linear_values(n_nodes, n_rows, seed, density).T).add_prefix("v")
 
 
@@ -65,9 +67,14 @@ MIXED_ARCS = [
 
 
 def mixed_frame(n_rows, seed=0):
-    """Soil and seed act together on the yield, and the outcome has two measured parents."""
+    """Sample the network of `MIXED_ARCS`.
+
+    Soil and seed interact in their effect on the yield. The outcome is categorical, with two
+    continuous parents.
+    """
     rng = np.random.default_rng(seed)
-    soil, kind = rng.integers(3, size=n_rows), rng.integers(2, size=n_rows)
+    soil = rng.integers(3, size=n_rows)
+    kind = rng.integers(2, size=n_rows)
     dose, rain, noise = rng.normal(size=(3, n_rows))
     crop = np.array([[0, 2], [2, 0], [-1, -1]])[soil, kind] + dose + noise
     odds = np.outer(crop, [0, 0.7, -0.5]) + np.outer(rain, [0, -1, 1])
@@ -79,40 +86,43 @@ def mixed_frame(n_rows, seed=0):
 
 @numba.njit
 def extensions(scorer, child, parents, n_nodes, candidates=NO_CANDIDATES):
+    """Return a family's score, and its score with each further parent."""
     scores = np.zeros(n_nodes)
     return score_extensions(scorer, child, parents, candidates, scores), scores
 
 
 def noisy_copy(values, rng, noise=0.1):
+    """Return binary values with each one flipped with probability `noise`."""
     return np.where(rng.random(len(values)) < noise, 1 - values, values)
 
 
 def island_on(frame, algorithm="wca", seed=0, **options):
-    """An island with short epochs, and its problem."""
+    """Return an island with short epochs, and its problem."""
     problem = read_problem(frame, Options.of(**parse_options({"score": "bic"} | options)))
-    plan, knowledge = problem.plan, problem.knowledge
+    plan = problem.plan
+    knowledge = problem.knowledge
     plan.epoch_work = 2e6
-    table, start = (
-        problem.score.prepare(problem.dataset.data),
-        knowledge.parent_lists(knowledge.start),
-    )
+    table = problem.score.prepare(problem.dataset.data)
+    start = knowledge.parent_lists(knowledge.start)
     rng = np.random.default_rng(seed)
     return plan.island(table, knowledge.constraints, start, algorithm, rng), problem
 
 
 def python_command(*arguments, ranks=None):
+    """Return the command that runs Python with these arguments, under MPI if `ranks` is given."""
     launcher = [MPIRUN, "-n", ranks] if ranks else []
     return list(map(str, [*launcher, sys.executable, *arguments]))
 
 
 def execute(command, **keywords):
+    """Run a command to its end, and capture its output."""
     return subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT, **keywords
     )
 
 
 def run(*arguments, ranks=None, status=0, module="islands.run", **keywords):
-    """A real job, which must end with `status` and no traceback."""
+    """Run a real job, and check that it ends with `status` and no traceback."""
     done = execute(python_command("-m", module, *arguments, ranks=ranks), **keywords)
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
@@ -120,6 +130,7 @@ def run(*arguments, ranks=None, status=0, module="islands.run", **keywords):
 
 
 def wait_until(condition):
+    """Poll until `condition()` is true, and fail after the time-out."""
     deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline
@@ -127,12 +138,13 @@ def wait_until(condition):
 
 
 def searching(*arguments, ranks=None, module="islands.run", cue="Searching"):
+    """Return a context in which a real job has begun its search."""
     return started(python_command("-m", module, *arguments, ranks=ranks), cue)
 
 
 @contextmanager
 def started(command, cue="Searching"):
-    """A real job that has printed its `cue`."""
+    """Start a job, yield it once it has printed `cue`, and kill it afterwards."""
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as job:
@@ -147,7 +159,7 @@ def started(command, cue="Searching"):
 
 
 def command(capsys, *arguments, status=0):
-    """One of the commands that need no job, in this process. Returns what it printed."""
+    """Run an `islands` command in this process. Return its output, or its errors if it fails."""
     with patch.object(sys, "argv", ["islands", *map(str, arguments)]):
         assert main() == status
     printed = capsys.readouterr()
@@ -155,13 +167,16 @@ def command(capsys, *arguments, status=0):
 
 
 def summary(folder="run"):
+    """Return a run's summary.json."""
     return json.loads(Path(folder, "summary.json").read_text())
 
 
 def contents(folder="run"):
+    """Return the bytes of every file in a folder, by name."""
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def write(name, text):
+    """Write text or bytes to a file, and return its name."""
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return name

@@ -1,3 +1,5 @@
+"""The search respects required arcs, forbidden arcs, tiers and the limit on parents."""
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from support import frame_of, island_on
 
 
 def random_knowledge(names, rng):
-    """Constraints that agree with one hidden order, so that some graph meets them."""
+    """Return random constraints that agree with one node ordering, so that they can be met."""
     order = rng.permutation(names).tolist()
     tiers = {name: rank * 3 // len(order) for rank, name in enumerate(order) if rng.random() < 0.6}
     require = {(order[rng.integers(rank)], order[rank]) for rank in range(2, len(order), 3)}
@@ -27,6 +29,7 @@ def is_allowed(child, parents, given):
 
 
 def individuals(island):
+    """Yield the parent lists of every graph in an island's state."""
     for name, array in island.state().items():
         if name.endswith("/parents"):
             yield from array.reshape(-1, *array.shape[-2:])

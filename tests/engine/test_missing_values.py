@@ -1,25 +1,31 @@
+"""Imputation draws missing values from the right distribution, and does not distort the graph."""
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import islands
 from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
 from islands.graphs.comparison import compare
+from islands.imputation.blanket import Blanket
 from islands.models.model import random_model
 from support import frame_of, noisy_copy
 
 
-def blanked(values, share, rng):
-    return np.where(rng.random(len(values)) < share, np.nan, values)
+def with_missing(values, fraction, rng):
+    return np.where(rng.random(len(values)) < fraction, np.nan, values)
 
 
-def test_blanks_invent_no_arcs():
+def test_imputation_invents_no_arcs():
     rng = np.random.default_rng(0)
     a = rng.integers(2, size=20_000)
     b = noisy_copy(a, rng)
-    loner = blanked(rng.integers(3, size=len(a)), 0.8, rng)
-    frame = pd.DataFrame({"A": a, "B": blanked(b, 0.3, rng), "C": noisy_copy(b, rng), "D": loner})
+    independent = with_missing(rng.integers(3, size=len(a)), 0.8, rng)
+    frame = pd.DataFrame(
+        {"A": a, "B": with_missing(b, 0.3, rng), "C": noisy_copy(b, rng), "D": independent}
+    )
     result = islands.learn(frame, epochs=2)
     assert set(map(frozenset, result.arcs)) == {frozenset("AB"), frozenset("BC")}
     assert "imputed" in result.summary["score_refers_to"]
@@ -27,16 +33,15 @@ def test_blanks_invent_no_arcs():
     assert frozenset("AC") in set(map(frozenset, as_state.arcs))
 
 
-def test_a_tenth_blank_costs_little():
+def test_a_tenth_of_the_values_missing_changes_few_edges():
     frame = frame_of(random_model(20, np.random.default_rng(3)), 5000)
-    holed = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
-    assert (
-        compare(islands.learn(holed, epochs=3).arcs, islands.learn(frame, epochs=3).arcs).skeleton.f
-        > 0.9
-    )
+    incomplete = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    found = islands.learn(incomplete, epochs=3).arcs
+    expected = islands.learn(frame, epochs=3).arcs
+    assert compare(found, expected).skeleton.f > 0.9
 
 
-def test_cells_are_drawn_from_their_posterior():
+def test_categorical_values_are_drawn_from_their_posterior():
     rng = np.random.default_rng(0)
     a = rng.integers(2, size=40_000)
     b = noisy_copy(a, rng, 0.2)
@@ -48,3 +53,49 @@ def test_cells_are_drawn_from_their_posterior():
     assert b[(a == 0) & (c == 1)].mean() == pytest.approx(
         0.2 * 0.9 / (0.2 * 0.9 + 0.8 * 0.1), abs=0.05
     )
+
+
+class NormalFamily:
+    """A normal distribution whose mean is any function of the parents."""
+
+    def __init__(self, parents, mean, standard_deviation):
+        self.parents = parents
+        self.continuous = self
+        self._mean = mean
+        self._standard_deviation = standard_deviation
+
+    def quantile(self, normal_scores, columns):
+        mean = self._mean(*(columns[parent] for parent in self.parents))
+        return mean + self._standard_deviation * normal_scores
+
+    def log_density(self, own, columns):
+        return stats.norm.logpdf(own, self.quantile(0.0, columns), self._standard_deviation)
+
+    def linear_gaussian(self, parents):
+        return None
+
+
+def imputed_parent(effect, is_intervened):
+    """Impute a standard normal x many times, given that effect(x) plus noise was 2."""
+    families = {0: NormalFamily([], lambda: 0.0, 1.0), 1: NormalFamily([0], effect, 0.7)}
+    blanket = Blanket(0, 0, families)
+    columns = {0: np.zeros(4000), 1: np.full(4000, 2.0)}
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        columns[0] = blanket.redraw(columns, {1: np.full(4000, is_intervened)}, rng)
+    return columns[0]
+
+
+@pytest.mark.parametrize("effect", [np.square, np.exp])
+def test_the_metropolis_hastings_step_samples_a_posterior_that_is_not_normal(effect):
+    """The proposal is normal, so a step that always accepted would miss these posteriors."""
+    grid = np.linspace(-6, 6, 12_001)
+    density = stats.norm.pdf(grid) * stats.norm.pdf(2.0, effect(grid), 0.7)
+    distribution = density.cumsum() / density.sum()
+    draws = imputed_parent(effect, is_intervened=False)
+    assert stats.kstest(draws, lambda x: np.interp(x, grid, distribution)).statistic < 0.03
+
+
+def test_a_child_that_was_intervened_on_says_nothing_about_its_parent():
+    draws = imputed_parent(np.exp, is_intervened=True)
+    assert stats.kstest(draws, "norm").statistic < 0.03

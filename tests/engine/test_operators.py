@@ -1,3 +1,5 @@
+"""The variation operators and the EDAs' models, each against a known answer."""
+
 import numpy as np
 import pytest
 
@@ -36,10 +38,12 @@ def test_flow_adds_up_the_gains_of_separate_blocks():
 def test_masked_flow_moves_only_toward_the_guide():
     rng = np.random.default_rng(0)
     for share in (0.0, 0.5, 1.0) * 20:
-        before, guide = random_dag(rng), random_dag(rng)
+        before = random_dag(rng)
+        guide = random_dag(rng)
         graph = before.copy()
         mutation.flow_bits(graph, guide, share, FREE, rng)
-        moved, apart = arcs_of(graph) ^ arcs_of(before), arcs_of(guide) ^ arcs_of(before)
+        moved = arcs_of(graph) ^ arcs_of(before)
+        apart = arcs_of(guide) ^ arcs_of(before)
         assert hamming_distance(before, guide) == len(apart)
         assert moved <= apart if share == 0.5 else moved == (apart if share else set())
 
@@ -59,14 +63,16 @@ def test_bit_flip_flips_each_bit_at_its_rate():
 def test_the_two_readings_of_the_transpose(each_arc, share_mixed):
     graphs = np.repeat(lists([(0, 1), (2, 3)])[None], 2000, 0)
     mutation.transpose(graphs, 0.3, each_arc, FREE, np.random.default_rng(0))
-    first, second = graphs[:, 0, 0] == 1, graphs[:, 2, 0] == 3
+    first = graphs[:, 0, 0] == 1
+    second = graphs[:, 2, 0] == 3
     assert ((graphs >= 0).sum(axis=(1, 2)) == 2).all()
     assert first.mean() == pytest.approx(0.3, abs=0.03)
     assert (first != second).mean() == pytest.approx(share_mixed, abs=0.03)
 
 
 def test_repair_removes_one_arc_of_a_cycle_and_any_may_go():
-    cycle, tail = {(0, 1), (1, 2), (2, 0)}, {(2, 3)}
+    cycle = {(0, 1), (1, 2), (2, 0)}
+    tail = {(2, 3)}
     graphs = np.repeat(lists(cycle | tail)[None], 60, 0)
     mutation.repair_cycles(graphs, FREE, np.random.default_rng(0))
     assert {frozenset((cycle | tail) - arcs_of(g)) for g in graphs} == {

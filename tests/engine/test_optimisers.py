@@ -1,4 +1,4 @@
-"""One contract for every optimiser, as published and with the local search."""
+"""The checks that every optimiser must pass, both as published and with the local search."""
 
 import numpy as np
 import pytest
@@ -31,7 +31,7 @@ def advance(island, n_epochs):
 
 
 class Idle(Optimiser):
-    """It hands back its population, so that all progress is the local search's."""
+    """An optimiser that proposes its own population, so that any progress is the local search's."""
 
     def ask(self):
         graphs = self.population.take(list(range(self.size)))
@@ -42,20 +42,23 @@ class Idle(Optimiser):
 
 
 def check_optimiser(algorithm, plain):
-    """It proposes new acyclic graphs, keeps what gains, and holds scores that are true."""
+    """Check that it proposes new acyclic graphs, keeps gains, and holds correct scores."""
     island, problem = island_on(sample(40, 200), algorithm, plain=plain, max_parents=4)
-    optimiser, dataset = island._optimiser, problem.dataset
+    optimiser = island._optimiser
+    dataset = problem.dataset
     scorer = problem.score.scorer_of(dataset.data)
     advance(island, 1)
     while not island.counts.descents:
         advance(island, 1)
-    first, n_new = optimiser.population.totals.max(), 0
+    first = optimiser.population.totals.max()
+    n_new = 0
     optimiser.receive = lambda graph: None  # no help from the island's own best
     ask = optimiser.ask
 
     def checked_ask():
         nonlocal n_new
-        known, offspring = {graph.tobytes() for graph in optimiser.population.parents}, ask()
+        known = {graph.tobytes() for graph in optimiser.population.parents}
+        offspring = ask()
         n_new += sum(graph.tobytes() not in known for graph in offspring.graphs.parents)
         assert all(is_acyclic(arc_list(graph)) for graph in offspring.graphs.parents[:5])
         return offspring
@@ -110,10 +113,8 @@ def test_a_restored_island_goes_on_exactly_as_the_original(algorithm, plain):
 @both_forms
 def test_a_migrant_is_merged_and_counted(algorithm, plain):
     frame = sample(60, 200)
-    expert, novice = (
-        island_on(frame, plain=False, max_parents=4)[0],
-        island_on(frame, algorithm, 1, plain=plain, max_parents=4)[0],
-    )
+    expert = island_on(frame, plain=False, max_parents=4)[0]
+    novice = island_on(frame, algorithm, 1, plain=plain, max_parents=4)[0]
     advance(expert, 40)
     advance(novice, 1)
     novice.receive(expert.elites(1) * 2)
@@ -163,7 +164,8 @@ def test_a_cache_that_must_evict_sets_and_slots_stays_right():
     frame = sample(150, 60)
     for memory in (0.25, 128):
         island, problem = island_on(frame, score="aic", memory=memory)
-        score, arcs = advance(island, 150)[-1], arc_list(island.best.parents).tolist()
+        score = advance(island, 150)[-1]
+        arcs = arc_list(island.best.parents).tolist()
         assert is_acyclic(arcs)
         assert score == pytest.approx(
             graph_score(problem.dataset.codes, problem.dataset.arity, arcs, "aic")

@@ -1,4 +1,4 @@
-"""What the search relies on, over many seeded cases."""
+"""The invariants that the search relies on, checked over many seeded cases."""
 
 import numba
 import numpy as np
@@ -17,8 +17,8 @@ from support import frame_of, island_on
 
 
 @numba.njit
-def move_node(cache, node_order, steps, node, heat, rng):
-    return order.move_node(cache, node_order, steps, node, heat, rng)[0]
+def move_node(cache, node_order, steps, node, temperature, rng):
+    return order.move_node(cache, node_order, steps, node, temperature, rng)[0]
 
 
 @numba.njit
@@ -32,12 +32,16 @@ def test_a_moves_predicted_gain_is_the_rescored_gain(seed):
     frame = frame_of(random_model(25, rng), 300, seed)
     island, problem = island_on(frame, require=[("X01", "X02")][: seed % 2])
     island.run_epoch()
-    search, scorer = island._local_search, problem.score.scorer_of(problem.dataset.data)
-    scores, gains = [search.graph().score], []
-    for node, heat in zip(rng.integers(25, size=200), rng.choice([0, 5, 100.0], 200), strict=True):
-        gains.append(move_node(search.cache, search.order, search.steps, node, heat, rng))
+    search = island._local_search
+    scorer = problem.score.scorer_of(problem.dataset.data)
+    scores = [search.graph().score]
+    gains = []
+    for node, temperature in zip(
+        rng.integers(25, size=200), rng.choice([0, 5, 100.0], 200), strict=True
+    ):
+        gains.append(move_node(search.cache, search.order, search.steps, node, temperature, rng))
         scores.append(local_scores(scorer, search.graph().parents).sum())
-        assert heat or gains[-1] > -1e-5
+        assert temperature or gains[-1] > -1e-5
     np.testing.assert_allclose(gains, np.diff(scores), atol=1e-6)
     assert min(gains) < -1 < 1 < max(gains)
 
@@ -49,11 +53,13 @@ def random_graph(n_nodes, rng):
 
 
 def test_a_merge_is_acyclic_and_no_worse_than_either_graph():
-    rng, n_better = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    n_better = 0
     free = Constraints(np.full((9, 9), NONE, np.int32), np.zeros((0, 0), np.uint8))
     operators = MemeticOperators(free, Evolution(), rng, np.zeros(2))
     for _ in range(500):
-        first, second = random_graph(9, rng), random_graph(9, rng)
+        first = random_graph(9, rng)
+        second = random_graph(9, rng)
         merged = operators.merge(first, second)
         assert is_acyclic(arc_list(merged.parents))
         assert merged.score >= max(first.score, second.score) - 1e-6
@@ -71,7 +77,8 @@ def cached_sets(cache, node):
 
 
 def linked_slots(cache, candidate):
-    links, link = [NONE], cache.first_link[candidate]
+    links = [NONE]
+    link = cache.first_link[candidate]
     while link != NONE:
         assert cache.previous_link[link] == links[-1]
         links.append(link)
@@ -81,17 +88,21 @@ def linked_slots(cache, candidate):
 
 @pytest.mark.parametrize(("seed", "n_sets"), [(0, 16), (1, 16), (2, 80), (3, 1024)])
 def test_the_cache_keeps_its_invariants_under_eviction(seed, n_sets):
-    rng, cache, given = np.random.default_rng(seed), caching.new_cache(120, n_sets), {}
+    rng = np.random.default_rng(seed)
+    cache = caching.new_cache(120, n_sets)
+    given = {}
     for turn in range(1500):
-        node, size = turn % 3, 0 if turn < 3 else rng.integers(1, 5)
+        node = turn % 3
+        size = 0 if turn < 3 else rng.integers(1, 5)
         parents = np.sort(rng.choice(np.arange(3, 120, dtype=np.int32), size, replace=False))
         family = frozenset(parents.tolist())
         score = given.setdefault((node, family), size + rng.normal() if size else 0.0)
         is_stored = store_set(cache, node, parents, score)
-        sets, scores = cached_sets(cache, node), cache.scores[node, : cache.size[node]].tolist()
-        assert scores == [given[node, held] for held in sets] == sorted(scores, reverse=True)
+        sets = cached_sets(cache, node)
+        scores = cache.scores[node, : cache.size[node]].tolist()
+        assert scores == [given[node, cached] for cached in sets] == sorted(scores, reverse=True)
         assert sets[-1] == frozenset()
-        assert any(held <= family and given[node, held] >= score for held in sets)
+        assert any(cached <= family and given[node, cached] >= score for cached in sets)
         assert family in sets or not is_stored
         if turn % 50 == 0:
             assert not any(a <= b for place, a in enumerate(sets) for b in sets[place + 1 :])
@@ -102,8 +113,9 @@ def test_the_cache_keeps_its_invariants_under_eviction(seed, n_sets):
     assert (cache.candidates[:3] != NONE).all()
 
 
-def test_the_sets_that_a_node_keeps_asking_about_stay_marked():
-    rng, cache = np.random.default_rng(0), caching.new_cache(50, 128)
+def test_the_marks_of_sets_in_use_are_not_overwritten():
+    rng = np.random.default_rng(0)
+    cache = caching.new_cache(50, 128)
     mark = numba.njit(lambda *given: caching.mark_extended(*given))
     is_marked = numba.njit(lambda *given: caching.was_extended(*given))
     for node in range(50):

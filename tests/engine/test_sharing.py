@@ -1,4 +1,4 @@
-"""What the ranks share. Each rank here is a thread."""
+"""The work that ranks share: the opening, migration and imputation. Each rank is a thread."""
 
 import copy
 import queue
@@ -32,8 +32,12 @@ from support import TIMEOUT, extensions, frame_of, island_on, linear_frame, nois
 
 
 class Threads(Team):
+    """A team whose ranks are threads. `mail[a][b]` is the queue from rank a to rank b."""
+
     def __init__(self, rank, mail):
-        self.rank, self.size, self._mail = rank, len(mail), mail
+        self.rank = rank
+        self.size = len(mail)
+        self._mail = mail
 
     def start_pass(self, parcel, distance=1):
         self._mail[self.rank][(self.rank + distance) % self.size].put(copy.deepcopy(parcel))
@@ -60,6 +64,7 @@ class Threads(Team):
 
 
 def on_ranks(n_ranks, work):
+    """Call `work` with each rank's team in its own thread, and return the results by rank."""
     mail = [[queue.Queue() for _ in range(n_ranks)] for _ in range(n_ranks)]
     with ThreadPoolExecutor(n_ranks) as pool:
         return list(pool.map(work, [Threads(rank, mail) for rank in range(n_ranks)]))
@@ -67,6 +72,7 @@ def on_ranks(n_ranks, work):
 
 @pytest.fixture
 def wide(monkeypatch):
+    """Treat every table as wide, so that the search tries likely parents first."""
     monkeypatch.setattr(score_module, "_MOST_NARROW", 1)
 
 
@@ -76,9 +82,10 @@ def archipelago_on(frame, team, **options):
 
 
 def opened(frame, team, **options):
-    """An island at the end of the opening, its problem, and the graph of every round."""
+    """Run the opening, and return the island, its problem and the graph of every round."""
     island, problem = island_on(frame, seed=team.rank, **options)
-    opening, graphs = island.opening(team), []
+    opening = island.opening(team)
+    graphs = []
     while not opening.is_done:
         island._meter[WORK] = 0
         opening.run_epoch(island.best.parents, graphs.append)
@@ -90,12 +97,14 @@ def test_the_opening_splits_the_scoring_and_leaves_every_rank_all_the_sets(wide)
     alone, problem, (*_, lone_graph) = opened(frame, Team())
     islands, _, graphs = zip(*on_ranks(4, partial(opened, frame)), strict=True)
     assert max(island._meter[FAMILIES] for island in islands) < 0.4 * alone._meter[FAMILIES]
-    caches, graph = [island._local_search.cache for island in islands], graphs[0][-1]
+    caches = [island._local_search.cache for island in islands]
+    graph = graphs[0][-1]
     assert (caches[0].size > 1).mean() > 0.9
     for cache, seen in zip(caches, graphs, strict=True):
         np.testing.assert_equal(pack_cache(cache), pack_cache(caches[0]))
         np.testing.assert_equal(seen, graphs[0])
-    arcs, dataset = arc_list(graph.parents).tolist(), problem.dataset
+    arcs = arc_list(graph.parents).tolist()
+    dataset = problem.dataset
     assert graph.score == pytest.approx(graph_score(dataset.codes, dataset.arity, arcs, "bic"))
     assert graph.score == pytest.approx(lone_graph.score, rel=0.005)
 
@@ -113,8 +122,10 @@ def test_ranks_that_move_at_once_keep_the_required_arcs_and_close_no_cycle(n_nod
 
 def test_the_offers_are_what_each_node_gains_from_each_candidate():
     island, *_ = opened(frame_of(random_model(30, np.random.default_rng(0)), 500), Team())
-    cache, order = island._local_search.cache, island._local_search.order
-    nodes, offers = np.arange(0, 30, 2, dtype=np.int32), np.empty(30 * SLOTS, sweep.OFFER)
+    cache = island._local_search.cache
+    order = island._local_search.order
+    nodes = np.arange(0, 30, 2, dtype=np.int32)
+    offers = np.empty(30 * SLOTS, sweep.OFFER)
     count = sweep.make_offers(cache, order, nodes, offers)
 
     def best_among(child, allowed):
@@ -147,7 +158,8 @@ def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
 
         return work
 
-    early, whole = on_ranks(2, advance(range(2))), on_ranks(2, advance(range(20)))
+    early = on_ranks(2, advance(range(2)))
+    whole = on_ranks(2, advance(range(20)))
     assert "opening/passes" in early[0] and "opening/passes" not in whole[0]
     np.testing.assert_equal(on_ranks(2, advance(range(2, 20), early)), whole)
     unbegun = on_ranks(2, advance([]))
@@ -160,7 +172,7 @@ def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
             assert state["best/scores"].sum() > early[0]["best/scores"].sum() + 100
 
 
-def test_many_measurements_share_an_opening_and_go_on_from_it():
+def test_many_continuous_variables_share_an_opening_and_continue_from_it():
     frame = linear_frame(300, 200, density=0.005)
 
     def work(team):
@@ -185,7 +197,8 @@ def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
         island.run_epoch = lambda _: None
         if team.rank == 5:
             island.best = Graph(island.best.parents, island.best.scores + 1000)
-        before, has_it = team.broadcast(island.score), []
+        before = team.broadcast(island.score)
+        has_it = []
         for epoch in range(1, 5):
             archipelago.run_epoch(epoch)
             has_it.append(island.score > before + 1000)
@@ -199,13 +212,12 @@ def test_extending_by_a_few_candidates_gives_their_scores(wide, score):
     rng = np.random.default_rng(0)
     frame = frame_of(random_model(30, rng), 1100).assign(X31=rng.choice(list("abcdefg"), 1100))
     problem = read_problem(frame, Options.of(score=score))
-    scorer, (codes, _, arity, *_) = (
-        problem.score.scorer_of(problem.dataset.data),
-        problem.dataset.data,
-    )
+    scorer = problem.score.scorer_of(problem.dataset.data)
+    (codes, _, arity, *_) = problem.dataset.data
     for size in (0, 1, 2, 3) * 3:
         child, *nodes = rng.permutation(31).tolist()
-        parents, candidates = sorted(nodes[:size]), np.array(nodes[size:20], np.int32)
+        parents = sorted(nodes[:size])
+        candidates = np.array(nodes[size:20], np.int32)
         base, found = extensions(scorer, child, np.array(parents, np.int32), 31, candidates)
         for node in candidates:
             wanted = local_score(codes, arity, child, [*parents, node], score)
@@ -214,9 +226,10 @@ def test_extending_by_a_few_candidates_gives_their_scores(wide, score):
             )
 
 
-def test_measurements_extended_by_a_few_candidates_score_as_by_all():
+def test_a_regression_extended_by_a_few_candidates_scores_as_by_all():
     problem = read_problem(linear_frame(12, 300), Options.of(score="bic"))
-    scorer, parents = problem.score.scorer_of(problem.dataset.data), np.array([2, 5], np.int32)
+    scorer = problem.score.scorer_of(problem.dataset.data)
+    parents = np.array([2, 5], np.int32)
     candidates = np.array([9, 0, 7, 3], np.int32)
     few, everyone = (
         extensions(scorer, 11, parents, 12, some)[1] for some in (candidates, parents[:0])
@@ -230,8 +243,8 @@ def test_a_wide_search_finds_a_parent_that_matters_only_given_another(wide):
     frame = pd.DataFrame(rng.integers(2, size=(3000, 200))).add_prefix("n")
     frame["lead"] = rng.random(3000) < 0.5
     hidden = frame.n77.to_numpy()
-    chance = np.where(frame.lead, 0.95 - 0.45 * hidden, 0.05 + 0.45 * hidden)
-    frame["child"] = rng.random(3000) < chance
+    probability = np.where(frame.lead, 0.95 - 0.45 * hidden, 0.05 + 0.45 * hidden)
+    frame["child"] = rng.random(3000) < probability
     archipelago, problem = archipelago_on(frame, Team())
     for epoch in range(40):
         archipelago.run_epoch(epoch)
@@ -251,30 +264,35 @@ def test_a_wide_search_finds_two_parents_that_each_fall_short_alone(wide):
     assert set(names[arc_list(graphs[-1].parents).ravel()]) >= {"n77", "uneven", "child"}
 
 
-def test_a_new_order_lets_in_a_parent_whose_ancestors_all_lay_behind():
+def test_a_new_ordering_admits_a_parent_whose_ancestors_all_followed_the_child():
     nodes = np.arange(5, dtype=np.int32)
     chain = np.array([[NONE], [NONE], [1], [2], [3]], np.int32)
-    cache, order = new_cache(5, 16), new_order(5)
+    cache = new_cache(5, 16)
+    order = new_order(5)
     descent.begin(order, cache, Graph(np.full_like(chain, NONE), np.zeros(5)), nodes)
     descent.begin(order, cache, Graph(chain, 9.0 * (chain[:, 0] != NONE)), nodes)
     wanted = np.array([[4], [4], [1], [2], [3]], np.int32)  # for node 1 that would close a cycle
     descent.begin(order, cache, Graph(wanted, np.array([5.0, 5, 9, 9, 9])), nodes)
-    chosen, graph, proposed = order.chosen.copy(), unscored(chain), unscored(chain)
+    chosen = order.chosen.copy()
+    graph = unscored(chain)
+    proposed = unscored(chain)
     descent.read_families(chosen, cache, nodes, graph)
     choose_acyclic(cache, order, graph.parents, nodes, chosen)
     descent.read_families(chosen, cache, nodes, proposed)
     assert proposed.parents[:, 0].tolist() == [4, NONE, 1, 2, 3]
-    proposed.parents[1], proposed.scores[1] = 0, 7.0  # harmless, but for the other proposal
+    proposed.parents[1] = 0  # harmless, but for the other proposal
+    proposed.scores[1] = 7.0
     take_acyclic(graph, proposed)
     assert (graph.parents[:, 0].tolist(), graph.score) == ([4, NONE, 1, 2, 3], 32.0)
 
 
-def test_few_blanks_are_imputed_from_their_neighbourhood_by_all_ranks_alike():
+def test_a_few_missing_values_are_imputed_from_their_neighbourhood_alike_on_all_ranks():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(2, size=(2000, 300))).add_prefix("n")
     truth = noisy_copy(frame.n5.to_numpy(), rng, 0.02)
     problem = read_problem(frame.assign(z=np.where(frame.index % 20, truth, np.nan)), Options())
-    cells, rules = problem.dataset.data, problem.knowledge.constraints
+    cells = problem.dataset.data
+    rules = problem.knowledge.constraints
 
     def impute(team):
         first = Imputation.first(cells, rules.required, np.random.default_rng(0))
