@@ -97,7 +97,7 @@ class LinearIsland(MemeticIsland):
                 n_nodes, int(log_uniform(rng, _SMALLEST_REGION, 3 * n_nodes + _SMALLEST_REGION))
             )
             heat = log_uniform(
-                rng, 1 + self._fits.price, 2 + self._fits.price + self._fits.n_rows / 8
+                rng, 1 + self._fits.penalty, 2 + self._fits.penalty + self._fits.n_rows / 8
             )
             set_schedule(agenda, heat, heat * _COOLED_TO, int(size * log_uniform(rng, *_SWEEPS)))
         agenda.progress["region_size"] = size

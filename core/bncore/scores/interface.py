@@ -1,7 +1,9 @@
-"""All that the search knows of a score.
+"""The interface through which the search uses any score.
 
-A *scorer* is a named tuple of arrays with a field `meter`. Its module registers what the functions
-here do for it, and a kernel that calls them is compiled once for each kind of scorer that it meets.
+A *family* is a child with its parents, and an *extension* is a family with one more parent. A
+*scorer* is a named tuple that holds the data and scratch space of one kind of score, and has a
+field `meter` in which it counts its work. Its module registers implementations of the functions
+below with `@implements`. A kernel that calls them is compiled once for each type of scorer.
 """
 
 from typing import Any
@@ -11,21 +13,23 @@ from bncore.jit import dispatched, inlined, wide
 
 TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
 
-# The entries of a scorer's `meter`. A unit of work is about a nanosecond, but counted, never timed.
-WORK, FAMILIES = 0, 1
+# Indices into a scorer's `meter`: the work done, and the number of families scored. A unit of work
+# takes about a nanosecond. It is counted rather than timed, so that runs are reproducible.
+WORK = 0
+FAMILIES = 1
 
 Scorer = Any
 
 
 @inlined
 def candidate_at(candidates: Ints, turn: int) -> int:
-    """No candidates stands for all variables."""
+    """Return the candidate at index `turn`. An empty `candidates` stands for all variables."""
     return wide(candidates[turn]) if len(candidates) else turn
 
 
 @dispatched
 def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
-    """The local score of `child` given `parents`, which ascend."""
+    """Return the local score of `child` given `parents`, which must be in ascending order."""
     raise NotImplementedError
 
 
@@ -33,16 +37,16 @@ def score_family(scorer: Scorer, child: int, parents: Ints) -> float:
 def score_extensions(
     scorer: Scorer, child: int, parents: Ints, candidates: Ints, scores: Floats
 ) -> float:
-    """Set `scores[x]` to the score of `child` given `parents` and x; return that without x.
+    """Set `scores[x]` to the score of `child` given `parents` and x, for each candidate x.
 
-    Only the entries of the `candidates` count, which it may reorder; with none, those of all
-    variables do. An x that cannot gain may get minus infinity, and the entries of the family's own
-    members mean nothing.
+    Returns the score of `child` given `parents` alone. An empty `candidates` stands for all
+    variables, and the array may be reordered. A candidate that cannot improve the score may get
+    minus infinity. The entries for the child, its parents and non-candidates are undefined.
     """
     raise NotImplementedError
 
 
 @dispatched
 def gives_estimates(scorer: Scorer) -> bool:
-    """Whether an extension must be scored again, by `score_family`, before it is relied on."""
+    """Tell whether the scores of extensions are estimates, which `score_family` must confirm."""
     return False

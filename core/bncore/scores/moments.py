@@ -1,10 +1,13 @@
 """Least squares from a correlation matrix, by a Cholesky factor that grows a feature at a time.
 
-A *feature* is a column of the design matrix, centred and of length one. A family that leaves out
-rows, or has a mean for each of some groups of rows, needs other sums of products than the matrix
-holds. They are its entries less the product of two short vectors, the features' *deflations*:
+A *feature* is a column of the design matrix, centred and scaled to length one. The correlation
+matrix holds the features' sums of products over all rows, about their overall means. A family needs
+different sums if it leaves out the rows in which its child was intervened on, or if it has a
+separate mean for each group of rows. Such a sum is the matrix's entry minus the dot product of two
+short vectors, the two features' *deflations*. A feature's deflation consists of
 
-    (the feature in each row left out; its sum over each group / sqrt(the group's size))
+    its value in each row that is left out, and
+    for each group, its sum over the group divided by the square root of the group's size.
 """
 
 import math
@@ -15,43 +18,52 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import inlined, routine, vectorised
 
-# A feature with less of its variance left than this is a function of those before it.
+# A feature whose residual variance is below this is taken to be a linear function of the others.
 EXACT_FIT = 1e-10
-MOST_FEATURES = 256  # in one family
-COMPACT_UNIT = 1 / 32767
+MOST_FEATURES = 256  # the maximum in one family
+COMPACT_UNIT = 1 / 32767  # the correlation that 1 stands for in a 16-bit matrix
 
 
 class Moments(NamedTuple):
-    """A large matrix is compact: it serves for estimates, and exact entries are worked out anew."""
+    """The features and their correlation matrix.
+
+    A large matrix is stored in 16-bit integers. It then serves only for estimates, and exact
+    entries are recomputed from the features.
+    """
 
     correlations: np.ndarray  # (features, features) float64, or int16 in COMPACT_UNIT
-    features: Floats  # (features, rows); no rows if nothing needs them
-    by_row: Floats  # (rows, features); no rows unless some are left out
+    features: Floats  # (features, rows); empty if the matrix alone is enough
+    by_row: Floats  # (rows, features); the transpose, empty unless there are interventions
 
 
 class Rows(NamedTuple):
-    """The rows of one family. With no groups, all that are not left out share a mean."""
+    """The rows to which one family is fitted. Without groups, all kept rows share one mean."""
 
     left_out: Unsigned
     n_kept: int
-    grouped: Unsigned
+    grouped: Unsigned  # the kept rows, sorted by group
     group_start: Ints  # (groups + 1,) index into `grouped`
 
 
 class Factor(NamedTuple):
-    """Scratch space. Row i of `lower` is member i in terms of the members' innovations."""
+    """The Cholesky factor of one family's covariance matrix, with scratch space.
+
+    Its *members* are the features added so far. A member's *innovation* is its residual on the
+    earlier members, scaled to length one. Row i of `lower` expresses member i in those innovations.
+    """
 
     members: Ints
     lower: Floats  # (members, members); the diagonal holds reciprocals
-    deflations: Floats  # (members, the most rows left out + the most groups)
+    deflations: Floats  # (members, maximum rows left out + maximum groups)
     whitened: Floats  # (members, features): each innovation's covariance with every feature
-    unexplained: Floats  # (features,) the variance that the parents leave
+    unexplained: Floats  # (features,) the residual variance given the parents
     explained: Floats  # (features,) the share of the child's residual that each would explain
-    left_sums: Floats  # (features,) over the rows left out
-    listed: Ints  # (features,) those of some candidates
+    left_sums: Floats  # (features,) sums over the rows left out, divided by sqrt(rows kept)
+    listed: Ints  # (features,) room for a list of the candidate parents' features
 
 
 def new_factor(n_features: int, longest_deflation: int) -> Factor:
+    """Allocate a factor for any family of a table with `n_features`."""
     width = min(n_features, MOST_FEATURES) + 1
     return Factor(
         np.zeros(width, np.int64),
@@ -67,6 +79,7 @@ def new_factor(n_features: int, longest_deflation: int) -> Factor:
 
 @vectorised
 def dot(first: Floats, second: Floats) -> float:
+    """Return the dot product of two vectors."""
     total = 0.0
     for index in range(len(first)):
         total += first[index] * second[index]
@@ -75,6 +88,7 @@ def dot(first: Floats, second: Floats) -> float:
 
 @vectorised
 def add_multiple(target: Floats, weight: float, source: np.ndarray) -> None:
+    """Add `weight` times `source` to `target`, in place."""
     for index in range(len(target)):
         target[index] += weight * source[index]
 
@@ -82,7 +96,8 @@ def add_multiple(target: Floats, weight: float, source: np.ndarray) -> None:
 @routine
 def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
     """Write a feature's deflation, and return its length."""
-    length, left_sum = len(rows.left_out), 0.0
+    length = len(rows.left_out)
+    left_sum = 0.0
     for place in range(length):
         deflation[place] = values[rows.left_out[place]]
         left_sum += deflation[place]
@@ -90,7 +105,9 @@ def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
         deflation[length] = -left_sum / math.sqrt(max(rows.n_kept, 1))
         return length + 1
     for group in range(len(rows.group_start) - 1):
-        start, end, total = rows.group_start[group], rows.group_start[group + 1], 0.0
+        start = rows.group_start[group]
+        end = rows.group_start[group + 1]
+        total = 0.0
         for row in rows.grouped[start:end]:
             total += values[row]
         deflation[length + group] = total / math.sqrt(end - start)
@@ -101,8 +118,12 @@ def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
 def residual_variance(
     moments: Moments, rows: Rows, factor: Factor, size: int, feature: int
 ) -> float:
-    """What the first `size` members leave of a feature's variance. Writes row `size`."""
-    row, length = factor.lower[size], 0
+    """Return a feature's residual variance given the first `size` members, at least `EXACT_FIT`.
+
+    This writes row `size` of the factor, so that `admit` can then make the feature a member.
+    """
+    row = factor.lower[size]
+    length = 0
     if len(rows.left_out) or len(rows.group_start):
         length = _deflate(moments.features[feature], rows, factor.deflations[size])
     factor.members[size] = feature
@@ -124,7 +145,10 @@ def residual_variance(
 
 @inlined
 def admit(factor: Factor, size: int, residual: float) -> int:
-    """Make row `size` a member, unless the others determine it; return the number of members."""
+    """Make the feature in row `size` a member, and return the new number of members.
+
+    `residual` is its residual variance. A feature that the members determine exactly is not added.
+    """
     factor.lower[size, size] = 1 / math.sqrt(residual)
     return size + (residual > EXACT_FIT)
 
@@ -137,6 +161,7 @@ def _add_squares(target: Floats, weight: float, source: Floats) -> None:
 
 @routine
 def _add_entries(target: Floats, weight: float, source: np.ndarray, listed: Ints) -> None:
+    """Add `weight` times the `listed` entries of `source` to `target`, or all if none is listed."""
     if len(listed) == 0:
         add_multiple(target, weight, source)
     for place in range(len(listed)):
@@ -147,13 +172,18 @@ def _add_entries(target: Floats, weight: float, source: np.ndarray, listed: Ints
 def explain_residual(
     moments: Moments, rows: Rows, factor: Factor, n_given: int, size: int, listed: Ints
 ) -> None:
-    """Set `explained` to squared partial correlations with the members after `n_given`.
+    """Set `factor.explained` to the squared partial correlation of each feature with the child.
 
-    It has an entry for each `listed` feature or, with none, for all. The factor has no groups.
+    The first `n_given` members are the parents, which are conditioned on. The remaining members, up
+    to `size`, are the child's features. The result has an entry for each `listed` feature, or for
+    every feature if the list is empty. `rows` must have no groups.
     """
-    length, n_left_out = len(listed) or len(factor.explained), len(rows.left_out)
-    unexplained, explained = factor.unexplained[:length], factor.explained[:length]
-    left_sums, unit = factor.left_sums[:length], 1.0
+    length = len(listed) or len(factor.explained)
+    n_left_out = len(rows.left_out)
+    unexplained = factor.unexplained[:length]
+    explained = factor.explained[:length]
+    left_sums = factor.left_sums[:length]
+    unit = 1.0
     if moments.correlations.itemsize < 8:
         unit = COMPACT_UNIT
     unexplained[:] = 1.0
@@ -167,7 +197,8 @@ def explain_residual(
         _add_squares(unexplained, -1.0, left_sums)
     explained[:] = 0.0
     for member in range(size):
-        whitened, scale = factor.whitened[member, :length], factor.lower[member, member]
+        whitened = factor.whitened[member, :length]
+        scale = factor.lower[member, member]
         whitened[:] = 0.0
         _add_entries(whitened, scale * unit, moments.correlations[factor.members[member]], listed)
         if n_left_out:

@@ -7,22 +7,26 @@ import numpy as np
 from bncore.arrays import Ints, Unsigned
 from bncore.jit import inlined, routine
 
-_KEYS = 1 << 16
-_WAYS = 4
+_KEYS = 1 << 16  # the number of distinct 16-bit sort keys
+_WAYS = 4  # the number of parts of the table that are sorted side by side
 
 
 class Partition(NamedTuple):
-    """Rows grouped by cell, and cells by configuration of the parents. None is empty."""
+    """The rows grouped by cell, and the cells grouped by configuration of the parents.
+
+    Only cells and configurations that occur in the data are listed.
+    """
 
     rows: Unsigned  # (rows,)
     cell_start: Ints  # index into `rows`
     configuration_start: Ints  # index into `cell_start`
-    keys: Unsigned  # scratch, as are the next two
+    keys: Unsigned  # This field and the next two are scratch space for sorting.
     histogram: Unsigned
     unsorted: Unsigned
 
 
 def new_partition(n_rows: int) -> Partition:
+    """Allocate a partition for a table of `n_rows`."""
     n_padded = n_rows + -n_rows % _WAYS
     return Partition(
         rows=np.zeros(n_padded, np.uint32),
@@ -36,7 +40,7 @@ def new_partition(n_rows: int) -> Partition:
 
 @inlined
 def count_configurations(arity: Ints, parents: Ints) -> float:
-    """A float, since the product can pass 2^63."""
+    """Return the number of configurations of the parents, as a float since it can exceed 2^63."""
     product = 1.0
     for parent in parents:
         product *= arity[parent]
@@ -48,19 +52,24 @@ def _accumulate(counts: Unsigned) -> None:
     """Replace each count by the sum of those before it."""
     total = 0
     for key in range(len(counts)):
-        counts[key], total = total, total + counts[key]
+        count = counts[key]
+        counts[key] = total
+        total += count
 
 
 @inlined
 def _sort_by_key(keys: Unsigned, places: Unsigned, rows: Unsigned) -> None:
-    """A counting sort of the four quarters of the table side by side.
+    """Write the row numbers to `rows` in order of their keys, by a counting sort.
 
-    Each quarter has its own keys, and all loads come before the stores, so the four do not wait
-    for one another. Leaves in `places` the end of each key's rows.
+    The four quarters of the table are handled side by side. Each has keys of its own, and all loads
+    come before the stores, so the processor can overlap the four. Afterwards `places` holds the end
+    of each key's rows.
     """
     quarter = len(keys) // _WAYS
-    first, second = keys[:quarter], keys[quarter:]
-    third, fourth = keys[2 * quarter :], keys[3 * quarter :]
+    first = keys[:quarter]
+    second = keys[quarter:]
+    third = keys[2 * quarter :]
+    fourth = keys[3 * quarter :]
     places[:] = 0
     for row in range(quarter):
         a, b, c, d = first[row], second[row], third[row], fourth[row]
@@ -79,19 +88,22 @@ def _sort_by_key(keys: Unsigned, places: Unsigned, rows: Unsigned) -> None:
 def _split_at_once(
     codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
 ) -> int:
-    """One counting sort on a key that holds the whole family."""
-    keys, n_rows = into.keys, codes.shape[1]
+    """Partition the rows by one counting sort, on a key that encodes the whole family's states."""
+    keys = into.keys
+    n_rows = codes.shape[1]
     quarter = len(keys) // _WAYS
     for way in range(_WAYS):
         keys[way * quarter : (way + 1) * quarter] = way
     n_keys = _WAYS
     for turn in range(len(parents) + 1):
         node = parents[turn - 1] if turn else child
-        states, weight = codes[node], np.uint16(n_keys)
+        states = codes[node]
+        weight = np.uint16(n_keys)
         for row in range(n_rows):
             keys[row] += weight * states[row]
         n_keys *= arity[node]
-    for row in range(n_rows, len(keys)):  # the padding sorts last, as do the rows left out
+    # The padding and the rows left out get the highest keys, so they fall outside every cell.
+    for row in range(n_rows, len(keys)):
         keys[row] = n_keys + row // quarter
     for row in left_out:
         keys[row] = n_keys + row // quarter
@@ -114,15 +126,17 @@ def _split_at_once(
 def _split_in_turn(
     codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
 ) -> int:
-    """One stable counting sort for each variable, for families with too many cells to key."""
-    rows, n_rows = into.rows, 0
+    """Partition the rows by one stable sort for each variable, if 16-bit keys are too short."""
+    rows = into.rows
+    n_rows = 0
     for row in range(codes.shape[1]):
         if row - n_rows == len(left_out) or row != left_out[row - n_rows]:
             rows[n_rows] = row
             n_rows += 1
     for turn in range(len(parents) + 1):
         node = parents[turn - 1] if turn else child
-        states, places = codes[node], into.histogram[: arity[node]]
+        states = codes[node]
+        places = into.histogram[: arity[node]]
         places[:] = 0
         for index in range(n_rows):
             into.unsorted[index] = rows[index]
@@ -152,11 +166,14 @@ def _split_in_turn(
 def split(
     codes: Unsigned, arity: Ints, child: int, parents: Ints, left_out: Unsigned, into: Partition
 ) -> tuple[int, float]:
-    """Partition the other rows by the family; return the configurations seen, and the work done."""
+    """Sort all rows except `left_out` into the family's cells, and store the result in `into`.
+
+    Returns the number of parent configurations that occur, and the work done.
+    """
     n_keys = _WAYS * arity[child] * count_configurations(arity, parents)
     n_rows = codes.shape[1]
     if n_keys < _KEYS:
-        return _split_at_once(codes, arity, child, parents, left_out, into), 1.5 * (n_rows + n_keys)
-    return _split_in_turn(codes, arity, child, parents, left_out, into), 3.0 * n_rows * (
-        len(parents) + 1
-    )
+        work = 1.5 * (n_rows + n_keys)
+        return _split_at_once(codes, arity, child, parents, left_out, into), work
+    work = 3.0 * n_rows * (len(parents) + 1)
+    return _split_in_turn(codes, arity, child, parents, left_out, into), work

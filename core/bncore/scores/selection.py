@@ -1,4 +1,4 @@
-"""Count against a few chosen variables, at a cost that does not grow with the table's width."""
+"""Count rows against a few candidate parents, at a cost independent of the table's width."""
 
 from typing import NamedTuple
 
@@ -11,15 +11,16 @@ from bncore.scores.table import Bands, Table, row_words
 
 
 class Selection(NamedTuple):
-    """The columns of some variables, in the table's order, as if they were all of it."""
+    """The columns of some variables, laid out in bands as if the table had no other variables."""
 
-    columns: Ints  # the table's
+    columns: Ints  # the index in the whole table of each selected column
     bands: Bands
-    totals: Unsigned
-    mask: Ints  # scratch: the rows of one cell
+    totals: Unsigned  # the number of rows in each selected column
+    mask: Ints  # scratch space: a bitset of the rows of one cell
 
 
 def new_selection(table: Table) -> Selection:
+    """Allocate a selection that can hold any of the table's variables."""
     return Selection(
         np.zeros(len(table.column_totals), np.int64),
         Bands(np.zeros_like(table.band_places), np.zeros_like(table.band_columns)),
@@ -30,18 +31,22 @@ def new_selection(table: Table) -> Selection:
 
 @routine
 def select(table: Table, nodes: Ints, selection: Selection) -> None:
-    """Sorts `nodes` as the table does."""
+    """Fill `selection` with the columns of `nodes`, which are sorted in place into band order."""
     for end in range(1, len(nodes)):
-        node, place = nodes[end], end
+        node = nodes[end]
+        place = end
         while place and table.place[nodes[place - 1]] > table.place[node]:
             nodes[place] = nodes[place - 1]
             place -= 1
         nodes[place] = node
-    bands, n_columns, band = selection.bands, 0, 0
+    bands = selection.bands
+    n_columns = 0
+    band = 0
     for place, node in enumerate(nodes):
         while table.band_arity[band] < table.arity[node]:
             band += 1
-            bands.first_place[band], bands.first_column[band] = place, n_columns
+            bands.first_place[band] = place
+            bands.first_column[band] = n_columns
         first = table.first_column[node]
         for column in range(first, first + table.arity[node] - 1):
             selection.columns[n_columns] = column
@@ -53,6 +58,7 @@ def select(table: Table, nodes: Ints, selection: Selection) -> None:
 
 @inlined
 def _count_common(first: Ints, second: Ints) -> int:
+    """Return the size of the intersection of two bitsets."""
     count = 0
     for word in range(len(first)):
         count += count_bits(first[word] & second[word])

@@ -1,29 +1,32 @@
-"""Count how many of some rows have each column set: a positional population count.
+"""Count, for every column, how many of some rows have it set (a positional population count).
 
 Each row is a bitset over the columns of all variables. Carry-save adders (Harley and Seal) sum the
-rows into eight bit planes, 256 columns at a time, so one pass over a cell's rows counts it
-against every variable at once.
+rows, 256 columns at a time, into eight *bit planes*: plane i holds bit i of every column's count.
+One pass over a cell's rows thus cross-tabulates the cell with every variable at once.
 """
 
 from bncore.arrays import Unsigned
 from bncore.bit_simd import BITS, BYTES, Lanes, add_bytes, broadcast, load, prefetch
 from bncore.jit import inlined, routine
 
-_STRIDE = 8
-_BATCH = 248  # the most whole strides that eight bit planes can count
-_BLOCKS_AHEAD = 8  # the processor cannot follow so many rows at once by itself
+_STRIDE = 8  # rows added in each turn of the inner loop
+_BATCH = 248  # the largest multiple of the stride that eight bit planes can count
+_BLOCKS_AHEAD = 8  # how far to prefetch; the processor cannot track so many rows by itself
 
 
 @inlined
 def _add_three(first: Lanes, second: Lanes, third: Lanes) -> tuple[Lanes, Lanes]:
-    """A full adder on every bit: (sum, carry)."""
+    """Add three bit vectors position by position, and return the sum bits and the carry bits."""
     partial = first ^ second
     return partial ^ third, (first & second) | (partial & third)
 
 
 @inlined
 def _swap_bits(low: Lanes, high: Lanes, distance: int, mask: int) -> tuple[Lanes, Lanes]:
-    """One butterfly of an 8 x 8 bit transposition within each byte."""
+    """Exchange the `mask` bits of `high` with the bits `distance` further up in `low`.
+
+    This is one butterfly step in transposing the 8 x 8 bit matrix at each byte of eight planes.
+    """
     shift = broadcast(distance)
     moved = ((low >> shift) ^ high) & broadcast(mask)
     return low ^ (moved << shift), high ^ moved
@@ -31,6 +34,7 @@ def _swap_bits(low: Lanes, high: Lanes, distance: int, mask: int) -> tuple[Lanes
 
 @inlined
 def _transpose_four(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Do the first two of the three stages of the bit transposition, on four planes."""
     a, b = _swap_bits(a, b, 1, 0x5555555555555555)
     c, d = _swap_bits(c, d, 1, 0x5555555555555555)
     a, c = _swap_bits(a, c, 2, 0x3333333333333333)
@@ -54,7 +58,8 @@ def _add_four_rows(
     bitsets: Unsigned, block: int, rows: Unsigned, at: int, ones: Lanes, twos: Lanes
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Add `rows[at : at + 4]` to the two lowest planes; also return the carry into the third."""
-    width, start = bitsets.shape[1] * BYTES, block * BYTES
+    width = bitsets.shape[1] * BYTES
+    start = block * BYTES
     a, b = load(bitsets, start + rows[at] * width), load(bitsets, start + rows[at + 1] * width)
     c, d = load(bitsets, start + rows[at + 2] * width), load(bitsets, start + rows[at + 3] * width)
     ones, first_carry = _add_three(a, b, ones)
@@ -65,7 +70,10 @@ def _add_four_rows(
 
 @inlined
 def _sum_batch(bitsets: Unsigned, block: int, rows: Unsigned) -> tuple[Lanes, ...]:
-    """The bit planes of the sum of `rows`, which number a multiple of 8 up to 248."""
+    """Return the bit planes of the sum of `rows`, whose number is a multiple of 8 up to 248.
+
+    Each plane is named after the value of its bit.
+    """
     p1 = p2 = p4 = p8 = p16 = p32 = p64 = p128 = broadcast(0)
     for stride in range(len(rows) // _STRIDE):
         p1, p2, first_carry = _add_four_rows(bitsets, block, rows, stride * _STRIDE, p1, p2)

@@ -1,6 +1,7 @@
-"""The one function of a count that every score sums, served from tables.
+"""The function of a count that every categorical score sums, and lookup tables of its values.
 
-With prior a > 0 the term is lnΓ(n + a) - lnΓ(a). Prior 0 stands for maximum likelihood: n ln n.
+With a Dirichlet pseudo-count a > 0, called the *prior*, the term of a count n is lnΓ(n + a) -
+lnΓ(a). A prior of 0 stands for maximum likelihood, whose term is n ln n.
 """
 
 import math
@@ -11,29 +12,32 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import inlined, routine, wide
 
-_LONGEST_TABLE = 1 << 15
+_MAX_TABLE_LENGTH = 1 << 15
 _UNUSED = -1.0
 
 
 class TermTables(NamedTuple):
-    """A hash table of tables, one for each prior, filled as far as counts have reached."""
+    """Lookup tables of terms, found by hashing the prior, and filled only as far as needed."""
 
-    priors: Floats  # (tables,)
-    filled: Ints  # (tables,)
-    values: Floats  # (tables, length)
-    logarithms: Floats  # (length,)
+    priors: Floats  # (tables,) the prior of each table, or _UNUSED
+    filled: Ints  # (tables,) the number of valid entries
+    values: Floats  # (tables, length) the term of each count
+    logarithms: Floats  # (length,) the logarithm of each count
 
 
 def new_term_tables(n_rows: int, n_bytes: int) -> TermTables:
-    length = min(n_rows + 1, _LONGEST_TABLE)
+    """Allocate as many empty tables as fit in `n_bytes`, from 2 to 4,096."""
+    length = min(n_rows + 1, _MAX_TABLE_LENGTH)
     n_tables = int(np.clip(n_bytes // (8 * length), 2, 4096))
-    priors, filled = np.full(n_tables, _UNUSED), np.zeros(n_tables, np.int64)
+    priors = np.full(n_tables, _UNUSED)
+    filled = np.zeros(n_tables, np.int64)
     logarithms = np.log(np.arange(length).clip(1))
     return TermTables(priors, filled, np.zeros((n_tables, length)), logarithms)
 
 
 @inlined
 def term(prior: float, count: int) -> float:
+    """Compute the term of a count directly, without a table."""
     if count == 0:
         return 0.0
     if prior == 0:
@@ -43,7 +47,11 @@ def term(prior: float, count: int) -> float:
 
 @routine
 def _extend_table(values: Floats, logarithms: Floats, prior: float, start: int) -> None:
-    """BDeu needs a table for each size of family, so most of one is made without logarithms."""
+    """Fill `values` from the count `start` on, by term(n) = term(n - 1) + ln(n - 1 + prior).
+
+    BDeu needs a table for each size of family, so this must be quick. For all but the first counts,
+    the logarithm comes from the tabulated ln(n - 1) and a series for ln(1 + prior / (n - 1)).
+    """
     start = max(start, 1)
     if prior == 0:
         for count in range(start, len(values)):
@@ -63,7 +71,10 @@ def _extend_table(values: Floats, logarithms: Floats, prior: float, start: int) 
 
 @inlined
 def table_for(tables: TermTables, prior: float, largest: int) -> int:
-    """The index of a table for `prior` that reaches the count `largest`; -1 if none can."""
+    """Return the index of a table for `prior` that is filled up to the count `largest`.
+
+    Returns -1 if the tables are too short. If eight probes find no room, another prior is evicted.
+    """
     if largest >= tables.values.shape[1]:
         return -1
     n_tables = len(tables.priors)
@@ -73,7 +84,8 @@ def table_for(tables: TermTables, prior: float, largest: int) -> int:
         if tables.priors[index] == prior or tables.priors[index] == _UNUSED:
             break
     if tables.priors[index] != prior:
-        tables.priors[index], tables.filled[index] = prior, 0
+        tables.priors[index] = prior
+        tables.filled[index] = 0
     if tables.filled[index] <= largest:
         _extend_table(
             tables.values[index, : largest + 1], tables.logarithms, prior, tables.filled[index]
@@ -84,6 +96,7 @@ def table_for(tables: TermTables, prior: float, largest: int) -> int:
 
 @inlined
 def lookup_term(tables: TermTables, prior: float, count: int) -> float:
+    """Return the term of a count, from a table if the count is small enough."""
     index = table_for(tables, prior, count)
     return term(prior, count) if index < 0 else tables.values[index, count]
 
@@ -92,11 +105,14 @@ def lookup_term(tables: TermTables, prior: float, count: int) -> float:
 def _add_tabulated(
     values: Floats, n_rows: int, width: int, sign: float, counts: Unsigned, sums: Floats
 ) -> None:
+    """Do the work of `add_terms` with the lookup table `values`."""
     for place in range(np.uint64(len(sums))):
-        rest, total = np.uint64(n_rows), 0.0
+        rest = np.uint64(n_rows)
+        total = 0.0
         for state in range(np.uint64(width)):
             count = counts[place * np.uint64(width) + state]
-            rest, total = rest - count, total + values[count]
+            rest = rest - count
+            total = total + values[count]
         sums[place] += sign * (total + values[rest])
 
 
@@ -110,9 +126,10 @@ def add_terms(
     counts: Unsigned,
     sums: Floats,
 ) -> None:
-    """Add to each variable's sum `sign` times the terms of the parts that it splits rows into.
+    """Add to `sums[v]`, for each variable v of a band, `sign` times the terms of its state counts.
 
-    It has `width` of the `counts`, and the rest of the `n_rows` are one more part.
+    Each variable has `width` consecutive entries of `counts`. The count of its last state is what
+    remains of `n_rows`.
     """
     index = table_for(tables, prior, n_rows)
     if index < 0:
