@@ -1,7 +1,8 @@
 """Mark the derived columns: copies, weighted sums and products of powers of other columns.
 
-Any member of such an identity is determined by the others, and fits them without error. One member
-is therefore marked as derived, and the others, its `sources`, become its only parents.
+In an identity such as total = a + b, each member is determined by the others, so its regression on
+them has no error and an unbounded likelihood. One member is therefore marked as derived, and the
+others, its `sources`, become its only parents.
 """
 
 import math
@@ -30,11 +31,11 @@ from islands.scores.relations import (
 from islands.units import some
 
 _COMPARISON_ROWS = 2000
-_MOST_STATES_COMPARED = 32
+_MAX_STATES_COMPARED = 32
 
 
 class _Comparison:
-    """Ranks the members of an identity by the arcs that the table needs if each is derived."""
+    """Ranks the members of an identity by how few arcs the graph needs if each is derived."""
 
     def __init__(self, dataset: Dataset, nodes: Ints, features: Features) -> None:
         self._dataset = dataset
@@ -43,11 +44,12 @@ class _Comparison:
         self._is_rounded = features.tolerances > EXACT_FIT
 
     def _is_worth_an_arc(self, correlations: Floats, n_rows: int) -> np.ndarray:
+        """Tell which correlations would raise the likelihood by more than an arc's MDL penalty."""
         penalty = math.log(n_rows) / 2 + math.log(len(self._dataset.variables))
         return correlations**2 > -math.expm1(-2 * penalty / n_rows)
 
     def _arcs_among(self, correlations: Floats) -> int:
-        """Count the pairs whose partial correlation would earn an arc."""
+        """Count the pairs whose partial correlation is strong enough to justify an arc."""
         precision = np.linalg.pinv(correlations, hermitian=True)
         scales = np.sqrt(precision.diagonal())
         partial = np.triu(precision / np.outer(scales, scales), 1)
@@ -64,14 +66,14 @@ class _Comparison:
         indicators = [
             codes == np.arange(1, n_states)[:, np.newaxis]
             for codes, n_states in zip(all_codes, dataset.arity, strict=True)
-            if n_states <= _MOST_STATES_COMPARED
+            if n_states <= _MAX_STATES_COMPARED
         ]
         columns = np.concatenate([ranks, *indicators])
         normalise(columns)
         return columns
 
     def _outside_neighbours(self, members: list[int]) -> Ints:
-        """Count, for each member, the other columns that are closer to it than to any other."""
+        """Count, for each member, the outside columns whose most correlated member it is."""
         places = np.searchsorted(self._dataset.data.continuous, self._nodes[members])
         sizes = np.abs(self._all_columns[places] @ self._all_columns.T)
         sizes[:, places] = 0
@@ -79,11 +81,12 @@ class _Comparison:
         return np.bincount(sizes.argmax(axis=0)[is_related], minlength=len(members))
 
     def ranked(self, relation: Relation) -> list[int]:
-        """Return the members, with the best one to derive first.
+        """Return the members of a relation, with the best one to mark as derived first.
 
-        It leaves the fewest arcs among its sources. A tie goes to a column that is not rounded,
-        as a computed one seldom is. Next comes the one with the fewest neighbours, since a derived
-        column can have no other parent; then a total; then the last by name.
+        The best one leaves the fewest arcs among its sources. Ties are broken in this order: a
+        column that is not rounded, since a computed one seldom is; the fewest neighbours outside
+        the relation, since a derived column can have no other parent; a total rather than one of
+        its parts; and the last by name.
         """
         members = sorted(relation)
         if len(members) == 2:
@@ -102,7 +105,11 @@ class _Comparison:
 
 
 def _forms(relation: Relation, solved: dict[int, Relation]) -> Iterator[Relation]:
-    """Yield a short form of a relation, and one without derived columns; none if it is not new."""
+    """Yield two equivalent forms of a relation, or none if it follows from those in `solved`.
+
+    `solved` maps each derived column to the relation that defines it. The first form is as short as
+    could be found, and the second involves no derived column.
+    """
     reduced = relation
     while derived := reduced.keys() & solved.keys():
         reduced = eliminated(reduced, min(derived), solved[min(derived)])
@@ -148,20 +155,23 @@ def _mark_relations(
 def _warn_of_unmarked(dataset: Dataset, names: list[str]) -> None:
     warning = (
         f"The columns {some(names)} determine each other exactly, but --max-parents or the prior "
-        "knowledge lets none of them have the others as its parents. Arcs among them are not "
-        "findings; leave one out with --exclude."
+        "knowledge lets none of them have the others as its parents. None was marked as derived, "
+        "so arcs among them are not findings; leave one out with --exclude."
     )
     if warning not in dataset.warnings:
         dataset.warnings.append(warning)
 
 
 def mark_derived(dataset: Dataset, derivations: Derivations, deadline: Deadline) -> None:
-    """Set the `sources` of each derived continuous variable. A product is a sum of logarithms."""
+    """Set the `sources` of each derived continuous variable.
+
+    Sums are found as linear relations among the values, and products among their logarithms.
+    """
     nodes = dataset.data.continuous
     errors = rounding_errors(dataset.values)
     features = robust_features(dataset.values.copy(), errors)
     _mark_relations(dataset, nodes, features, derivations, deadline)
-    del features  # it is as large as the table
+    del features  # Free this copy of the table before making another.
     is_copy = np.array([len(dataset.variables[node].sources) == 1 for node in nodes])
     has_logarithm = ~(dataset.values <= 0).any(axis=1) & ~is_copy
     if np.count_nonzero(has_logarithm) > 1:

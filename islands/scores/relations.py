@@ -1,6 +1,7 @@
-"""Find the linear relations that hold among columns exactly, or but for their rounding.
+"""Find the linear relations that hold among continuous columns, exactly or up to rounding.
 
-A matrix here has one row for each of the table's columns, as `Dataset.values` has.
+Arrays here have the shape (columns, rows), as `Dataset.values` has. The words "column" and "row"
+always refer to the user's table.
 """
 
 import math
@@ -16,20 +17,23 @@ from islands.knowledge.identities import MAX_ROUNDING
 from islands.schema.deadline import Deadline
 from islands.scores.features import closest, normalise, row_blocks
 
-Relation = dict[int, float]  # weights under which the standardised columns sum to zero
+# Maps columns to weights, such that the weighted sum of the standardised columns is zero.
+Relation = dict[int, float]
 
-_SPARE_ROWS = 4  # with fewer rows than this beyond the columns, any columns fit by chance
-_MOST_AT_ONCE = 3000
-# In a wider table, a relation is sought among each column's closest, as a few rows show them.
-_MOST_CLOSE = 16
-_LEAST_CORRELATION = 0.28
+# There must be this many more rows than columns, or some columns would be collinear by accident.
+_SPARE_ROWS = 4
+_SPARE_ROWS_IF_ROUNDED = 30  # the same, for a relation that holds only up to rounding
+# Up to this many columns are searched together. In a wider table, each column is searched with
+# those that are most correlated with it in a sample of the rows.
+_MAX_COLUMNS_AT_ONCE = 3000
+_MAX_NEIGHBOURS = 16
+_MIN_CORRELATION = 0.28
 _SCREENING_ROWS = 256
-_SMALLEST_WEIGHT = 1e-5
-_MOST_DEVIATIONS = 10.0  # a row that lies further out is scaled down to this
-_ROWS_PER_OUTLIER = 200
-_SPARE_ROWS_IF_ROUNDED = 30
-_ROUNDING_MARGIN = 2.0  # over the variance that rounding is expected to add
-_MOST_DECIMALS = 6
+_MIN_WEIGHT = 1e-5  # a column with a smaller weight is not part of a relation
+_MAX_DEVIATIONS = 10.0  # a row further from the median is scaled down to this many deviations
+_ROWS_PER_OUTLIER = 200  # about one row in this many may be dropped as an outlier
+_ROUNDING_MARGIN = 2.0  # the tolerance, as a multiple of the variance that rounding should add
+_MAX_DECIMALS = 6  # a column with more decimals counts as not rounded
 
 
 class Features(NamedTuple):
@@ -48,8 +52,8 @@ def rounding_errors(values: Floats) -> Floats:
     """Return the standard deviation of each column's rounding error, judging by its decimals."""
     sample = np.nan_to_num(spaced_rows(values, _SCREENING_ROWS))
     steps = np.zeros(len(values))
-    remaining = np.flatnonzero(np.abs(sample).max(axis=1) >= 10.0**-_MOST_DECIMALS)
-    for decimals in range(_MOST_DECIMALS, -1, -1):
+    remaining = np.flatnonzero(np.abs(sample).max(axis=1) >= 10.0**-_MAX_DECIMALS)
+    for decimals in range(_MAX_DECIMALS, -1, -1):
         scaled = sample[remaining] % 1 * 10**decimals
         remaining = remaining[np.abs(scaled - scaled.round()).max(axis=1) < 1e-3]
         steps[remaining] = 10.0**-decimals
@@ -78,11 +82,11 @@ def _scale_by_medians(values: Floats) -> Floats:
 
 
 def robust_features(values: Floats, errors: Floats) -> Features:
-    """Standardise the columns, given their rounding errors. Overwrites `values`.
+    """Standardise the columns robustly, given their rounding errors. Overwrites `values`.
 
-    Beside one extreme row all columns would look alike. A few such rows may be mistakes, and are
-    left out. Any others get small weights, under which they satisfy the same linear relations.
-    Incomplete rows are left out, if enough others remain.
+    A single extreme row would make all columns look perfectly correlated. The few most extreme rows
+    may be errors, and are dropped as outliers. Other extreme rows get small weights, which
+    preserves any linear relation. Rows with missing values are dropped if enough others remain.
     """
     is_complete = ~np.isnan(values).any(axis=0)
     enough = min(len(values) + _SPARE_ROWS, _SCREENING_ROWS)
@@ -90,12 +94,12 @@ def robust_features(values: Floats, errors: Floats) -> Features:
         values = values.compress(is_complete, axis=1)
     scales = _scale_by_medians(values)
     extents = np.maximum(values.max(axis=0), -values.min(axis=0))
-    extreme = np.flatnonzero(extents > _MOST_DEVIATIONS)
+    extreme = np.flatnonzero(extents > _MAX_DEVIATIONS)
     if len(extreme) and values.shape[1] > 1:
         outliers = extreme[np.argsort(-extents[extreme])[: 1 + len(extents) // _ROWS_PER_OUTLIER]]
         values = np.delete(values, outliers, axis=1)
         extents = np.delete(extents, outliers)
-    weights = _MOST_DEVIATIONS / np.maximum(extents, _MOST_DEVIATIONS)
+    weights = _MAX_DEVIATIONS / np.maximum(extents, _MAX_DEVIATIONS)
     values -= (values @ weights**2 / (weights @ weights))[:, np.newaxis]
     values *= weights
     lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
@@ -106,6 +110,7 @@ def robust_features(values: Floats, errors: Floats) -> Features:
 
 
 def _products(features: Floats, deadline: Deadline) -> Floats:
+    """Return the matrix of the columns' dot products, checking the deadline between blocks."""
     products = np.zeros((len(features), len(features)))
     for rows in row_blocks(features.shape[1], len(features)):
         deadline.check()
@@ -123,7 +128,7 @@ def _has_no_relation(correlations: Floats, tolerances: Floats) -> bool:
 
 
 def _rounded_relation(correlations: Floats, tolerances: Floats, members: Ints) -> Floats | None:
-    """Regress the last member on the others. Return the weights, if only rounding is left."""
+    """Regress the last member on the others. Return the weights if rounding explains the error."""
     among = correlations[np.ix_(members, members)]
     weights = np.append(-np.linalg.solve(among[:-1, :-1], among[:-1, -1]), 1.0)
     tolerance = min(weights**2 @ tolerances[members], MAX_ROUNDING)
@@ -131,7 +136,7 @@ def _rounded_relation(correlations: Floats, tolerances: Floats, members: Ints) -
 
 
 def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
-    """Run the Gram-Schmidt process, and set aside each column that those before it determine."""
+    """Find, by the Gram-Schmidt process, a relation for each column that earlier ones determine."""
     columns, tolerances = features
     if columns.shape[1] < len(columns) + _SPARE_ROWS_IF_ROUNDED:
         tolerances = np.zeros(len(columns))
@@ -152,7 +157,7 @@ def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
         weights = np.append(-loadings @ earlier, 1.0)
         left = covariances[column] - loadings @ loadings
         if left <= EXACT_FIT:
-            members = np.flatnonzero(np.abs(weights) > _SMALLEST_WEIGHT)
+            members = np.flatnonzero(np.abs(weights) > _MIN_WEIGHT)
             relations.append(dict(zip(members.tolist(), weights[members], strict=True)))
             continue
         if left <= MAX_ROUNDING and tolerances.any():
@@ -170,20 +175,21 @@ def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
     """Return the relations among the columns, shortest first. Some may follow from others."""
     columns, tolerances = features
     n_columns = len(columns)
-    room = columns.shape[1] - _SPARE_ROWS
-    if n_columns <= min(room, _MOST_AT_ONCE):
+    max_columns = columns.shape[1] - _SPARE_ROWS
+    if n_columns <= min(max_columns, _MAX_COLUMNS_AT_ONCE):
         return sorted(_relations_among(features, deadline), key=len)
-    n_close = min(_MOST_CLOSE, room // 2)
-    if n_close < 2:
+    n_neighbours = min(_MAX_NEIGHBOURS, max_columns // 2)
+    if n_neighbours < 2:
         return []
     sample = spaced_rows(columns, _SCREENING_ROWS).copy()
     normalise(sample)
-    # Chance alone puts four times `n_close` columns above this, so weaker ones need no sorting.
-    normal_score = NormalDist().inv_cdf(max(1 - 2 * n_close / n_columns, 0.5))
-    least = max(math.tanh(normal_score / math.sqrt(sample.shape[1])), _LEAST_CORRELATION)
+    # Even among independent columns, about 4 * n_neighbours exceed this correlation in absolute
+    # value, so weaker ones cannot be among the closest and need not be sorted.
+    normal_score = NormalDist().inv_cdf(max(1 - 2 * n_neighbours / n_columns, 0.5))
+    threshold = max(math.tanh(normal_score / math.sqrt(sample.shape[1])), _MIN_CORRELATION)
     relations = []
     seen = set()
-    for group in closest(sample, np.arange(n_columns), n_close, least):
+    for group in closest(sample, np.arange(n_columns), n_neighbours, threshold):
         deadline.check()
         if len(group) > 1 and group.tobytes() not in seen:
             seen.add(group.tobytes())
@@ -193,7 +199,7 @@ def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
 
 
 def determines(relation: Relation, columns: Floats, member: int) -> bool:
-    """Tell whether the other members give this one closely, and do not magnify their rounding."""
+    """Tell whether a relation predicts `member` closely, without magnifying rounding errors."""
     errors = np.array(list(relation.values())) @ columns[list(relation)]
     return bool(errors @ errors <= MAX_ROUNDING * relation[member] ** 2)
 
@@ -202,4 +208,4 @@ def eliminated(relation: Relation, column: int, by: Relation) -> Relation:
     """Return the combination of two relations in which `column` cancels."""
     factor = relation[column] / by[column]
     weights = {key: relation.get(key, 0.0) - factor * by.get(key, 0.0) for key in relation | by}
-    return {key: weight for key, weight in weights.items() if abs(weight) > 10 * _SMALLEST_WEIGHT}
+    return {key: weight for key, weight in weights.items() if abs(weight) > 10 * _MIN_WEIGHT}

@@ -1,4 +1,4 @@
-"""Which score to use."""
+"""The options that choose the score and its penalties."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from islands.settings import one_of, option, real
 SCORE_NAMES = {"mdl": "MDL", "bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 
 
+# The docstring is the heading of these options in `--help`.
 @dataclass(frozen=True)
 class Scoring:
     """score"""
@@ -16,20 +17,24 @@ class Scoring:
     score: str = option("mdl", one_of(*SCORE_NAMES), "NAME", "mdl, bic, aic, k2 or bdeu")
     ess: float = option(1.0, real(1e-6, 1e6), "X", "BDeu's equivalent sample size")
     arc_price: float | None = option(
-        None, real(0, 1e9), "X", "nats for each arc; default: ln(variables) for mdl, else 0"
+        None, real(0, 1e9), "X", "penalty per arc, in nats; default: ln(variables) for mdl, else 0"
     )
 
     @property
     def is_bayesian(self) -> bool:
-        """Such a score knows only states, and has no penalty that bounds a family."""
+        """Whether the score is K2 or BDeu, which need categorical data and have no penalty term."""
         return self.score in ("k2", "bdeu")
 
     @property
     def is_flexible(self) -> bool:
-        """Whether measurements may get logarithms, bounds and curves."""
+        """Whether continuous variables may get log transforms, bounds for outliers and splines."""
         return self.score == "mdl"
 
     def penalties(self, n_variables: int) -> Penalties:
-        usual = math.log(n_variables) if self.score == "mdl" else 0.0
-        per_arc = usual if self.arc_price is None else float(self.arc_price)
-        return Penalties(float(self.score == "aic"), (self.score in ("bic", "mdl")) / 2, per_arc)
+        """Return the score's penalty coefficients for a table with `n_variables`."""
+        default_per_arc = math.log(n_variables) if self.score == "mdl" else 0.0
+        return Penalties(
+            per_parameter=1.0 if self.score == "aic" else 0.0,
+            per_log_rows=0.5 if self.score in ("bic", "mdl") else 0.0,
+            per_arc=default_per_arc if self.arc_price is None else float(self.arc_price),
+        )

@@ -1,3 +1,5 @@
+"""The categorical scores, checked against worked examples and a plain reference implementation."""
+
 import math
 
 import numpy as np
@@ -16,9 +18,10 @@ SCORES = ["mdl", "bic", "aic", "k2", "bdeu"]
 
 
 def scorer_of(codes, arity, score, ess, n_bytes=1 << 25):
-    cells = DataMatrix(codes, np.zeros((0, codes.shape[1])), np.array(arity))
-    chosen = DiscreteScore(Scoring(score, ess), cells.arity, cells.n_rows)
-    return chosen.scorer(chosen.prepare(cells), n_bytes)
+    """Build the scorer of a table of state codes, of shape (variables, rows)."""
+    data = DataMatrix(codes, np.zeros((0, codes.shape[1])), np.array(arity))
+    chosen = DiscreteScore(Scoring(score, ess), data.arity, data.n_rows)
+    return chosen.scorer(chosen.prepare(data), n_bytes)
 
 
 def family_score(codes, arity, child, parents, score, ess=1.0):
@@ -28,7 +31,7 @@ def family_score(codes, arity, child, parents, score, ess=1.0):
 
 
 def skewed_table(rng, n_rows, arity):
-    """Rare states, unseen states and copied columns, which are what the short cuts act on."""
+    """Draw a table with rare states, unseen states and a near copy, to exercise the shortcuts."""
     codes = np.array([rng.choice(r, n_rows, p=rng.dirichlet([0.4] * r)) for r in arity])
     codes[1] = np.where(rng.random(n_rows) < 0.9, codes[0] % arity[1], codes[1])
     return codes
@@ -54,7 +57,8 @@ def test_families_and_their_extensions_match_the_reference(score, n_rows):
     rng = np.random.default_rng(n_rows)
     for _ in range(8 if n_rows < 10_000 else 1):
         arity = rng.choice([1, 2, 2, 3, 5, 40, 300] if n_rows < 10_000 else [2, 3], 8)
-        codes, ess = skewed_table(rng, n_rows, arity), rng.choice([0.1, 1, 50])
+        codes = skewed_table(rng, n_rows, arity)
+        ess = rng.choice([0.1, 1, 50])
         child, *parents = rng.permutation(8)[: rng.integers(1, 5)].tolist()
         scorer = scorer_of(codes, arity, score, ess, n_bytes=0)
         base, extended = extensions(scorer, child, np.array(parents, np.int32), 8)
@@ -71,13 +75,14 @@ def test_families_and_their_extensions_match_the_reference(score, n_rows):
 
 @pytest.mark.parametrize("score", SCORES)
 def test_more_configurations_than_an_integer_holds(score):
-    arity, parents = np.full(71, 2), list(range(1, 71))
+    arity = np.full(71, 2)
+    parents = list(range(1, 71))
     codes = np.random.default_rng(0).integers(2, size=(71, 20)).repeat(3, axis=1)
     expected = local_score(codes, arity, 0, parents, score)
     assert family_score(codes, arity, 0, parents, score) == pytest.approx(expected)
 
 
-def test_the_regret_is_near_the_exact_one_of_a_coin():
+def test_the_regret_is_near_the_exact_binomial_regret():
     exact = sum(math.comb(200, k) * (k / 200) ** k * (1 - k / 200) ** (200 - k) for k in range(201))
     assert regret(200, 2) == pytest.approx(math.log(exact), abs=0.16)
 
@@ -86,13 +91,12 @@ def test_the_regret_is_near_the_exact_one_of_a_coin():
 @pytest.mark.parametrize("arity", [[2, 3, 2, 2, 3], [3, 300, 200, 2, 2]])
 def test_a_family_leaves_out_the_rows_in_which_its_child_was_set(score, arity):
     rng = np.random.default_rng(0)
-    codes, experiments = skewed_table(rng, 603, arity), rng.integers(4, size=603, dtype=np.int32)
+    codes = skewed_table(rng, 603, arity)
+    experiments = rng.integers(4, size=603, dtype=np.int32)
     targets = np.array([(1, 0), (2, 1), (3, 0), (3, 4)])
-    cells = DataMatrix(codes, np.zeros((0, 603)), np.array(arity), experiments, targets)
-    scorer, kept = (
-        DiscreteScore(Scoring(score), cells.arity, 603).scorer_of(cells),
-        experiments % 2 == 0,
-    )
+    data = DataMatrix(codes, np.zeros((0, 603)), np.array(arity), experiments, targets)
+    scorer = DiscreteScore(Scoring(score), data.arity, 603).scorer_of(data)
+    kept = experiments % 2 == 0
     for parents in ([], [1], [1, 2]):
         base, extended = extensions(scorer, 0, np.array(parents, np.int32), 5)
         assert base == pytest.approx(local_score(codes[:, kept], arity, 0, parents, score))
@@ -100,6 +104,6 @@ def test_a_family_leaves_out_the_rows_in_which_its_child_was_set(score, arity):
         assert extended[3] == pytest.approx(wanted) or (extended[3] == -np.inf and wanted < base)
 
 
-def test_a_code_past_the_states_is_refused_at_the_edge():
+def test_a_state_code_equal_to_the_number_of_states_is_refused():
     with pytest.raises(ValueError, match="state code"):
         build_table(np.array([[0, 2]]), np.array([2]))
