@@ -2,8 +2,9 @@
 # jobs/relaunch.sh mpirun -n 8 python -m islands.run data.csv --out run/ --time-limit 72h
 # jobs/relaunch.sh mpirun -n 8 python -m islands bootstrap data.csv --replicates 1000
 #
-# Runs the command again after a crash or a stop, until it finishes or is refused. It gives up
-# after five attempts in a row that each last under a minute, since those reach no checkpoint.
+# Runs the command again after a crash or a stop, until it succeeds or reports bad input (exit
+# status 2). It gives up after five attempts in a row that each last under a minute, since those
+# reach no checkpoint. PAUSE sets the seconds between attempts.
 
 trap 'exit 75' INT TERM
 

@@ -2,8 +2,9 @@
 # sbatch jobs/slurm-seeds.sh runs/ data.csv --time-limit 12h
 # sbatch jobs/slurm-seeds.sh runs/ bootstrap data.csv --replicates 200
 #
-# One run for each seed, in runs/seed-N. Each requeues itself as slurm.sh does. Slurm runs a copy
-# of this file, so submit from the folder that holds jobs/, or set JOBS to where slurm.sh is.
+# Starts one run for each seed of a job array, in runs/seed-N. Each requeues itself as slurm.sh
+# does. Slurm runs a copy of this file, so submit from the folder that holds jobs/, or set JOBS to
+# the folder that holds slurm.sh.
 #SBATCH --job-name=islands-seeds
 #SBATCH --array=1-10
 #SBATCH --ntasks=16

@@ -15,11 +15,13 @@ JOBS = ROOT / "jobs"
 
 
 def fake(name, script):
+    """Write an executable shell script that stands in for the program `name`."""
     Path(write(name, f"#!/bin/bash\n{script}\n")).chmod(0o755)
 
 
 @pytest.fixture(autouse=True)
 def scheduled(tmp_path, monkeypatch):
+    """Set up the programs and environment variables that Slurm and PBS give a job."""
     for scheduler in ("scontrol", "qsub"):
         fake(scheduler, 'echo "$@"')
     fake("qstat", "exit 1")
@@ -41,7 +43,7 @@ def scheduled(tmp_path, monkeypatch):
     ("script", "again"),
     [("slurm-seeds.sh", "requeue 7_3"), ("pbs.sh", "jobs/pbs.sh")],
 )
-def test_they_go_on_only_with_an_unfinished_run(script, again, launcher, status):
+def test_scripts_resubmit_only_an_unfinished_run(script, again, launcher, status):
     fake("mpirun", launcher)
     done = execute(["bash", JOBS / script, "data.csv"])
     assert done.returncode == status
@@ -71,7 +73,7 @@ def test_slurms_warning_gets_past_a_launcher_that_it_would_kill(table):
         ("pbs.sh", "-n 1 python -m islands run --walltime 14100 a.csv --out o --time-limit 1h"),
     ],
 )
-def test_they_take_any_command(words, launched):
+def test_scripts_accept_any_command(words, launched):
     for program in ("mpirun", "python"):
         fake(program, 'echo "$*"')
     script, *arguments = words.split()
@@ -109,7 +111,7 @@ def test_any_argument_survives_pbs_submitting_the_job_again():
         assert job["arguments"] == ["bootstrap", "--walltime", "29040", *awkward]
 
 
-def test_so_does_a_backslash_before_a_comma_which_qsub_cannot_pass():
+def test_a_backslash_before_a_comma_survives_resubmission_under_pbs():
     for job in pbs_jobs(["-v", r"TABLE='a\,b.csv',OUT=run"], []):
         assert job["arguments"][3:] == [r"a\,b.csv", "--out", "run"]
 
@@ -145,7 +147,7 @@ def test_pbs_says_so_if_the_next_job_is_refused():
 @pytest.mark.parametrize(
     ("statuses", "n_attempts"), [("9 75 0", 3), ("2 0", 1), ("1 1 1 1 1 0", 5)]
 )
-def test_the_plain_loop_relaunches_within_reason(statuses, n_attempts):
+def test_relaunch_stops_on_success_bad_input_or_five_short_attempts(statuses, n_attempts):
     fake("job", f"statuses=({statuses}); echo >> log; exit ${{statuses[$(wc -l < log) - 1]}}")
     done = execute([ROOT / "jobs/relaunch.sh", "./job"], env=os.environ | {"PAUSE": "0"})
     assert len(Path("log").read_text()) == n_attempts
