@@ -1,4 +1,4 @@
-"""`islands COMMAND`, or `python -m islands COMMAND`."""
+"""The entry point for `islands COMMAND` and `python -m islands COMMAND`."""
 
 import sys
 
@@ -6,6 +6,7 @@ from islands.cli.dispatch import dispatch
 
 
 def main() -> int:
+    """Run the command that the first argument names, and return the exit status."""
     command, *arguments = sys.argv[1:] or ["--help"]
     return dispatch(command, arguments)
 

@@ -1,4 +1,4 @@
-"""What the user sees on the terminal or in a batch log."""
+"""Print messages, warnings and errors to the terminal or a batch log."""
 
 import os
 import re
@@ -13,13 +13,15 @@ from typing import Any, TextIO
 from islands.units import format_duration
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_HEARTBEAT_SECONDS = 5.0
+_NOTICE_INTERVAL_SECONDS = 5.0
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    """Print a line in which no column's name can steer the terminal.
+    """Print a line, to standard output by default.
 
-    A reader that has gone, such as `head` or a killed launcher, must not cost the run.
+    Control characters are escaped, so that a column's name cannot send commands to the terminal. If
+    the reader has gone, as after `| head` or a killed launcher, output is discarded and the run
+    continues.
     """
     stream = stream or sys.stdout
     text = _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
@@ -32,16 +34,21 @@ def say(text: str, stream: TextIO | None = None) -> None:
 
 
 def warn(text: str) -> None:
+    """Print a warning to standard error."""
     say(f"islands: warning: {text}", sys.stderr)
 
 
 def complain(text: str) -> None:
+    """Print an error message to standard error."""
     say(f"islands: error: {text}", sys.stderr)
 
 
 @contextmanager
 def handling_interrupts(handler: Any, instead_of: Any) -> Iterator[None]:
-    """Change what Ctrl-C does for a while, unless someone else has taken charge of it."""
+    """Use `handler` for Ctrl-C within the block, provided the current handler is `instead_of`.
+
+    A handler that the calling program installed is thus left alone.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) != instead_of:
         yield
@@ -54,15 +61,16 @@ def handling_interrupts(handler: Any, instead_of: Any) -> Iterator[None]:
 
 
 @contextmanager
-def heartbeat(activity: str, quiet: bool) -> Iterator[None]:
-    """Say every few seconds that a long step is still going on."""
-    started, done = time.monotonic(), threading.Event()
+def activity_notices(activity: str, quiet: bool) -> Iterator[None]:
+    """Print a notice every few seconds while the block runs, such as "still reading (5.0 s)"."""
+    started = time.monotonic()
+    done = threading.Event()
 
-    def beat() -> None:
-        while not done.wait(_HEARTBEAT_SECONDS) and not quiet:
+    def print_notices() -> None:
+        while not done.wait(_NOTICE_INTERVAL_SECONDS) and not quiet:
             say(f"  still {activity} ({format_duration(time.monotonic() - started)})")
 
-    threading.Thread(target=beat, daemon=True).start()
+    threading.Thread(target=print_notices, daemon=True).start()
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""The ways in which a command ends early without being at fault."""
+"""The expected errors and warnings, their exit statuses, and helpers that word them."""
 
 import difflib
 import importlib
@@ -17,11 +17,14 @@ EXIT_UNFINISHED = 75  # EX_TEMPFAIL: run the same command again
 
 
 class InputError(ValueError):
-    """Something that the user can put right. The message names the cause."""
+    """An error in the data, options or environment that the user can fix.
+
+    The message names the cause. A command prints it without a traceback, and exits with status 2.
+    """
 
 
 class AlreadyTold(InputError):
-    """A refusal that another process of the same launch puts into words."""
+    """An InputError whose message another process of the same launch prints."""
 
 
 class InputWarning(UserWarning):
@@ -48,7 +51,7 @@ def explained(action: str) -> Iterator[None]:
 
 
 def warn_caller(text: str) -> None:
-    """A Python warning that points at the line which called this package."""
+    """Issue an InputWarning that points at the user's line of code, outside this package."""
     package = str(Path(__file__).parent) + os.sep
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
     depth = len(list(takewhile(lambda file: file.startswith(package), files)))
@@ -56,13 +59,17 @@ def warn_caller(text: str) -> None:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown name: its nearest match, if any is near."""
+    """Return "; did you mean ...?" with the known name closest to `name`, or "" if none is."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.4)
     return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
 
 
 def import_extra(module: str, extra: str, package: str = "") -> ModuleType:
+    """Import an optional dependency, or raise an InputError that says how to install it.
+
+    `extra` is the extra of islands that provides it, and `package` its name for pip, if different.
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:

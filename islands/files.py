@@ -1,7 +1,7 @@
-"""Writing files whole or not at all, and never over what a user has made or changed.
+"""Write files atomically, and never overwrite one that the user has created or edited.
 
-Beside each text file lies a hidden stamp with the hash of what we wrote. A file that does not match
-its stamp is the user's.
+Beside each text file is a hidden *stamp* file with the hash of what islands wrote. A file that does
+not match its stamp belongs to the user, and is renamed instead of being replaced.
 """
 
 import csv
@@ -20,13 +20,17 @@ from typing import IO, Any
 from islands.console import handling_interrupts, warn
 from islands.errors import explained
 
-# What a spreadsheet would run. Labels such as `-1`, `+ve` or `@home` are left alone.
+# Text that a spreadsheet would run as a formula. Labels such as `-1` or `@home` do not match.
 _FORMULA = re.compile(r"'*(=.|[-+@].*[(|!])", re.DOTALL)
 
 
 @contextmanager
 def replacing(path: Path, keep_as: Path | None = None, durable: bool = True) -> Iterator[Path]:
-    """Yield a draft's path; once it is written and on the disk, it takes the place of `path`."""
+    """Yield a temporary path to write to, which replaces `path` atomically when the block ends.
+
+    If `keep_as` is given, the old file is moved there. With `durable`, the new file is flushed to
+    disk first, so that it survives a power failure. A failure to write raises an InputError.
+    """
     draft = path.with_name(f".draft.{path.name}")
     # Ctrl-C must not leave the draft behind.
     unwinding = handling_interrupts(signal.default_int_handler, instead_of=signal.SIG_DFL)
@@ -59,6 +63,7 @@ def _stamp(path: Path) -> Path:
 
 
 def is_stamped(path: Path) -> bool:
+    """Tell whether islands has written a file at this path, even if it was edited since."""
     return _stamp(path).exists()
 
 
@@ -83,13 +88,13 @@ def _hash_of(path: Path) -> str | None:
 
 
 def adopt(path: Path) -> None:
-    """Take the file, as it is now, for one that we wrote."""
+    """Stamp an existing file as written by islands, so that it may be replaced."""
     if found := _hash_of(path):
         _write_stamp(path, [found])
 
 
 def _set_aside(path: Path) -> None:
-    """Move a user's file to a free name beside it, with the same suffix."""
+    """Rename a user's file, as from `arcs.csv` to `arcs.kept.csv`, and warn about it."""
     if os.path.lexists(path) and not path.is_dir():
         marks = itertools.chain(["kept"], (f"kept-{n}" for n in itertools.count(2)))
         names = (path.with_stem(f"{path.stem}.{mark}") for mark in marks)
@@ -98,12 +103,14 @@ def _set_aside(path: Path) -> None:
 
 
 def write_text(path: Path, text: str, durable: bool = True) -> None:
+    """Write and stamp a UTF-8 file atomically. A user's file at that path is set aside first."""
     content = text.encode(errors="backslashreplace")
     new = hashlib.sha256(content).hexdigest()
     with replacing(path, durable=durable) as draft:
         draft.write_bytes(content)
         if (old := _hash_of(path)) and old in (new, *_stamped_hashes(path)):
-            _write_stamp(path, sorted({old, new}))  # a kill may leave either in place
+            # If the process is killed now, either version may remain, so stamp both.
+            _write_stamp(path, sorted({old, new}))
         else:
             _set_aside(path)
             _write_stamp(path, [new])
@@ -111,7 +118,7 @@ def write_text(path: Path, text: str, durable: bool = True) -> None:
 
 
 def remove(path: Path) -> None:
-    """Delete a file of ours that is out of date."""
+    """Delete an outdated file that islands wrote. If the user has edited it, set it aside."""
     with explained(f"remove {path}, which is out of date"):
         if _hash_of(path) in _stamped_hashes(path):
             path.unlink()
@@ -120,24 +127,27 @@ def remove(path: Path) -> None:
 
 
 def as_json(value: Any) -> str:
+    """Return a value as indented JSON text."""
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
 def write_json(path: Path, value: Any, durable: bool = True) -> None:
+    """Write a value as JSON, with the safeguards of `write_text`."""
     write_text(path, as_json(value), durable)
 
 
 def as_text_cell(text: str) -> str:
-    """Guard a formula with the apostrophe that makes spreadsheets show it as text."""
+    """Prefix an apostrophe to text that a spreadsheet would otherwise run as a formula."""
     return "'" + text if _FORMULA.match(text) else text
 
 
 def from_text_cell(cell: str) -> str:
+    """Remove the apostrophe that `as_text_cell` added, if it added one."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 class _UnixLines:
-    """A file in which each row that is written ends in a line feed alone."""
+    """Wraps a file so that rows written with CRLF endings get a line feed alone."""
 
     def __init__(self, file: IO[str]) -> None:
         self._file = file
@@ -147,12 +157,13 @@ class _UnixLines:
 
 
 def csv_writer(file: IO[str], delimiter: str = ",") -> Any:
-    """A `csv.writer` that quotes a cell with a line break of any kind."""
+    """Return a `csv.writer` with Unix line endings that quotes any line break within a cell."""
     # The csv module quotes a carriage return only if its own line ending has one.
     return csv.writer(_UnixLines(file), delimiter=delimiter, lineterminator="\r\n")
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return a table as CSV text that is safe to open in a spreadsheet."""
     text = io.StringIO()
     writer = csv_writer(text)
     for row in (header, *rows):
@@ -161,4 +172,5 @@ def as_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table as CSV, with the safeguards of `as_csv` and `write_text`."""
     write_text(path, as_csv(header, rows))

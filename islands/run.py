@@ -1,4 +1,4 @@
-"""The main job: `mpirun -n 64 python -m islands.run TABLE --out DIR`."""
+"""The entry point for learning: `mpirun -n 64 python -m islands.run TABLE --out DIR`."""
 
 import sys
 
@@ -6,6 +6,7 @@ from islands.cli.dispatch import dispatch
 
 
 def main() -> int:
+    """Run `islands run` with the command line's arguments, and return the exit status."""
     return dispatch("run", sys.argv[1:])
 
 

@@ -1,4 +1,4 @@
-"""State as a flat mapping from paths to arrays, which is how HDF5 holds it."""
+"""Represent saved state as a flat mapping from paths to arrays, as an HDF5 file stores it."""
 
 import json
 import zlib
@@ -11,25 +11,28 @@ State = dict[str, np.ndarray]
 
 
 def under(prefix: str, state: Mapping[str, np.ndarray]) -> State:
+    """Return the state with `prefix/` put before each path, to nest it in a larger state."""
     return {f"{prefix}/{name}": array for name, array in state.items()}
 
 
 def part(prefix: str, state: Mapping[str, np.ndarray]) -> State:
+    """Return the entries under `prefix/`, without that prefix. This is the inverse of `under`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): state[name] for name in state if name.startswith(start)}
 
 
 def as_bytes(value: Any) -> np.ndarray:
-    """JSON in a byte array, which HDF5 checksums, unlike its strings and attributes."""
+    """Encode a value as JSON in a byte array, since HDF5 checksums arrays but not strings."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
 def from_bytes(array: np.ndarray) -> Any:
+    """Decode a value that `as_bytes` encoded."""
     return json.loads(array.tobytes())
 
 
 class Deflated(NamedTuple):
-    """An array as HDF5's shuffle and deflate filters store it. The stream has a checksum."""
+    """An array compressed as by HDF5's shuffle and deflate filters. The stream has a checksum."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -40,10 +43,17 @@ Packed = Mapping[str, np.ndarray | Deflated]
 
 
 def deflated(state: State) -> Packed:
-    """Each rank packs its own state, so that rank 0 has only to write it."""
-    return {name: _deflate(a) if a.size and a.ndim else a for name, a in state.items()}
+    """Compress each array of a state, except scalars and empty arrays.
+
+    Every rank compresses its own state in parallel, so that rank 0 only has to write the bytes.
+    """
+    return {
+        name: _deflate(array) if array.size and array.ndim else array
+        for name, array in state.items()
+    }
 
 
 def _deflate(array: np.ndarray) -> Deflated:
+    # HDF5's shuffle filter stores the first byte of every element, then the second, and so on.
     planes = np.ascontiguousarray(array).view(np.uint8).reshape(-1, array.itemsize).T
     return Deflated(array.shape, array.dtype, zlib.compress(planes.tobytes(), level=1))

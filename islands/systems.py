@@ -1,4 +1,4 @@
-"""The operating systems on which islands runs."""
+"""Check that islands supports this operating system."""
 
 import sys
 
@@ -6,6 +6,6 @@ from islands.errors import InputError
 
 
 def refuse_windows() -> None:
-    """Before anything is imported that needs POSIX's signals, locks or limits."""
+    """Raise an InputError on Windows. Call this before importing modules that need POSIX."""
     if sys.platform == "win32":
         raise InputError("islands does not run on Windows itself; install it under WSL")

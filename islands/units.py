@@ -1,4 +1,4 @@
-"""Durations and sizes as people write them."""
+"""Parse and format durations, sizes, counts and lists for options and messages."""
 
 import re
 
@@ -7,9 +7,13 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 
 
 def parse_duration(value: str | float) -> float:
-    """Seconds from `20`, `20s`, `90m`, `1h30m`, or Slurm's `MM:SS`, `HH:MM:SS`, `D-HH:MM:SS`."""
+    """Parse a positive duration, and return it in seconds.
+
+    The forms are `20`, `20s`, `90m` and `1h30m`, and Slurm's `MM:SS`, `HH:MM:SS` and `D-HH:MM:SS`.
+    """
     text = format(value, "f") if isinstance(value, float) else str(value).strip().lower()
-    text += "s" * bool(re.fullmatch(_NUMBER, text))
+    if re.fullmatch(_NUMBER, text):
+        text += "s"
     part = rf"({_NUMBER}) ?(sec|min|[smhd]) ?"
     seconds = 0.0
     if clock := re.fullmatch(r"(?:(?:(\d+)-)?(\d+):)?(\d+):([0-5]\d)", text):
@@ -23,7 +27,7 @@ def parse_duration(value: str | float) -> float:
 
 
 def parse_megabytes(value: str | float) -> float:
-    """Megabytes (2^20 bytes) from `200`, `200M`, `200MB` or `1.5G`."""
+    """Parse a size such as `200`, `200M`, `200MB` or `1.5G`, into megabytes of 2^20 bytes."""
     size = re.fullmatch(rf"({_NUMBER}) ?(?:([kmgt])i?b?)?", str(value).strip().lower())
     if not size or float(size[1]) == 0:
         raise ValueError("a positive size such as 200M or 2G")
@@ -31,15 +35,18 @@ def parse_megabytes(value: str | float) -> float:
 
 
 def format_duration(seconds: float) -> str:
+    """Format a duration in seconds, minutes or hours, whichever is easiest to read."""
     if seconds < 100:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with a noun in the singular or plural, such as "1,024 ranks"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(items: list[str], most: int = 8) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+def some(items: list[str], max_items: int = 8) -> str:
+    """Join the first `max_items` items with commas, and say how many more there are."""
+    rest = f" and {len(items) - max_items:,} more" if len(items) > max_items else ""
+    return ", ".join(items[:max_items]) + rest

@@ -1,4 +1,4 @@
-"""Throw-away hosts for MPICH: network namespaces on a switch of their own, which talk over TCP."""
+"""Simulated hosts for MPICH: network namespaces that talk over TCP through a private bridge."""
 
 import os
 import signal
@@ -19,9 +19,13 @@ def _ip(words):
 
 
 class Hosts:
+    """A context manager that creates hosts numbered from 1, and removes them afterwards."""
+
     def __init__(self, n_hosts, folder):
-        self._numbers, self._folder = range(1, n_hosts + 1), folder
-        self._prefix, self._made = f"islands-{os.getpid()}", []
+        self._numbers = range(1, n_hosts + 1)
+        self._folder = folder
+        self._prefix = f"islands-{os.getpid()}"
+        self._made = []
         self._shell = folder / "remote-shell"
 
     def __enter__(self):
@@ -61,12 +65,13 @@ exec ip netns exec {self._prefix}-$number unshare --uts --ipc --mount bash -ec "
         subprocess.run([self._shell, "1", "true"], check=True, capture_output=True)
 
     def set_environment(self, number, **variables):
+        """Set the environment variables of the processes on one host."""
         variables |= {"FI_PROVIDER": "tcp", "UCX_TLS": "tcp,self"}
         lines = (f"export {name}={value}\n" for name, value in variables.items())
         Path(self._folder, f"env{number}").write_text("".join(lines))
 
     def python_command(self, *arguments):
-        """One rank on each host."""
+        """Return the command that runs Python with one rank on each host."""
         addresses = [f"{_SUBNET}.{number}" for number in self._numbers]
         launcher = [MPIRUN, "-launcher", "rsh", "-launcher-exec", self._shell, "-iface", "eth0"]
         ranks = ["-hosts", ",".join(addresses), "-n", len(addresses)]
@@ -74,6 +79,7 @@ exec ip netns exec {self._prefix}-$number unshare --uts --ipc --mount bash -ec "
         return list(map(str, words))
 
     def cut_off(self, number):
+        """Take down a host's network link, as if its cable were pulled."""
         _ip(f"-n {self._prefix}-switch link set to{number} down")
 
     def __exit__(self, *_):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arrays import Ints
-from islands.console import heartbeat, warn
+from islands.console import activity_notices, warn
 from islands.errors import InputError
 from islands.files import write_json, write_text
 from islands.runs.folder import RunFolder
@@ -40,7 +40,7 @@ class RunJournal:
         self._next_status = 0.0
 
     def open(self, other_ranks: OtherRanks) -> Record:
-        with heartbeat("reading", self.quiet):
+        with activity_notices("reading", self.quiet):
             self.record = record = open_record(self.request, self.folder, other_ranks)
         problem, progress = record.problem, record.progress
         if progress.status == FINISHED:

@@ -1,4 +1,4 @@
-"""Progress: a bar on a terminal, and plain lines in a log."""
+"""Show progress, as a bar on a terminal or as occasional lines in a log file."""
 
 import os
 import sys
@@ -11,16 +11,20 @@ from typing import Any
 from islands.console import say
 from islands.runtime.launcher import is_launched
 
-_FIRST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 2.0, 60.0
+# Lines in a log are a tenth of the elapsed time apart, within these bounds.
+_MIN_GAP_SECONDS = 2.0
+_MAX_GAP_SECONDS = 60.0
 
 
 def _terminal_width() -> int | None:
-    """The width of the terminal on which output ends up, if it is one.
+    """Return the width of the terminal that shows the output, or None if it goes elsewhere.
 
-    A launcher puts a pipe or a terminal of its own in between, so there the output that counts is
-    that of the launcher: the last of this process's ancestors to have a launcher's name.
+    A launcher such as `mpirun` connects its ranks to a pipe or pseudo-terminal of its own. Under
+    one, this therefore examines the launcher's output. The launcher is the most distant ancestor of
+    this process that has a launcher's name.
     """
-    output, process = Path(os.devnull), os.getppid()
+    output = Path(os.devnull)
+    process = os.getppid()
     with suppress(OSError, ValueError):
         if not is_launched():
             return os.get_terminal_size(sys.stdout.fileno()).columns or None
@@ -37,18 +41,23 @@ def _terminal_width() -> int | None:
 
 
 class Display:
+    """Prints a job's messages and progress, unless `quiet` is set."""
+
     def __init__(self, quiet: bool) -> None:
-        self._quiet, self._width = quiet, _terminal_width()
+        self._quiet = quiet
+        self._width = _terminal_width()
         self._bar: Any = None
         self._started = time.monotonic()
-        self._next_line = self._started + _FIRST_GAP_SECONDS
+        self._next_line = self._started + _MIN_GAP_SECONDS
 
     def say(self, text: str) -> None:
+        """Print a line, after removing the progress bar."""
         self.close()
         if not self._quiet:
             say(text)
 
     def update(self, text: str, share_done: float | None) -> None:
+        """Show the current progress. `share_done` is from 0 to 1, or None if unknown."""
         now = time.monotonic()
         if self._quiet:
             return
@@ -56,21 +65,20 @@ class Display:
             self._draw(text, share_done, self._width)
         elif now >= self._next_line:
             say(text if share_done is None else f"{min(share_done, 1):4.0%}  {text}")
-            gap = min(max((now - self._started) / 10, _FIRST_GAP_SECONDS), _LONGEST_GAP_SECONDS)
+            gap = min(max((now - self._started) / 10, _MIN_GAP_SECONDS), _MAX_GAP_SECONDS)
             self._next_line = now + gap
 
     def _draw(self, text: str, share_done: float | None, width: int) -> None:
         if self._bar is None:
             from tqdm import tqdm
 
-            tqdm.set_lock(
-                threading.RLock()
-            )  # its default lock is a semaphore that a kill would leak
-            form = "{desc}" if share_done is None else "{percentage:3.0f}% |{bar}| {desc}"
+            # The default lock is a semaphore, which would leak if the process were killed.
+            tqdm.set_lock(threading.RLock())
+            bar_format = "{desc}" if share_done is None else "{percentage:3.0f}% |{bar}| {desc}"
             self._bar = tqdm(
                 total=1,
                 desc=text,
-                bar_format=form,
+                bar_format=bar_format,
                 ncols=width - 1,
                 file=sys.stdout,
                 leave=False,
@@ -81,6 +89,7 @@ class Display:
         self._bar.update(0)
 
     def close(self) -> None:
+        """Remove the progress bar, if one is shown."""
         if self._bar is not None:
             self._bar.close()
             self._bar = None

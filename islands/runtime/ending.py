@@ -1,4 +1,7 @@
-"""End a job whose ranks cannot leave together. Nothing here is slow to import."""
+"""Abort a job after a fault that prevents its ranks from finishing together.
+
+This module is imported before signal handlers are installed, so it must be quick to import.
+"""
 
 import math
 import os
@@ -21,73 +24,84 @@ from islands.runtime.watchdog import Silence
 if TYPE_CHECKING:
     from islands.runtime.world import World
 
-_GOES_ON = "the same command goes on from the last checkpoint"
-_SECONDS_FOR_AN_ATTEMPT = 3.0
+_HOW_TO_RESUME = "the same command goes on from the last checkpoint"
+_ATTEMPT_TIMEOUT_SECONDS = 3.0
 
-_ending = threading.Lock()  # never released, so that only one thread speaks
+_ending = threading.Lock()  # never released, so that only one thread reports a fault
 
 
 def tell_stop(stop: StoppedEarly) -> None:
+    """Tell the user that the job stopped before it had anything to save."""
     say(f"Stopped, unfinished, before the search began: {stop}.", sys.stderr)
 
 
-def _tell_breakdown(cause: str, stopper: Stopper) -> int:
+def _report_communication_failure(cause: str, stopper: Stopper) -> int:
+    """Report a silent rank or a network error, and return the exit status.
+
+    The status asks for another job, unless too many jobs in a row have failed in this way.
+    """
     try:
         if stopper.retry_limit:
             stopper.retry_limit.note_broken(cause)
     except InputError as error:
         complain(str(error))
         return EXIT_BAD_INPUT
-    complain(f"{cause}; {_GOES_ON}")
+    complain(f"{cause}; {_HOW_TO_RESUME}")
     return EXIT_UNFINISHED
 
 
-def _tell(fault: BaseException, rank: int, world: "World | None", stopper: Stopper) -> int:
-    """Returns the exit status."""
+def _report_fault(fault: BaseException, rank: int, world: "World | None", stopper: Stopper) -> int:
+    """Print the message that suits a fault, and return the job's exit status."""
     if isinstance(fault, StoppedEarly):
         tell_stop(fault)
         return EXIT_UNFINISHED
     if isinstance(fault, Silence):
-        return _tell_breakdown(str(fault), stopper)
+        return _report_communication_failure(str(fault), stopper)
     if is_shortage(fault):
         complain(describe_shortage(fault, rank if world and world.size > 1 else None))
         return EXIT_BAD_INPUT
     if world and world.is_transport_error(fault):
         text = " ".join(str(fault).split())
-        return _tell_breakdown(f"MPI reported an error on rank {rank} ({text})", stopper)
+        return _report_communication_failure(
+            f"MPI reported an error on rank {rank} ({text})", stopper
+        )
     traceback.print_exception(fault)
-    complain(f"rank {rank} failed; {_GOES_ON}")
+    complain(f"rank {rank} failed; {_HOW_TO_RESUME}")
     return 1
 
 
 def _attempt(action: Callable[[], None]) -> None:
-    """Behind a dead link, MPI and the file system can both block for ever."""
+    """Run `action` with a timeout, since a dead link can block MPI and file access for ever."""
     thread = threading.Thread(target=action, daemon=True)
     try:
         thread.start()
     except RuntimeError:  # there is no memory for its stack
         action()
     else:
-        thread.join(_SECONDS_FOR_AN_ATTEMPT)
+        thread.join(_ATTEMPT_TIMEOUT_SECONDS)
 
 
 def abandon(world: "World | None", stopper: Stopper, fault: BaseException) -> NoReturn:
-    """Say why, and end every rank. Any thread may call it; `world` is None until MPI is up."""
+    """Report a fault and end every rank of the job.
+
+    Any thread may call this. `world` is None if MPI has not started yet.
+    """
     _ending.acquire()
     rank = world.rank if world else launched_rank()
     status = EXIT_UNFINISHED if isinstance(fault, Silence) else 1
 
-    def tell() -> None:
+    def report() -> None:
         nonlocal status
-        status = _tell(fault, rank, world, stopper)
+        status = _report_fault(fault, rank, world, stopper)
         tell_status(status)
 
     try:
-        # A fault that strikes all ranks is told by the first, whose abort silences the rest.
+        # Higher ranks wait longer. A fault on all ranks is then reported once, by the lowest,
+        # whose abort ends the others before they print.
         time.sleep(math.log2(1 + rank) / 2)
-        _attempt(tell)
+        _attempt(report)
         if world and world.size > 1:
-            time.sleep(0.1)  # a launcher drops the output that it has not yet passed on
+            time.sleep(0.1)  # An abort discards output that the launcher has not forwarded yet.
             _attempt(partial(world.abort, status))
     finally:
         os._exit(status)

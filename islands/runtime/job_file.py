@@ -1,7 +1,8 @@
-"""The file, named by ISLANDS_JOB_FILE, through which a job script and its ranks talk.
+"""Communicate with the job script through the file that ISLANDS_JOB_FILE names.
 
-Launchers cannot be relied on between them: some die of the signal that asks for a stop, and some
-hide the ranks' exit status behind that of a rank which they have killed.
+The script writes the line `stop` to request a stop, and the job appends `exit N` with its exit
+status. The launcher cannot be trusted with either: some launchers die of the signal that requests a
+stop, and some report the status of a rank that they killed instead of the job's own.
 """
 
 import os
@@ -23,18 +24,22 @@ def _asks_to_stop(path: Path) -> bool:
 
 
 def when_asked_to_stop(action: Callable[[], None]) -> None:
-    """A thread looks, so that a slow file server holds up nothing else."""
+    """Call `action` once the job script requests a stop.
 
-    def look(path: Path) -> None:
+    The file is polled by a thread, so that a slow file server delays nothing else.
+    """
+
+    def poll(path: Path) -> None:
         while not _asks_to_stop(path):
-            # Rank 0 is enough to stop a search, and a thousand ranks would burden the server.
+            # Rank 0 alone can stop a search, so the others poll rarely, to spare the file server.
             time.sleep(4 if launched_rank() else 0.25)
         action()
 
     if name := os.environ.get(_VARIABLE):
-        threading.Thread(target=look, args=[Path(name)], daemon=True).start()
+        threading.Thread(target=poll, args=[Path(name)], daemon=True).start()
 
 
 def tell_status(status: int) -> None:
+    """Append the exit status to the job file, if there is one and it can be written."""
     with suppress(OSError), Path(os.environ.get(_VARIABLE) or os.devnull).open("a") as file:
         file.write(f"exit {status}\n")

@@ -1,4 +1,4 @@
-"""Find the ranks that a launcher has started with this one, and check that they belong together."""
+"""Start MPI, and check that the launched processes form one job with one command."""
 
 import ctypes
 import shlex
@@ -19,12 +19,16 @@ _NO_LIBRARY = (
 
 
 def _library_of(mpi: Any) -> ctypes.CDLL:
-    """To start and end MPI, mpi4py waits for all ranks with the GIL held. ctypes lets it go."""
+    """Return a ctypes handle through which MPI's C functions can be called.
+
+    mpi4py holds the GIL while it waits for all ranks to start or end MPI, which would block the
+    watchdog's thread. ctypes releases it.
+    """
     return ctypes.CDLL(mpi.__file__)
 
 
 def _start_mpi(watchdog: Watchdog) -> Any:
-    """The MPI module, or None if there is no library."""
+    """Initialise MPI and return mpi4py's `MPI` module, or None if no library can be loaded."""
     import mpi4py
 
     mpi4py.rc.initialize = False
@@ -42,20 +46,25 @@ def _start_mpi(watchdog: Watchdog) -> Any:
 
 
 def end_mpi(watchdog: Watchdog) -> None:
+    """Finalise MPI if it is running, while the watchdog limits the wait for other ranks."""
     if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.Is_initialized() and not mpi.Is_finalized():
         watchdog.expect_all("MPI was ending")
         _library_of(mpi).MPI_Finalize()
     watchdog.expect({})
 
 
-def _unjoined(refusal: str, watchdog: Watchdog) -> World:
+def _run_alone_or_refuse(refusal: str, watchdog: Watchdog) -> World:
+    """Handle processes that cannot form one job, for the reason given in `refusal`.
+
+    The tasks of an `srun` may be independent runs, so they continue. Any others are refused.
+    """
     end_mpi(watchdog)
     if is_task_of_srun():
         return LoneTask(refusal)
     raise AlreadyTold if launched_rank() else InputError(refusal)
 
 
-def _mismatch(size: int, mpi: Any) -> str:
+def _describe_launcher_mismatch(size: int, mpi: Any) -> str:
     library = " ".join(mpi.Get_library_version().split()[:3]).rstrip(",")
     return (
         f"the launcher started {size} processes, but each is rank 0 of 1: it does not match "
@@ -64,35 +73,40 @@ def _mismatch(size: int, mpi: Any) -> str:
     )
 
 
-def _disagreement(commands: list[str]) -> tuple[str, bool]:
-    """How the ranks' commands differ, if they do, and whether each rank has one of its own."""
+def _compare_commands(commands: list[str]) -> tuple[str, bool]:
+    """Return a message if the ranks' commands differ or else "", and whether no two match."""
     for rank, command in enumerate(commands):
         if command != commands[0]:
-            return (
+            message = (
                 f"the ranks were started with different arguments: rank 0 with {commands[0]}, and "
                 f"rank {rank} with {command}. Give all the same ones; for independent runs, start "
                 "each by itself, with its own --out"
-            ), len(set(commands)) == len(commands)
+            )
+            return message, len(set(commands)) == len(commands)
     return "", False
 
 
 def join(arguments: list[str], watchdog: Watchdog) -> World:
-    """The job's ranks. A process that runs alone needs no MPI library."""
+    """Return the world of this job's ranks. A process that runs alone needs no MPI library.
+
+    Raises an InputError if the launcher does not match the MPI library, or if the ranks differ in
+    their `arguments` or their version of islands.
+    """
     if (size := launched_size()) == 1:
         return World()
     if not (mpi := _start_mpi(watchdog)):
-        return _unjoined(_NO_LIBRARY, watchdog)
+        return _run_alone_or_refuse(_NO_LIBRARY, watchdog)
     if size and mpi.COMM_WORLD.size == 1:
-        return _unjoined(_mismatch(size, mpi), watchdog)
+        return _run_alone_or_refuse(_describe_launcher_mismatch(size, mpi), watchdog)
     from islands.runtime.mpi_world import MpiWorld
 
     world = MpiWorld(mpi.COMM_WORLD)
     commands = list(world.collect(f"`{shlex.join(arguments)}` (islands {__version__})"))
-    refusal, all_differ = world.broadcast(_disagreement(commands))
+    refusal, all_differ = world.broadcast(_compare_commands(commands))
     if not refusal:
         world.keep_watch(watchdog)
         return world
     world.close()
     if all_differ:
-        return _unjoined(refusal, watchdog)
+        return _run_alone_or_refuse(refusal, watchdog)
     raise AlreadyTold if world.rank else InputError(refusal)

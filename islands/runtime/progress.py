@@ -1,20 +1,28 @@
-"""How far a run has come. Every rank keeps a copy, and they agree but for the clock."""
+"""The status of a run and how far it has come."""
 
 from dataclasses import dataclass
 
-RUNNING, STOPPED, FINISHED = "running", "stopped", "finished"
+RUNNING = "running"
+STOPPED = "stopped"
+FINISHED = "finished"
 OUT_OF_TIME = "the time limit is reached"
 
 
 @dataclass
 class Progress:
+    """A run's position, which is saved in each checkpoint.
+
+    Every rank keeps a copy, and the copies agree in everything except `seconds`.
+    """
+
     status: str = RUNNING
-    reason: str = ""
-    task: str = ""  # the one in hand, whose state the checkpoint has for each of `ranks`
-    ranks: int = 0
-    seconds: float = 0.0
+    reason: str = ""  # why the run stopped or finished
+    task: str = ""  # the name of the current task, whose state the checkpoint holds
+    ranks: int = 0  # the number of ranks that saved that state
+    seconds: float = 0.0  # the time used, across all jobs
     epoch: int = 0
-    # The last gain that was large enough to count against stopping.
+    # The score, epoch and number of descents at the last substantial improvement. A run without a
+    # budget ends when that lies far enough in the past.
     gain_score: float | None = None
     gain_epoch: int = 0
     gain_descents: float = 0.0

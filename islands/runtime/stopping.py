@@ -1,4 +1,8 @@
-"""Why a job may have to leave before its run is finished. Nothing here is slow to import."""
+"""Decide when a job must stop before its run is finished.
+
+The causes are a signal, the end of the walltime, a request from the job script and the death of the
+launcher. This module installs the signal handlers, so it must be quick to import.
+"""
 
 import os
 import signal
@@ -16,19 +20,25 @@ from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.watchdog import Silence, raise_if_silent
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
-WALLTIME, ORPHANED, ASKED = 101, 102, 103  # causes other than a signal's number
+# A cause for stopping is a signal's number or one of these codes. Zero means no cause.
+WALLTIME = 101
+ORPHANED = 102
+ASKED = 103
 
-_GRACE_SECONDS = 3.0  # for preparation to reach a state that is worth saving
-_INTERRUPT_GRACE_SECONDS, _INTERRUPT_DEADLINE_SECONDS = 0.5, 1.3
-_EXIT_SECONDS = 0.7
-_URGENT_SECONDS = 20.0  # before the end of the walltime
+# After a stop request, preparation may go on this long, in case it reaches a state worth saving.
+_GRACE_SECONDS = 3.0
+_INTERRUPT_GRACE_SECONDS = 0.5  # the same, after Ctrl-C
+_INTERRUPT_DEADLINE_SECONDS = 1.3  # after Ctrl-C, a job still preparing is then ended by force
+_EXIT_SECONDS = 0.7  # reserved at the end of the walltime for the process to exit
+_URGENT_SECONDS = 20.0  # this close to the end of the walltime, silent ranks get less patience
 
 
 class OutOfWalltime(StoppedEarly):
-    """The job's time was up before it had anything new to save, as the next job's may be."""
+    """The job's time ran out before it had anything to save, which may happen to the next too."""
 
 
 def describe_cause(cause: int) -> str:
+    """Return the words for a cause of stopping, as messages and `summary.json` give it."""
     others = {
         WALLTIME: "the walltime is nearly spent",
         ORPHANED: "the launcher has gone",
@@ -38,31 +48,42 @@ def describe_cause(cause: int) -> str:
 
 
 class Stopper:
+    """Collects one rank's stop requests, and tells the driver when to begin stopping.
+
+    `started` is the `time.monotonic()` from which the walltime is counted.
+    """
+
     def __init__(self, started: float) -> None:
         self.walltime: float | None = None
-        self.is_preparing = True  # so there is nothing to save
-        self.retry_limit: RetryLimit | None = None  # once the run's folder is known
+        self.is_preparing = True  # Until the first task starts, there is nothing to save.
+        self.retry_limit: RetryLimit | None = None  # set once the run's folder is known
         self._started = started
-        self._request, self._requested_at = 0, 0.0
+        self._request = 0
+        self._requested_at = 0.0
         self._launcher = os.getppid() if is_launched() else None
-        self._replaced: dict[int, Any] = {}
+        self._previous_handlers: dict[int, Any] = {}
 
     def listen(self, *signals: int) -> None:
-        """Take note of these signals from now on, instead of dying of them."""
+        """Treat these signals as stop requests from now on. This works only in the main thread."""
         if threading.current_thread() is threading.main_thread():
-            self._replaced = {number: signal.signal(number, self._note) for number in signals}
+            self._previous_handlers = {
+                number: signal.signal(number, self._request_stop) for number in signals
+            }
 
     def listen_to_job_script(self) -> None:
-        job_file.when_asked_to_stop(lambda: self._note(ASKED))
+        """Treat the line `stop` in the job script's file as a stop request."""
+        job_file.when_asked_to_stop(lambda: self._request_stop(ASKED))
 
     def stop_listening(self) -> None:
-        for number, handler in self._replaced.items():
+        """Restore the signal handlers that `listen` replaced."""
+        for number, handler in self._previous_handlers.items():
             signal.signal(number, handler)
 
     def enforce_interrupts(self, end: Callable[[StoppedEarly], None]) -> None:
-        """Hear signals during long calls into C too, which put off Python's handlers.
+        """Receive signals in a thread, since Python delays its handlers during long calls into C.
 
-        After Ctrl-C, a job that is slow to leave and has nothing to save is ended by `end`.
+        If the job is still preparing shortly after Ctrl-C, it has nothing to save, and the thread
+        calls `end`.
         """
         reading, writing = os.pipe()
         os.set_blocking(writing, False)
@@ -70,21 +91,26 @@ class Stopper:
 
         def listen() -> None:
             while (number := os.read(reading, 1)[0]) != signal.SIGINT:
-                if number in self._replaced:
-                    self._note(number)
-            self._note(number)
+                if number in self._previous_handlers:
+                    self._request_stop(number)
+            self._request_stop(number)
             time.sleep(_INTERRUPT_DEADLINE_SECONDS)
             if self.is_preparing:
                 end(StoppedEarly(describe_cause(number)))
 
         threading.Thread(target=listen, daemon=True).start()
 
-    def _note(self, cause: int, _frame: Any = None) -> None:
+    def _request_stop(self, cause: int, _frame: Any = None) -> None:
+        """Record a stop request, unless there is an earlier one."""
         if not self._request:
-            self._request, self._requested_at = cause, time.monotonic()
+            self._request = cause
+            self._requested_at = time.monotonic()
 
     def cause(self, seconds_to_stop: float = 0.0) -> int:
-        """Why to begin stopping now, given how long stopping takes; 0 to go on."""
+        """Return the cause for stopping now, or 0 if the job may continue.
+
+        `seconds_to_stop` is how long an orderly stop takes, and must fit within the walltime.
+        """
         if self._request:
             return self._request
         # Open MPI's ranks outlive a killed mpirun, and would keep the folder locked.
@@ -94,10 +120,11 @@ class Stopper:
         return WALLTIME if self.walltime is not None and needed >= self.walltime else 0
 
     def is_urgent(self) -> bool:
-        """Whether there is no time left to wait for a silent rank."""
+        """Tell whether the job must stop so soon that it cannot wait long for a silent rank."""
         return bool(self.cause(_URGENT_SECONDS))
 
     def _interrupt_if_overdue(self, activity: str) -> None:
+        """Raise StoppedEarly if the job must stop and its grace period is over."""
         raise_if_silent()
         cause = self.cause()
         grace = _INTERRUPT_GRACE_SECONDS if cause == signal.SIGINT else _GRACE_SECONDS
@@ -108,9 +135,14 @@ class Stopper:
 
     @contextmanager
     def interruptible(self, activity: str) -> Iterator[None]:
-        """Abandon a long step of preparation, such as reading the table, when told to stop."""
-        if not self._replaced or signal.getitimer(signal.ITIMER_REAL)[0]:
-            yield  # not the main thread, or the caller has a timer of its own
+        """Let a stop request interrupt a long step of preparation, such as reading the table.
+
+        A timer checks four times a second, and raises StoppedEarly inside the block. `activity`
+        completes the message, as in "got SIGTERM while reading".
+        """
+        if not self._previous_handlers or signal.getitimer(signal.ITIMER_REAL)[0]:
+            # No alarm can be set outside the main thread, or if the caller has a timer running.
+            yield
             return
         report = sys.unraisablehook
 

@@ -1,4 +1,7 @@
-"""The ranks of a job. `World` is a job of one rank, which needs no MPI; `MpiWorld` extends it."""
+"""The operations that a job performs across its ranks.
+
+`World` implements them for a single process, which needs no MPI. `MpiWorld` extends it to several.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -11,31 +14,41 @@ from islands.team import Team, Value
 
 
 class Outcome(NamedTuple):
-    """A result or an expected error, as it travels between ranks."""
+    """The result of an action or its expected error, in a form that can be sent between ranks."""
 
     value: Any
     error: BaseException | None
 
     @classmethod
     def of(cls, action: Callable[[], Any]) -> "Outcome":
+        """Run `action`, and capture its result or its expected error. Other errors propagate."""
         try:
             return cls(action(), None)
         except (InputError, StoppedEarly, SystemExit) as error:
             return cls(None, error)
 
     def unwrap(self) -> Any:
+        """Return the result, or raise the error."""
         if self.error:
             raise self.error
         return self.value
 
 
 class World(Team):
+    """The ranks of a job. It adds to `Team` what the driver needs and a search does not.
+
+    Every rank must call each operation that communicates, and in the same order.
+    """
+
     def collect(self, value: Value) -> Iterator[Value]:
-        """On rank 0, each rank's value in turn, so that only one need be held. Exhaust it."""
+        """Yield each rank's value in turn on rank 0, and nothing on the other ranks.
+
+        Rank 0 thus holds only one value at a time. Every rank must exhaust the iterator.
+        """
         yield value
 
     def deal(self, values: Iterable[Value]) -> Value:
-        """Hand each rank its own of the values that rank 0 has."""
+        """Scatter `values`, one for each rank, and return this rank's. Only rank 0 reads them."""
         return next(iter(values))
 
     def on_root(self, action: Callable[[], Value]) -> Value:
@@ -50,17 +63,17 @@ class World(Team):
         return Outcome(outcome.value, self.broadcast(errors[0] if errors else None)).unwrap()
 
     def keep_watch(self, watchdog: Watchdog) -> None:
-        """From now on, give signs of life and await the others'."""
+        """Start to send heartbeats, and have `watchdog` watch for those of other ranks."""
 
     def sole_job_in(self, folder: Path) -> AbstractContextManager[None]:
-        """Refuse a folder that processes outside this world were launched to write as well."""
+        """Return a context that refuses a folder which another task of this launch also uses."""
         return nullcontext()
 
     def close(self) -> None:
         """Wait until all ranks are done, so that none is killed while it is writing."""
 
     def is_transport_error(self, fault: BaseException) -> bool:
-        """Whether MPI failed to carry a valid message, so that another job may succeed."""
+        """Tell whether MPI failed to deliver a valid message, so that another job may succeed."""
         return False
 
     def abort(self, status: int) -> None:

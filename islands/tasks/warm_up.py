@@ -9,7 +9,7 @@ import numpy as np
 
 from bncore.compile_cache import folder, load_or_compile
 from bncore.graphs.constraints import no_constraints
-from islands.console import heartbeat, say
+from islands.console import activity_notices, say
 from islands.errors import explained
 from islands.imputation.completion import complete_from
 from islands.optimisers.settings import Evolution
@@ -83,4 +83,4 @@ class Compiler:
         if self._process_name and not self._has_spoken:
             say(f"{self._process_name} is compiling for this processor, once for each kind of job.")
         self._has_spoken = True
-        stack.enter_context(heartbeat("compiling", quiet=not self._process_name))
+        stack.enter_context(activity_notices("compiling", quiet=not self._process_name))

@@ -1,4 +1,4 @@
-"""Messages too large for one MPI call, and MPI's errors."""
+"""MPI messages that are too large for one call, and how MPI's errors are reported."""
 
 import pytest
 
@@ -10,7 +10,7 @@ import numpy as np
 from mpi4py import MPI
 from islands.runtime import mpi_world
 
-mpi_world._LARGEST_MESSAGE = LIMIT = 1000
+mpi_world._MAX_MESSAGE_BYTES = LIMIT = 1000
 
 class Limited:
     def __init__(self, comm):
@@ -60,7 +60,7 @@ from islands import run
 
 def search(command, arguments, world, stopper):
     from mpi4py import MPI
-    from islands.runtime.heartbeat import Pulse
+    from islands.runtime.watchdog import Heartbeat
 
     def fail(*_):
         raise MPI.Exception(MPI.{error})
@@ -79,7 +79,7 @@ sys.exit(run.main())
     [
         ("ERR_COUNT", "fail()", 1, "invalid count"),
         ("ERR_INTERN", "fail()", 75, "mpi reported an error on rank 1"),
-        ("ERR_COUNT", "Pulse.poll = fail", 1, "invalid count"),
+        ("ERR_COUNT", "Heartbeat.poll = fail", 1, "invalid count"),
     ],
 )
 def test_an_mpi_error_is_reported_as_itself(error, action, status, text, monkeypatch):

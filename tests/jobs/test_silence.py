@@ -1,4 +1,4 @@
-"""Ranks that are frozen or cut off, and ranks that only seem so."""
+"""Detecting ranks that are frozen or cut off, but not those that are only slow or suspended."""
 
 import os
 import queue
@@ -67,11 +67,11 @@ sys.exit(run.main())
         ranks = ranks_of(job.pid)
         send(signal.SIGSTOP, ranks[0])
         send(signal.SIGTERM, ranks[1])
-        assert job.wait(TIMEOUT) == 75  # the usual patience is longer than that
+        assert job.wait(TIMEOUT) == 75  # The default patience is longer than TIMEOUT.
         assert "rank 0 on" in job.stdout.read()
 
 
-def test_so_does_the_end_of_the_walltime(monkeypatch):
+def test_the_end_of_the_walltime_cuts_short_the_wait_for_a_silent_rank(monkeypatch):
     monkeypatch.setattr(watchdog, "_URGENT_PATIENCE_SECONDS", 0.2)
     stopper = Stopper(started=time.monotonic())
     stopper.walltime = 600
@@ -93,7 +93,7 @@ def test_a_rank_that_never_starts_is_noticed(table, monkeypatch):
     assert Path("job").read_text() == "exit 75\n"
 
 
-def test_a_large_parcel_crosses_tcp_while_its_sender_makes_no_mpi_call(tmp_path):
+def test_a_large_message_crosses_tcp_while_its_sender_makes_no_mpi_call(tmp_path):
     passing = """
 import os, time
 from mpi4py import MPI
@@ -113,7 +113,10 @@ with Watchdog(bool, print) as watchdog:
 
 
 def cache_that_lacks_a_module(root):
-    """Compiling everything would take half a minute; ISLANDS_TEST_COLD=1 asks for that."""
+    """Make a compile cache with one module missing, so that a rank has to compile a little.
+
+    Compiling everything takes half a minute. ISLANDS_TEST_COLD=1 asks for that instead.
+    """
     if not os.environ.get("ISLANDS_TEST_COLD"):
         copy = root / "islands" / compile_cache.folder().name
         shutil.copytree(compile_cache.folder(), copy, ignore=shutil.ignore_patterns("*.table.*"))

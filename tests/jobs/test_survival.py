@@ -1,3 +1,5 @@
+"""How jobs and the compile cache survive signals, time limits, kills and damaged files."""
+
 import errno
 import os
 import signal
@@ -84,6 +86,7 @@ if "more" in sys.argv:
 
 
 def compile_in_a_job(*words):
+    """Run `script.py` with a compile cache in the test's folder, and return its printed words."""
     job = python_command("script.py", *words)
     return execute(job, env=os.environ | {"NUMBA_CACHE_DIR": str(Path.cwd())}).stdout.split()
 
@@ -113,7 +116,7 @@ def test_a_job_does_not_wait_for_the_compiler_of_another_group(tmp_path, monkeyp
     exercise.assert_called_once()
 
 
-def test_compiling_needs_no_flock_and_outwaits_a_frozen_compiler(tmp_path, monkeypatch):
+def test_compiling_needs_no_flock_and_takes_over_from_a_frozen_compiler(tmp_path, monkeypatch):
     frozen = """
 import os, pathlib, signal
 from bncore import compile_cache
