@@ -10,7 +10,10 @@ from bncore.graphs.dag import parent_lists
 from bncore.imputation import redraw_cells
 from islands.graphs.comparison import compare
 from islands.imputation.blanket import Blanket
+from islands.imputation.completion import complete_from
 from islands.models.model import random_model
+from islands.runs.build_problem import read_problem
+from islands.tasks.options import Options
 from support import frame_of, noisy_copy
 
 
@@ -99,3 +102,12 @@ def test_the_metropolis_hastings_step_samples_a_posterior_that_is_not_normal(eff
 def test_a_child_that_was_intervened_on_says_nothing_about_its_parent():
     draws = imputed_parent(np.exp, is_intervened=True)
     assert stats.kstest(draws, "norm").statistic < 0.03
+
+
+def test_refitting_between_sweeps_recovers_a_correlation_that_the_first_draw_weakens():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 2000))
+    frame = pd.DataFrame({"x": x, "y": with_missing(0.8 * x + 0.6 * noise, 0.6, rng)})
+    problem = read_problem(frame, Options.of(score="bic"))
+    filled = complete_from(problem.score, problem.dataset.data, np.array([(0, 1)]))
+    assert np.corrcoef(filled.values)[0, 1] == pytest.approx(0.8, abs=0.04)

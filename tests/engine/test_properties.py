@@ -126,3 +126,19 @@ def test_the_marks_of_sets_in_use_are_not_overwritten():
             mark(cache, node, parents, True)
             assert all(is_marked(cache, node, kept, True) for kept in sets[:6])
         assert not is_marked(cache, node, sets[0], False)
+
+
+@numba.njit
+def draw_between_two_steps(steps, temperature, rng):
+    steps.position[:2] = (0.7, 0.2)
+    steps.gain[:2] = (2.0, -3.0)
+    return order.draw_position(steps, 2, 0.9, (0.0, 1.0), temperature, rng)[0]
+
+
+def test_positions_are_drawn_from_the_boltzmann_distribution():
+    rng = np.random.default_rng(0)
+    steps = order.new_steps(3)
+    positions = [draw_between_two_steps(steps, 2.0, rng) for _ in range(5000)]
+    frequencies = np.histogram(positions, [0, 0.2, 0.7, 1])[0] / 5000
+    weights = np.exp(np.array([-1.0, 2.0, 0.0]) / 2.0)  # exp(score / temperature) of each gap
+    np.testing.assert_allclose(frequencies, weights / weights.sum(), atol=0.025)
