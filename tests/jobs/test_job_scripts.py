@@ -152,3 +152,9 @@ def test_relaunch_stops_on_success_bad_input_or_five_short_attempts(statuses, n_
     done = execute([ROOT / "jobs/relaunch.sh", "./job"], env=os.environ | {"PAUSE": "0"})
     assert len(Path("log").read_text()) == n_attempts
     assert done.returncode == int(statuses.split()[n_attempts - 1])
+
+
+def test_a_short_pbs_job_keeps_a_tenth_of_its_time_for_stopping():
+    fake("qstat", "echo '    Resource_List.walltime = 00:10:00'")
+    fake("mpirun", 'echo "$*"')
+    assert "--walltime 540 " in execute(["bash", JOBS / "pbs.sh", "a.csv"]).stdout
