@@ -57,7 +57,7 @@ class TextColumn:
         self._distinct = distinct.tolist()
         self.texts = list(map(sheet.text, self._distinct))
         if rows.min() < 0:  # pandas gives NaN the index -1, which selects the last text
-            self.texts.append(sheet.blank)
+            self.texts.append(sheet.nan_text)
         self.rows = rows.astype(np.min_scalar_type(-len(self.texts)))
         self.tokens: set[str] = set()  # the texts that mean "missing"
         codes = [*(listed or ()), *own]
@@ -176,7 +176,7 @@ class NumberColumn:
             else cells.to_numpy(float, na_value=np.nan)
         )
         codes = [*(listed or ()), *own]
-        self.tokens = {sheet.blank} if np.isnan(self._values).any() else set()
+        self.tokens = {sheet.nan_text} if np.isnan(self._values).any() else set()
         if codes and (is_listed := np.isin(self._values, numbers_among(codes, "."))).any():
             self.tokens.update(map(sheet.text, set(cells[is_listed].tolist())))
             self._values = np.where(is_listed, np.nan, self._values)
@@ -186,7 +186,7 @@ class NumberColumn:
         import pandas as pd
 
         n_values = len(pd.factorize(cast(np.ndarray, self._cells))[1])  # without NaN
-        return n_values - len(self.tokens - {self.sheet.blank})
+        return n_values - len(self.tokens - {self.sheet.nan_text})
 
     def as_text_column(self) -> TextColumn:
         """Return the column as text, which is needed to name states or to quote a cell."""

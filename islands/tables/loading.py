@@ -62,10 +62,15 @@ def _read_cells(
         if not failed:
             frame.columns = boundaries.header
             return Sheet(
-                source, frame, text_rows.delimiter, plain.mark, plain.blank or "", text_rows.empty
+                source,
+                frame,
+                text_rows.delimiter,
+                plain.mark,
+                plain.nan_text or "",
+                text_rows.empty,
             )
-        if plain.blank is None and (token := missing_token(frame[failed[0]], reading)):
-            plain = plain._replace(blank=token)
+        if plain.nan_text is None and (token := missing_token(frame[failed[0]], reading)):
+            plain = plain._replace(nan_text=token)
         else:
             plain = plain._replace(places=plain.places.difference(failed))
         del frame

@@ -57,7 +57,7 @@ def _read_csv(
             dtype=(as_text or None) if plain.places else object,
             decimal=plain.mark,
             na_filter=bool(plain.places),
-            na_values=[plain.blank or ""],
+            na_values=[plain.nan_text or ""],
             keep_default_na=False,
             **options | _EXACTLY,
         )

@@ -32,7 +32,7 @@ class PlainNumbers(NamedTuple):
     places: frozenset[int] = frozenset()
     mark: str = "."
     # The text that is parsed as NaN. Only one is allowed, so that its spelling can be reported.
-    blank: str | None = None
+    nan_text: str | None = None
 
 
 def missing_token(cells: Iterable[object], reading: Reading) -> str | None:
@@ -53,15 +53,15 @@ def _is_continuous(texts: set[str], mark: str) -> bool:
     return len(texts) > MAX_CODES or any(to_number(text, mark) % 1 for text in texts)
 
 
-def _settles_mark(mark: str, cells: tuple[str, ...], blank: str | None) -> bool:
+def _settles_mark(mark: str, cells: tuple[str, ...], nan_text: str | None) -> bool:
     """Return whether a column's first cells are numbers under this decimal mark and no other."""
-    return fitting_marks([cell for cell in cells[:_MIN_SAMPLED_ROWS] if cell != blank]) == mark
+    return fitting_marks([cell for cell in cells[:_MIN_SAMPLED_ROWS] if cell != nan_text]) == mark
 
 
 def _under_mark(mark: str, columns: dict[int, tuple[str, ...]], reading: Reading) -> PlainNumbers:
     """Find the plain columns on the assumption that `mark` is the decimal mark."""
     places = set()
-    blank = None
+    nan_text = None
     n_rows = max(_MIN_SAMPLED_ROWS, _SAMPLED_CELLS // (len(columns) or 1))
     for place, cells in columns.items():
         if _is_continuous(set(cells[:n_rows]), mark):
@@ -74,12 +74,12 @@ def _under_mark(mark: str, columns: dict[int, tuple[str, ...]], reading: Reading
             token = missing_token(cells, reading)
             if (
                 token is not None
-                and blank in (None, token)
+                and nan_text in (None, token)
                 and _is_continuous(texts - {token}, mark)
             ):
                 places.add(place)
-                blank = token
-    return PlainNumbers(frozenset(places), mark, blank)
+                nan_text = token
+    return PlainNumbers(frozenset(places), mark, nan_text)
 
 
 def find_plain_numbers(
@@ -98,7 +98,7 @@ def find_plain_numbers(
     for mark in reading.decimal or ".,":
         plain = _under_mark(mark, columns, reading)
         shown = (
-            place for place in plain.places if _settles_mark(mark, columns[place], plain.blank)
+            place for place in plain.places if _settles_mark(mark, columns[place], plain.nan_text)
         )
         # 1.250 may mean 1250, unless its column or the whole table settles the decimal mark.
         if not reading.decimal and (has_commas or (delimiter != "," and next(shown, None) is None)):

@@ -38,7 +38,7 @@ class Sheet:
     frame: "DataFrame"
     delimiter: str | None = None  # None if the cells came with their types
     mark: str = "."  # the decimal mark of the columns that were parsed as numbers
-    blank: str = ""  # what the file had where the frame has NaN
+    nan_text: str = ""  # what the file had where the frame has NaN
     empty: str = ""  # what the file had where the frame has an empty text
     row_word: str = "line"  # what messages call a row: "column" if the file was transposed
     keys: list[str] = field(default_factory=list)  # former index columns whose values all differ
