@@ -189,3 +189,18 @@ def test_check_tells_how_each_column_is_read(capsys):
         "good use of about 1.",
     ):
         assert phrase in printed
+
+
+def test_losses_as_accounts_write_them_are_negative():
+    frame = pd.DataFrame({"x": ["(1.50)", "2.25-", "3.00", "-4.00"], "y": list("abab")})
+    dataset = read_dataset(frame, Reading(numeric=("x",)))
+    assert dataset.values.tolist() == [[-1.5, -2.25, 3, -4]]
+
+
+def test_a_dropped_row_adds_no_missing_values():
+    dataset = read_dataset(write("t.csv", "a,b\n-,-\n1,2\n2,1\n-,1\n"), Reading())
+    assert [variable.n_missing for variable in dataset.variables] == [1, 0]
+
+
+def test_a_symmetric_table_of_whole_numbers_is_no_covariance_matrix():
+    assert read_dataset(write("t.csv", "a,b,c\n2,1,0\n1,2,1\n0,1,2\n"), Reading()).n_rows == 3

@@ -117,3 +117,10 @@ def test_open_arcs_are_those_of_hauser_and_buehlmanns_classes():
         targets = np.array([(n, v) for n, nodes in enumerate(experiments) for v in nodes])
         knowledge = Knowledge(5, 4, none, np.zeros((0, 0), np.uint8), none, targets)
         assert reversible_arcs(arcs, knowledge.fixer()) == expected
+
+
+def test_a_subset_of_the_variables_keeps_its_interventions():
+    frame = pd.DataFrame({name: list("uvuv") for name in "abc"} | {"set": ["a", "c", "", "b;c"]})
+    data = read_dataset(frame, Reading(interventions="set")).data
+    rows = data.take_variables(np.array([1, 2])).intervention_rows()
+    assert [found.tolist() for found in rows] == [[3], [1, 3]]

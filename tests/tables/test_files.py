@@ -153,3 +153,21 @@ def test_too_many_rows(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 30)
     with pytest.raises(InputError, match="40 rows; the limit is 30"):
         read(text())
+
+
+@pytest.mark.parametrize(("total", "n_rows"), [("800", 40), ("800.4", 40), ("810", 41)])
+def test_a_row_of_totals_must_hold_a_sum(total, n_rows):
+    assert read(text() + f"Total,{total},\n").n_rows == n_rows
+
+
+def test_the_limit_on_states_times_rows(monkeypatch):
+    content = "a,b\n" + "u,x\nv,y\n" * 4  # 4 states and 8 rows need 32 bits
+    monkeypatch.setattr(limits, "MAX_BITSET_BYTES", 4)
+    assert read(content).n_rows == 8
+    with pytest.raises(InputError, match="4 states in all and 9 rows"):
+        read(content + "u,y\n")
+
+
+def test_a_row_of_empty_cells_in_an_otherwise_regular_file_is_no_case():
+    rows = "u,x\nv,y\n" * 60  # more than are inspected to find the header
+    assert read(f"a,b\n{rows},\n{rows}", missing="state").n_rows == 240

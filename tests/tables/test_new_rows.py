@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 
 import islands
+from islands.schema.new_rows import open_rows, read_rows
+from islands.schema.reading import read_dataset
+from islands.tables.settings import Reading
 from support import noisy_copy, write
 
 RNG = np.random.default_rng(0)
@@ -161,3 +164,21 @@ def test_the_estimator_takes_a_list_of_lists():
     np.testing.assert_allclose(by_frame.score_samples(rows), by_frame.score_samples(TRAINS))
     with pytest.raises(islands.InputError, match="row 2 of the list has 1 values, but row 1 has 2"):
         by_list.fit([[1, 2], [3]])
+
+
+def encode(training, new, **options):
+    reading = Reading(**options)
+    dataset = read_dataset(training, reading)
+    return read_rows(open_rows(new, dataset, reading), dataset, reading)
+
+
+def test_a_value_that_was_set_is_known_but_not_natural():
+    frame = pd.DataFrame({"a": list("uvu"), "b": list("xxy"), "set": ["a", "", "b"]})
+    rows = encode(frame, frame, interventions="set")
+    assert rows.is_known.all()
+    assert rows.is_natural.tolist() == [[False, True, True], [True, True, False]]
+
+
+def test_a_value_at_a_cut_point_is_in_the_lower_bin():
+    frame = pd.DataFrame({"a": [1.5, 2.5, 3.5, 4.5], "b": list("xyxy")})
+    assert encode(frame, frame, numeric=("a",), bins=2).columns[0].tolist() == [0, 0, 1, 1]
