@@ -63,10 +63,14 @@ def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
 
     If the column `must_be_numeric`, any word is an error.
     """
-    if len(column.present) <= (0 if must_be_numeric else 4 * MAX_STRAY_WORDS):
+    if not column.present:
+        return
+    # Among few distinct values, the words are too large a share to be called mistakes.
+    if not must_be_numeric and len(column.present) <= 4 * MAX_STRAY_WORDS:
         return
     mark = max(".,", key=lambda mark: sum(is_number(text, mark) for text in column.present))
     strays = [text for text in column.present if not is_number(text, mark)]
+    # Texts such as 007 are labels on purpose, so they are not mistakes.
     are_few = len(strays) <= MAX_STRAY_WORDS and not any(text.isdigit() for text in strays)
     if must_be_numeric or (
         are_few and not _are_codes(numbers_among(column.present, mark), column.sheet.n_cases)
@@ -207,7 +211,7 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> EncodedColu
     `mark` is the decimal mark of the table, or None if that is ambiguous.
     """
     is_numeric = column.name in reading.numeric
-    is_wanted = is_numeric or bool(reading.columns)
+    is_wanted = is_numeric or bool(reading.columns)  # a column that the user named is kept
     if not (is_wanted or column.name in reading.categorical) and is_index(column):
         return "as the index"
     if not is_numeric and (column.name in reading.categorical or "*" in reading.categorical):

@@ -73,7 +73,7 @@ def _read_cells(
             plain = plain._replace(nan_text=token)
         else:
             plain = plain._replace(places=plain.places.difference(failed))
-        del frame
+        del frame  # free its memory before parsing again
 
 
 def _listed_as_missing(reading: Reading) -> set[str]:
@@ -105,13 +105,15 @@ def _from_rows(
     check_shape(source, text_rows.n_lines, len(boundaries.header))
     sheet = _read_cells(source, text_rows, boundaries, reading)
     sheet.notes += file_boundaries.notes
-    if known and (blank_lines := boundaries.empty_case_lines()):
-        sheet.frame = sheet.frame.reindex(sheet.frame.index.union(blank_lines))
+    # Parsing skips empty rows, but new rows need them back so that the results line up.
+    if known and (empty_lines := boundaries.empty_case_lines()):
+        sheet.frame = sheet.frame.reindex(sheet.frame.index.union(empty_lines))
     if text_rows.encoding not in ("ascii", "utf_8", "utf_16", "utf_32"):
         sheet.notes.append(f"Read the text as {text_rows.encoding}; --encoding names another.")
     if is_transposed:
         sheet.row_word = "column"
         case_names = file_boundaries.header[1:]
+        # Case names that are fractions, or that repeat, are probably a variable's values.
         look_like_values = fitting_marks(case_names) and not "".join(case_names).isdigit()
         if look_like_values or len(set(case_names)) < len(case_names):
             sheet.warnings.append(

@@ -99,6 +99,6 @@ def refuse_covariance(source: str, matrix: Floats) -> None:
     standard_deviations = np.sqrt(matrix.diagonal())
     correlations = matrix / standard_deviations / standard_deviations[:, None]
     is_symmetric = np.allclose(correlations, correlations.T)
-    # A few small integers can be symmetric by chance.
+    # A few small integers can be symmetric by coincidence.
     if is_symmetric and np.abs(correlations).max() < 1.001 and (matrix % 1).any():
         raise _covariance_error(source)
