@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+# The statuses of a run. A stopped run is unfinished, and a later job can resume it.
 RUNNING = "running"
 STOPPED = "stopped"
 FINISHED = "finished"
-OUT_OF_TIME = "the time limit is reached"
+
+OUT_OF_TIME = "the time limit is reached"  # a reason for finishing, not a status
 
 
 @dataclass
@@ -20,7 +22,7 @@ class Progress:
     task: str = ""  # the name of the current task, whose state the checkpoint holds
     ranks: int = 0  # the number of ranks that saved that state
     seconds: float = 0.0  # the time used, across all jobs
-    epoch: int = 0
+    epoch: int = 0  # the number of epochs completed
     # The score, epoch and number of descents at the last substantial improvement. A run without a
     # budget ends when that lies far enough in the past.
     gain_score: float | None = None
