@@ -26,7 +26,7 @@ class Optimiser(ABC):
     The island asks for offspring, improves or merely scores them in place, and hands them back.
     """
 
-    size_with_local_search = 6
+    size_with_local_search = 6  # the default population, unless --plain is given
     merges_offspring = True  # whether every offspring is merged into the island's best graph
 
     population: Population

@@ -55,14 +55,18 @@ class Archipelago:
 
         opening.run_epoch(island.best.parents, keep)
         if opening.is_done:
-            self._opening = None
-            if self._team.rank == 0:
-                self._node_sequence = connected_order(island.best.parents)
-            self._node_sequence = self._team.broadcast(self._node_sequence)
-            island.follow_opening()
-            self._assign_home_nodes()
+            self._end_opening()
         # The island gets the rest of the epoch, which is nothing unless the opening has ended.
         island.run_epoch(after_step)
+
+    def _end_opening(self) -> None:
+        """Divide the nodes of rank 0's best graph among the islands, which now search apart."""
+        self._opening = None
+        if self._team.rank == 0:
+            self._node_sequence = connected_order(self.island.best.parents)
+        self._node_sequence = self._team.broadcast(self._node_sequence)
+        self.island.follow_opening()
+        self._assign_home_nodes()
 
     def _run_with_migration(self, epoch: int, after_step: Callable[[], None]) -> None:
         """Search while graphs travel between the ranks, and then merge those that have arrived."""
@@ -100,10 +104,7 @@ class Archipelago:
         """Continue from a saved state, which is empty on a rank that is new to the run."""
         team = self._team
         if any(team.gather_all(bool(state) and "node_sequence" not in state)):
-            # Only graphs and counters were kept. A new opening from the best graph, where there is
-            # one, refills the caches and divides the nodes among the ranks again.
-            if state:
-                self.island.restore(lasting_state(state))
+            self._restore_graphs(lasting_state(state))
             return
         opening = self._opening
         saved_opening = part("opening", state)
@@ -120,3 +121,14 @@ class Archipelago:
         elif state:
             # The nodes were divided differently, so the opening begins again from the best graph.
             self.island.keep_if_best(Graph(**part("best", state)))
+
+    def _restore_graphs(self, state: State) -> None:
+        """Continue from only graphs and counters, as a checkpoint of another release has them.
+
+        If no island had completed a descent, the opening begins again from the best graph.
+        """
+        if state:
+            self.island.restore(state)
+        has_descended = any(self._team.gather_all(self.island.counts.all_descents > 0))
+        if self._opening and has_descended:
+            self._end_opening()
