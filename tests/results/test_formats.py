@@ -329,3 +329,16 @@ def test_weights_and_a_doubtful_direction_are_refused(text, message):
         read(text)
     with pytest.raises(InputError, match=message):
         as_edges(pd.read_csv("graph"))
+
+
+def test_a_negative_probability_is_refused_even_if_its_row_sums_to_one():
+    text = "variable a { type discrete [2] { x, y }; }\nprobability (a) { table 1.5, -0.5; }"
+    with pytest.raises(InputError, match="in the probabilities of a"):
+        read_model(Path(write("net.bif", text)))
+
+
+def test_a_new_export_does_not_inherit_the_names_of_the_file_that_it_replaces():
+    path = Path("net.tetrad")
+    for name in ("a b", "a_b"):
+        export(path, Structure([name, "c"], [(name, "c")]), None)
+        assert read_structure(path).arcs == [(name, "c")]

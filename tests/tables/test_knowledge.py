@@ -156,6 +156,7 @@ def test_arcs_that_are_not_pairs_are_refused(arcs):
         ("addtemporal\n1 age id\n2 smoking tar\n", [(1, 0), (2, 0)], []),
         ("addtemporal\n\n0* age s*\n1\n", [(0, 1), (1, 0)], []),
         ("addtemporal\n1- age\n2\n3 tar\n", [(0, 2), (2, 0)], []),
+        ("addtemporal\n1- age\n2 smoking\n", [(1, 0)], []),
         ("forbiddirect\n* age\n\nrequiredirect\nage tar\n", [(1, 0), (2, 0)], [[0, 2]]),
         ("// rules\nforbiddengroup\nage tar\nsmoking\n", [(0, 1), (2, 1)], []),
     ],
@@ -188,3 +189,19 @@ def test_tiers_and_forbidden_arcs_match_names_as_the_table_does():
 def test_the_consensus_has_no_forbidden_arc_however_the_votes_fall(direction, forbid, expected):
     rows = [Strength(0, 2, 1.0, direction), Strength(2, 0, 1.0, 1 - direction)]
     assert consensus(rows, given(forbid=forbid).knowledge).tolist() == expected
+
+
+def test_the_consensus_keeps_only_the_strongest_parents_that_the_limit_allows():
+    rows = [Strength(0, 2, 1.0, 1.0), Strength(1, 2, 0.9, 1.0)]
+    found = given(max_parents=1, forbid=[("tar", "smoking")]).knowledge
+    assert consensus(rows, found).tolist() == [[0, 2]]
+
+
+def test_the_consensus_drops_a_pair_that_is_exactly_at_the_threshold():
+    rows = [Strength(0, 2, 0.6, 1.0), Strength(1, 2, 0.5, 1.0)]
+    assert consensus(rows, given().knowledge, threshold=0.5).tolist() == [[0, 2]]
+
+
+def test_the_default_limit_on_parents_rises_to_fit_the_required_arcs():
+    stated = NamedKnowledge(required=[("age", "tar"), ("smoking", "tar")])
+    assert read_knowledge(given().dataset, stated, None, default_max_parents=1).max_parents == 2
