@@ -88,7 +88,7 @@ def _refuse_weights(header: Sequence[str], columns: TextColumns, where: str) -> 
         if place in ends or not name:
             continue
         values = [text for text in set(column) if text]
-        marks = fitting_marks(values)
+        marks = fitting_marks(values)  # the decimal marks under which all are numbers
         if marks and all(to_number(text, marks[0]) == 1 for text in values):
             continue
         if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_standard)):

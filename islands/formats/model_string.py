@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from islands.graphs.structure import Structure
 
+# A family is [child] or [child|parent:parent].
 _FAMILY = re.compile(r"\[([^][|]+)\|?([^][]*)\]")
 # R prints a string as [1] "...", and a whole network with its string under "model:".
 _PRINTED = re.compile(r'\A\s*\[1\] +(?="|\[(?!.*[|:]1[]:]))|\A.*\n *model:|\n *nodes:.*', re.DOTALL)

@@ -18,6 +18,7 @@ def verdict(record: Record) -> tuple[bool, str]:
     """Return whether the search appears to have converged, and a sentence that gives the reason."""
     history = np.array(record.history)
     progress = record.progress
+    # Each row of the history is (seconds, epoch, best score).
     seconds = history[:, 0]
     scores = history[:, 2]
     halfway = (seconds[0] + max(progress.seconds, seconds[-1])) / 2
@@ -55,6 +56,7 @@ def describe_search(record: Record) -> dict[str, Any] | None:
     if not len(record.improvements):
         return None
     rows = record.improvements[np.argsort(record.improvements[:, 0], kind="stable")]
+    # Each row is (seconds, epoch, score, island).
     scores = rows[:, 2]
     owners = rows[:, 3].astype(np.int64)
     added = np.bincount(owners, np.diff(np.maximum.accumulate(scores), prepend=scores[0]))
