@@ -1,6 +1,6 @@
 """Bayesian network structure learning on MPI islands. Begin with `learn`.
 
-Every command is a function here. Their examples go on from this one:
+Every command is also a function here. The examples in their docstrings continue this one:
 
 >>> import islands
 >>> garden = islands.sample("garden", rows=2000)
@@ -17,34 +17,35 @@ from islands.version import __version__ as __version__
 if TYPE_CHECKING:
     from islands.api.checking import check
     from islands.api.estimator import BayesianNetwork
+    from islands.api.graphs import compare, score
     from islands.api.learning import bootstrap, learn
-    from islands.api.networks import compare, sample, score
+    from islands.api.networks import evaluate, predict, sample
     from islands.api.reports import report, status
-    from islands.api.result import Result, load
-    from islands.api.using import evaluate, export, predict
+    from islands.api.result import Result, export, load
 
 __all__ = [
     "BayesianNetwork", "InputError", "InputWarning", "Result", "bootstrap", "check", "compare",
     "evaluate", "export", "learn", "load", "predict", "report", "sample", "score", "status",
 ]  # fmt: skip
 
-_HOMES = {
+# The public names in each module of `islands.api`.
+_MODULES = {
     "checking": ("check",),
     "estimator": ("BayesianNetwork",),
     "learning": ("bootstrap", "learn"),
-    "networks": ("compare", "sample", "score"),
+    "graphs": ("compare", "score"),
+    "networks": ("evaluate", "predict", "sample"),
     "reports": ("report", "status"),
-    "result": ("Result", "load"),
-    "using": ("evaluate", "export", "predict"),
+    "result": ("Result", "export", "load"),
 }
 
 
 def __getattr__(name: str) -> Any:
     # Imported on demand, so that a job's signal handlers are in place before numba loads.
-    for home, names in _HOMES.items():
+    for module, names in _MODULES.items():
         if name in names:
             refuse_windows()
-            return getattr(importlib.import_module(f"islands.api.{home}"), name)
+            return getattr(importlib.import_module(f"islands.api.{module}"), name)
     raise AttributeError(f"module 'islands' has no attribute {name!r}")
 
 

@@ -57,3 +57,12 @@ def _deflate(array: np.ndarray) -> Deflated:
     # HDF5's shuffle filter stores the first byte of every element, then the second, and so on.
     planes = np.ascontiguousarray(array).view(np.uint8).reshape(-1, array.itemsize).T
     return Deflated(array.shape, array.dtype, zlib.compress(planes.tobytes(), level=1))
+
+
+def inflated(array: np.ndarray | Deflated) -> np.ndarray:
+    """Return one entry of a packed state as an ordinary array."""
+    if not isinstance(array, Deflated):
+        return array
+    planes = np.frombuffer(zlib.decompress(array.stream), np.uint8)
+    by_element = np.ascontiguousarray(planes.reshape(array.dtype.itemsize, -1).T)
+    return by_element.view(array.dtype).reshape(array.shape)

@@ -162,7 +162,7 @@ class FaultTrial:
         record = self._folder.load(check_islands=True)
         # A bootstrap's consensus may get worse.
         score = record.score if record.score and record.kind == "run" else -np.inf
-        now = Saved(record.progress.seconds, record.work_done[0], score)
+        now = Saved(record.progress.seconds, record.work_done, score)
         assert np.all(np.add(now, 1e-6) >= self.saved), f"lost work: {self.saved} became {now}"
         self.saved = now
         return record.progress.task

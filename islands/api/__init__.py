@@ -1,1 +1,1 @@
-"""Every job that a user can ask for. Options are checked here, for the shell and Python alike."""
+"""The functions that users call. They check their options, for the shell and Python alike."""

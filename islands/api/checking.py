@@ -1,4 +1,4 @@
-"""How a table will be read, and what a run on it will need."""
+"""The `check` command, which shows how a table will be read and what a run on it will need."""
 
 import math
 import resource
@@ -16,31 +16,38 @@ from islands.tasks.problem import Problem
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_VARIABLES_FOR_TWO_RANKS, _VARIABLES_PER_RANK, _MOST_USEFUL_RANKS = 100, 16, 256
+_MIN_VARIABLES_FOR_TWO_RANKS = 100
+_VARIABLES_PER_RANK = 16
+_MAX_USEFUL_RANKS = 256
 
 
 @dataclass(repr=False)
 class Check:
-    """How a table is read. As text, it is what `islands check` prints."""
+    """A description of how a table is read. Its text is what `islands check` prints."""
 
     problem: Problem
-    reading_megabytes: int
+    reading_megabytes: int  # the peak memory of the process that read the table
 
     @property
     def rows(self) -> int:
+        """The number of rows that a run would use."""
         return self.problem.dataset.n_rows
 
     @property
     def notes(self) -> list[str]:
+        """The notes and warnings that a run would print about the table."""
         return short_form(self.problem.dataset, self.problem.options.reading.missing)[1:]
 
     @property
     def columns(self) -> "DataFrame":
-        """For each, its `kind`, its `states`, its `missing` cells and its `reading` in words."""
+        """A frame with each column's `kind`, `states`, number `missing`, and `reading` in words."""
         import pandas as pd
 
         dataset = self.problem.dataset
-        facts = {v.name: (v.kind, v.states, v.n_missing) for v in dataset.variables}
+        facts = {
+            variable.name: (variable.kind, variable.states, variable.n_missing)
+            for variable in dataset.variables
+        }
         rows = [
             (name, *facts.get(name, ("left out", [], None)), reading)
             for name, reading in column_readings(dataset)
@@ -50,17 +57,16 @@ class Check:
 
     @property
     def useful_ranks(self) -> int:
-        """A power of two. Each rank needs a part of the graph to itself."""
+        """The number of ranks worth using, a power of two. Each needs its own part of the graph."""
         n_variables = len(self.problem.dataset.variables)
-        if n_variables < _VARIABLES_FOR_TWO_RANKS:
+        if n_variables < _MIN_VARIABLES_FOR_TWO_RANKS:
             return 1
-        return min(2 ** int(math.log2(n_variables / _VARIABLES_PER_RANK)), _MOST_USEFUL_RANKS)
+        return min(2 ** int(math.log2(n_variables / _VARIABLES_PER_RANK)), _MAX_USEFUL_RANKS)
 
     def __repr__(self) -> str:
         problem = self.problem
-        rank, table = (
-            math.ceil(n / MEGABYTE) for n in (problem.plan.rank_bytes, problem.score.table_bytes)
-        )
+        rank = math.ceil(problem.plan.rank_bytes / MEGABYTE)
+        table = math.ceil(problem.score.table_bytes / MEGABYTE)
         return "\n".join(long_form(problem.dataset, problem.options.reading.missing)) + (
             f"\n\nMemory: up to {rank:,} MB for each rank, and {table:,} MB on each node for the "
             f"table. Rank 0 needs {self.reading_megabytes:,} MB to read it."
@@ -72,9 +78,13 @@ class Check:
 def check(table: Any, **options: Unpack[LearnKeywords]) -> Check:
     """Read a table and its constraints as `learn` would, without running anything.
 
+    Args:
+        table: A data frame, an array, a list of lists or a file's name.
+        **options: The options of `learn`.
+
     >>> islands.check(garden).columns.loc["slugs", "states"]
     ['few', 'many', 'none']
     """
     problem = read_problem(table, Options.of(**parse_options({"quiet": True, **options})))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else kilobytes
     return Check(problem, peak >> (20 if sys.platform == "darwin" else 10))

@@ -1,4 +1,4 @@
-"""A network as a scikit-learn density estimator. It needs nothing of that library to be used."""
+"""A Bayesian network as a scikit-learn density estimator, which works without that library."""
 
 from dataclasses import dataclass, fields
 from numbers import Integral
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bncore.arrays import Floats
+from islands.api.fitted_network import Evaluation
 from islands.api.keywords import Duration, LearnKeywords, Names, Pairs
 from islands.api.learning import learn
 from islands.api.result import Result
@@ -19,8 +20,11 @@ Randomness = int | np.random.RandomState | None
 
 
 def _seed(random_state: Randomness) -> Any:
-    if random_state is None or isinstance(random_state, Integral):
-        return np.random.randint(2**31) if random_state is None else random_state
+    """Turn scikit-learn's `random_state` into a seed."""
+    if random_state is None:
+        return np.random.randint(2**31)
+    if isinstance(random_state, Integral):
+        return random_state
     if not isinstance(random_state, np.random.RandomState):
         raise InputError(
             f"random_state takes a whole number or a RandomState, not {random_state!r}"
@@ -28,7 +32,23 @@ def _seed(random_state: Randomness) -> Any:
     return random_state.randint(2**31)
 
 
+def _check_array(table: Any) -> None:
+    """Refuse an array that no network can model, in the words that scikit-learn's checks expect."""
+    if hasattr(table, "toarray"):
+        raise InputError("sparse input is not supported; convert it with its toarray() method")
+    if not isinstance(table, np.ndarray) or table.ndim != 2:
+        return
+    if np.iscomplexobj(table):
+        raise InputError("Complex data not supported: a variable is real or categorical")
+    if table.shape[1] < 2:
+        raise InputError(
+            f"the array has {table.shape[1]} feature(s) (shape={table.shape}) while a minimum of 2 "
+            "is required."
+        )
+
+
 def _not_fitted() -> type[Exception]:
+    """Return the type of error to raise for an estimator that has not been fitted."""
     try:
         from sklearn.exceptions import NotFittedError
     except ImportError:
@@ -40,9 +60,29 @@ def _not_fitted() -> type[Exception]:
 class BayesianNetwork:
     """A Bayesian network whose structure is learned, for `cross_val_score` and `GridSearchCV`.
 
-    The parameters are options of `learn`, and None stands for its default. Two have scikit-learn's
-    names: `criterion` is the score that the search maximises, and `random_state` the seed.
-    `options` holds any others. After `fit`, `result_` is the `Result`.
+    The parameters are options of `learn`, and None selects the default of `learn`.
+
+    Args:
+        criterion: The score that the search maximises, which `learn` calls `score`.
+        ess: The equivalent sample size of BDeu, and of the smoothing of probabilities.
+        arc_price: The penalty for each arc, in nats.
+        max_parents: The maximum number of parents of a variable.
+        require: Arcs that must be present.
+        forbid: Arcs that must be absent.
+        tiers: Each variable's tier. No arc may point to an earlier tier.
+        categorical: Columns to treat as categorical.
+        numeric: Columns to treat as continuous.
+        bins: Cut continuous columns into this many bins.
+        missing: How to treat missing values: "impute", "state" or "drop".
+        epochs: The budget of the search, in epochs.
+        time_limit: The budget of the search, in seconds or as text such as "5m".
+        random_state: The seed, or a `RandomState` from which to draw one.
+        options: Any other options of `learn`.
+
+    Attributes:
+        result_: The `Result` of `fit`.
+        n_features_in_: The number of columns that `fit` was given.
+        feature_names_in_: Their names, if they had any.
 
     >>> network = islands.BayesianNetwork(max_parents=2, epochs=2).fit(garden[:1500])
     >>> network.score_samples(garden[1500:]).shape
@@ -68,14 +108,22 @@ class BayesianNetwork:
     options: LearnKeywords | None = None
 
     def __repr__(self) -> str:
-        changed = (f.name for f in fields(self) if getattr(self, f.name) is not f.default)
-        return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in changed)})"
+        changed = [
+            f"{parameter.name}={getattr(self, parameter.name)!r}"
+            for parameter in fields(self)
+            if getattr(self, parameter.name) is not parameter.default
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name. `deep` has no effect, as none is an estimator."""
         return {parameter.name: getattr(self, parameter.name) for parameter in fields(self)}
 
     def set_params(self, **parameters: Any) -> Self:
-        for name in parameters.keys() - (known := self.get_params()):
+        """Change the named parameters, and return the estimator."""
+        known = self.get_params()
+        if unknown := parameters.keys() - known:
+            name = min(unknown)
             raise InputError(f"there is no parameter {name!r}{suggestion(name, known)}")
         vars(self).update(parameters)
         return self
@@ -87,12 +135,15 @@ class BayesianNetwork:
         return Tags("density_estimator", TargetTags(required=False), input_tags=inputs)
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Learn from a table. `y` is not used: a network models all of its columns."""
-        given = self.get_params()
-        others, random_state = given.pop("options") or {}, given.pop("random_state")
-        given |= {"score": given.pop("criterion"), "seed": _seed(random_state)}
-        result = learn(X, **{name: v for name, v in given.items() if v is not None} | others)
-        if result.status == "stopped":  # or a grid search would go on to the next fit
+        """Learn a network from the table `X`. `y` is ignored: a network models every column."""
+        _check_array(X)
+        parameters = self.get_params()
+        others = parameters.pop("options") or {}
+        parameters["score"] = parameters.pop("criterion")
+        parameters["seed"] = _seed(parameters.pop("random_state"))
+        given = {name: value for name, value in parameters.items() if value is not None}
+        result = learn(X, **given | others)
+        if result.status == "stopped":  # pass Ctrl-C on, or a grid search would begin its next fit
             raise KeyboardInterrupt
         self.result_ = result
         self.n_features_in_ = len(result.variables) + len(result.summary["left_out"])
@@ -106,15 +157,25 @@ class BayesianNetwork:
             raise _not_fitted()(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self.result_
 
+    def _evaluate(self, X: Any) -> Evaluation:
+        result = self._fitted()
+        # Named columns are matched by name, but an array's can only be matched by position.
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return result.evaluate(X)
+
     def score(self, X: Any, y: object = None) -> float:
-        """The mean log-likelihood of a row."""
-        return self._fitted().evaluate(X).log_likelihood
+        """Return the mean log-likelihood of the rows of `X`. `y` is ignored."""
+        return self._evaluate(X).log_likelihood
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's log-likelihood."""
-        return self._fitted().evaluate(X).by_row
+        """Return the log-likelihood of each row of `X`."""
+        return self._evaluate(X).by_row
 
     def sample(self, n_samples: int = 1, random_state: Randomness = None) -> "DataFrame":
-        """Draw rows, by the estimator's own `random_state` unless another is given."""
+        """Draw `n_samples` rows, with the estimator's own `random_state` unless one is given."""
         chosen = self.random_state if random_state is None else random_state
         return self._fitted().sample(n_samples, seed=_seed(chosen))

@@ -9,7 +9,8 @@ from islands.tables.sheet import Sheet
 from islands.tasks.record import Record
 
 SOURCE = "the built-in example"
-_NODES, _ROWS = 40, 5000
+_NODES = 40
+_ROWS = 5000
 
 
 def _network() -> Model:
@@ -17,6 +18,7 @@ def _network() -> Model:
 
 
 def sheet() -> Sheet:
+    """Draw the example's table."""
     import pandas as pd  # only the rank that reads the table loads it
 
     network = _network()
@@ -26,8 +28,9 @@ def sheet() -> Sheet:
 
 
 def verdict(record: Record) -> str:
-    """How close the run came to the network that the rows were drawn from."""
-    dataset, names = record.problem.dataset, record.problem.dataset.names
+    """Say how close the run came to the network that the rows were drawn from."""
+    dataset = record.problem.dataset
+    names = dataset.names
     true_arcs = [arc for arc in _network().arcs if set(arc) <= set(names)]
     numbered = numbered_arcs(true_arcs, dataset, SOURCE)
     true_score = record.problem.score.of_graph(record.data, numbered)

@@ -1,4 +1,7 @@
-"""Codes and values as the data frames that users get. pandas is imported only when one is made."""
+"""Turn state codes and values into the data frames that users get.
+
+pandas is imported only when a frame is made, because most ranks never need it.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +21,10 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 
 def typed_labels(states: list[str]) -> list[Any]:
-    """As pandas would read them from a file, so that they compare equal to the user's cells."""
+    """Convert labels to the type that pandas would read, so that they equal the user's values.
+
+    They stay text unless all convert to distinct finite values that print as the labels do.
+    """
     for kind in (int, float, {"False": False, "True": True}.__getitem__):
         with suppress(ValueError, KeyError):
             typed: list[Any] = list(map(kind, states))
@@ -30,7 +36,7 @@ def typed_labels(states: list[str]) -> list[Any]:
 
 
 def _in_dtype(values: np.ndarray, dtype: Any) -> "Series":
-    """A continuous variable's values in its own dtype. Dates and durations are modelled in days."""
+    """Convert continuous values to `dtype`. Dates and durations are modelled in days."""
     import pandas as pd
 
     column = pd.Series(values)
@@ -48,20 +54,20 @@ def own_column(variable: Variable, cells: np.ndarray) -> "Series":
     import pandas as pd
 
     if variable.dtype is None:
-        return pd.Series(
-            pd.Index(typed_labels(variable.states))[cells] if variable.states else cells
-        )
+        if variable.states:
+            return pd.Series(pd.Index(typed_labels(variable.states))[cells])
+        return pd.Series(cells)
     own = restore(variable.dtype)
     if not variable.states:
         return _in_dtype(cells, own.dtype)
-    # A state that stands for "missing" comes last and has no value, so it becomes one again.
+    # A state that stands for "missing" comes last and has no value, so it becomes missing again.
     return own.reindex(cells.astype(np.int64)).reset_index(drop=True)
 
 
 def sampled_frame(
     model: Model, n_rows: int, rng: np.random.Generator, variables: Sequence[Variable] = ()
 ) -> "DataFrame":
-    """Draw rows. A run's `variables` give the columns their own dtypes, where it knows them."""
+    """Draw rows from a model. Columns get their original dtypes, where `variables` has them."""
     import pandas as pd
 
     check_shape("the sample", n_rows, len(model.names))

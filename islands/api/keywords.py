@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class FileKeywords(TypedDict, total=False):
+    """The options that say how a table's file is written."""
+
     missing_values: Names | Mapping[str, Any] | None
     no_header: bool
     variables_in_rows: bool
@@ -25,6 +27,8 @@ class FileKeywords(TypedDict, total=False):
 
 
 class ScoreKeywords(FileKeywords, total=False):
+    """The options for reading a table and scoring a graph on it."""
+
     columns: Names
     exclude: Names
     categorical: Names
@@ -40,6 +44,8 @@ class ScoreKeywords(FileKeywords, total=False):
 
 
 class LearnKeywords(ScoreKeywords, total=False):
+    """All the options of a run."""
+
     max_parents: int | None
     require: Pairs
     forbid: Pairs
@@ -64,8 +70,9 @@ class LearnKeywords(ScoreKeywords, total=False):
 
 
 def spelled_out(function: Function) -> Function:
-    """Show `**options` by name and default in `help`, and to notebooks, which read no types."""
-    signature, defaults = inspect.signature(function), Options().flat() | {"quiet": True}
+    """Replace `**options` in a function's signature by its keywords, for `help` and notebooks."""
+    signature = inspect.signature(function)
+    defaults = Options().flat() | {"quiet": True}
     *named, options = signature.parameters.values()
     named += (
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name])

@@ -1,4 +1,4 @@
-"""The jobs that run on all ranks."""
+"""The commands that learn a network, and that can run on many ranks."""
 
 import os
 import signal
@@ -31,17 +31,21 @@ Folder = str | os.PathLike[str] | None
 
 
 def search_request(table: Any, out: Folder, **options: Any) -> Request:
+    """Check the options of a search, and return the request for it."""
     return Request(SearchRecord, table, Path(out) if out else None, parse_options(options))
 
 
 def bootstrap_request(
     table: Any, out: Folder, replicates: Any = None, threshold: Any = None, **options: Any
 ) -> Request:
-    request = replace(search_request(table, out, **options), kind=BootstrapRecord)
+    """Check the options of a bootstrap, and return the request for it."""
+    request = replace(search_request(table, out, **options), record_type=BootstrapRecord)
     if replicates is not None:
-        request.wishes["replicates"] = parse_value("replicates", replicates, whole(1, 1_000_000))
+        request.task_options["replicates"] = parse_value(
+            "replicates", replicates, whole(1, 1_000_000)
+        )
     if threshold is not None:
-        request.wishes["threshold"] = parse_value("threshold", threshold, real(0, 1))
+        request.task_options["threshold"] = parse_value("threshold", threshold, real(0, 1))
     return request
 
 
@@ -54,12 +58,14 @@ def _world(comm: "MPI.Intracomm | None") -> World:
 
 
 def _carry_out(comm: "MPI.Intracomm | None", ask: Callable[[], Request]) -> "Result":
+    """Run the job that `ask` requests on rank 0, and return its result on every rank."""
     from islands.api.result import Result
 
     def request() -> Request:
         return replace(ask(), warn=warn_caller)
 
-    stopper, world = Stopper(started=time.monotonic()), _world(comm)
+    stopper = Stopper(started=time.monotonic())
+    world = _world(comm)
     with Watchdog(stopper.is_urgent, partial(abandon, world, stopper)) as watchdog:
         stopper.listen(signal.SIGINT)
         try:
@@ -85,14 +91,20 @@ def learn(
     comm: "MPI.Intracomm | None" = None,
     **options: Unpack[LearnKeywords],
 ) -> "Result":
-    """Learn a network's structure from a pandas or polars frame, a numpy array or a file.
+    """Learn a network's structure from a table.
 
-    `options` are those of `islands run`, with underscores for dashes. With `out`, the run is
-    checkpointed in that folder, and the same call goes on with it. With `comm`, every rank must
-    call; rank 0's arguments count, and all get the result. An interrupt returns the best so far.
+    An interrupt (Ctrl-C) ends the search and returns the best graph so far.
 
-    Raises InputError, on every rank, for what the command line refuses. What it warns of in
-    the input is an InputWarning on rank 0.
+    Args:
+        table: A pandas or polars frame, a numpy array, a list of lists or a file's name.
+        out: A folder for checkpoints and result files. The same call continues the run in it.
+        comm: An MPI communicator. All its ranks must call, and all get the result, but only the
+            arguments of rank 0 are used.
+        **options: The options of `islands run`, with underscores in place of dashes.
+
+    Raises:
+        InputError: On every rank, for bad input or options. Input that is read in a way that
+            changes the result gives an InputWarning on rank 0.
 
     >>> known = islands.learn(garden, tiers={"season": 1, "rain": 2, "sprinkler": 2}, epochs=2)
     >>> ("season", "rain") in known.arcs
@@ -111,10 +123,17 @@ def bootstrap(
     comm: "MPI.Intracomm | None" = None,
     **options: Unpack[LearnKeywords],
 ) -> "Result":
-    """Learn from `replicates` resamples of a table, by default 100. Otherwise it is as `learn`.
+    """Learn a network from each of many resamples of a table, and return their consensus.
 
-    The result's `strength` tells how often each pair was joined. Its arcs are the consensus: the
-    pairs whose strength is above `threshold`, by default 0.5.
+    The result's `strength` gives the share of the networks in which each pair is joined.
+
+    Args:
+        table: As for `learn`.
+        replicates: The number of resamples, by default 100.
+        threshold: The strength that a pair must exceed to be in the consensus, by default 0.5.
+        out: As for `learn`.
+        comm: As for `learn`.
+        **options: As for `learn`, except that `epochs` applies to each replicate.
 
     >>> resampled = islands.bootstrap(garden[["season", "rain"]], replicates=4, epochs=1)
     >>> resampled.strength["strength"].tolist()

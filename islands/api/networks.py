@@ -1,150 +1,95 @@
-"""Jobs on given networks: comparing, scoring and sampling them."""
+"""The commands that apply a fitted network: `evaluate`, `predict` and `sample`."""
 
-import math
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
 
+from islands.api.fitted_network import Evaluation, FittedNetwork
 from islands.api.frames import sampled_frame
-from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
-from islands.api.result import Result, load
-from islands.console import warn
-from islands.errors import InputError, warn_caller
+from islands.api.keywords import FileKeywords, Location, spelled_out
+from islands.api.result import Result, as_result, load
+from islands.errors import InputError
 from islands.files import adopt, write_csv
 from islands.formats.importing import read_model
-from islands.graphs import comparison
-from islands.graphs.extension import extended, is_extension
-from islands.graphs.structure import Arc, Structure
-from islands.imputation.completion import complete_from
+from islands.graphs.structure import Arc
 from islands.models.model import Model, random_model
 from islands.models.sampling import sampling_plan, write_sample
-from islands.runs.build_problem import fit_schema, read_table
-from islands.runs.given_graphs import read_graph
-from islands.runtime.memory import refuse_large_table
-from islands.schema.arcs import numbered_arcs, refuse_cycle
-from islands.schema.dataset import Dataset
-from islands.schema.description import short_form, warnings_of
-from islands.scores import choose_score
-from islands.scores.settings import Scoring
-from islands.settings import parse_value
 from islands.tables.limits import MAX_COLUMNS, check_shape
-from islands.tables.settings import Reading
-from islands.tasks.knowledge_options import graph_source
-from islands.tasks.options import Options, parse_options
-from islands.tasks.warm_up import Compiler
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-Graph = Result | Pairs
+@spelled_out
+def evaluate(run: Result | Location, table: Any, **options: Unpack[FileKeywords]) -> Evaluation:
+    """Compute the log-likelihood of new rows under a run's network.
 
+    Args:
+        run: A result, or the folder of a run or a bootstrap.
+        table: The new rows, which are read with the run's own schema.
+        **options: How the new table's file is written, where that differs from the run's.
 
-def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[Structure, str]:
-    """The graph, and what to call it. A run stands for its DAG."""
-    if isinstance(graph, Result):
-        return Structure(graph.variables, graph.arcs), f"the {role}"
-    source = parse_value(role, graph, graph_source)
-    structure, name = (
-        read_graph(source, known),
-        source if isinstance(source, str) else f"the {role}",
-    )
-    refuse_cycle([*structure.directed, *(e for e in structure.undirected if e[0] == e[1])], name)
-    return structure, name
-
-
-def _variables(structure: Structure) -> set[str]:
-    return {*structure.names, *(name for arc in structure.arcs for name in arc)}
-
-
-def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> None:
-    first, second = map(_variables, structures)
-    if first and second and not first & second:
-        raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
-    for path, structure, others in zip(paths, structures, (second, first), strict=True):
-        if structure.names and (absent := sorted(others - set(structure.names))):
-            warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
-
-
-def compare(found: Graph, reference: Graph) -> comparison.Comparison:
-    """How far one network is from another.
-
-    >>> fewer = islands.learn(garden, max_parents=1, epochs=2)
-    >>> islands.compare(fewer, result).skeleton.recall
-    0.75
+    >>> islands.evaluate(result, garden[:100]).rows
+    100
     """
-    first, name = _structure(found, "graph")
-    second, other_name = _structure(reference, "reference")
-    _check_variables([name, other_name], [first, second])
-    return comparison.compare(first, second)
+    return as_result(run).fitted.evaluate(table, options)
 
 
-def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
-    """Point the undirected edges of an identity, as in cpdag.csv, into its derived column."""
-    derived = (variable for variable in dataset.variables if not variable.states)
-    into = {(source, variable.name) for variable in derived for source in variable.sources}
-    arcs = [
-        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
-    ]
-    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
-
-
-@dataclass
-class GraphScore:
-    score: float
-    kind: str
-    arcs: int
-    rows: int
-    imputed_cells: int
-    notes: list[str]  # on how the table was read
+def _check_predictions_file(out: Path, table: Any) -> None:
+    if out.suffix.lower() in (".tsv", ".gz", ".parquet", ".xlsx"):
+        raise InputError(f"predictions are written as plain CSV, so --out cannot be {out}")
+    if isinstance(table, str | os.PathLike) and out.resolve() == Path(table).resolve():
+        raise InputError(f"{out} is the table itself; choose another --out")
 
 
 @spelled_out
-def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphScore:
-    """Score a given graph on a table, whose missing cells are drawn from that graph.
+def predict(
+    run: Result | Location,
+    table: Any,
+    target: str,
+    *,
+    out: Location | None = None,
+    **options: Unpack[FileKeywords],
+) -> "DataFrame":
+    """Predict one column from the rest of each row, as `Result.predict` does.
 
-    >>> round(islands.score(garden, result).score, 3) == round(result.score, 3)
-    True
+    Args:
+        run: A result, or the folder of a run or a bootstrap.
+        table: The new rows, in which any value may be missing.
+        target: The name of the column to predict.
+        out: A CSV file to which the predictions are also written.
+        **options: How the new table's file is written, where that differs from the run's.
+
+    >>> list(islands.predict(result, garden, "rain"))
+    ['rain', 'P(rain=no)', 'P(rain=yes)']
     """
-    quiet = options.pop("quiet", True)
-    settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
-    reading, scoring = settings.reading, settings.scoring
-    dataset = read_table(table, settings)
-    refuse_large_table(choose_score(scoring, dataset).table_bytes)
-    structure, name = _structure(graph, "graph", dataset.names)
-    fit_schema(dataset, settings)
-    structure = _with_identities_directed(structure, dataset)
-    if not is_extension(dag := extended(structure), structure):
-        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
-    arcs = numbered_arcs(dag, dataset, name)
-    chosen, cells = choose_score(scoring, dataset), dataset.data
-    compiler = Compiler(chosen, None if quiet else "islands")
-    compiler.scoring()
-    if dataset.n_missing:
-        compiler.imputing()
-        cells = complete_from(chosen, cells, arcs)
-    if not math.isfinite(total := chosen.of_graph(cells, arcs)):
-        raise InputError(f"a node of {name} has too many parents to be scored")
-    for line in warnings_of(dataset, reading.missing):
-        warn_caller(line)
-    notes = short_form(dataset, reading.missing)[1:]
-    return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_missing, notes)
+    if out is not None:
+        _check_predictions_file(Path(out), table)
+    predictions = as_result(run).fitted.predict(table, str(target), options)
+    if out is not None:
+        columns = (
+            column.astype(object).where(column.notna(), "").tolist()
+            for _, column in predictions.items()
+        )
+        write_csv(Path(out), predictions.columns.tolist(), zip(*columns, strict=True))
+    return predictions
 
 
-def _source(network: Result | Location | int, rng: np.random.Generator) -> Result | Model:
+def _network_to_sample(
+    network: Result | Location | int, rng: np.random.Generator
+) -> FittedNetwork | Model:
+    """Resolve the argument of `sample`. Only a run's network comes with a schema."""
     if isinstance(network, Result):
-        return network
+        return network.fitted
     if network == "garden" and not Path("garden").exists():
         return read_model(Path(__file__).with_name("garden.json"))
     if not isinstance(network, str | os.PathLike | Integral):
         raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
     if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
-        return load(network) if Path(network).is_dir() else read_model(Path(network))
+        return load(network).fitted if Path(network).is_dir() else read_model(Path(network))
     if not 2 <= int(network) <= MAX_COLUMNS:
         raise InputError(f"a random network has from 2 to {MAX_COLUMNS:,} variables")
     return random_model(int(network), rng)
@@ -165,24 +110,32 @@ def sample(
 def sample(
     network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: bool = False
 ) -> "DataFrame | tuple[DataFrame, list[Arc]]":
-    """Draw rows from a run, a network's file, or a random network of so many variables.
+    """Draw rows from a network.
 
-    "garden" names the tutorial's network, which is invented.
+    Args:
+        network: A result, a run's folder, a network file, the number of variables of a random
+            network, or "garden" for the invented network of the tutorial.
+        rows: The number of rows to draw.
+        seed: Determines the rows, and the random network if there is one.
+        return_arcs: Whether to return the network's arcs as well as the rows.
 
     >>> frame, true_arcs = islands.sample(20, rows=100, return_arcs=True)
     >>> frame.shape
     (100, 20)
     """
     n_rows, rng = sampling_plan(rows, seed)
-    source = _source(network, rng)
-    model = source.model if isinstance(source, Result) else source
-    variables = source.record.problem.dataset.variables if isinstance(source, Result) else []
-    frame = sampled_frame(model, n_rows, rng, variables)
+    source = _network_to_sample(network, rng)
+    if isinstance(source, FittedNetwork):
+        model = source.model
+        frame = source.sample(n_rows, rng)
+    else:
+        model = source
+        frame = sampled_frame(model, n_rows, rng)
     return (frame, model.arcs) if return_arcs else frame
 
 
 def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: bool = False) -> Path:
-    """Write the rows to `out`, a part at a time. Returns the file that has their true arcs."""
+    """Write sampled rows to `out` in batches, and return the file that gets the true arcs."""
     n_rows, rng = sampling_plan(rows, seed)
     table = Path(out.name.removesuffix(".gz"))
     if table.suffix not in (".csv", ".tsv"):
@@ -191,10 +144,10 @@ def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: boo
     for path in (out, arcs_file):
         if path.exists() and not force:
             raise InputError(f"{path} exists; choose another --out, or give --force")
-    source = _source(network, rng)
-    model = source.model if isinstance(source, Result) else source
+    source = _network_to_sample(network, rng)
+    model = source.model if isinstance(source, FittedNetwork) else source
     check_shape("the sample", n_rows, len(model.names))
     write_sample(out, model, n_rows, rng)
-    adopt(arcs_file)  # if there is one, --force has given it up
+    adopt(arcs_file)  # if it exists, --force has allowed it to be overwritten
     write_csv(arcs_file, ("from", "to"), model.arcs)
     return arcs_file

@@ -1,4 +1,4 @@
-"""What can be told of a run from its folder."""
+"""The commands that describe a run: `status` and `report`."""
 
 import json
 import time
@@ -21,15 +21,16 @@ from islands.tasks.warm_up import Compiler
 
 
 def _saved_facts(record: Record) -> dict[str, Any]:
-    progress, history = record.progress, record.history
+    progress = record.progress
+    history = record.history
+    # No job holds the lock, so a checkpoint that says "running" is from a job that died.
     died = "interrupted; run the same command to go on from its checkpoint"
-    n_done, unit = record.work_done
     return {
         "state": died if progress.status == RUNNING else f"{progress.status}: {progress.reason}",
         "score": record.score,
         "seconds": progress.seconds,
         "islands": list(map(asdict, record.islands)),
-        f"{unit}s": n_done,
+        f"{record.work_unit}s": record.work_done,
         "improved_at": history[-1][0] if history else None,
     }
 
@@ -45,13 +46,17 @@ def _facts(folder: RunFolder) -> dict[str, Any]:
 
 
 def status(folder: Location) -> dict[str, Any]:
-    """The state of a live or finished run.
+    """Return the state of a live or finished run, as a dictionary.
+
+    Args:
+        folder: The folder of a run or a bootstrap.
 
     >>> saved = islands.learn(garden, out="garden-run", epochs=2)
     >>> islands.status("garden-run")["state"]
     'finished: the epoch budget is spent'
     """
-    run, age = RunFolder(Path(folder)), None
+    run = RunFolder(Path(folder))
+    age = None  # of the newest checkpoint, in seconds
     for path in (run.previous, run.checkpoint):
         with suppress(OSError):
             age = max(time.time() - path.stat().st_mtime, 0)
@@ -60,7 +65,7 @@ def status(folder: Location) -> dict[str, Any]:
 
 @dataclass
 class Report:
-    """One page that needs no network. A notebook shows it."""
+    """A self-contained HTML page about a run. A notebook displays it."""
 
     html: str = field(repr=False)
     path: Path | None  # where it has been written
@@ -77,9 +82,13 @@ def report(
     bootstrap: Result | Location | None = None,
     quiet: bool = True,
 ) -> Report:
-    """A run as a page, which is written to `out` or, given a folder, to its `report.html`.
+    """Describe a run in one HTML page.
 
-    A `bootstrap` of the same table adds the arcs' strengths.
+    Args:
+        run: A result, or the folder of a run or a bootstrap.
+        out: The file to write. For a folder, the default is `report.html` inside it.
+        bootstrap: A bootstrap of the same table, whose arc strengths are added.
+        quiet: Whether to stay silent while kernels are compiled.
 
     >>> islands.report(result, "garden.html").path.name
     'garden.html'
@@ -90,7 +99,7 @@ def report(
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so --out must end in .html, unlike {out}")
     Compiler(result.record.problem.score, None if quiet else "islands").scoring()
-    content = content_of(result.record, result.findings, result.resampled)
+    content = content_of(result.record, result.findings, result.assessment)
     page = Report(render(content), Path(out) if out else None)
     if page.path:
         write_text(page.path, page.html)

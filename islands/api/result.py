@@ -1,4 +1,4 @@
-"""A run's outcome, in the user's names."""
+"""The result of a run, and the commands that load and export one."""
 
 import os
 from dataclasses import replace
@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from islands.api import applying
-from islands.api.frames import sampled_frame
+from islands.api.fitted_network import Evaluation, FittedNetwork
 from islands.api.keywords import FileKeywords, Location, spelled_out
 from islands.console import warn
 from islands.errors import InputError
-from islands.formats import conversion
-from islands.formats.exporting import export
+from islands.formats import conversion, exporting
 from islands.graphs.structure import Arc, Structure, markov_blanket
 from islands.models.fitting import fit_model
 from islands.models.model import Model
@@ -29,9 +27,8 @@ from islands.schema.variables import as_binned
 from islands.scores import choose_score
 from islands.tables.settings import DEFAULT_BINS
 from islands.tables.sheet import normalised
-from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
-from islands.units import counted
+from islands.units import counted, some
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -49,102 +46,112 @@ class Result:
     """
 
     def __init__(self, record: Record) -> None:
-        self.record = self.resampled = record  # the second has the strengths, if any has
+        self.record = record
+        self.assessment = record  # supplies statistics on the arcs; `with_bootstrap` changes it
         self.findings = Findings(record)
 
     def __repr__(self) -> str:
         return f"<Result: {self.status}, {len(self.arcs)} arcs, score {self.record.score}>"
 
     def _repr_svg_(self) -> str | None:
-        """Without the `report` extra, or for a very large graph, a notebook shows the text."""
+        """Draw the graph in a notebook, if the `report` extra is installed and the graph fits."""
         can_draw = find_spec("pygraphviz") and len(self.variables) <= notebook.MAX_NODES
         return notebook.as_svg(self.structure) if can_draw else None
 
     @cached_property
     def structure(self) -> Structure:
+        """The graph, with its variables and its undirected arcs."""
         return self.record.structure()
 
     @property
     def variables(self) -> list[str]:
+        """The names of the variables, in the order of the table's columns."""
         return self.structure.names
 
     @property
     def arcs(self) -> list[Arc]:
-        """(parent, child) pairs of column names."""
+        """The arcs of the DAG, as (parent, child) pairs of names."""
         return self.structure.arcs
 
     @property
     def undirected(self) -> list[Arc]:
-        """Those of `arcs` whose direction neither the data nor the constraints tell."""
+        """The arcs whose direction is determined by neither the data nor the constraints."""
         return sorted(self.structure.undirected)
 
     @property
     def score(self) -> float:
+        """The score of the graph, in nats. Higher is better."""
         if self.record.score is None:
             raise InputError("the run has no network yet: it stopped while imputing. Resume it")
         return self.record.score
 
     @property
     def status(self) -> str:
-        """`finished`, `stopped`, or `running` as of a periodic checkpoint."""
+        """The state of the run: "finished", "stopped", or "running" at a periodic checkpoint."""
         return self.record.progress.status
 
     @property
     def history(self) -> list[tuple[float, int, float]]:
-        """(seconds, epoch, score) at each improvement of the best score."""
+        """The (seconds, epoch, score) of each improvement in the best score."""
         return self.record.history
 
     @property
     def strength(self) -> "DataFrame":
-        """A bootstrap's `strength.csv`; no rows for a run."""
+        """The content of `strength.csv`. It has no rows unless the result has a bootstrap."""
         import pandas as pd
 
-        return pd.DataFrame(
-            self.resampled.strength, columns=["from", "to", "strength", "direction"]
-        )
+        rows = [
+            (*arc, values["strength"], values["direction"])
+            for arc, values in self.assessment.arc_statistics().items()
+            if "strength" in values
+        ]
+        return pd.DataFrame(rows, columns=["from", "to", "strength", "direction"])
 
     @property
     def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`."""
         return summary(self.record)
 
     def _node(self, variable: str) -> int:
-        return node_numbers(
-            [normalised(str(variable))], self.record.problem.dataset, "the result"
-        ).item()
+        dataset = self.record.problem.dataset
+        return node_numbers([normalised(str(variable))], dataset, "the result").item()
 
     def _named(self, nodes: list[int]) -> list[str]:
         return [self.record.problem.dataset.variables[node].name for node in nodes]
 
     def parents(self, variable: str) -> list[str]:
-        """As in `arcs`; `undirected` tells which of those could as well be children."""
+        """Return a variable's parents in `arcs`. See `undirected` for any that may be children."""
         return self._named(self.findings.parents[self._node(variable)])
 
     def children(self, variable: str) -> list[str]:
+        """Return a variable's children in `arcs`."""
         node = self._node(variable)
-        return self._named([child for child, of in enumerate(self.findings.parents) if node in of])
+        families = enumerate(self.findings.parents)
+        return self._named([child for child, parents in families if node in parents])
 
     def markov_blanket(self, variable: str) -> list[str]:
-        """Its parents, its children and their other parents. Given these, no others matter."""
+        """Return a variable's parents, its children, and its children's other parents."""
         return self._named(markov_blanket(self.findings.parents, self._node(variable)))
 
     @property
     def adjacency(self) -> "DataFrame":
-        """1 where an arc goes from the row's variable to the column's, and 0 elsewhere."""
+        """The adjacency matrix, with 1 where an arc goes from the row to the column."""
         import pandas as pd
 
         names = pd.Index(self.variables)
         matrix = np.zeros((len(names), len(names)), np.int8)
-        parents, children = ([arc[end] for arc in self.arcs] for end in (0, 1))
-        matrix[names.get_indexer(pd.Index(parents)), names.get_indexer(pd.Index(children))] = 1
+        parents = pd.Index([parent for parent, _ in self.arcs])
+        children = pd.Index([child for _, child in self.arcs])
+        matrix[names.get_indexer(parents), names.get_indexer(children)] = 1
         return pd.DataFrame(matrix, names.rename("from"), names.rename("to"), copy=False)
 
     @cached_property
     def _arc_facts(self) -> dict[Arc, dict[str, Any]]:
-        return self.findings.arc_facts(self.resampled)
+        return self.findings.arc_facts(self.assessment)
 
     @property
     def effects(self) -> "DataFrame":
-        """`effects.csv`: what the score would lose without each arc, and what the arc does.
+        """The content of `effects.csv`: the evidence for each arc, and the size of its effect.
 
         >>> result.effects.set_index(["from", "to"]).loc[("rain", "moisture"), "sign"]
         '+'
@@ -152,92 +159,129 @@ class Result:
         import pandas as pd
 
         rows = [(*arc, *facts.values()) for arc, facts in self._arc_facts.items()]
-        frame = pd.DataFrame(rows, columns=header(self.resampled))
+        frame = pd.DataFrame(rows, columns=header(self.assessment))
         return frame.astype({"size": float})
 
     def with_bootstrap(self, bootstrap: "Result | Location | None") -> "Result":
-        """The same network, with the strengths of a bootstrap of the same table."""
+        """Return the same network, with the arc strengths from a bootstrap.
+
+        Args:
+            bootstrap: The result or the folder of a bootstrap of the same table.
+        """
         if bootstrap is None:
             return self
-        resampled, joined = as_result(bootstrap).record, Result(self.record)
+        assessment = as_result(bootstrap).record
         name = "the second result" if isinstance(bootstrap, Result) else bootstrap
-        if not isinstance(resampled, BootstrapRecord):
-            raise InputError(f"{name} holds a run, not a bootstrap")
-        if resampled.problem.dataset.digest != self.record.problem.dataset.digest:
+        if not assessment.arc_columns:
+            raise InputError(f"{name} holds a {assessment.kind}, not a bootstrap")
+        if assessment.problem.dataset.digest != self.record.problem.dataset.digest:
             raise InputError(f"{name} is a bootstrap of other data than the run")
-        joined.resampled, joined.findings = resampled, self.findings
+        joined = Result(self.record)
+        joined.assessment = assessment
+        joined.findings = self.findings
         return joined
 
     @cached_property
     def model(self) -> Model:
-        """The graph with its fitted families."""
+        """The graph with each variable's fitted conditional distribution."""
         return self.findings.model()
 
+    @cached_property
+    def fitted(self) -> FittedNetwork:
+        """The model with the schema for new rows, and without the training table."""
+        problem = self.record.problem
+        return FittedNetwork.trained_on(
+            problem.dataset, problem.options.reading, self.model, self.findings.model_without_arcs
+        )
+
     @spelled_out
-    def evaluate(self, table: Any, **options: Unpack[FileKeywords]) -> applying.Evaluation:
-        """The log-likelihood of new rows, which are read by this run's own schema.
+    def evaluate(self, table: Any, **options: Unpack[FileKeywords]) -> Evaluation:
+        """Compute the log-likelihood of new rows.
+
+        Args:
+            table: The new rows, which are read with this run's own schema.
+            **options: How the new table's file is written, where that differs from the run's.
 
         >>> found = result.evaluate(islands.sample("garden", 500, seed=1))
         >>> found.log_likelihood > found.log_likelihood_no_arcs
         True
         """
-        return applying.evaluate(self.record.problem, self.findings, table, options)
+        return self.fitted.evaluate(table, options)
 
     @spelled_out
     def predict(self, table: Any, target: str, **options: Unpack[FileKeywords]) -> "DataFrame":
-        """One column from the rest of each row, in which any cell may be blank.
+        """Predict one column from the rest of each row.
 
-        The first column has the likeliest state, or the mean. Then comes each state's probability,
-        or the standard deviation. The target's own cells are not looked at, and may be absent.
+        Args:
+            table: The new rows, in which any value may be missing.
+            target: The name of the column to predict. It is ignored if the table has it.
+            **options: How the new table's file is written, where that differs from the run's.
+
+        Returns:
+            For a categorical target, the most probable state and then each state's probability.
+            For a continuous one, the mean and the standard deviation.
 
         >>> list(result.predict(garden.drop(columns="growth"), "growth"))
         ['growth', 'sd(growth)']
         """
-        return applying.predict(self.record.problem, self.model, table, str(target), options)
+        return self.fitted.predict(table, str(target), options)
 
     def sample(self, rows: int, *, seed: int = 0) -> "DataFrame":
-        """Rows drawn from the fitted network."""
-        variables = self.record.problem.dataset.variables
-        return sampled_frame(self.model, *sampling_plan(rows, seed), variables)[self.variables]
+        """Draw rows from the fitted network.
 
-    def _fit(self, only_states: bool) -> Model:
-        """Measurements are binned, over the same graph, for a tool that knows only states."""
-        record, problem = self.record, self.record.problem
-        if not (only_states and problem.score.transforms):
+        Args:
+            rows: The number of rows to draw.
+            seed: Determines the rows.
+        """
+        return self.fitted.sample(*sampling_plan(rows, seed))[self.variables]
+
+    def _model_for_export(self, needs_categorical: bool) -> Model:
+        """Return the model, refitted with continuous variables in bins if a format needs that."""
+        record = self.record
+        problem = record.problem
+        if not (needs_categorical and problem.score.transforms):
             return self.model
-        variables, cells = list(problem.dataset.variables), record.data
-        codes = cells.codes.copy()
-        for node, values in zip(cells.continuous, cells.values, strict=True):
+        variables = list(problem.dataset.variables)
+        data = record.data
+        codes = data.codes.copy()
+        for node, values in zip(data.continuous, data.values, strict=True):
             coded = as_binned(variables[node].name, values, DEFAULT_BINS)
-            variables[node], codes[node] = coded.variable, coded.codes
+            variables[node] = coded.variable
+            codes[node] = coded.codes
+        names = [variables[node].name for node in data.continuous]
         warn(
-            f"{counted(len(cells.values), 'measurement')} had to be cut into {DEFAULT_BINS} bins, "
-            "over the learned graph; an export to .json holds the exact model"
+            f"{counted(len(names), 'continuous variable')} had to be cut into {DEFAULT_BINS} bins, "
+            f"over the learned graph: {some(names)}. An export to .json holds the exact model"
         )
-        binned = replace(problem.dataset, variables=variables, codes=codes, values=cells.values[:0])
+        binned = replace(problem.dataset, variables=variables, codes=codes, values=data.values[:0])
         score = choose_score(problem.options.scoring, binned)
         return fit_model(variables, score, binned.data, record.arcs)
 
     def to_networkx(self) -> Any:
-        """A `DiGraph`. An edge has its row of `effects`, and `compelled` if it is directed."""
+        """Return a `DiGraph` whose edges carry their `effects`, and `compelled` if directed."""
         return conversion.to_networkx(replace(self.structure, facts=self._arc_facts))
 
     def to_pgmpy(self) -> Any:
-        """A `DiscreteBayesianNetwork` with its probabilities."""
-        return conversion.to_pgmpy(self._fit(only_states=True))
+        """Return a pgmpy `DiscreteBayesianNetwork`, with continuous variables cut into bins."""
+        return conversion.to_pgmpy(self._model_for_export(needs_categorical=True))
 
     def to_pyagrum(self) -> Any:
-        """A `BayesNet` with its probabilities."""
-        return conversion.to_pyagrum(self._fit(only_states=True))
+        """Return a pyAgrum `BayesNet`, with continuous variables cut into bins."""
+        return conversion.to_pyagrum(self._model_for_export(needs_categorical=True))
 
     def export(self, file: Location) -> list[Path]:
-        """Write the format that the suffix names; return the files written."""
+        """Write the network in the format that the suffix names, and return the files written."""
         facts = self._arc_facts if Path(file).suffix.lower() == ".graphml" else {}
-        return export(Path(file), replace(self.structure, facts=facts), self._fit)
+        return exporting.export(
+            Path(file), replace(self.structure, facts=facts), self._model_for_export
+        )
 
 
 def load(folder: Location) -> Result:
-    """The run or bootstrap in `folder`, as of its last checkpoint.
+    """Load a result from its last checkpoint.
+
+    Args:
+        folder: The folder of a run or a bootstrap, which need not have finished.
 
     >>> saved = islands.learn(garden, out="garden-run", epochs=2)
     >>> islands.load("garden-run").arcs == saved.arcs
@@ -246,7 +290,24 @@ def load(folder: Location) -> Result:
     return Result(RunFolder(Path(folder)).load())
 
 
+def export(
+    run: Result | Location, file: Location, *, bootstrap: Result | Location | None = None
+) -> list[Path]:
+    """Write a run's network for other tools, and return the files that were written.
+
+    Args:
+        run: A result, or the folder of a run or a bootstrap.
+        file: The file to write. Its suffix selects the format.
+        bootstrap: A bootstrap of the same table, whose strengths are added to GraphML.
+
+    >>> [path.name for path in islands.export(result, "network.json")]
+    ['network.json']
+    """
+    return as_result(run).with_bootstrap(bootstrap).export(file)
+
+
 def as_result(run: Result | Location) -> Result:
+    """Return `run` if it is a result, and otherwise load it from that folder."""
     if not isinstance(run, Result | str | os.PathLike):
         raise InputError(f"a run is a result or a folder's name, not {type(run).__name__}")
     return run if isinstance(run, Result) else load(run)

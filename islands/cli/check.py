@@ -1,13 +1,14 @@
 """Show how a table will be read, and check the constraints on it, without running anything."""
 
 from islands.api.checking import check
-from islands.cli.parsing import Parser
+from islands.cli.parsing import CommandParser
 from islands.console import say
 from islands.tasks.options import PARTS
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("check", __doc__, *PARTS)
+    """Run `islands check`."""
+    parser = CommandParser("check", __doc__, *PARTS)
     parser.add_argument("table", metavar="TABLE")
     given = parser.read(arguments)
     given["quiet"] = bool(given["quiet"])

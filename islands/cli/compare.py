@@ -4,10 +4,14 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from islands.api.networks import compare
-from islands.cli.parsing import Parser
+from islands.api.graphs import compare
+from islands.cli.parsing import CommandParser
 from islands.console import say
 from islands.graphs.comparison import Comparison
+
+
+def _edge_text(pair: tuple[str, str], mark: str | None) -> str:
+    return f" {mark} ".join(pair) if mark else "no arc"
 
 
 def _print(comparison: Comparison) -> None:
@@ -19,13 +23,14 @@ def _print(comparison: Comparison) -> None:
     if comparison.differences:
         say("")
     for difference in comparison.differences:
-        marks = (difference.first, difference.second)
-        first, second = (f" {mark} ".join(difference.pair) if mark else "no arc" for mark in marks)
+        first = _edge_text(difference.pair, difference.first)
+        second = _edge_text(difference.pair, difference.second)
         say(f"A has {first}; B has {second}")
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("compare", __doc__)
+    """Run `islands compare`."""
+    parser = CommandParser("compare", __doc__)
     for name in "AB":
         parser.add_argument(name, type=Path, help="a run's folder, from,to table or network file")
     parser.add_argument("--json", action="store_true", help="print JSON")

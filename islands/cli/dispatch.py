@@ -2,34 +2,47 @@
 
 import importlib
 import signal
+from typing import NamedTuple
 
 from islands.console import complain, handling_interrupts, say
 from islands.errors import EXIT_BAD_INPUT, InputError, suggestion
 from islands.systems import refuse_windows
 from islands.version import __version__
 
+
+class _Command(NamedTuple):
+    """A command, which is implemented by the module of the same name in `islands.cli`.
+
+    That module has `read_request` if the command runs on all ranks, and otherwise `main`.
+    """
+
+    purpose: str
+    runs_on_all_ranks: bool = False
+
+
 _COMMANDS = {
-    "check": "show how a table will be read",
-    "run": "learn a network from a table",
-    "status": "show a live or finished run",
-    "bootstrap": "see which arcs hold across resamples",
-    "report": "write a run as one HTML page",
-    "evaluate": "give the log-likelihood of new rows",
-    "predict": "predict a column from the rest of each row",
-    "export": "write a run's network for other tools",
-    "compare": "measure the distance between two networks",
-    "score": "score a given graph",
-    "sample": "draw a table from a network",
+    "check": _Command("show how a table will be read"),
+    "run": _Command("learn a network from a table", runs_on_all_ranks=True),
+    "status": _Command("show a live or finished run"),
+    "bootstrap": _Command("see which arcs hold across resamples", runs_on_all_ranks=True),
+    "report": _Command("write a run as one HTML page"),
+    "evaluate": _Command("give the log-likelihood of new rows"),
+    "predict": _Command("predict a column from the rest of each row"),
+    "export": _Command("write a run's network for other tools"),
+    "compare": _Command("measure the distance between two networks"),
+    "score": _Command("score a given graph"),
+    "sample": _Command("draw a table from a network"),
 }
-_INTERRUPTED = 130
+_EXIT_INTERRUPTED = 130
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:11}{purpose}" for name, purpose in _COMMANDS.items())
+    commands = "\n".join(f"  {name:11}{command.purpose}" for name, command in _COMMANDS.items())
     return f"usage: islands COMMAND [--help] ...\n\n{commands}"
 
 
 def dispatch(command: str, arguments: list[str]) -> int:
+    """Run a command, and return the exit status."""
     if command in ("-h", "--help", "--version"):
         say(f"islands {__version__}" if command == "--version" else _usage())
         return 0
@@ -38,7 +51,7 @@ def dispatch(command: str, arguments: list[str]) -> int:
             hint = suggestion(command, _COMMANDS) or " (see `islands --help`)"
             raise InputError(f"there is no command {command!r}{hint}")
         refuse_windows()
-        if command in ("run", "bootstrap"):
+        if _COMMANDS[command].runs_on_all_ranks:
             from islands.cli.launch import launch
 
             return launch(command, arguments)
@@ -47,7 +60,7 @@ def dispatch(command: str, arguments: list[str]) -> int:
         complain(str(error))
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _EXIT_INTERRUPTED
     return 0
 
 

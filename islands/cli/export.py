@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from islands.api.using import export
-from islands.cli.parsing import Parser
+from islands.api.result import export
+from islands.cli.parsing import CommandParser
 from islands.console import say
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("export", __doc__)
-    parser.add_argument("run", metavar="DIR", type=Path)
+    """Run `islands export`."""
+    parser = CommandParser("export", __doc__)
+    parser.add_argument("run", metavar="DIR", type=Path, help="a run's or a bootstrap's folder")
     parser.add_argument(
         "file",
         metavar="FILE",
@@ -18,7 +19,10 @@ def main(arguments: list[str]) -> None:
         ".dot; .dagitty; .tetrad; .adj.csv, a matrix; .txt for bnlearn's model string",
     )
     parser.add_argument(
-        "--bootstrap", metavar="DIR", type=Path, help="of the same table, for strengths in GraphML"
+        "--bootstrap",
+        metavar="DIR",
+        type=Path,
+        help="a bootstrap of the same table, whose strengths are added to GraphML",
     )
     written, *maps = export(**parser.read(arguments))
     say(f"Wrote {written}.")

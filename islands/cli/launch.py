@@ -1,6 +1,6 @@
 """Start a job on every rank, and end it on every rank, whatever happens.
 
-Signal handlers go in first, so nothing that is slow to import is imported at the top.
+The signal handlers must be installed first, so slow imports are put off until they are needed.
 """
 
 import argparse
@@ -23,13 +23,14 @@ from islands.units import parse_duration
 if TYPE_CHECKING:
     from islands.runtime.world import World
 
-_SECONDS_FOR_ANOTHER_TO_SPEAK = 2.0
+_SECONDS_FOR_ANOTHER_RANK_TO_REPORT = 2.0
 
 
 def launch(command: str, arguments: list[str]) -> int:
+    """Run this rank's part of a command that uses all ranks, and return its exit status."""
     stopper = Stopper(started=time.monotonic() - time.process_time())
     stopper.listen(*STOP_SIGNALS)
-    _prime(stopper, arguments)
+    _read_stop_options(stopper, arguments)
     for library in ("OPENBLAS", "OMP", "MKL"):  # each rank has one core
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     world: World | None = None
@@ -59,19 +60,23 @@ def launch(command: str, arguments: list[str]) -> int:
         abandon(world, stopper, fault)
 
 
-def _prime(stopper: Stopper, arguments: list[str]) -> None:
-    """Tell it what a rank must know even if it never hears from rank 0, which checks the rest."""
+def _read_stop_options(stopper: Stopper, arguments: list[str]) -> None:
+    """Give the stopper the walltime and the folder, in case this rank never hears from rank 0.
+
+    Errors are ignored here, because rank 0 checks the whole command line later.
+    """
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--walltime", type=parse_duration)
     parser.add_argument("--out", "--resume", type=Path)
     with suppress(argparse.ArgumentError):
         given, _ = parser.parse_known_args(arguments)
-        stopper.walltime, stopper.retry_limit = given.walltime, given.out and RetryLimit(given.out)
+        stopper.walltime = given.walltime
+        stopper.retry_limit = RetryLimit(given.out) if given.out else None
 
 
 def _refuse(error: InputError) -> int:
     if isinstance(error, AlreadyTold):  # a launcher may end the job when the first process leaves
-        time.sleep(_SECONDS_FOR_ANOTHER_TO_SPEAK)
+        time.sleep(_SECONDS_FOR_ANOTHER_RANK_TO_REPORT)
     else:
         complain(str(error))
     return EXIT_BAD_INPUT

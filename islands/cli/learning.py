@@ -1,12 +1,11 @@
-"""The two commands that run on all ranks: `run` and `bootstrap`."""
+"""What the commands that run on all ranks have in common."""
 
+import importlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from islands.api.learning import bootstrap_request, search_request
-from islands.cli.parsing import Parser
-from islands.console import say
+from islands.cli.parsing import CommandParser
 from islands.errors import EXIT_UNFINISHED, InputError
 from islands.runs.job import run_job
 from islands.runs.request import Request
@@ -16,60 +15,36 @@ from islands.runtime.world import World
 from islands.tasks.options import PARTS
 
 
-def _parser(command: str, description: str) -> Parser:
-    parser = Parser(command, description, *PARTS)
+def job_parser(command: str, description: str | None) -> CommandParser:
+    """Return a parser for a table, a folder and all the options of a run."""
+    parser = CommandParser(command, description, *PARTS)
     parser.usage = "[mpirun -n N] %(prog)s [TABLE] [options]"
     parser.add_argument("table", nargs="?", metavar="TABLE", help="CSV, TSV, gzip, Parquet or xlsx")
     parser.add_argument(
-        "--out", metavar="DIR", type=Path, help="default: runs/ and the table's name"
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="the run's folder (default: runs/ and the table's name)",
     )
-    parser.add_argument("--resume", metavar="DIR", type=Path, help="go on with the saved settings")
+    parser.add_argument(
+        "--resume", metavar="DIR", type=Path, help="continue the run in DIR with its saved settings"
+    )
     return parser
 
 
-def _in_folder(request: Request, resume: Path | None, name: str, suffix: str = "") -> Request:
+def in_folder(request: Request, resume: Path | None, table: str, suffix: str = "") -> Request:
+    """Return the request with its folder set. The default is named after `table` and `suffix`."""
     if resume and request.out and resume.resolve() != request.out.resolve():
         raise InputError("a run goes on in its own folder: give --resume or --out, not both")
-    usual = Path("runs", Path(Path(name).name.removesuffix(".gz")).stem + suffix)
-    return replace(request, out=resume or request.out or usual, resume=bool(resume))
-
-
-def _run(arguments: list[str]) -> Request:
-    purpose = "Learn a Bayesian network's structure from a table, with one island on each MPI rank."
-    given = _parser("run", purpose).read(arguments)
-    resume, name = given.pop("resume"), given["table"] or "built-in-example"
-    request = search_request(**given)
-    if request.table is None and not resume:
-        from islands.api import example
-
-        request.table, request.replaces = example.sheet(), None if request.out else example.SOURCE
-        request.verdict = example.verdict
-        if not given["quiet"]:
-            say("No table was given, so this is the built-in example.")
-    return _in_folder(request, resume, name)
-
-
-def _bootstrap(arguments: list[str]) -> Request:
-    parser = _parser(
-        "bootstrap",
-        "Learn from resamples of a table, to see which arcs hold. "
-        "--epochs is the effort for each replicate.",
-    )
-    parser.add_argument("--replicates", metavar="B", help="resamples (default: 100)")
-    parser.add_argument(
-        "--threshold", metavar="X", help="the strength that the consensus needs (default: 0.5)"
-    )
-    given = parser.read(arguments)
-    resume = given.pop("resume")
-    if not (resume or given["table"]):
-        parser.error("give a TABLE")
-    return _in_folder(bootstrap_request(**given), resume, given["table"] or "", "-bootstrap")
+    default = Path("runs", Path(Path(table).name.removesuffix(".gz")).stem + suffix)
+    return replace(request, out=resume or request.out or default, resume=bool(resume))
 
 
 def carry_out(command: str, arguments: list[str], world: World, stopper: Stopper) -> int:
-    ask = partial({"run": _run, "bootstrap": _bootstrap}[command], arguments)
+    """Run the job that the command's module reads from `arguments`, and return its exit status."""
+    read_request = importlib.import_module(f"islands.cli.{command}").read_request
     try:
-        record = run_job(world, stopper, ask)
-    except SystemExit:  # help has been shown
+        record = run_job(world, stopper, partial(read_request, arguments))
+    except SystemExit:  # argparse has shown the help
         return 0
     return 0 if record.progress.status == FINISHED else EXIT_UNFINISHED

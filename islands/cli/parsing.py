@@ -1,4 +1,4 @@
-"""Command lines, built from the parts' settings."""
+"""Build command-line parsers from the settings that each part of the program declares."""
 
 import argparse
 from dataclasses import Field, fields
@@ -10,8 +10,8 @@ from islands.settings import flag
 from islands.tables.settings import Reading
 
 
-class _Joining(argparse.Action):
-    """A list that is given twice goes on, where argparse would drop the first in silence."""
+class _JoinLists(argparse.Action):
+    """Join the values of a list option that is given twice. argparse would keep only the last."""
 
     def __call__(self, parser: Any, given: Any, value: Any, option: str | None = None) -> None:
         before = getattr(given, self.dest)
@@ -19,20 +19,23 @@ class _Joining(argparse.Action):
 
 
 def _add_option(section: argparse._ArgumentGroup, option: Field[Any]) -> None:
-    text, default = option.metadata["help"].replace("%", "%%"), option.default
+    text = option.metadata["help"].replace("%", "%%")
+    default = option.default
     if default:
         text += f" (default: {','.join(default) if isinstance(default, tuple) else default})"
     kind: dict[str, Any] = {"metavar": option.metadata["placeholder"]}
     if default is False:
         kind = {"action": "store_true"}
     elif kind["metavar"] == "A,B":
-        kind["action"] = _Joining
+        kind["action"] = _JoinLists
     section.add_argument(flag(option.name), default=None, help=text, **kind)
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
+    """The parser of one command. It raises InputError where argparse would exit."""
+
     def __init__(self, command: str, description: str | None, *parts: Any) -> None:
-        """`parts` are classes of settings. Each one's docstring is its heading in the help."""
+        """Add the options of `parts`, classes of settings whose docstrings are their headings."""
         super().__init__(f"islands {command}", description=description, allow_abbrev=False)
         for part in parts:
             section = self.add_argument_group(part.__doc__)
@@ -40,18 +43,21 @@ class Parser(argparse.ArgumentParser):
                 _add_option(section, option)
 
     def add_new_rows(self) -> None:
-        """A table to be read by a run's schema, which leaves open how its file is written."""
-        self.add_argument("table", metavar="TABLE", help="with the columns of the run's table")
+        """Add a table of new rows, and the options that say how its file is written."""
+        self.add_argument(
+            "table", metavar="TABLE", help="new rows, with the columns of the run's table"
+        )
         section = self.add_argument_group("reading the table, where it differs from the run's")
         for option in fields(Reading):
             if option.name in FileKeywords.__annotations__:
                 _add_option(section, option)
 
     def error(self, message: str) -> NoReturn:
+        """Raise InputError for a command line that cannot be parsed."""
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
     def read(self, arguments: list[str]) -> dict[str, Any]:
-        """The arguments by name, for the API to check. An option that was not given is None."""
+        """Return the arguments by name, for the API to check. Options not given are None."""
         parsed, unknown = self.parse_known_args(arguments)
         if unknown:
             word = unknown[0].partition("=")[0]

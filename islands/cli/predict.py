@@ -2,21 +2,22 @@
 
 from pathlib import Path
 
-from islands.api.using import predict
-from islands.cli.cautions import warnings_as_lines
-from islands.cli.parsing import Parser
+from islands.api.networks import predict
+from islands.cli.parsing import CommandParser
+from islands.cli.warning_lines import warnings_as_lines
 from islands.console import say
 from islands.units import counted
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("predict", __doc__)
+    """Run `islands predict`."""
+    parser = CommandParser("predict", __doc__)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run's or a bootstrap's folder")
     parser.add_new_rows()
-    parser.add_argument("--target", metavar="COLUMN", required=True, help="the one to predict")
+    parser.add_argument("--target", metavar="COLUMN", required=True, help="the column to predict")
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="predictions.csv",
-        help="a CSV file with a row for each of the table's (default: predictions.csv)",
+        help="the CSV file for the predictions, one for each row (default: predictions.csv)",
     )  # fmt: skip
     given = parser.read(arguments)
     with warnings_as_lines():

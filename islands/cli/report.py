@@ -1,14 +1,15 @@
-"""Write a run as report.html, one file that needs no network."""
+"""Write a run as report.html, a single page that works offline."""
 
 from pathlib import Path
 
 from islands.api.reports import report
-from islands.cli.parsing import Parser
+from islands.cli.parsing import CommandParser
 from islands.console import say
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("report", __doc__)
+    """Run `islands report`."""
+    parser = CommandParser("report", __doc__)
     parser.add_argument("run", metavar="DIR", type=Path, help="a run or a bootstrap")
     parser.add_argument(
         "--bootstrap", metavar="DIR", type=Path, help="a bootstrap of the same table, for strengths"

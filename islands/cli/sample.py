@@ -3,19 +3,20 @@
 from pathlib import Path
 
 from islands.api.networks import sample_to_file
-from islands.cli.parsing import Parser
+from islands.cli.parsing import CommandParser
 from islands.console import say
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("sample", __doc__)
+    """Run `islands sample`."""
+    parser = CommandParser("sample", __doc__)
     parser.add_argument(
         "network",
         metavar="NETWORK",
-        help="a network file, a run, a number of random variables, or garden, the tutorial's",
+        help="a network file, a run, the size of a random network, or garden (the tutorial's)",
     )
-    parser.add_argument("--rows", metavar="N", required=True)
-    parser.add_argument("--seed", metavar="N", default=0)
+    parser.add_argument("--rows", metavar="N", required=True, help="the number of rows to draw")
+    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="sample.csv",
         help=".csv, .tsv or either with .gz (default: sample.csv); the arcs go to NAME.true.csv",

@@ -6,8 +6,8 @@ import warnings
 from dataclasses import asdict
 from pathlib import Path
 
-from islands.api.networks import score
-from islands.cli.parsing import Parser
+from islands.api.graphs import score
+from islands.cli.parsing import CommandParser
 from islands.console import say
 from islands.errors import InputWarning
 from islands.scores.settings import SCORE_NAMES, Scoring
@@ -15,7 +15,8 @@ from islands.tables.settings import Reading
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("score", __doc__, Reading, Scoring)
+    """Run `islands score`."""
+    parser = CommandParser("score", __doc__, Reading, Scoring)
     parser.add_argument("table", metavar="TABLE")
     parser.add_argument(
         "arcs", metavar="ARCS", type=Path, help="from,to table, run or network file"
@@ -23,7 +24,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)
     as_json = given.pop("json")
-    with warnings.catch_warnings(action="ignore", category=InputWarning):  # the notes have them
+    # The notes, which are printed below, include the warnings.
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
         facts = asdict(score(given.pop("table"), given.pop("arcs"), quiet=as_json, **given))
     for line in facts.pop("notes"):
         say(line, sys.stderr)

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from islands.api.reports import status
-from islands.cli.parsing import Parser
+from islands.cli.parsing import CommandParser
 from islands.console import say
+from islands.runs.checkpoint_format import RECORD_TYPES
 from islands.units import counted, format_duration
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("status", __doc__)
+    """Run `islands status`."""
+    parser = CommandParser("status", __doc__)
     parser.add_argument("folder", metavar="DIR", type=Path)
     folder = parser.read(arguments)["folder"]
     facts = status(folder)
@@ -20,8 +22,10 @@ def main(arguments: list[str]) -> None:
         say(
             f"improved:    {format_duration(facts['seconds'] - facts['improved_at'])} of search ago"
         )
-    for unit in facts.keys() & {"epochs", "replicates"}:
-        say(f"searched:    {format_duration(facts['seconds'])}, {counted(facts[unit], unit[:-1])}")
+    for unit in {record_type.work_unit for record_type in RECORD_TYPES}:
+        if f"{unit}s" in facts:
+            work = counted(facts[f"{unit}s"], unit)
+            say(f"searched:    {format_duration(facts['seconds'])}, {work}")
     age = facts["checkpoint_age"]
     say("checkpoint:  " + ("none yet" if age is None else f"{format_duration(age)} old"))
     if facts.get("islands"):

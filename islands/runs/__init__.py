@@ -1,1 +1,1 @@
-"""A run across its jobs: its folder, its checkpoints and its results."""
+"""A run across all its jobs: its folder, its checkpoints and its result files."""

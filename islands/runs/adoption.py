@@ -1,6 +1,7 @@
-"""Recognise a run's own files where their stamps are missing.
+"""Recognise a run's own result files in a copy of its folder that lacks the hidden files.
 
-Release 0.1.0 wrote none, and a copy of a folder may leave out its hidden files.
+A result file is replaced only if its hidden stamp shows that islands wrote it (see
+`islands.files`), and `cp run/* copy/` leaves the stamps behind.
 """
 
 import json
@@ -9,33 +10,35 @@ from pathlib import Path
 from typing import Any
 
 from islands.files import adopt, as_csv, as_json, is_stamped
-from islands.runs.outputs import tables
+from islands.runs.outputs import csv_files
 from islands.runs.summary import summary
 from islands.tasks.record import Record
 
-_STATUS_KEYS = {"seconds", "score", "epochs", "improved_at", "islands", "replicates"}
+_STATUS_KEYS = {"seconds", "score", "improved_at", "islands"}  # and the count of work done
 
 
-def _as_we_wrote_it(path: Path) -> dict[str, Any]:
-    """The facts in a JSON file that has our very layout, and otherwise none."""
+def read_own_json(path: Path) -> dict[str, Any]:
+    """Return the content of a JSON file if it is formatted exactly as islands would, or else {}."""
     with suppress(OSError, ValueError):
-        facts = json.loads(content := path.read_bytes())
+        content = path.read_bytes()
+        facts = json.loads(content)
         if isinstance(facts, dict) and as_json(facts).encode() == content:
             return facts
     return {}
 
 
 def adopt_outputs(folder: Path, record: Record) -> None:
-    """Stamp the files that say just what the checkpoint says."""
+    """Stamp the unstamped result files that say exactly what the checkpoint says."""
     if is_stamped(folder / "summary.json"):
         return
-    for name, table in tables(record).items():
+    for name, content in csv_files(record).items():
         with suppress(OSError):
-            if (folder / name).read_bytes() == as_csv(*table).encode():
+            if (folder / name).read_bytes() == as_csv(*content).encode():
                 adopt(folder / name)
-    status = _as_we_wrote_it(folder / "status.json")
-    if "seconds" in status and status.keys() <= _STATUS_KEYS:
+    status = read_own_json(folder / "status.json")
+    if "seconds" in status and status.keys() <= {*_STATUS_KEYS, f"{record.work_unit}s"}:
         adopt(folder / "status.json")
-    saved, ours = _as_we_wrote_it(folder / "summary.json"), summary(record)
-    if saved.keys() <= ours.keys() and saved.get("score", "none") == record.score:
+    found = read_own_json(folder / "summary.json")
+    expected = summary(record) | {"versions": found.get("versions")}  # those may have changed
+    if as_json(found) == as_json(expected):
         adopt(folder / "summary.json")

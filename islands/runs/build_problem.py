@@ -1,4 +1,4 @@
-"""From a table and options to the problem that a run solves."""
+"""Build the problem that a run solves, from a table and options."""
 
 from dataclasses import replace
 from typing import Any
@@ -23,34 +23,38 @@ from islands.tables.settings import DEFAULT_BINS
 from islands.tasks.curves import mark_curves
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem, plan_of
+from islands.units import some
 
-_LEAST_ANALYSIS_SECONDS = 1.0  # so that the clock does not decide how a small table is modelled
+# A small table is always analysed in full, so that its model does not depend on the clock.
+_MIN_ANALYSIS_SECONDS = 1.0
 
 
 def read_table(table: Any, options: Options) -> Dataset:
-    reading, scoring = options.reading, options.scoring
+    """Read a table, and bin its continuous columns if the score cannot model them."""
+    reading = options.reading
+    scoring = options.scoring
     if not scoring.is_bayesian or reading.bins:
         return read_dataset(table, reading)
     dataset = read_dataset(table, replace(reading, bins=DEFAULT_BINS))
-    if any(variable.kind == "binned" for variable in dataset.variables):
+    if binned := [variable.name for variable in dataset.variables if variable.kind == "binned"]:
         dataset.warnings.append(
-            f"--score {scoring.score} knows only states, so measurements are cut into "
-            f"{DEFAULT_BINS} bins; --bins sets the number."
+            f"--score {scoring.score} needs categorical variables, so continuous ones are cut into "
+            f"{DEFAULT_BINS} bins: {some(binned)}. --bins sets the number."
         )
     return dataset
 
 
 def _check_memory(dataset: Dataset, options: Options, other_ranks: OtherRanks = ()) -> None:
-    """Refuse a run that cannot fit, before any time is spent on its columns."""
+    """Raise InputError if the run cannot fit in memory."""
     plan = plan_of(options, choose_score(options.scoring, dataset))
     need = memory.Need(plan.rank_bytes, plan.score.table_bytes)
     memory.refuse_what_cannot_fit(need, [memory.limits(0), *other_ranks])
 
 
 def _analysis_deadline(options: Options) -> Deadline:
-    """Start the stopwatch for `fit_schema`, which may take half of the time limit."""
+    """Return the deadline for `fit_schema`, which may take half of the time limit."""
     limit = options.budget.time_limit
-    return Deadline(max(limit / 2, _LEAST_ANALYSIS_SECONDS)) if limit else Deadline()
+    return Deadline(max(limit / 2, _MIN_ANALYSIS_SECONDS)) if limit else Deadline()
 
 
 def fit_schema(
@@ -59,14 +63,19 @@ def fit_schema(
     knowledge: Knowledge | None = None,
     deadline: Deadline | None = None,
 ) -> Dataset:
-    """Settle, in the dataset's variables, how the score is to see each column."""
+    """Choose each variable's transform, and find derived columns and nonlinear effects.
+
+    The results are stored in the dataset's variables, and the same dataset is returned.
+    """
     deadline = deadline or Deadline()
     if options.scoring.is_flexible and not len(dataset.targets):
         mark_copied_states(dataset)
     if not len(dataset.values):
         return dataset
     choose_transforms(dataset, options.scoring.is_flexible)
-    sought = "derived columns" + " or nonlinear effects" * options.scoring.is_flexible
+    sought = "derived columns"
+    if options.scoring.is_flexible:
+        sought += " or nonlinear effects"
     try:
         mark_derived(dataset, Derivations(knowledge, options.knowledge.max_parents), deadline)
         if options.scoring.is_flexible:
@@ -90,19 +99,21 @@ def _checked_plan(dataset: Dataset, options: Options) -> Plan:
 def _read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
     plan = _checked_plan(dataset, options)
     stated = read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
-    limits = options.knowledge.max_parents, plan.parent_limit
-    return read_knowledge(dataset, stated, *limits, not plan.prunes_idle_arcs)
+    max_parents = options.knowledge.max_parents
+    return read_knowledge(
+        dataset, stated, max_parents, plan.parent_limit, not plan.prunes_idle_arcs
+    )
 
 
 def build_problem(
     dataset: Dataset, options: Options, knowledge: Knowledge | None = None
 ) -> Problem:
+    """Build the problem for a dataset. Without `knowledge`, the constraints are read anew."""
     plan = _checked_plan(dataset, options)
     knowledge = knowledge or _read_knowledge(dataset, options)
     for child in np.unique(knowledge.required[:, 1]).tolist():
-        if not plan.score.can_score(
-            child, knowledge.required[knowledge.required[:, 1] == child, 0]
-        ):
+        parents = knowledge.required[knowledge.required[:, 1] == child, 0]
+        if not plan.score.can_score(child, parents):
             raise InputError(
                 f"--require gives {dataset.names[child]!r} parents with too many states for a "
                 "regression. Require fewer, or give --bins"
@@ -111,7 +122,7 @@ def build_problem(
 
 
 def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> Problem:
-    """Read a table and pose its problem. Whatever can refuse it cheaply comes first."""
+    """Read a table and build its problem. The quick checks come before the slow analysis."""
     dataset = read_table(table, options)
     _check_memory(dataset, options, other_ranks)
     knowledge = _read_knowledge(dataset, options)

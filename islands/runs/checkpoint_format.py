@@ -1,7 +1,10 @@
-"""The names under which a checkpoint holds a record. docs/checkpoint.md describes them.
+"""The names under which a checkpoint stores a run. docs/checkpoint.md describes them.
 
-They are written out, so that renaming a field cannot change the format. A change here needs a new
-version, and a migration. Options go by their public names.
+The names are spelled out here, so that renaming a field elsewhere cannot change the format. Any
+change to them needs a new `FORMAT_VERSION` and a migration. Options go by their public names.
+
+An island's other arrays, such as its cache and the descent in progress, are *working state*. They
+are stored under whatever names the code gives them, and only the same code reads them back.
 """
 
 from collections.abc import Iterable
@@ -15,29 +18,67 @@ from islands.runtime.progress import Progress
 from islands.schema.dataset import MISSING, Dataset, Variable
 from islands.schema.transform import Transform
 from islands.scores import choose_score
-from islands.state import State, as_bytes, from_bytes, part, under
+from islands.state import Packed, State, as_bytes, from_bytes, inflated, part, under
 from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem
 from islands.tasks.record import IslandStatus, Record
-from islands.tasks.search import SearchRecord
+from islands.tasks.search import Search, SearchRecord
 from islands.version import __version__
 
 FORMAT_VERSION = 3
+WORKING = "working"  # the group, within an island's, that holds its working state
 
-_VARIABLE = ("name", "kind", "states", "cut_points", "n_missing", "missing_tokens", "place")
-_MEASUREMENT = ("curved_parents",)
-_TRANSFORM = ("centre", "scale", "log_shift", "low", "high", "knots")
-_ISLAND = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
-_GAIN = ("gain_score", "gain_epoch", "gain_descents")
-_PROGRESS = ("status", "reason", "task", "ranks", "seconds", "epoch", *_GAIN)
-_KNOWLEDGE = ("required", "forbidden", "start")
-# Each kind of record, and the arrays that it adds under its own name.
-_KINDS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "run": (SearchRecord, ()),
-    "bootstrap": (BootstrapRecord, ("wanted", "threshold", "done", "votes")),
+# Each type of record, with the fields that it stores in a group named after its kind.
+RECORD_TYPES: dict[type[Record], tuple[str, ...]] = {
+    SearchRecord: (),
+    BootstrapRecord: ("wanted", "threshold", "done", "votes"),
 }
-_SMALL_MISSING = 255
+
+_VARIABLE = (
+    "name",
+    "kind",
+    "states",
+    "cut_points",
+    "n_missing",
+    "missing_tokens",
+    "place",
+    "sources",
+    "dtype",
+    "date_format",
+)
+_CONTINUOUS_VARIABLE = ("curved_parents",)
+_TRANSFORM = ("centre", "scale", "log_shift", "low", "high", "knots")
+_DATASET = ("values", "experiments", "targets")
+_KNOWLEDGE = ("required", "forbidden", "start")
+_IMPUTATION = ("codes", "values", "nodes", "parents")
+_ISLAND_STATUS = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
+_PROGRESS = (
+    "status",
+    "reason",
+    "task",
+    "ranks",
+    "seconds",
+    "preparation_seconds",
+    "epoch",
+    "gain_score",
+    "gain_epoch",
+    "gain_descents",
+)
+# What an island of the search keeps from one release to the next.
+_ISLAND_SCORES = ("best/scores", "optimiser/scores")
+_ISLAND_ARRAYS = (
+    *_ISLAND_SCORES,
+    "best/parents",
+    "optimiser/parents",
+    "optimiser/guides",
+    "optimiser/d_max",
+    "optimiser/arc_keys",
+    "optimiser/arc_probabilities",
+)
+_ISLAND_COUNTERS = ("descents", "migrants", "useful_migrants", "migrant_gain", "generator")
+
+_MISSING_AS_UINT8 = 255
 
 
 def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -45,9 +86,9 @@ def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _variable_fields(variable: Variable) -> dict[str, Any]:
-    fields = _fields(variable, (*_VARIABLE, "sources", "dtype", "date_format"))
+    fields = _fields(variable, _VARIABLE)
     if variable.transform:
-        fields |= _fields(variable, _MEASUREMENT)
+        fields |= _fields(variable, _CONTINUOUS_VARIABLE)
         fields["transform"] = _fields(variable.transform, _TRANSFORM)
     return fields
 
@@ -56,67 +97,138 @@ def _variable_from(transform: dict[str, Any] | None = None, **fields: Any) -> Va
     return Variable(**fields, transform=Transform(**transform) if transform else None)
 
 
-def record_arrays(record: Record) -> State:
-    dataset, knowledge = record.problem.dataset, record.problem.knowledge
-    metadata = {
+def _metadata(record: Record) -> dict[str, Any]:
+    dataset = record.problem.dataset
+    return {
         "written_by": __version__,
         "kind": record.kind,
         "options": record.problem.options.flat(),
+        "original_defaults": record.original_defaults,
         "source": dataset.source,
         "variables": list(map(_variable_fields, dataset.variables)),
         "left_out": dataset.left_out,
         "notes": dataset.notes,
         "warnings": dataset.warnings,
-        "max_parents": knowledge.max_parents,
+        "max_parents": record.problem.knowledge.max_parents,
         "score": record.score,
+        "has_stale_scores": record.has_stale_scores,
         "progress": _fields(record.progress, _PROGRESS),
-        "islands": [_fields(island, _ISLAND) for island in record.islands],
+        "islands": [_fields(island, _ISLAND_STATUS) for island in record.islands],
     }
-    is_small = dataset.arity.max() < _SMALL_MISSING
-    findings = _fields(record, _KINDS[record.kind][1])
-    return {
-        "metadata": as_bytes(metadata),
-        "codes": dataset.codes.astype(np.uint8) if is_small else dataset.codes,
-        **_fields(dataset, ("values", "experiments", "targets")),
-        **_fields(knowledge, _KNOWLEDGE),
+
+
+def record_arrays(record: Record) -> State:
+    """Return the arrays that store a record, by their paths within the group `run`."""
+    dataset = record.problem.dataset
+    fits_in_uint8 = dataset.arity.max() < _MISSING_AS_UINT8
+    arrays = {
+        "metadata": as_bytes(_metadata(record)),
+        "codes": dataset.codes.astype(np.uint8) if fits_in_uint8 else dataset.codes,
+        **_fields(dataset, _DATASET),
+        **_fields(record.problem.knowledge, _KNOWLEDGE),
         "arcs": record.arcs,
         "improvements": record.improvements,
-        **under("imputation", record.imputation.arrays() if record.imputation else {}),
-        **under(record.kind, {name: np.asarray(value) for name, value in findings.items()}),
     }
+    if record.imputation:
+        arrays |= under("imputation", _fields(record.imputation, _IMPUTATION))
+        arrays["imputation/rounds"] = np.array([record.imputation.rounds])
+    for name, value in _fields(record, RECORD_TYPES[type(record)]).items():
+        arrays[f"{record.kind}/{name}"] = np.asarray(value)
+    return arrays
 
 
 def _as_tuples(value: Any) -> Any:
+    """Restore the tuples that JSON has turned into lists."""
     return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
     codes = arrays["codes"].astype(np.uint16)
     if arrays["codes"].dtype == np.uint8:
-        codes[codes == _SMALL_MISSING] = MISSING
-    variables = [_variable_from(**variable) for variable in metadata["variables"]]
-    rest = metadata["left_out"], metadata["notes"], arrays["experiments"], arrays["targets"]
-    dataset = Dataset(metadata["source"], variables, codes, arrays["values"], *rest)
-    dataset.warnings = metadata["warnings"]
-    options = Options.of(**{name: _as_tuples(v) for name, v in metadata["options"].items()})
-    required, forbidden, start = (arrays[name] for name in _KNOWLEDGE)
-    knowledge = Knowledge(
-        len(variables), metadata["max_parents"], required, forbidden, start, dataset.targets
+        codes[codes == _MISSING_AS_UINT8] = MISSING
+    dataset = Dataset(
+        source=metadata["source"],
+        variables=[_variable_from(**variable) for variable in metadata["variables"]],
+        codes=codes,
+        values=arrays["values"],
+        left_out=metadata["left_out"],
+        notes=metadata["notes"],
+        experiments=arrays["experiments"],
+        targets=arrays["targets"],
+        warnings=metadata["warnings"],
     )
-    score = choose_score(options.scoring, dataset)
-    return Problem(options, dataset, score, knowledge)
+    options = Options.of(**{name: _as_tuples(value) for name, value in metadata["options"].items()})
+    knowledge = Knowledge(
+        n_nodes=len(dataset.variables),
+        max_parents=metadata["max_parents"],
+        required=arrays["required"],
+        forbidden=arrays["forbidden"],
+        start=arrays["start"],
+        targets=dataset.targets,
+    )
+    return Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
+
+
+def _imputation_from(arrays: State) -> Imputation | None:
+    if not arrays:
+        return None
+    return Imputation(
+        **{name: arrays[name] for name in _IMPUTATION}, rounds=arrays["rounds"].item()
+    )
 
 
 def record_from(arrays: State) -> Record:
-    metadata, imputation = from_bytes(arrays["metadata"]), part("imputation", arrays)
-    findings = part(metadata["kind"], arrays)
-    return _KINDS[metadata["kind"]][0](
-        _problem_from(arrays, metadata),
-        arrays["arcs"],
-        metadata["score"],
-        Progress(**metadata["progress"]),
-        Imputation.from_arrays(imputation) if imputation else None,
-        [IslandStatus(**island) for island in metadata["islands"]],
-        arrays["improvements"],
-        **{name: array if array.ndim else array.item() for name, array in findings.items()},
+    """Rebuild a record from the arrays that `record_arrays` gave."""
+    metadata = from_bytes(arrays["metadata"])
+    record_type = {known.kind: known for known in RECORD_TYPES}[metadata["kind"]]
+    own_fields: dict[str, Any] = {
+        name: array if array.ndim else array.item()
+        for name, array in part(metadata["kind"], arrays).items()
+    }
+    return record_type(
+        problem=_problem_from(arrays, metadata),
+        arcs=arrays["arcs"],
+        score=metadata["score"],
+        progress=Progress(**metadata["progress"]),
+        imputation=_imputation_from(part("imputation", arrays)),
+        islands=[IslandStatus(**island) for island in metadata["islands"]],
+        improvements=arrays["improvements"],
+        has_stale_scores=metadata["has_stale_scores"],
+        original_defaults=metadata["original_defaults"],
+        **own_fields,
     )
+
+
+def island_arrays(state: Packed, task: str) -> Packed:
+    """Return the arrays that store one rank's state, by their paths within its group.
+
+    Only the search has islands worth keeping across releases. A round of imputation or a bootstrap
+    replicate is short and can begin again, so all of its state is working state.
+    """
+    arrays = {}
+    if task == Search.name and state:
+        arrays = {name: state[name] for name in _ISLAND_ARRAYS if name in state}
+    working = {f"{WORKING}/{name}": state[name] for name in state if name not in arrays}
+    if arrays:
+        arrays["counters"] = _lasting_counters(inflated(state["counters"]))
+    return arrays | working
+
+
+def _lasting_counters(stored: np.ndarray) -> np.ndarray:
+    counters = from_bytes(stored)
+    return as_bytes({name: counters[name] for name in _ISLAND_COUNTERS})
+
+
+def island_from(arrays: State) -> State:
+    """Rebuild a rank's state from its stored arrays, with the working state if that is there."""
+    state = {name: arrays[name] for name in _ISLAND_ARRAYS if name in arrays}
+    if "counters" in arrays:
+        state["counters"] = _lasting_counters(arrays["counters"])
+    return state | part(WORKING, arrays)
+
+
+def without_scores(state: State) -> State:
+    """Return a rank's state with NaN for its graphs' scores, so that they are computed again."""
+    return state | {
+        name: np.full_like(state[name], np.nan) for name in _ISLAND_SCORES if name in state
+    }

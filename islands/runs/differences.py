@@ -1,13 +1,12 @@
-"""Whether two commands mean the same run."""
+"""Describe how a command differs from the saved run that it would continue."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from islands.knowledge.knowledge import Knowledge
 from islands.optimisers.settings import Evolution
+from islands.runs.migration import comparable_knowledge
 from islands.schema.dataset import Dataset
 from islands.scores.settings import Scoring
 from islands.settings import flag
@@ -15,77 +14,64 @@ from islands.tables.settings import Reading
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 
-_FIXED = [*names_in(Scoring), "seed", "algorithms", *names_in(Evolution)]
+_FIXED_OPTIONS = [*names_in(Scoring), "seed", "algorithms", *names_in(Evolution)]
 
 
-def _show(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(map(str, value)) or "unset"
     return "unset" if value is None else str(value)
 
 
 def option_differences(saved: Options, new: Options, names: Iterable[str]) -> list[str]:
-    before, now = saved.flat(), new.flat()
+    """Return a phrase for each of the named options whose value has changed."""
+    before = saved.flat()
+    now = new.flat()
     return [
-        f"{flag(name)} was {_show(before[name])} and is now {_show(now[name])}"
+        f"{flag(name)} was {_as_text(before[name])} and is now {_as_text(now[name])}"
         for name in names
         if before[name] != now[name]
     ]
 
 
+def _first_data_difference(before: Dataset, now: Dataset) -> str:
+    if unshared := set(before.names) ^ set(now.names):
+        return f"only one has the column {min(unshared)!r}"
+    if before.n_rows != now.n_rows:
+        return f"{before.n_rows:,} rows then, {now.n_rows:,} now"
+    old_columns = before.data.columns()
+    new_columns = now.data.columns()
+    for node, (old, new) in enumerate(zip(before.variables, now.variables, strict=True)):
+        has_same_values = np.array_equal(old_columns[node], new_columns[node], equal_nan=True)
+        if old.states != new.states or not has_same_values:
+            return f"column {old.name!r} has other values"
+    return "the experiments differ"
+
+
 def data_difference(saved: Problem, now: Dataset, options: Options) -> str:
-    before = saved.dataset
-    reading = option_differences(saved.options, options, names_in(Reading))
-    if reading:
+    """Return a phrase that says why the dataset `now` is not the saved one."""
+    if reading := option_differences(saved.options, options, names_in(Reading)):
         return f"the data are read differently ({', '.join(reading)})"
-    if changed := sorted(set(before.names) ^ set(now.names)):
-        detail = f"only one has the column {changed[0]!r}"
-    elif before.n_rows != now.n_rows:
-        detail = f"{before.n_rows:,} rows then, {now.n_rows:,} now"
-    else:
-        olds, news = before.data.columns(), now.data.columns()
-        changes = (
-            f"column {old.name!r} has other values"
-            for node, (old, fresh) in enumerate(zip(before.variables, now.variables, strict=True))
-            if old.states != fresh.states or not np.array_equal(olds[node], news[node], True)
-        )
-        detail = next(changes, "the experiments differ")
+    before = saved.dataset
+    detail = _first_data_difference(before, now)
     return f"the data in {now.source} differ from those read from {before.source} ({detail})"
 
 
-def _apart_from(knowledge: Knowledge, nodes: list[int]) -> Knowledge:
-    """Return the knowledge without the constraints that touch these variables."""
-    if not nodes:
-        return knowledge
-    is_kept = ~np.isin(np.arange(knowledge.n_nodes), nodes)
-    forbidden = knowledge.forbidden
-    if len(forbidden):
-        forbidden = forbidden[is_kept] & np.packbits(is_kept, bitorder="little")
-    return replace(
-        knowledge,
-        required=knowledge.required[is_kept[knowledge.required].all(axis=1)],
-        forbidden=forbidden if forbidden.any() else np.zeros((0, 0), np.uint8),
-        start=knowledge.start[is_kept[knowledge.start].all(axis=1)],
-    )
-
-
 def differences(saved: Problem, new: Problem) -> list[str]:
-    """Why the saved run cannot go on as `new`. Budgets, migrants and memory may change freely."""
-    found = option_differences(saved.options, new.options, _FIXED)
-    # Checkpoints of format 2 hold the constraints of derived columns among the user's own. Their
-    # mark is that the column is forbidden to be its own parent.
-    merged = [node for node in saved.identities.sources if saved.knowledge.forbids(node, node)]
-    before = _apart_from(saved.knowledge, merged)
-    now = _apart_from(new.knowledge, merged)
-    if (
-        before.max_parents != now.max_parents
-        and saved.options.knowledge.max_parents != new.options.knowledge.max_parents
-    ):
+    """Return the reasons why the saved run cannot continue as `new`, which has the same data.
+
+    The budgets, the number of migrants and the memory may change freely.
+    """
+    found = option_differences(saved.options, new.options, _FIXED_OPTIONS)
+    before, now = comparable_knowledge(saved, new.knowledge)
+    # The default limit is computed from the table, and the run keeps the one that it began with.
+    has_other_option = saved.options.knowledge.max_parents != new.options.knowledge.max_parents
+    if has_other_option and before.max_parents != now.max_parents:
         found.append(f"--max-parents was {before.max_parents} and is now {now.max_parents}")
     if not np.array_equal(before.forbidden, now.forbidden):
         found.append("the arcs forbidden by --forbid and --tiers differ")
     if not np.array_equal(before.required, now.required):
         found.append("the arcs required by --require differ")
-    elif not np.array_equal(before.start, now.start):
+    elif not np.array_equal(before.start, now.start):  # which includes the required arcs
         found.append("the graph given by --start differs")
     return found

@@ -1,4 +1,4 @@
-"""What a run's graph says of its table: the fitted families, and what each arc does."""
+"""The parameters of a learned graph, and the evidence for each arc and the size of its effect."""
 
 from functools import cached_property
 from typing import Any
@@ -18,38 +18,39 @@ from islands.models.fitting import (
 from islands.models.model import Model
 from islands.schema.arcs import parents_of
 from islands.scores.evidence import arc_evidence
-from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.record import Record
 from islands.tasks.warm_up import Compiler
 
-_EVIDENCE, _STRENGTH = ("score_lost", "rows"), ("strength", "direction")
+_ARC_COLUMNS = ("score_lost", "rows", *Effect._fields)
 _IDENTITY = "an identity, not a finding: the two columns are tied by their definition"
 
 
-def header(resampled: Record) -> list[str]:
-    """Of `effects.csv`. Only a bootstrap has strengths."""
-    has_strengths = isinstance(resampled, BootstrapRecord)
-    return ["from", "to", *_EVIDENCE, *Effect._fields, *_STRENGTH * has_strengths]
+def header(assessment: Record) -> list[str]:
+    """Return the header of `effects.csv`, with the columns that the record `assessment` adds."""
+    return ["from", "to", *_ARC_COLUMNS, *assessment.arc_columns]
 
 
 class Findings:
-    """Each part is worked out when it is first asked for."""
+    """What a record's graph says about its table. Each part is computed when first needed."""
 
     def __init__(self, record: Record) -> None:
-        self._record, self._score = record, record.problem.score
+        self._record = record
+        self._score = record.problem.score
         self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
 
     @cached_property
     def fitter(self) -> Fitter:
-        has_states = self._score.arity[self._record.arcs] > 0
-        if (has_states == [False, True]).all(axis=1).any():
-            self._compiler.imputing()  # which has the kernel that fits a logistic family
+        """The object that fits a variable's distribution given its parents."""
+        is_categorical = self._score.arity[self._record.arcs] > 0  # (arcs, 2): parent and child
+        has_logistic_family = (~is_categorical[:, 0] & is_categorical[:, 1]).any()
+        if has_logistic_family:
+            self._compiler.imputing()  # this group of kernels includes the logistic fit
         return Fitter(self._score, self._record.data, self._record.problem.dataset)
 
     @cached_property
     def families(self) -> list[Family | None]:
-        """None where a table of probabilities would be too large."""
+        """Each variable's fitted family, or None if its probability table would be too large."""
         return [
             self.fitter.family(node, parents)
             if table_size(self._score, node, parents) <= MOST_PROBABILITIES
@@ -58,25 +59,31 @@ class Findings:
         ]
 
     def model(self) -> Model:
+        """Return the fitted network, or raise InputError if a probability table is too large."""
         variables = self._record.problem.dataset.variables
         refuse_large_tables(variables, self._score, self.parents)
         return model_of(variables, list(filter(None, self.families)))
 
     @cached_property
     def model_without_arcs(self) -> Model:
+        """The fitted model in which all variables are independent."""
         variables = self._record.problem.dataset.variables
         return model_of(variables, [self.fitter.family(node, []) for node in range(len(variables))])
 
     @cached_property
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:
-        record, dataset, rows = self._record, self._record.problem.dataset, {}
+        """The values of `_ARC_COLUMNS` for each arc, in descending order of the score lost."""
+        record = self._record
+        dataset = record.problem.dataset
+        rows = {}
         self._compiler.scoring()
         losses, n_rows = arc_evidence(self._score, dataset.data, record.data, record.arcs)
         identities = record.problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
-        losses = np.where(is_identity, -np.inf, losses)  # so they come last, with no figure
+        losses = np.where(is_identity, -np.inf, losses)  # identities come last, with no figure
         for place in np.argsort(-losses, kind="stable").tolist():
-            (parent, child), effect = record.arcs[place].tolist(), Effect()
+            parent, child = record.arcs[place].tolist()
+            effect = Effect()
             if is_identity[place]:
                 effect = Effect(meaning=_IDENTITY)
             elif family := self.families[child]:
@@ -87,10 +94,15 @@ class Findings:
             rows[arc] = (loss, n_rows[place].item(), *effect)
         return rows
 
-    def arc_facts(self, resampled: Record) -> dict[Arc, dict[str, Any]]:
-        """By the names of `header`. The arc that the score would miss most comes first."""
-        names, shares = header(resampled)[2:], {row[:2]: row[2:] for row in resampled.strength}
+    def arc_facts(self, assessment: Record) -> dict[Arc, dict[str, Any]]:
+        """Return each arc's row of `effects.csv`, beginning with the best supported arc.
+
+        `assessment` supplies further columns, such as a bootstrap's strengths. It is the graph's
+        own record, or that of another run on the same table.
+        """
+        statistics = assessment.arc_statistics()
+        defaults = dict(assessment.arc_columns)
         return {
-            arc: dict(zip(names, row + shares.get(arc, (0.0, None)), strict=False))
+            arc: dict(zip(_ARC_COLUMNS, row, strict=True)) | statistics.get(arc, defaults)
             for arc, row in self._rows.items()
         }

@@ -1,4 +1,4 @@
-"""A run's folder: its lock, and its two generations of checkpoint."""
+"""A run's folder, with its lock and its two most recent checkpoints."""
 
 import errno
 import fcntl
@@ -11,22 +11,30 @@ from pathlib import Path
 from islands.console import warn
 from islands.errors import InputError, explained
 from islands.files import remove, replacing
-from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record, write_checkpoint
+from islands.runs.checkpoint import (
+    DamagedCheckpoint,
+    read_format_version,
+    read_island,
+    read_record,
+    write_checkpoint,
+)
+from islands.runs.checkpoint_format import RECORD_TYPES
 from islands.state import Packed, State
 from islands.tasks.record import Record
 
 RESULT_FILES = (
     "arcs.csv",
     "summary.json",
-    "history.csv",
-    "strength.csv",
+    *(record_type.result_file for record_type in RECORD_TYPES),
     "cpdag.csv",
     "effects.csv",
 )
-_LOCK_PATIENCE_SECONDS = 3.0  # for the ranks of a job that has just been killed to go
+_LOCK_PATIENCE_SECONDS = 3.0  # a job that has just been killed may take this long to exit
 
 
 class RunFolder:
+    """The folder in which a run keeps its checkpoints and results."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoint = path / "checkpoint.h5"
@@ -34,15 +42,16 @@ class RunFolder:
         self.status_file = path / "status.json"
         self._lock_file = path / ".lock"
         self._lock: int | None = None
-        self._last_good: Path | None = None
+        self._last_good: Path | None = None  # the checkpoint that was last loaded or saved
 
     @property
     def has_checkpoint(self) -> bool:
+        """Whether either checkpoint exists."""
         with explained(f"read {self.path}"):
             return self.checkpoint.exists() or self.previous.exists()
 
     def claim(self) -> None:
-        """Make sure that the folder is writable, and lock it. The lock dies with the process."""
+        """Create the folder, check that it is writable, and lock it until this process ends."""
         with explained(f"write in the folder {self.path}"):
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
@@ -58,11 +67,13 @@ class RunFolder:
             warn(f"{self.path} cannot be locked ({error.strerror}): run only one job on it")
 
     def release(self) -> None:
+        """Unlock the folder."""
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
 
     def is_in_use(self) -> bool:
+        """Return whether a job holds the folder's lock."""
         try:
             with self._lock_file.open("rb") as file:
                 return not _try_lock(file.fileno(), fcntl.LOCK_SH)
@@ -70,7 +81,7 @@ class RunFolder:
             return False
 
     def load(self, check_islands: bool = False) -> Record:
-        """The newest checkpoint that is whole."""
+        """Return the record in the newest checkpoint that is not damaged."""
         if not self.has_checkpoint:
             raise InputError(f"{self.path} holds no run: there is no {self.checkpoint.name}")
         faults: list[str] = []
@@ -87,22 +98,30 @@ class RunFolder:
             return record
         raise InputError(f"{'; '.join(faults)}. Restore a copy, or start again in another folder")
 
+    def format_version(self) -> int:
+        """Return the format of the checkpoint that was last loaded or saved."""
+        assert self._last_good, "load() comes first"
+        return read_format_version(self._last_good)
+
     def island(self, number: int, only: str = "") -> State:
+        """Return a rank's state from the checkpoint that was last loaded or saved."""
         assert self._last_good, "load() comes first"
         return read_island(self._last_good, number, only)
 
     def save(self, record: Record, states: Iterable[Packed]) -> None:
-        # A damaged checkpoint must not push out the good one before it.
+        """Write a new checkpoint, and keep the last one as the previous checkpoint."""
+        # If the last one was damaged, it must not replace the good one before it.
         keep_as = self.previous if self._last_good == self.checkpoint else None
         with replacing(self.checkpoint, keep_as) as draft:
             write_checkpoint(draft, record, states)
         self._last_good = self.checkpoint
 
     def amend(self, record: Record) -> None:
-        """Save another record with the islands of the last checkpoint."""
+        """Save a changed record, with the islands of the last checkpoint."""
         self.save(record, map(self.island, range(record.progress.ranks)))
 
     def refuse_stray_results(self) -> None:
+        """Raise InputError if a folder without a checkpoint has result files."""
         for name in RESULT_FILES:
             if (self.path / name).exists():
                 raise InputError(
@@ -111,6 +130,7 @@ class RunFolder:
                 )
 
     def clear(self) -> None:
+        """Delete the run's results and checkpoints."""
         for name in RESULT_FILES:
             remove(self.path / name)
         for path in (self.previous, self.checkpoint):
@@ -118,6 +138,7 @@ class RunFolder:
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:
+    """Lock a file without waiting. Return False if another process holds the lock."""
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The graphs and tiers that options name, from files, runs or Python."""
+"""Read the graphs and tiers that options name, from files, runs' folders or Python objects."""
 
 import io
 from collections.abc import Collection
@@ -21,7 +21,10 @@ from islands.tasks.knowledge_options import KnowledgeOptions, Source
 
 
 def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
-    """A run stands for its DAG, as its arcs.csv does."""
+    """Read a graph. A run's folder gives its DAG, as in its arcs.csv.
+
+    `known` are names that the graph may use, which help to tell a header from an arc.
+    """
     if not isinstance(source, str):
         return Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
     if not Path(source).is_dir():
@@ -34,7 +37,9 @@ def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
     if not isinstance(source, str):
         return NamedKnowledge(tiers=[(normalised(name), tier) for name, tier in source or ()])
     path = Path(source)
-    if KNOWLEDGE_SIGNATURE.match(text := as_text(content := read_bytes(path), path)):
+    content = read_bytes(path)
+    text = as_text(content, path)
+    if KNOWLEDGE_SIGNATURE.match(text):
         with parsing(path, "Tetrad knowledge"):
             return parse_knowledge(text, known)
     return NamedKnowledge(
@@ -43,9 +48,14 @@ def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
 
 
 def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
-    """An undirected edge points as the constraints ask, and the rest follow."""
-    required, forbidden = set(stated.required), set(stated.forbidden)
-    tiers, settled = tier_numbers(stated.tiers), []
+    """Turn the starting graph into a DAG.
+
+    Undirected edges are first oriented as the constraints demand, and the rest so as to agree.
+    """
+    required = set(stated.required)
+    forbidden = set(stated.forbidden)
+    tiers = tier_numbers(stated.tiers)
+    settled = []
     for edge in sorted(graph.undirected):
         for parent, child in (edge, edge[::-1]):
             is_later = parent in tiers and child in tiers and tiers[parent] < tiers[child]
@@ -58,10 +68,15 @@ def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
 
 
 def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> NamedKnowledge:
-    """`known` are the table's columns, those that were left out included."""
+    """Read `--require`, `--forbid`, `--tiers` and `--start`, in the user's names.
+
+    `known` are the table's columns, including those that were left out.
+    """
     stated = _read_tiers(options.tiers, known)
-    required, forbidden = read_graph(options.require, known), read_graph(options.forbid, known)
-    for one, other in sorted(required.undirected):
+    required = read_graph(options.require, known)
+    forbidden = read_graph(options.forbid, known)
+    if required.undirected:
+        one, other = min(required.undirected)
         raise InputError(
             f"--require has the undirected edge {one} -- {other}, but only an arc can be required. "
             "Give it a direction, or give the graph to --start"

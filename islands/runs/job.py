@@ -1,4 +1,4 @@
-"""One job: some ranks that carry a run from its last checkpoint as far as they can."""
+"""A job: one launch of the program, which takes a run from its last checkpoint as far as it can."""
 
 import socket
 import time
@@ -22,7 +22,10 @@ from islands.tasks.warm_up import Compiler
 
 
 def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Record:
-    """Carry out the request that `ask` makes on rank 0. Only there has the record its table."""
+    """Carry out a job on all ranks, and return its record.
+
+    `ask` is called on rank 0 alone, to make the request. Only that rank's record has the table.
+    """
     journal = None
     with ExitStack() as stack:
 
@@ -30,7 +33,8 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
             from islands.runs.journal import RunJournal  # no other rank imports h5py or pandas
 
             nonlocal journal
-            request, retry_limit = ask(), None
+            request = ask()
+            retry_limit = None
             if request.out:
                 stack.enter_context(world.sole_job_in(request.out))
                 retry_limit = RetryLimit(request.out.absolute())
@@ -44,19 +48,20 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
 
         stopper.walltime, stopper.retry_limit = world.on_root(take_request)
         limits = list(world.collect(memory.limits(world.rank)))
-        with _counting_setbacks(world, stopper.retry_limit):
+        with _counting_timeouts(world, stopper.retry_limit):
             record = world.on_root(open_run)
             record = journal.record if journal else record
             if record.progress.status == RUNNING:
                 with _within_memory(world, record.problem):
-                    _work(world, stopper, journal, record)
+                    _run_tasks(world, stopper, journal, record)
         if journal:
             journal.conclude()
         return record
 
 
 @contextmanager
-def _counting_setbacks(world: World, retry_limit: RetryLimit | None) -> Iterator[None]:
+def _counting_timeouts(world: World, retry_limit: RetryLimit | None) -> Iterator[None]:
+    """Record a job that runs out of walltime before saving, so that it is not retried for ever."""
     try:
         yield
     except OutOfWalltime as stop:
@@ -67,6 +72,7 @@ def _counting_setbacks(world: World, retry_limit: RetryLimit | None) -> Iterator
 
 @contextmanager
 def _within_memory(world: World, problem: Problem) -> Iterator[None]:
+    """Refuse a run that cannot fit in memory, and add its estimated need to any later error."""
     need = memory.Need(problem.plan.rank_bytes, problem.score.table_bytes)
     limits = list(world.collect(memory.limits(world.rank)))
     world.on_root(partial(memory.refuse_what_cannot_fit, need, limits))
@@ -77,8 +83,10 @@ def _within_memory(world: World, problem: Problem) -> Iterator[None]:
         raise
 
 
-def _work(world: World, stopper: Stopper, journal: Journal | None, record: Record) -> None:
-    options, progress = record.problem.options, record.progress
+def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: Record) -> None:
+    """Compile the kernels, impute any missing values, and then run the record's own task."""
+    options = record.problem.options
+    progress = record.progress
     has_missing = world.broadcast(record.problem.dataset.n_missing > 0)
 
     def compile_for(ranks: range) -> None:
@@ -91,17 +99,18 @@ def _work(world: World, stopper: Stopper, journal: Journal | None, record: Recor
                 compiler.searching(plan, "wca", world.size > 1)
                 compiler.imputing()
 
-    # Rank 0 goes first, and compiles for all the ranks that share its cache.
+    # Rank 0 compiles first, so that the ranks which share its cache folder need only load.
     world.on_root(lambda: compile_for(range(world.size)))
     world.together(lambda: compile_for(range(world.rank, world.rank + 1)))
-    limit, interval = options.budget.time_limit, options.job.checkpoint_every
-    driver = Driver(world, stopper, journal, progress, limit, interval)
+    driver = Driver(
+        world, stopper, journal, progress, options.budget.time_limit, options.job.checkpoint_every
+    )
 
     def carry_out(begin: Callable[[World], Task]) -> None:
         started = time.monotonic()
         task = begin(world)
-        if not task.is_done():  # laying the table out counts as search time
-            progress.seconds += time.monotonic() - started
+        if not task.is_done():  # creating a task lays the table out, which can take a while
+            progress.preparation_seconds += time.monotonic() - started
         driver.run_task(task)
 
     if has_missing and progress.task in ("", Imputing.name):

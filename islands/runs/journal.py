@@ -1,4 +1,4 @@
-"""Rank 0's part in a job: it keeps the record, writes the folder and talks to the user."""
+"""The part of a job that only rank 0 does: saving the run and reporting to the user."""
 
 import time
 from collections.abc import Iterable
@@ -25,49 +25,62 @@ from islands.state import Packed, State
 from islands.tasks.record import Record
 from islands.units import counted, format_duration
 
-_BYTES_PER_NODE, _SLOW_DISK_BYTES_PER_SECOND = 5000, 1e8
-_STATUS_SECONDS = 2.0
+_STATE_BYTES_PER_NODE = 5000  # of one island in a checkpoint
+_SLOW_DISK_BYTES_PER_SECOND = 1e8
+_STATUS_INTERVAL_SECONDS = 2.0
 
 
 class RunJournal:
-    record: Record
+    """The driver's `Journal` for a run. It holds the record, the folder and the display."""
+
+    record: Record  # set by `open`
 
     def __init__(self, request: Request, retry_limit: RetryLimit | None) -> None:
-        self.request, self._retry_limit = request, retry_limit
+        self.request = request
+        self._retry_limit = retry_limit
         self.folder = RunFolder(request.out) if request.out else None
         self.quiet = bool(request.given.get("quiet"))
         self.display = Display(self.quiet)
         self._next_status = 0.0
 
     def open(self, other_ranks: OtherRanks) -> Record:
+        """Begin or continue the requested run, tell the user which, and return its record."""
         with activity_notices("reading", self.quiet):
-            self.record = record = open_record(self.request, self.folder, other_ranks)
-        problem, progress = record.problem, record.progress
+            record = open_record(self.request, self.folder, other_ranks)
+        self.record = record
+        progress = record.progress
         if progress.status == FINISHED:
             self.display.say(f"The run in {self.request.out} is already finished.")
             self._write_outputs()  # the last job may have died before it wrote them
         elif self.folder and self.folder.has_checkpoint:
             self.display.say(
-                f"Resuming {self.folder.path} from its checkpoint: {counted(*record.work_done)}, "
+                f"Resuming {self.folder.path} from its checkpoint: "
+                f"{counted(record.work_done, record.work_unit)}, "
                 f"{format_duration(progress.seconds)} of search."
             )
         else:
-            self.display.say(
-                "\n".join(short_form(problem.dataset, problem.options.reading.missing))
-            )
-            if tell := self.request.warn or (warn if self.quiet else None):
-                for line in warnings_of(problem.dataset, problem.options.reading.missing):
-                    tell(line)
-            if self.folder:
-                lines = long_form(problem.dataset, problem.options.reading.missing)
-                write_text(self.folder.path / "columns.txt", "\n".join(lines) + "\n")
+            self._describe_table()
         return record
+
+    def _describe_table(self) -> None:
+        dataset = self.record.problem.dataset
+        missing = self.record.problem.options.reading.missing
+        self.display.say("\n".join(short_form(dataset, missing)))
+        # The description includes the warnings, but a quiet job does not print it.
+        if self.request.warn or self.quiet:
+            give_warning = self.request.warn or warn
+            for line in warnings_of(dataset, missing):
+                give_warning(line)
+        if self.folder:
+            lines = long_form(dataset, missing)
+            write_text(self.folder.path / "columns.txt", "\n".join(lines) + "\n")
 
     def _write_outputs(self) -> None:
         if self.folder:
             write_outputs(self.folder.path, self.record)
 
     def save(self, states: Iterable[Packed]) -> None:
+        """Write a checkpoint with these states of the ranks, and then the result files."""
         if self.folder:
             self.folder.save(self.record, states)
             if self._retry_limit:
@@ -75,54 +88,65 @@ class RunJournal:
             self._write_outputs()
 
     def rescue(self, arcs: Ints, score: float, reason: str) -> None:
-        """Add a graph to the last checkpoint, whose islands stay so that a resume is exact."""
+        """Save rank 0's best graph when the other ranks cannot be reached.
+
+        It is added to the last checkpoint, whose islands are kept so that resuming is exact.
+        """
         self.display.close()
         if not self.folder:
             return
         try:
             record = self.folder.load() if self.folder.has_checkpoint else None
             if record is None or record.progress.task != self.record.progress.task:
-                # No island has been saved, so the next job's will start from this graph.
+                # No island has been saved, so those of the next job will start from this graph.
                 record = replace(self.record, progress=replace(self.record.progress, ranks=0))
             progress = record.progress
             if record.score is None or score > record.score:
-                record.arcs, record.score = arcs, score
+                record.arcs = arcs
+                record.score = score
                 found = (progress.seconds, progress.epoch, score, 0)
                 record.improvements = np.vstack((record.improvements, found))
-            progress.status, progress.reason = STOPPED, reason
+            progress.status = STOPPED
+            progress.reason = reason
             self.folder.amend(record)
             write_outputs(self.folder.path, record)
         except InputError as error:
             warn(f"the best graph could not be saved: {error}")
 
     def saved_state(self, rank: int, only: str = "") -> State:
+        """Return a rank's state from the checkpoint, or just its part `only`."""
         assert self.folder
         return self.folder.island(rank, only)
 
     def guess_save_seconds(self, n_ranks: int) -> float:
-        """A cautious guess, for use until a checkpoint has been timed."""
-        codes, values, *_ = self.record.problem.dataset.data
-        n_bytes = codes.size + values.nbytes + _BYTES_PER_NODE * len(codes) * n_ranks
+        """Return a generous estimate of a checkpoint's duration, for use until one is timed."""
+        dataset = self.record.problem.dataset
+        island_bytes = _STATE_BYTES_PER_NODE * len(dataset.variables)
+        n_bytes = dataset.codes.size + dataset.values.nbytes + island_bytes * n_ranks
         return n_bytes / _SLOW_DISK_BYTES_PER_SECOND
 
     def say(self, text: str) -> None:
+        """Print a line, unless the job is quiet."""
         self.display.say(text)
 
     def show(self, snapshot: Snapshot) -> None:
+        """Update the progress display and, every few seconds, `status.json`."""
         self.display.update(snapshot.text, snapshot.share_done)
         if self.folder and time.monotonic() >= self._next_status:
-            self._next_status = time.monotonic() + _STATUS_SECONDS
-            with suppress(InputError):  # the run does not depend on it
+            self._next_status = time.monotonic() + _STATUS_INTERVAL_SECONDS
+            with suppress(InputError):  # the run can go on without this file
                 facts = snapshot.facts | {"seconds": self.record.progress.seconds}
                 write_json(self.folder.status_file, facts, durable=False)
 
     def conclude(self) -> None:
+        """Print how the job ended and what it found."""
         for line in closing_lines(self.record, self.request.out):
             self.display.say(line)
         if self.request.verdict:
             self.display.say(self.request.verdict(self.record))
 
     def close(self) -> None:
+        """Close the display and unlock the folder."""
         self.display.close()
         if self.folder:
             self.folder.release()

@@ -1,34 +1,41 @@
-"""Checkpoints of earlier formats, brought to the present format as they are read."""
+"""Everything that checkpoints of earlier formats need. They are converted as they are read."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from islands.files import adopt, is_stamped
+from islands.knowledge.knowledge import Knowledge
+from islands.runs.adoption import read_own_json
 from islands.state import State, as_bytes, from_bytes
+from islands.tasks.problem import Problem
+from islands.tasks.record import Record
 
-_RENAMED = {
+_FORMAT_1_NAMES = {
     "completion/values": "imputation/codes",
     "completion/": "imputation/",
     "replicates/": "bootstrap/",
-    "brood/": "offspring/",
 }
 _SIGN_OF_ZERO = re.compile(r"-(?=0[,\]])")
 
 
-def _renamed(arrays: State) -> State:
-    for old, new in _RENAMED.items():
-        arrays = {name.replace(old, new): array for name, array in arrays.items()}
-    return arrays
-
-
 def _from_format_1(arrays: State) -> State:
-    arrays, metadata = _renamed(arrays), from_bytes(arrays["metadata"])
-    metadata["kind"], task = "run", "search"
+    for old, new in _FORMAT_1_NAMES.items():
+        arrays = {name.replace(old, new): array for name, array in arrays.items()}
+    metadata = from_bytes(arrays["metadata"])
     if "bootstrap/wanted" in arrays:
-        metadata["kind"] = task = "bootstrap"
+        metadata["kind"] = "bootstrap"
+        task = "bootstrap"
         arrays["bootstrap/wanted"] = arrays["bootstrap/wanted"].reshape(())
+    else:
+        metadata["kind"] = "run"
+        task = "search"
     metadata["progress"]["task"] = task if metadata["progress"]["ranks"] else ""
     metadata["warnings"] = []
+    # Format 1 had no continuous variables: it cut every such column into bins.
     for variable in metadata["variables"]:
         variable["kind"] = variable["kind"].replace("measurement", "binned")
     if "imputation/codes" in arrays:
@@ -44,7 +51,8 @@ def _from_format_1(arrays: State) -> State:
 
 def _from_format_2(arrays: State) -> State:
     metadata = from_bytes(arrays["metadata"])
-    # Only these messages tell which columns were dates.
+    options = metadata["options"]
+    # Format 2 recorded which columns were dates only in these messages.
     messages = "\n".join([*metadata["notes"], *metadata["warnings"]])
     for variable in metadata["variables"]:
         is_date = f"Took {variable['name']!r} for a measurement, in " in messages
@@ -52,17 +60,89 @@ def _from_format_2(arrays: State) -> State:
         variable["dtype"] = None
         if variable["cut_points"]:  # a cut point of 0 could be spelled -0
             variable["states"] = [_SIGN_OF_ZERO.sub("", state) for state in variable["states"]]
+    _unmark_unconstrained_sums(metadata["variables"], arrays["required"])
+    for island in metadata["islands"]:
+        island.setdefault("migrant_gain", None)
+    metadata["progress"]["preparation_seconds"] = 0.0
+    # These two defaults changed after format 1, and format 2 did not record whether a run had begun
+    # before that. The command that began the run must still continue it.
+    metadata["original_defaults"] = {name: options[name] for name in ("score", "bins")}
+    # The MDL score of continuous variables has changed since.
+    metadata["has_stale_scores"] = options["score"] == "mdl" and len(arrays["values"]) > 0
     return arrays | {"metadata": as_bytes(metadata)}
 
 
+def _unmark_unconstrained_sums(variables: list[dict[str, Any]], required: np.ndarray) -> None:
+    """Forget the sources of a continuous derived column if the run did not require their arcs.
+
+    Today's search might require them, and the stored graphs would then break its constraints.
+    """
+    arcs = {(variables[parent]["name"], child) for parent, child in required.tolist()}
+    for node, variable in enumerate(variables):
+        sources = variable.get("sources", [])
+        if not variable["states"] and not arcs.issuperset((name, node) for name in sources):
+            variable["sources"] = []
+
+
 def migrate_record(arrays: State, version: int) -> State:
+    """Convert the arrays of a record from format `version` to the present format.
+
+    A step sets `has_stale_scores` in the metadata if the run's score has been redefined since.
+    """
     for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
         arrays = migrate(arrays)
     return arrays
 
 
-def migrate_island(state: State, version: int) -> State:
-    if version > 1 or "counters" not in state:
-        return state
-    counters = from_bytes(state["counters"])
-    return _renamed(state) | {"counters": as_bytes(counters.pop("tally") | counters)}
+def migrate_island(arrays: State, version: int) -> State:
+    """Convert the stored arrays of one island from format `version` to the present format.
+
+    Formats 1 and 2 kept the working state among the other arrays, where it is now ignored.
+    """
+    if version > 2:
+        return arrays
+    is_of_search = "counters" in arrays and "epochs" not in arrays
+    if not is_of_search:
+        return {}
+    counters = from_bytes(arrays["counters"])
+    counters |= counters.pop("tally", {})  # format 1 nested them
+    counters.setdefault("migrant_gain", 0.0)
+    return arrays | {"counters": as_bytes(counters)}
+
+
+def adopt_old_summary(folder: Path, record: Record) -> None:
+    """Stamp the `summary.json` of an earlier format, so that it is replaced and not set aside.
+
+    Format 1 wrote no stamps, and an earlier summary differs from the one that would be written
+    today, so it is recognised by its layout and its score.
+    """
+    path = folder / "summary.json"
+    summary = read_own_json(path)
+    if not is_stamped(path) and "score" in summary and summary["score"] == record.score:
+        adopt(path)
+
+
+def comparable_knowledge(saved: Problem, new: Knowledge) -> tuple[Knowledge, Knowledge]:
+    """Return the saved and the new constraints, without those that cannot be compared.
+
+    Format 2 merged the constraints of a derived column into the user's own, so what the user said
+    about that column is lost. Such a column can be recognised by being forbidden as its own parent.
+    """
+    merged = [node for node in saved.identities.sources if saved.knowledge.forbids(node, node)]
+    if not merged:
+        return saved.knowledge, new
+    return _without_nodes(saved.knowledge, merged), _without_nodes(new, merged)
+
+
+def _without_nodes(knowledge: Knowledge, nodes: list[int]) -> Knowledge:
+    """Return the knowledge without the constraints that involve these variables."""
+    is_kept = ~np.isin(np.arange(knowledge.n_nodes), nodes)
+    forbidden = knowledge.forbidden
+    if len(forbidden):
+        forbidden = forbidden[is_kept] & np.packbits(is_kept, bitorder="little")
+    return replace(
+        knowledge,
+        required=knowledge.required[is_kept[knowledge.required].all(axis=1)],
+        forbidden=forbidden if forbidden.any() else np.zeros((0, 0), np.uint8),
+        start=knowledge.start[is_kept[knowledge.start].all(axis=1)],
+    )

@@ -1,13 +1,16 @@
-"""Rank 0's first task: to find the run that a command means, whether new or begun."""
+"""Begin the run that a command asks for, or continue the one in its folder. Rank 0 does this."""
 
 from dataclasses import replace
 
 from islands.errors import InputError
 from islands.runs.adoption import adopt_outputs
 from islands.runs.build_problem import build_problem, read_problem, read_table
+from islands.runs.checkpoint_format import FORMAT_VERSION
 from islands.runs.differences import data_difference, differences, option_differences
 from islands.runs.folder import RunFolder
+from islands.runs.migration import adopt_old_summary
 from islands.runs.request import Request
+from islands.runs.rescoring import rescore_run
 from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, RUNNING
 from islands.scores.settings import Scoring
@@ -18,33 +21,32 @@ from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
 
-_KEPT_UNLESS_GIVEN = ("score", "bins")
-
 
 def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
     problem = read_problem(request.table, Options.of(**request.given), other_ranks)
-    record = request.kind(problem, problem.search_knowledge.start)
-    record.progress.seconds = problem.analysis_seconds
-    record.extend(problem.options, **request.wishes)
+    record = request.record_type(problem, problem.search_knowledge.start)
+    record.progress.preparation_seconds = problem.analysis_seconds
+    record.apply_request(problem.options, **request.task_options)
     return record
 
 
 def _requested_options(request: Request, record: Record) -> Options:
-    saved, given = record.problem.options, request.given
+    """Return the options of a command that continues the run in `record`."""
+    saved = record.problem.options
+    given = request.given
     if not request.resume:
-        # Defaults change between releases, and the same command must still go on.
-        kept = {name: saved.flat()[name] for name in _KEPT_UNLESS_GIVEN}
-        return Options.of(**kept | given)
+        return Options.of(**record.original_defaults | given)
     if not given.keys() & record.fixed_options:
-        given = {
-            name: value for name in record.fixed_options if (value := saved.flat()[name])
-        } | given
+        # A new budget replaces the whole of the old one, but it must not clear a fixed option.
+        values = saved.flat()
+        given = {name: values[name] for name in record.fixed_options if values[name]} | given
     return saved.resumed_with(given)
 
 
 def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[str]]:
-    """The problem that the command states, and how it departs from the saved one."""
-    saved, options = record.problem, _requested_options(request, record)
+    """Return the problem that the command states, and how it differs from the saved one."""
+    saved = record.problem
+    options = _requested_options(request, record)
     fixed = list(record.fixed_options)
     if request.table is None:
         fixed += names_in(Reading)
@@ -59,11 +61,19 @@ def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[
     return problem, option_differences(saved.options, options, fixed) + differences(saved, problem)
 
 
+def _adopt_results(folder: RunFolder, record: Record) -> None:
+    adopt_outputs(folder.path, record)
+    if folder.format_version() < FORMAT_VERSION:
+        adopt_old_summary(folder.path, record)
+
+
 def _continued_record(request: Request, folder: RunFolder) -> Record:
+    """Load the folder's run, check that the command means it, and apply the new budget."""
     record = folder.load(check_islands=True)
-    if record.kind != request.kind.kind:
+    if record.kind != request.record_type.kind:
         raise InputError(
-            f"{folder.path} holds a {record.kind}, not a {request.kind.kind}; choose another --out"
+            f"{folder.path} holds a {record.kind}, not a {request.record_type.kind}; "
+            "choose another --out"
         )
     problem, found = _requested_problem(request, record)
     if found:
@@ -72,28 +82,32 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
             "Choose another --out, or give the same data and options. "
             f"`--resume {folder.path}` with no table goes on with the saved ones"
         )
-    adopt_outputs(folder.path, record)
-    if record.extend(problem.options, **request.wishes) or record.progress.status != FINISHED:
-        record.progress.status, record.progress.reason = RUNNING, ""
+    _adopt_results(folder, record)
+    has_more_to_do = record.apply_request(problem.options, **request.task_options)
+    if has_more_to_do or record.progress.status != FINISHED:
+        record.progress.status = RUNNING
+        record.progress.reason = ""
         reopen_imputation(record, problem.options.budget.time_limit)
         record.problem = replace(record.problem, options=problem.options)
+        if record.has_stale_scores:
+            rescore_run(record, folder)
     return record
 
 
 def open_record(request: Request, folder: RunFolder | None, other_ranks: OtherRanks = ()) -> Record:
-    """Claim the folder, and return its run or a new one. A refusal changes nothing in it."""
+    """Lock the folder, and return its run or a new one. A refused request changes no file."""
     if folder is None:
         return _new_record(request, other_ranks)
     if request.resume and not folder.has_checkpoint:
-        folder.load()
-    # Bad input should leave no folder behind.
+        folder.load()  # raises the error that explains what is missing
+    # The table is read before the folder is created, so that bad input leaves no folder behind.
     record = None if folder.has_checkpoint else _new_record(request, other_ranks)
     folder.claim()
     if request.replaces and folder.has_checkpoint:
         last = folder.load()
         if last.problem.dataset.source == request.replaces and last.progress.status == FINISHED:
             record = _new_record(request, other_ranks)
-            adopt_outputs(folder.path, last)
+            _adopt_results(folder, last)
             folder.clear()
     if folder.has_checkpoint:
         return _continued_record(request, folder)

@@ -1,4 +1,4 @@
-"""What a command, or a call from Python, asks for."""
+"""A request for a job, from the command line or from Python."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,12 +10,15 @@ from islands.tasks.record import Record
 
 @dataclass
 class Request:
-    kind: type[Record]
-    table: Any  # a file's name or a data frame; None for the table in the checkpoint
-    out: Path | None
-    given: dict[str, Any]  # the options that the user set, parsed
-    wishes: dict[str, Any] = field(default_factory=dict)  # those that only this kind has
-    resume: bool = False  # whether other options are the saved ones, rather than the defaults
-    replaces: str | None = None  # the source of a table whose finished run may be replaced
-    verdict: Callable[[Record], str] | None = None  # a last line, on what was found
-    warn: Callable[[str], None] | None = None  # takes warnings on the input, if not the terminal
+    """What the user has asked a job to do."""
+
+    record_type: type[Record]  # which determines the task
+    table: Any  # a file's name or a data frame, or None for the table in the checkpoint
+    out: Path | None  # the run's folder, if it has one
+    given: dict[str, Any]  # the options that the user set, after parsing
+    task_options: dict[str, Any] = field(default_factory=dict)  # those that only this task has
+    resume: bool = False  # whether options that were not given are the saved ones, or the defaults
+    # A finished run in the folder is overwritten if its table had this source.
+    replaces: str | None = None
+    verdict: Callable[[Record], str] | None = None  # gives a last line to print about the result
+    warn: Callable[[str], None] | None = None  # receives input warnings, in place of the terminal

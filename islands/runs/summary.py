@@ -1,4 +1,4 @@
-"""A record as `summary.json`."""
+"""The content of a run's `summary.json`."""
 
 import platform
 from dataclasses import asdict
@@ -14,27 +14,29 @@ from islands.version import __version__
 
 
 def scored_data(record: Record) -> str:
-    dataset, options = record.problem.dataset, record.problem.options.reading
+    """Describe the rows that the score refers to, and how their missing values were treated."""
+    dataset = record.problem.dataset
     rows = counted(dataset.n_rows, "row")
     if dataset.n_missing:
         return f"{rows}, with {counted(dataset.n_missing, 'missing cell')} imputed by structural EM"
-    if not any(v.n_missing and v.kind != "empty" for v in dataset.variables):
+    if not any(variable.n_missing and variable.kind != "empty" for variable in dataset.variables):
         return f"{rows}, as read"
     how = {"drop": "those that are complete", "state": "with missing as a state"}
-    return f"{rows}, {how.get(options.missing, 'as read')}"
+    return f"{rows}, {how.get(record.problem.options.reading.missing, 'as read')}"
 
 
 def summary(record: Record) -> dict[str, Any]:
-    problem, progress = record.problem, record.progress
+    """Return the content of `summary.json`."""
+    problem = record.problem
+    progress = record.progress
     variables = problem.dataset.in_file_order
     settings = problem.options.flat() | {"max_parents": problem.search_knowledge.max_parents}
-    n_done, unit = record.work_done
     return {
         "score": record.score,
         "status": progress.status,
         "reason": progress.reason,
         "epochs": progress.epoch,
-        f"{unit}s": n_done,
+        f"{record.work_unit}s": record.work_done,
         "ranks": progress.ranks,
         "search_seconds": round(progress.seconds, 3),
         "arcs": len(record.arcs),
@@ -47,11 +49,16 @@ def summary(record: Record) -> dict[str, Any]:
         "islands": list(map(asdict, record.islands)),
         "variables": [variable.name for variable in variables],
         "states": {variable.name: variable.states for variable in variables if variable.states},
-        "cut_points": {v.name: v.cut_points for v in variables if v.kind == "binned"},
+        "cut_points": {
+            variable.name: variable.cut_points
+            for variable in variables
+            if variable.kind == "binned"
+        },
         "measurements": {
-            v.name: asdict(v.transform) | {"curved_parents": v.curved_parents, "sources": v.sources}
-            for v in variables
-            if v.transform
+            variable.name: asdict(variable.transform)
+            | {"curved_parents": variable.curved_parents, "sources": variable.sources}
+            for variable in variables
+            if variable.transform
         },
         "left_out": problem.dataset.left_out,
         "versions": {

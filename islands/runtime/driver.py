@@ -148,9 +148,10 @@ class Driver:
         """
         started = self._clock()
         seconds_to_stop = 3 * self._step_seconds + 2 * self._save_seconds
+        spent = self._progress.preparation_seconds + started
         requests = (
             self._stopper.cause(seconds_to_stop),
-            started + 1.5 * self._step_seconds >= task.share_of_time * self._time_limit,
+            spent + 1.5 * self._step_seconds >= task.share_of_time * self._time_limit,
             time.monotonic() >= self._saved_at + self._interval,
         )
         await_reports = self._world.start_gather(np.array([*requests, *task.report()], np.float64))

@@ -21,10 +21,16 @@ class Progress:
     reason: str = ""  # why the run stopped or finished
     task: str = ""  # the name of the current task, whose state the checkpoint holds
     ranks: int = 0  # the number of ranks that saved that state
-    seconds: float = 0.0  # the time used, across all jobs
+    seconds: float = 0.0  # the time spent in the tasks' steps, across all jobs
+    preparation_seconds: float = 0.0  # the time spent analysing the columns and laying them out
     epoch: int = 0  # the number of epochs completed
     # The score, epoch and number of descents at the last substantial improvement. A run without a
     # budget ends when that lies far enough in the past.
     gain_score: float | None = None
     gain_epoch: int = 0
     gain_descents: float = 0.0
+
+    @property
+    def total_seconds(self) -> float:
+        """The time that counts against `--time-limit`."""
+        return self.preparation_seconds + self.seconds

@@ -1,1 +1,1 @@
-"""What a run is about, what it has found, and the tasks that find it."""
+"""The problem that a run solves, the tasks that solve it, and the record of what they find."""

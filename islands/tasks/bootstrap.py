@@ -1,12 +1,12 @@
-"""The bootstrap: each rank learns from one resample of the rows after another.
+"""The bootstrap task. Each rank learns a network from one resample of the rows after another.
 
-A replicate depends on the seed and its own number alone, so neither the ranks nor a break can
-change the result.
+A replicate depends only on the seed and its own number, so neither the number of ranks nor an
+interruption can change the result.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,33 +14,39 @@ from bncore.arrays import Floats, Ints
 from islands.console import warn
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
-from islands.graphs.structure import Structure
+from islands.graphs.structure import Arc, Structure
 from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.schema.dataset import DataMatrix
 from islands.state import State
 from islands.tasks.options import Options
-from islands.tasks.record import Record
+from islands.tasks.record import CsvContent, Record
 from islands.tasks.replicate import Replicate
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
-_FEW_REPLICATES = 50
+_MIN_ADVISED_REPLICATES = 50
 
 
 @dataclass
 class BootstrapRecord(Record):
-    """Its arcs are the consensus."""
+    """The record of a bootstrap, whose arcs are the consensus of the replicates."""
 
-    kind, subject, table_file = "bootstrap", "The consensus has ", "strength.csv"
-    fixed_options = ("epochs", "generations")  # the effort of each replicate
+    kind = "bootstrap"
+    work_unit = "replicate"
+    result_file = "strength.csv"
+    score_prefix = "The consensus has "
+    fixed_options = ("epochs", "generations")  # every replicate must get the same effort
+    arc_columns: ClassVar[Mapping[str, Any]] = {"strength": 0.0, "direction": None}
 
-    wanted: int = 100
-    threshold: float = 0.5
-    ending: str = ""  # why a job that only changes the threshold learns no more; it is not saved
-    done: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    # Rows of (parent, child, votes). A replicate has two for a directed arc, or one each way.
+    wanted: int = 100  # the number of replicates
+    threshold: float = 0.5  # the strength that a pair needs to be in the consensus
+    # Why the bootstrap had finished, in a job that only changes the threshold. It is not saved.
+    earlier_reason: str = ""
+    done: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the replicates' numbers
+    # Rows of (parent, child, votes). A replicate gives two votes to a directed arc of its CPDAG,
+    # and one to each direction of an undirected edge.
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
 
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
@@ -51,66 +57,87 @@ class BootstrapRecord(Record):
     def task(self, world: World) -> Task:
         return Bootstrap(world, self)
 
-    def extend(self, options: Options, **wishes: Any) -> bool:
-        begun = int(self.done.max(initial=0)) + 1
-        self.wanted = max(wishes.get("replicates") or self.wanted, begun)
-        has_time = self.progress.seconds < (options.budget.time_limit or np.inf)
-        is_new = options.budget.time_limit != self.problem.options.budget.time_limit
-        was_cut = self.progress.reason == OUT_OF_TIME
-        before, self.threshold = self.threshold, wishes.get("threshold", self.threshold)
-        has_more = self.wanted > len(self.done) and has_time and (is_new or not was_cut)
+    def apply_request(self, options: Options, **task_options: Any) -> bool:
+        """Adopt `replicates` and `threshold`, and return whether the result will change."""
+        # Votes cannot be withdrawn, so the number cannot fall below a replicate that is done.
+        min_wanted = int(self.done.max(initial=0)) + 1
+        self.wanted = max(task_options.get("replicates") or self.wanted, min_wanted)
+        old_threshold = self.threshold
+        self.threshold = task_options.get("threshold", old_threshold)
+        time_limit = options.budget.time_limit
+        has_time = self.progress.total_seconds < (time_limit or np.inf)
+        # A job stops slightly before its limit, and the same limit must not start another.
+        was_stopped_by_this_limit = (
+            self.progress.reason == OUT_OF_TIME
+            and time_limit == self.problem.options.budget.time_limit
+        )
+        has_more = self.wanted > len(self.done) and has_time and not was_stopped_by_this_limit
         if self.progress.status == FINISHED and not has_more:
-            self.ending = self.progress.reason
-        return has_more or self.threshold != before
+            self.earlier_reason = self.progress.reason
+        return has_more or self.threshold != old_threshold
 
     def structure(self) -> Structure:
-        """A direction is known where the replicates agree on it, whatever the consensus implies."""
+        """Return the consensus, with an arc directed only if the replicates agree on it."""
         graph = super().structure()
-        firm = {row[:2] for row in self.strength if row[3] >= FIRM}
-        return replace(graph, undirected=set(graph.arcs) - firm)
+        agreed = {arc for arc, row in self.arc_statistics().items() if row["direction"] >= FIRM}
+        return replace(graph, undirected=set(graph.arcs) - agreed)
 
     @property
-    def work_done(self) -> tuple[int, str]:
-        return len(self.done), "replicate"
+    def work_done(self) -> int:
+        return len(self.done)
 
-    @property
-    def strength(self) -> list[tuple[str, str, float, float]]:
-        names, rows = self.problem.dataset.names, strengths(self.votes, len(self.done))
-        return [(names[row.parent], names[row.child], *row[2:]) for row in rows]
+    def arc_statistics(self) -> dict[Arc, dict[str, Any]]:
+        """Return the strength and direction of both arcs of each pair that a replicate joins."""
+        names = self.problem.dataset.names
+        return {
+            (names[parent], names[child]): {"strength": strength, "direction": direction}
+            for parent, child, strength, direction in strengths(self.votes, len(self.done))
+        }
 
-    def table(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
-        return ("from", "to", "strength", "direction"), self.strength
+    def result_content(self) -> CsvContent:
+        rows = [(*arc, *values.values()) for arc, values in self.arc_statistics().items()]
+        return CsvContent(("from", "to", *self.arc_columns), rows)
 
 
 class Bootstrap(Task):
+    """The task that learns the replicates. They are dealt out to the ranks in turn."""
+
     name = "bootstrap"
 
     def __init__(self, world: World, record: BootstrapRecord) -> None:
-        self._world, self._record, self._problem = world, record, record.problem
+        self._world = world
+        self._record = record
+        self._problem = record.problem
         self._data = DataMatrix(*world.share(lambda: record.problem.dataset.data))
-        self._replicate: Replicate | None = None
-        self._ballots: dict[int, list[tuple[int, int, int]]] = {}  # since the last checkpoint
-        self._n_done_before = self._n_done = len(record.done)
-        self._n_done_here = 0
-        self._share_out(in_hand=[])
+        self._replicate: Replicate | None = None  # the one that this rank is working on
+        # The votes of each replicate that this rank has finished since the last checkpoint.
+        self._new_votes: dict[int, list[tuple[int, int, int]]] = {}
+        self._n_done_before = len(record.done)  # by earlier jobs
+        self._n_done_here = 0  # by this rank, in this job
+        self._n_done = self._n_done_before
+        self._deal_replicates(in_progress=[])
         self._warn_if_few(record.wanted)
 
-    def _warn_if_few(self, number: int) -> None:
-        if self._world.rank == 0 and number < _FEW_REPLICATES:
+    def _warn_if_few(self, n_replicates: int) -> None:
+        if self._world.rank == 0 and n_replicates < _MIN_ADVISED_REPLICATES:
+            # This is twice the largest standard error of a proportion.
+            error = min(n_replicates**-0.5, 1)
             warn(
-                f"with only {counted(number, 'replicate')}, a strength may be off by "
-                f"{min(number**-0.5, 1):.2f}; use at least {_FEW_REPLICATES}"
+                f"with only {counted(n_replicates, 'replicate')}, a strength may be off by "
+                f"{error:.2f}; use at least {_MIN_ADVISED_REPLICATES} (--replicates)"
             )
 
-    def _share_out(self, in_hand: list[int]) -> None:
-        pending = np.setdiff1d(np.arange(self._record.wanted), [*self._record.done, *in_hand])
-        self._queue = pending[self._world.rank :: self._world.size][::-1].tolist()
+    def _deal_replicates(self, in_progress: list[int]) -> None:
+        """Queue this rank's share of the replicates that are neither done nor in progress."""
+        pending = np.setdiff1d(np.arange(self._record.wanted), [*self._record.done, *in_progress])
+        own = pending[self._world.rank :: self._world.size]
+        self._queue = own[::-1].tolist()  # the next one is last
 
-    def _begin(self, number: int) -> Replicate:
+    def _new_replicate(self, number: int) -> Replicate:
         problem = self._problem
-        effort = problem.options.budget.epochs or problem.options.budget.generations
-        effort = effort or problem.plan.usual_epochs
-        return Replicate(number, problem.plan, self._data, problem.search_knowledge, effort)
+        budget = problem.options.budget
+        n_epochs = budget.epochs or budget.generations or problem.plan.usual_epochs
+        return Replicate(number, problem.plan, self._data, problem.search_knowledge, n_epochs)
 
     @property
     def announcement(self) -> str:
@@ -121,54 +148,54 @@ class Bootstrap(Task):
 
     def step(self, clock: Clock) -> None:
         if not self._replicate and self._queue:
-            self._replicate = self._begin(self._queue.pop())
+            self._replicate = self._new_replicate(self._queue.pop())
         if self._replicate and (arcs := self._replicate.step()) is not None:
             is_fixed = self._problem.knowledge.fixer()
             votes = votes_of(arcs, is_fixed, self._problem.identities.pairs)
-            self._ballots[self._replicate.number] = votes
-            self._replicate, self._n_done_here = None, self._n_done_here + 1
+            self._new_votes[self._replicate.number] = votes
+            self._replicate = None
+            self._n_done_here += 1
 
     def review(self, reports: Floats) -> None:
         self._n_done = self._n_done_before + int(reports.sum())
 
     def is_done(self) -> str:
-        return (
-            "all replicates are done"
-            if self._n_done >= self._record.wanted
-            else self._record.ending
-        )
+        if self._n_done >= self._record.wanted:
+            return "all replicates are done"
+        return self._record.earlier_reason
 
     def cut_short(self) -> None:
         n_done = self._n_done_before + sum(self._world.collect(self._n_done_here))
         if self._world.rank == 0 and not n_done:
             raise InputError("--time-limit is too short for one replicate")
-        if self._record.wanted >= _FEW_REPLICATES:
+        if self._record.wanted >= _MIN_ADVISED_REPLICATES:  # otherwise it has warned already
             self._warn_if_few(n_done)
 
     def snapshot(self) -> Snapshot:
-        elapsed, wanted = format_duration(self._record.progress.seconds), self._record.wanted
+        elapsed = format_duration(self._record.progress.seconds)
+        wanted = self._record.wanted
         text = f"{elapsed}, {self._n_done:,} of {counted(wanted, 'replicate')}"
         return Snapshot(text, self._n_done / wanted, {"replicates": self._n_done})
 
     def gather(self) -> None:
-        record, problem = self._record, self._problem
-        for ballots in self._world.collect(self._ballots):
-            record.votes = add_votes(record.votes.tolist(), *ballots.values())
-            record.done = np.union1d(record.done, np.array(list(ballots), np.int64))
-        self._ballots = {}
+        record = self._record
+        for votes in self._world.collect(self._new_votes):
+            record.votes = add_votes(record.votes.tolist(), *votes.values())
+            record.done = np.union1d(record.done, np.array(list(votes), np.int64))
+        self._new_votes = {}
         if self._world.rank == 0:
             rows = strengths(record.votes, len(record.done))
-            record.arcs = consensus(rows, problem.search_knowledge, record.threshold)
-            record.score = problem.score.of_graph(record.data, record.arcs)
+            record.arcs = consensus(rows, self._problem.search_knowledge, record.threshold)
+            record.score = self._problem.score.of_graph(record.data, record.arcs)
 
     def state(self) -> State:
         return self._replicate.state() if self._replicate else {}
 
     def restore(self, state: State, inherited: list[State]) -> None:
-        in_hand = [n for n in state.get("replicate", []) if n < self._record.wanted]
-        for number in in_hand:
-            self._replicate = self._begin(int(number))
+        own = []
+        if state and (number := state["replicate"].item()) < self._record.wanted:
+            self._replicate = self._new_replicate(number)
             self._replicate.restore(state)
-        self._share_out(
-            self._world.broadcast([n for own in self._world.collect(in_hand) for n in own])
-        )
+            own.append(number)
+        in_progress = [number for numbers in self._world.collect(own) for number in numbers]
+        self._deal_replicates(self._world.broadcast(in_progress))

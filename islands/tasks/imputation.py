@@ -1,4 +1,4 @@
-"""Fill the missing cells, before a run's own task."""
+"""The imputation task, which fills in the missing values before a run's main task."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -21,12 +21,17 @@ from islands.units import counted
 
 
 class Imputing(Task):
-    name, share_of_time = "imputation", 0.5
+    """Stochastic structural EM on all ranks. It may use up to half of the time limit."""
+
+    name = "imputation"
+    share_of_time = 0.5
     announcement = "Imputing the missing cells."
 
     def __init__(self, world: World, record: Record) -> None:
-        problem, knowledge = record.problem, record.problem.search_knowledge
-        self._world, self._record = world, record
+        problem = record.problem
+        knowledge = problem.search_knowledge
+        self._world = world
+        self._record = record
         self._start = knowledge.parent_lists(knowledge.start)
         streams = partial(random_stream, problem.options.searching.seed, IMPUTATION)
         data = DataMatrix(*world.share(lambda: problem.dataset.data))
@@ -42,45 +47,56 @@ class Imputing(Task):
         self._imputer.step()
 
     def review(self, reports: Floats) -> None:
-        """Its steps end with all ranks in agreement."""
+        """Do nothing, since the ranks already agree at the end of each step."""
 
     def is_done(self) -> str:
         return "all rounds are done" if self._imputer.is_done else ""
 
     @property
-    def _rounds(self) -> str:
+    def _rounds_text(self) -> str:
         return f"{self._imputer.imputation.rounds} of {counted(self._imputer.n_rounds, 'round')}"
 
     def cut_short(self) -> None:
         if self._world.rank == 0:
-            warn(f"the time limit left room for {self._rounds} of imputation")
+            warn(
+                f"the time limit left room for {self._rounds_text} of imputation; run the same "
+                "command with a longer --time-limit to complete them"
+            )
 
     def snapshot(self) -> Snapshot:
         share = self._imputer.imputation.rounds / self._imputer.n_rounds
-        return Snapshot(f"imputing, {self._rounds}", share, {})
+        return Snapshot(f"imputing, {self._rounds_text}", share, {})
 
     def gather(self) -> None:
-        self._record.imputation = imputation = self._imputer.imputation
+        imputation = self._imputer.imputation
+        self._record.imputation = imputation
         self._record.arcs = arc_list(imputation.start_or(self._start))
 
     def state(self) -> State:
         return self._imputer.state()
 
     def restore(self, state: State, inherited: list[State]) -> None:
-        """Other ranks than before begin the round again."""
-        if self._record.progress.ranks == self._world.size and all(
-            self._world.gather_all(bool(state))
-        ):
+        """Continue the round in progress if every rank has its state, or else begin it again."""
+        has_same_ranks = self._record.progress.ranks == self._world.size
+        if has_same_ranks and all(self._world.gather_all(bool(state))):
             self._imputer.restore(state)
 
 
 def reopen_imputation(record: Record, time_limit: float | None) -> None:
-    """A longer limit lets rounds that were cut short go on. The search then begins again."""
-    before, imputation = record.problem.options.budget.time_limit, record.imputation
-    if not (before and imputation) or before >= (time_limit or np.inf):
+    """Return to an imputation that was cut short, if the new `time_limit` is longer.
+
+    The search then begins again, because its scores refer to the old imputed values.
+    """
+    old_limit = record.problem.options.budget.time_limit
+    imputation = record.imputation
+    if not (old_limit and imputation) or old_limit >= (time_limit or np.inf):
         return
     is_unfinished = imputation.rounds < rounds_needed(record.problem.dataset.data)
     if is_unfinished and record.progress.task != Imputing.name:
-        spent = min(record.progress.seconds, before * Imputing.share_of_time)
-        record.progress, record.score = Progress(seconds=spent), None
-        record.islands, record.improvements = [], record.improvements[:0]
+        record.progress = Progress(
+            seconds=min(record.progress.seconds, old_limit * Imputing.share_of_time),
+            preparation_seconds=record.progress.preparation_seconds,
+        )
+        record.score = None
+        record.islands = []
+        record.improvements = record.improvements[:0]

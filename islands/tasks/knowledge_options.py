@@ -10,10 +10,12 @@ from islands.formats.edges import as_edges, as_pairs
 from islands.schema.arcs import Edge
 from islands.settings import Parser, option, whole
 
-Source = str | tuple[Edge, ...] | None
+Source = str | tuple[Edge, ...] | None  # a file's name, or the pairs themselves
 
 
 def _file_or(convert: Callable[[Any], Iterable[Edge]], expected: str) -> Parser:
+    """Return a parser that keeps a file's name, and passes any other value to `convert`."""
+
     def parse(value: Any) -> Source:
         if isinstance(value, str | os.PathLike):
             return str(os.fspath(value))
@@ -38,14 +40,19 @@ class KnowledgeOptions:
     """prior knowledge"""
 
     max_parents: int | None = option(
-        None, whole(0), "N", "default: it depends on the score and the rows"
+        None,
+        whole(0),
+        "N",
+        "maximum parents of a variable (default: set by the score and the rows)",
     )
-    require: Source = option(None, graph_source, "FILE", "from,to arcs that must be there")
-    forbid: Source = option(None, graph_source, "FILE", "from,to arcs that must not")
+    require: Source = option(
+        None, graph_source, "FILE", "arcs that must be present, as from,to rows"
+    )
+    forbid: Source = option(None, graph_source, "FILE", "arcs that must be absent, as from,to rows")
     tiers: Source = option(
         None,
         _tier_source,
         "FILE",
-        "variable,tier rows or Tetrad's knowledge; no arc goes to an earlier tier",
+        "variable,tier rows or a Tetrad knowledge file; no arc may point to an earlier tier",
     )
-    start: Source = option(None, graph_source, "FILE", "from,to arcs to begin from")
+    start: Source = option(None, graph_source, "FILE", "the graph to start from, as from,to rows")

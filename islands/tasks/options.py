@@ -1,4 +1,4 @@
-"""The settings of all parts together, as users give them: flat, and by name."""
+"""All the options of a run, gathered from the settings that each part of the program declares."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
@@ -16,6 +16,8 @@ from islands.tasks.knowledge_options import KnowledgeOptions
 
 
 class Options(NamedTuple):
+    """A run's options in groups. Users give them without the groups, by name alone."""
+
     reading: Reading = Reading()
     scoring: Scoring = Scoring()
     knowledge: KnowledgeOptions = KnowledgeOptions()
@@ -26,7 +28,7 @@ class Options(NamedTuple):
 
     @classmethod
     def of(cls, **values: Any) -> "Options":
-        """From values that have been parsed."""
+        """Build the options from values that have been parsed. The rest take their defaults."""
         parts: list[Any] = [
             kind(**{name: values[name] for name in names_in(kind) if name in values})
             for kind in PARTS
@@ -34,42 +36,53 @@ class Options(NamedTuple):
         return cls(*parts)
 
     def flat(self) -> dict[str, Any]:
+        """Return the value of every option, by its name."""
         return {name: value for part in self for name, value in asdict(part).items()}
 
     @property
-    def form(self) -> type[Plan]:
+    def plan_type(self) -> type[Plan]:
+        """The form of the search: as published under `--plain`, or else with local search."""
         return PublishedPlan if self.evolution.plain else MemeticPlan
 
     @property
     def epoch_budget(self) -> int | None:
-        usual = None if self.budget.time_limit else self.form.usual_epochs
-        return self.budget.epochs or self.budget.generations or usual
+        """The number of epochs after which the search ends, or None if there is no such limit."""
+        default = None if self.budget.time_limit else self.plan_type.usual_epochs
+        return self.budget.epochs or self.budget.generations or default
 
     def resumed_with(self, given: Mapping[str, Any]) -> "Options":
-        """A new budget replaces the whole of the old one."""
+        """Return these options with the `given` ones changed, for a job that resumes the run.
+
+        Any new budget replaces the whole of the old one. `walltime` and `quiet` apply to a single
+        job, so they are not carried over.
+        """
         budget = dict.fromkeys(names_in(Budget)) if given.keys() & names_in(Budget) else {}
         return Options.of(**self.flat() | budget | {"walltime": None, "quiet": False, **given})
 
     def check(self) -> None:
-        flat, usual = self.flat(), Options().flat()
-        for name in self.form.foreign_options:
-            if flat[name] != usual[name]:
+        """Raise InputError if an option is set that the chosen form of the search ignores."""
+        values = self.flat()
+        defaults = Options().flat()
+        for name in self.plan_type.foreign_options:
+            if values[name] != defaults[name]:
                 raise InputError(
                     f"{flag(name)} is a setting of the published algorithms: add --plain"
                 )
 
 
-PARTS: tuple[Any, ...] = tuple(map(type, Options()))
+PARTS: tuple[Any, ...] = tuple(map(type, Options()))  # the classes of settings
 
 
 def names_in(*parts: Any) -> list[str]:
+    """Return the names of the options in these classes of settings."""
     return [option.name for part in parts for option in fields(part)]
 
 
 def parse_options(given: Mapping[str, Any], parts: tuple[Any, ...] = PARTS) -> dict[str, Any]:
-    """Check and convert what the shell or Python gave. None stands for not given."""
+    """Check and convert options from the shell or Python. A value of None means "not given"."""
     parsers = {option.name: option.metadata["parse"] for part in parts for option in fields(part)}
-    for name in given.keys() - parsers:
+    if unknown := given.keys() - parsers:
+        name = min(unknown)
         raise InputError(f"there is no option {name!r}{suggestion(name, parsers)}")
     parsed = {
         name: parse_value(name, value, parsers[name])

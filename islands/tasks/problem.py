@@ -1,4 +1,4 @@
-"""What a run is about."""
+"""The problem that a run solves: a table, a score and constraints."""
 
 from copy import copy
 from dataclasses import dataclass, field
@@ -19,17 +19,17 @@ from islands.tasks.options import Options
 class Problem:
     """A table with its score and its constraints.
 
-    The last two fields follow from the others. They are fields so that the ranks without the table
-    have them too.
+    `identities` and `search_knowledge` are computed from the other fields. They are stored so that
+    the ranks which lack the table have them too.
     """
 
     options: Options
     dataset: Dataset  # empty on ranks other than 0
     score: Score
-    knowledge: Knowledge  # the user's, which alone can give an arc its direction
-    analysis_seconds: float = 0.0  # that this job spent on the columns, after reading them
+    knowledge: Knowledge  # the user's constraints, the only ones that can fix an arc's direction
+    analysis_seconds: float = 0.0  # the time that this job spent analysing the columns
     identities: Identities = field(init=False)
-    search_knowledge: Knowledge = field(init=False)  # with the constraints of derived columns
+    search_knowledge: Knowledge = field(init=False)  # adds the constraints of derived columns
 
     def __post_init__(self) -> None:
         self.identities = Identities.of(self.dataset)
@@ -37,15 +37,18 @@ class Problem:
         self.search_knowledge = search_knowledge(self.dataset, self.knowledge, max_parents)
 
     def without_table(self) -> Self:
-        bare = copy(self)
-        bare.dataset = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
-        return bare
+        """Return a copy whose dataset is empty."""
+        problem = copy(self)
+        problem.dataset = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
+        return problem
 
     @property
     def plan(self) -> Plan:
+        """The plan by which this problem's islands are made."""
         return plan_of(self.options, self.score)
 
 
 def plan_of(options: Options, score: Score) -> Plan:
+    """Return the plan of the search that the options ask for."""
     has_start = options.knowledge.start is not None
-    return options.form(score, options.searching, options.evolution, has_start)
+    return options.plan_type(score, options.searching, options.evolution, has_start)

@@ -1,16 +1,16 @@
-"""What is known of a run, apart from its islands' inner state. Rank 0's copy counts."""
+"""The record of a run: its problem, its progress and its results so far."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.interface import TOLERANCE
 from islands.graphs.equivalence import reversible_arcs
-from islands.graphs.structure import Structure
+from islands.graphs.structure import Arc, Structure
 from islands.imputation.completion import Imputation
 from islands.runtime.progress import Progress
 from islands.runtime.task import Task
@@ -20,75 +20,101 @@ from islands.tasks.options import Options
 from islands.tasks.problem import Problem
 from islands.tasks.warm_up import Compiler
 
+SECONDS_COLUMN = 0  # of `Record.improvements`
+SCORE_COLUMN = 2
+
+
+class CsvContent(NamedTuple):
+    """The header and the rows of a CSV file."""
+
+    header: Sequence[str]
+    rows: Iterable[Sequence[Any]]
+
 
 @dataclass
 class IslandStatus:
+    """A summary of one island, for `summary.json`, `islands status` and the report."""
+
     algorithm: str
-    score: float | None
-    migrants: int
-    useful_migrants: int
-    migrant_gain: float | None = None  # release 0.1.0 kept none
+    score: float | None  # of its best graph, or None if it has none yet
+    migrants: int  # the number of graphs that it has received
+    useful_migrants: int  # those that raised its best score
+    migrant_gain: float | None  # what they added in nats, or None if that was not recorded
 
 
 @dataclass
 class Record(ABC):
-    """There is one subclass for each kind of run, beside the task that does it."""
+    """Everything that is known about a run, apart from the state of its islands.
 
-    kind: ClassVar[str]
-    subject: ClassVar[str] = ""  # of the sentence that gives the score
-    table_file: ClassVar[str]  # what it writes beside the arcs
-    fixed_options: ClassVar[tuple[str, ...]] = ()  # beyond those that no run can change
+    Each kind of run has a subclass, in the same module as the task that carries it out. Every rank
+    has a copy, but only that of rank 0 has the table and is kept up to date.
+    """
+
+    kind: ClassVar[str]  # the name in checkpoints and messages
+    work_unit: ClassVar[str]  # what `work_done` counts, in the singular
+    result_file: ClassVar[str]  # the CSV file that this kind writes beside arcs.csv
+    score_prefix: ClassVar[str] = ""  # begins the sentence that reports the final score
+    # The options that cannot change on resuming, besides those that no run can change.
+    fixed_options: ClassVar[tuple[str, ...]] = ()
+    # The columns that this kind adds to effects.csv, each with its value for an arc that
+    # `arc_statistics` does not list.
+    arc_columns: ClassVar[Mapping[str, Any]] = {}
 
     problem: Problem
-    arcs: Ints
-    score: float | None = None
+    arcs: Ints  # rows of (parent, child)
+    score: float | None = None  # None until there is a graph to score
     progress: Progress = field(default_factory=Progress)
     imputation: Imputation | None = None
     islands: list[IslandStatus] = field(default_factory=list)
-    # Rows of (seconds, epoch, score, island): each improvement of each island's best.
+    # A row of (seconds, epoch, score, island) for each time that an island's best graph improved.
     improvements: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    # Whether the scores were computed by a release that defined the score differently.
+    has_stale_scores: bool = False
+    # The options whose defaults have changed since the run began, with the values that it uses.
+    original_defaults: dict[str, Any] = field(default_factory=dict)
 
     @abstractmethod
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
-        """Have the kernels ready that these ranks will use."""
+        """Compile or load the kernels that `ranks` will use, in a job of `n_ranks`."""
 
     @abstractmethod
-    def task(self, world: World) -> Task: ...
+    def task(self, world: World) -> Task:
+        """Create the task that fills in this record."""
 
     @abstractmethod
-    def extend(self, options: Options, **wishes: Any) -> bool:
-        """Take up what a command asks; return whether a finished run then has more to do."""
+    def apply_request(self, options: Options, **task_options: Any) -> bool:
+        """Adopt a command's budget, and return whether that gives a finished run more to do."""
 
     @property
     @abstractmethod
-    def work_done(self) -> tuple[int, str]:
-        """A number, and its unit."""
+    def work_done(self) -> int:
+        """The number of `work_unit`s that have been completed."""
 
     @abstractmethod
-    def table(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
-        """The header and rows of `table_file`."""
+    def result_content(self) -> CsvContent:
+        """Return the content of `result_file`."""
 
-    @property
-    def strength(self) -> list[tuple[str, str, float, float]]:
-        """(from, to, strength, direction) for each pair that some replicate joins."""
-        return []
+    def arc_statistics(self) -> dict[Arc, dict[str, Any]]:
+        """Return the values of `arc_columns`, for any arcs that this kind of run has assessed."""
+        return {}
 
     @property
     def history(self) -> list[tuple[float, int, float]]:
-        """(seconds, epoch, score) at each improvement of the best score of all."""
-        rows = self.improvements[np.argsort(self.improvements[:, 0], kind="stable")]
-        best_before = np.maximum.accumulate(np.concatenate(([-np.inf], rows[:, 2])))[:-1]
-        gains = rows[rows[:, 2] > best_before + TOLERANCE].tolist()
+        """The (seconds, epoch, score) of each improvement in the best score of all islands."""
+        rows = self.improvements[np.argsort(self.improvements[:, SECONDS_COLUMN], kind="stable")]
+        scores = rows[:, SCORE_COLUMN]
+        best_before = np.maximum.accumulate(np.concatenate(([-np.inf], scores)))[:-1]
+        gains = rows[scores > best_before + TOLERANCE].tolist()
         return [(round(seconds, 6), int(epoch), score) for seconds, epoch, score, _ in gains]
 
     @property
     def data(self) -> DataMatrix:
-        """The complete table that the score refers to."""
+        """The table that the score refers to, with its missing values imputed."""
         data = self.problem.dataset.data
         return self.imputation.fill(data) if self.imputation else data
 
     def structure(self) -> Structure:
-        """The graph in the user's names, and the directions that are left open."""
+        """Return the graph in the user's names, with the arcs whose direction is undetermined."""
         problem = self.problem
         dataset = problem.dataset
         names = dataset.names
@@ -101,5 +127,5 @@ class Record(ABC):
         )
 
     def without_table(self) -> Self:
-        """What the other ranks are sent."""
+        """Return a copy without the data, which is small enough to send to the other ranks."""
         return replace(self, problem=self.problem.without_table(), imputation=None)

@@ -1,4 +1,4 @@
-"""One replicate of the bootstrap, an epoch at a time."""
+"""One replicate of the bootstrap, which advances an epoch at a time."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,69 +21,74 @@ _SHARE_OF_ROWS = 0.75
 
 
 def resampled_rows(data: DataMatrix, rng: np.random.Generator) -> Ints:
-    """Three quarters of each experiment's rows, and at least one.
+    """Draw three quarters of each experiment's rows, and at least one, in ascending order.
 
-    None is drawn twice, since a repeated row would make a chance pattern look stronger than it is.
+    They are drawn without replacement, because repeated rows would make a spurious dependence look
+    stronger than it is.
     """
     experiments = data.experiments if len(data.targets) else np.zeros(data.n_rows, np.int32)
     shuffled = rng.permutation(data.n_rows)
-    by_experiment, sizes = (
-        shuffled[np.argsort(experiments[shuffled], kind="stable")],
-        np.bincount(experiments),
-    )
-    place = np.arange(data.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.sort(
-        by_experiment[place < np.repeat(np.maximum(_SHARE_OF_ROWS * sizes // 1, 1), sizes)]
-    )
+    by_experiment = shuffled[np.argsort(experiments[shuffled], kind="stable")]
+    sizes = np.bincount(experiments)
+    position_in_experiment = np.arange(data.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    n_kept = np.maximum(np.floor(_SHARE_OF_ROWS * sizes), 1)
+    return np.sort(by_experiment[position_in_experiment < np.repeat(n_kept, sizes)])
 
 
 class Replicate:
-    """It depends on the seed and its own number alone."""
+    """The imputation, if one is needed, and then the search of one resample.
+
+    Its result depends only on the seed and on `number`.
+    """
 
     def __init__(
         self, number: int, plan: Plan, data: DataMatrix, knowledge: Knowledge, n_epochs: int | None
     ) -> None:
-        self.number, self._n_epochs = number, n_epochs
-        self._rng = rng = random_stream(plan.searching.seed, REPLICATE, number)
-        self._data = data.take_rows(resampled_rows(data, rng))
+        self.number = number
+        self._n_epochs = n_epochs
+        self._rng = random_stream(plan.searching.seed, REPLICATE, number)
+        self._data = data.take_rows(resampled_rows(data, self._rng))
         self._plan = replace(plan, score=replace(plan.score, n_rows=self._data.n_rows))
-        self._constraints, self._start = (
-            knowledge.constraints,
-            knowledge.parent_lists(knowledge.start),
-        )
+        self._constraints = knowledge.constraints
+        self._start = knowledge.parent_lists(knowledge.start)
         self._imputation = None
-        if (self._data.codes == MISSING).any():  # imputed anew, so that strengths show that doubt
-            self._imputation = Imputation.first(self._data, self._start, rng)
-        self._begin_stage()
+        # Each replicate has its own imputation, so that the strengths reflect that uncertainty.
+        if (self._data.codes == MISSING).any():
+            self._imputation = Imputation.first(self._data, self._start, self._rng)
+        self._stage = self._next_stage()
 
-    def _begin_stage(self) -> None:
-        plan, rules, rng, imputation = self._plan, self._constraints, self._rng, self._imputation
-        self._stage: Imputer | QuickSearch
+    def _next_stage(self) -> Imputer | QuickSearch:
+        plan = self._plan
+        imputation = self._imputation
         if imputation and imputation.rounds < rounds_needed(self._data):
-            self._stage = Imputer(plan, self._data, rules, imputation, lambda *_: rng, Team())
-            return
+            return Imputer(
+                plan, self._data, self._constraints, imputation, lambda *_: self._rng, Team()
+            )
         table = plan.score.prepare(imputation.fill(self._data) if imputation else self._data)
         start = imputation.start_or(self._start) if imputation else self._start
-        island = plan.island(table, rules, start, plan.searching.algorithm(self.number), rng)
-        self._stage = QuickSearch(island, self._n_epochs)
+        algorithm = plan.searching.algorithm(self.number)
+        island = plan.island(table, self._constraints, start, algorithm, self._rng)
+        return QuickSearch(island, self._n_epochs)
 
     def step(self) -> Ints | None:
-        """The arcs that were learned, once there is no more to do."""
+        """Run one epoch. Return the learned arcs if that was the last, and otherwise None."""
         stage = self._stage
         stage.step()
         if isinstance(stage, QuickSearch):
             return arc_list(stage.parents()) if stage.is_done else None
         self._imputation = stage.imputation
         if stage.is_done:
-            self._begin_stage()
+            self._stage = self._next_stage()
         return None
 
     def state(self) -> State:
+        """Return all that is needed to continue this replicate exactly."""
         imputation = under("imputation", self._imputation.arrays() if self._imputation else {})
         return self._stage.state() | imputation | {"replicate": np.array([self.number])}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Continue from what `state` returned."""
         if self._imputation:
             self._imputation = Imputation.from_arrays(part("imputation", state))
-            self._begin_stage()
+            self._stage = self._next_stage()
         self._stage.restore(state)

@@ -1,12 +1,13 @@
-"""The search: an epoch on every island in each step, while gains pass between them."""
+"""The search task. In each step every island runs one epoch and exchanges graphs with others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import Graph, arc_list
+from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import TOLERANCE
 from bncore.variation.blocks import merge_graphs
 from islands.runtime.task import Clock, Snapshot, Task
@@ -15,14 +16,18 @@ from islands.search.archipelago import Archipelago
 from islands.search.streams import ISLAND, random_stream
 from islands.state import State
 from islands.tasks.options import Options
-from islands.tasks.record import IslandStatus, Record
+from islands.tasks.record import CsvContent, IslandStatus, Record
 from islands.tasks.stalling import has_stalled, note_score
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
 
 class SearchRecord(Record):
-    kind, table_file = "run", "history.csv"
+    """The record of a search, whose arcs are the best graph that has been found."""
+
+    kind = "run"
+    work_unit = "epoch"
+    result_file = "history.csv"
 
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         plan = self.problem.plan
@@ -32,24 +37,28 @@ class SearchRecord(Record):
     def task(self, world: World) -> Task:
         return Search(world, self)
 
-    def extend(self, options: Options, **wishes: Any) -> bool:
+    def apply_request(self, options: Options, **task_options: Any) -> bool:
+        """Return whether the budget has changed to one that is not yet spent."""
         before = self.problem.options
-        epochs, seconds = options.epoch_budget, options.budget.time_limit
+        epochs = options.epoch_budget
+        seconds = options.budget.time_limit
         return (
             (epochs, seconds) != (before.epoch_budget, before.budget.time_limit)
             and (epochs or np.inf) > self.progress.epoch
-            and (seconds or np.inf) > self.progress.seconds
+            and (seconds or np.inf) > self.progress.total_seconds
         )
 
     @property
-    def work_done(self) -> tuple[int, str]:
-        return self.progress.epoch, "epoch"
+    def work_done(self) -> int:
+        return self.progress.epoch
 
-    def table(self) -> tuple[Sequence[str], Iterable[Sequence[Any]]]:
-        return ("seconds", "epoch", "score"), self.history
+    def result_content(self) -> CsvContent:
+        return CsvContent(("seconds", "epoch", "score"), self.history)
 
 
-class _Report(NamedTuple):
+class _IslandReport(NamedTuple):
+    """What an island tells the others before each epoch. See `Counts` for the meanings."""
+
     score: float
     descents: float
     migrants: float
@@ -59,62 +68,84 @@ class _Report(NamedTuple):
 
 
 class Search(Task):
-    """An island that is new to a resumed run starts from the best graph, on a stream of its own."""
+    """The search for the best graph, with one island on each rank.
 
-    name, inherited_part = "search", "best"
+    If a run resumes on more ranks, each new island starts from the best graph, with its own random
+    stream. If it resumes on fewer, the remaining islands take in the best graphs of the others.
+    """
+
+    name = "search"
+    inherited_part = "best"
 
     def __init__(self, world: World, record: Record) -> None:
-        problem, progress = record.problem, record.progress
-        self._world, self._record, self._progress = world, record, progress
-        self._options, self._searching = problem.options, problem.options.searching
+        problem = record.problem
+        self._world = world
+        self._record = record
+        self._progress = record.progress
+        self._options = problem.options
+        self._searching = problem.options.searching
+        self._table = world.share(lambda: problem.score.prepare(record.data))
         self._island = problem.plan.island(
-            world.share(lambda: problem.score.prepare(record.data)),
+            self._table,
             problem.search_knowledge.constraints,
             problem.search_knowledge.parent_lists(record.arcs),
             self._searching.algorithm(world.rank),
-            random_stream(self._searching.seed, ISLAND, world.rank, progress.epoch),
+            random_stream(self._searching.seed, ISLAND, world.rank, record.progress.epoch),
         )
         self._archipelago = Archipelago(self._island, world, self._searching.migrants)
-        self._reports: list[_Report] = []
+        self._reports: list[_IslandReport] = []
         self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
-        self._noted_score = -np.inf
-        self._improved_at, _, self._shown_score = (record.history or [(0.0, 0, -np.inf)])[-1]
+        self._noted_score = -np.inf  # this island's score at its last recorded improvement
+        # For the progress display: the best score of all islands, and when it was reached.
+        self._shown_score = -np.inf
+        self._improved_at = 0.0
+        if history := record.history:
+            self._improved_at, _, self._shown_score = history[-1]
 
     @property
     def announcement(self) -> str:
         algorithms = dict.fromkeys(self._searching.algorithms[: self._world.size])
         return f"Searching on {counted(self._world.size, 'island')} ({', '.join(algorithms)})."
 
-    def report(self) -> _Report:
+    def report(self) -> _IslandReport:
         counts = self._island.counts
-        migration = counts.migrants, counts.useful_migrants, counts.migrant_gain
-        return _Report(self._island.score, counts.all_descents, *migration, counts.returns)
+        return _IslandReport(
+            score=self._island.score,
+            descents=counts.all_descents,
+            migrants=counts.migrants,
+            useful_migrants=counts.useful_migrants,
+            migrant_gain=counts.migrant_gain,
+            returns=counts.returns,
+        )
 
     def step(self, clock: Clock) -> None:
         self._progress.epoch += 1
         self._archipelago.run_epoch(self._progress.epoch, lambda: self._note_improvement(clock()))
 
     def _note_improvement(self, seconds: float) -> None:
-        if (score := self._island.score) > self._noted_score:
+        score = self._island.score
+        if score > self._noted_score:
             self._noted_score = score
             self._improvements.append((seconds, self._progress.epoch, score, self._world.rank))
 
     def review(self, reports: Floats) -> None:
-        self._reports = [_Report(*report) for report in reports.tolist()]
-        best = _Report(*reports.max(axis=0).tolist())
-        note_score(self._progress, best.score, best.descents)
+        self._reports = [_IslandReport(*report) for report in reports.tolist()]
+        maxima = _IslandReport(*reports.max(axis=0).tolist())
+        note_score(self._progress, maxima.score, maxima.descents)
 
     def is_done(self) -> str:
-        epochs, seconds = self._options.epoch_budget, self._options.budget.time_limit
-        if self._progress.epoch >= (epochs or np.inf):
+        epochs = self._options.epoch_budget
+        if epochs and self._progress.epoch >= epochs:
             return "the epoch budget is spent"
+        if epochs or self._options.budget.time_limit:
+            return ""
         descents = max((report.descents for report in self._reports), default=0)
         returns = np.mean([report.returns for report in self._reports] or [0])
-        if not (epochs or seconds) and has_stalled(self._progress, descents, float(returns)):
+        if has_stalled(self._progress, descents, float(returns)):
             return "the score has stopped improving"
         return ""
 
-    def _statuses(self, reports: Iterable[_Report]) -> list[IslandStatus]:
+    def _statuses(self, reports: Iterable[_IslandReport]) -> list[IslandStatus]:
         return [
             IslandStatus(
                 self._searching.algorithm(rank),
@@ -127,16 +158,25 @@ class Search(Task):
         ]
 
     def snapshot(self) -> Snapshot:
-        epoch, seconds, options = self._progress.epoch, self._progress.seconds, self._options
-        reports = [self.report(), *self._reports[1:]]
-        if (score := max(report.score for report in reports)) > self._shown_score + TOLERANCE:
-            self._shown_score, self._improved_at = score, seconds
-        budgets = ((epoch, options.epoch_budget), (seconds, options.budget.time_limit))
-        islands = list(map(vars, self._statuses(reports)))
+        progress = self._progress
+        reports = [self.report(), *self._reports[1:]]  # the other ranks' are one epoch old
+        score = max(report.score for report in reports)
+        if score > self._shown_score + TOLERANCE:
+            self._shown_score = score
+            self._improved_at = progress.seconds
+        budgets = (
+            (progress.epoch, self._options.epoch_budget),
+            (progress.total_seconds, self._options.budget.time_limit),
+        )
         return Snapshot(
-            f"{format_duration(seconds)}, epoch {epoch:,}, score {score:.2f}",
+            f"{format_duration(progress.seconds)}, epoch {progress.epoch:,}, score {score:.2f}",
             max((spent / budget for spent, budget in budgets if budget), default=None),
-            {"score": score, "epochs": epoch, "improved_at": self._improved_at, "islands": islands},
+            {
+                "score": score,
+                "epochs": progress.epoch,
+                "improved_at": self._improved_at,
+                "islands": list(map(vars, self._statuses(reports))),
+            },
         )
 
     def best_known(self) -> tuple[Ints, float] | None:
@@ -144,25 +184,34 @@ class Search(Task):
         return (arc_list(island.best.parents), island.score) if island.score > -np.inf else None
 
     def gather(self) -> None:
-        """The result is the merge of all islands' best graphs. No island learns of it."""
+        """Merge the best graphs of all islands into the record.
+
+        The islands are not told the result, so that a checkpoint does not change the search.
+        """
+        record = self._record
         own = (self.report(), self._island.best, self._improvements)
-        self._improvements, record = [], self._record
-        merged, reports, rows, rng = self._island.best, [], [], np.random.default_rng(0)
+        self._improvements = []
+        merged = self._island.best
+        reports = []
+        rows = []
+        rng = np.random.default_rng(0)
         for report, graph, improvements in self._world.collect(own):
             if report.score > -np.inf:
                 merged = merge_graphs(merged, graph, rng)[0] if merged.score > -np.inf else graph
             reports.append(report)
             rows += improvements
-        if not (reports and merged.score > -np.inf):
+        if not (reports and merged.score > -np.inf):  # only rank 0 receives the reports
             return
         leader = int(np.argmax([report.score for report in reports]))
         if merged.score > reports[leader].score + TOLERANCE:
             rows.append((self._progress.seconds, self._progress.epoch, merged.score, leader))
-        # An earlier merge, or a job that lost a rank, can leave the record ahead. That stands,
-        # unless the epochs are to fix the result.
+        # An earlier merge, or a job that lost a rank, can leave a better graph in the record. It is
+        # kept, except at the end of an epoch budget: there the result must depend only on the
+        # seed, and not on when checkpoints happened to be taken.
         is_last = self._progress.epoch == self._options.epoch_budget
         if is_last or record.score is None or merged.score >= record.score:
-            record.arcs, record.score = arc_list(merged.parents), merged.score
+            record.arcs = arc_list(merged.parents)
+            record.score = merged.score
         record.islands = self._statuses(reports)
         record.improvements = np.concatenate((record.improvements, np.reshape(rows, (-1, 4))))
 
@@ -172,5 +221,13 @@ class Search(Task):
     def restore(self, state: State, inherited: list[State]) -> None:
         self._archipelago.restore(state)
         self._noted_score = self._island.score
-        self._island.receive([Graph(**best) for best in inherited])
+        self._island.receive([self._scored(Graph(**best)) for best in inherited])
         self._note_improvement(self._progress.seconds)
+
+    def _scored(self, graph: Graph) -> Graph:
+        """Return the graph with its local scores, computing them if the checkpoint had none."""
+        if not np.isnan(graph.score):
+            return graph
+        problem = self._record.problem
+        scorer = problem.score.scorer(self._table, problem.plan.scorer_bytes)
+        return Graph(graph.parents, local_scores(scorer, graph.parents))

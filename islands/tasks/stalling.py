@@ -1,25 +1,37 @@
-"""When a run with no budget has stopped improving."""
+"""The stopping rule for a search that has no budget."""
 
 from islands.runtime.progress import Progress
 
-_SMALLEST_GAIN = 1.0  # nats: a share of the score would depend on units and on unrelated columns
-_PATIENCE_EPOCHS, _PATIENCE_DESCENTS = 60, 50
-# Where reheating the whole graph keeps leading back to the best, there is little else to find.
-_CONVINCING_RETURNS, _PATIENCE_EPOCHS_IF_CONVINCED = 20, 2
+# In nats. A relative threshold would depend on the columns' units and on unrelated columns.
+_MIN_GAIN = 1.0
+_PATIENCE_EPOCHS = 60
+_PATIENCE_DESCENTS = 50
+# If perturbing the whole graph has led back to the best graph this many times, there is probably
+# nothing better to find, and the search waits for fewer epochs.
+_CONVINCING_RETURNS = 20
+_PATIENCE_EPOCHS_IF_CONVINCED = 2
 
 
 def note_score(progress: Progress, score: float, descents: float) -> None:
-    """Record the best score of all islands, and the descents that the busiest has made."""
+    """Record in `progress` when the best score last rose by more than `_MIN_GAIN`.
+
+    `score` is the best of all islands, and `descents` the most that any island has completed.
+    """
     last = progress.gain_score
-    if score > -float("inf") and (last is None or score - last > _SMALLEST_GAIN):
-        progress.gain_score, progress.gain_epoch = score, progress.epoch
+    if score > -float("inf") and (last is None or score - last > _MIN_GAIN):
+        progress.gain_score = score
+        progress.gain_epoch = progress.epoch
         progress.gain_descents = descents
-    # Islands that are new since a resume have made fewer.
+    # The count can fall when a run resumes with new islands.
     progress.gain_descents = min(progress.gain_descents, descents)
 
 
 def has_stalled(progress: Progress, descents: float, returns: float) -> bool:
-    """Whether the second half of the run has gained nothing worth having."""
+    """Return whether the second half of the run, and a margin more, has brought no real gain.
+
+    `returns` is the islands' mean number of descents since the last gain that perturbed the whole
+    graph and came back to the best score.
+    """
     is_convinced = returns >= _CONVINCING_RETURNS
     patience = _PATIENCE_EPOCHS_IF_CONVINCED if is_convinced else _PATIENCE_EPOCHS
     return (

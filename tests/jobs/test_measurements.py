@@ -140,7 +140,7 @@ def test_one_hot_columns_and_categories_that_fit_exactly():
 
 def test_k2_and_bins_cut_the_measurements_and_a_resume_keeps_that(capsys):
     mixed_frame(500).to_csv("t.csv", index=False)
-    assert "knows only states" in command(capsys, "check", "t.csv", "--score", "k2")
+    assert "needs categorical variables" in command(capsys, "check", "t.csv", "--score", "k2")
     first = learn("t.csv", out="run", score="aic", bins=4)
     assert len(first.summary["cut_points"]["dose"]) == 3
     resumed = islands.learn("t.csv", out="run", epochs=3).summary
@@ -174,4 +174,4 @@ def test_formats_of_states_bin_the_measurements_and_say_so(capsys):
     result = learn(mixed_frame(1000))
     assert sorted(result.to_pgmpy().edges()) == result.arcs
     assert result.to_pyagrum().variable("dose").domainSize() == 3
-    assert "3 measurements had to be cut" in capsys.readouterr().err
+    assert "3 continuous variables had to be cut" in capsys.readouterr().err

@@ -15,8 +15,7 @@ import pytest
 
 import islands
 from islands.cli.learning import carry_out
-from islands.runs import build_problem as posing
-from islands.runs import open_run as opening
+from islands.runs import build_problem, open_run
 from islands.runtime import lone_task, memory, mpi_startup
 from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.stopping import Stopper
@@ -29,7 +28,7 @@ SRUN = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "4", 
 
 @pytest.mark.parametrize(
     ("owner", "name", "activity"),
-    [(opening, "read_problem", "reading"), (Compiler, "searching", "compiling")],
+    [(open_run, "read_problem", "reading"), (Compiler, "searching", "compiling")],
 )
 def test_the_second_job_that_gains_nothing_is_refused(table, monkeypatch, owner, name, activity):
     def cut_off():
@@ -54,7 +53,7 @@ def test_a_stop_that_falls_in_a_destructor_is_raised_again_with_no_traceback(tab
         def __del__(self):
             time.sleep(TIMEOUT)
 
-    monkeypatch.setattr(opening, "read_problem", lambda *_: time.sleep(TIMEOUT * bool(Slow())))
+    monkeypatch.setattr(open_run, "read_problem", lambda *_: time.sleep(TIMEOUT * bool(Slow())))
     with pytest.raises(KeyboardInterrupt, match="while reading"):
         islands.learn(table, walltime="0.1s")
 
@@ -211,7 +210,9 @@ def test_a_table_that_cannot_fit_is_refused_before_its_columns_are_analysed(job,
     frame = pd.DataFrame(values).add_prefix("v")
     limit = memory.Limit("here", "the test allows", 250 << 20)  # the correlations take 275 MB
     monkeypatch.setattr(memory, "limits", lambda _: [limit])
-    monkeypatch.setattr(posing, "shape_measurements", lambda *_: pytest.fail("it was analysed"))
+    monkeypatch.setattr(
+        build_problem, "choose_transforms", lambda *_: pytest.fail("it was analysed")
+    )
     with pytest.raises(islands.InputError, match="not enough memory"):
         job(frame)
 
@@ -219,26 +220,27 @@ def test_a_table_that_cannot_fit_is_refused_before_its_columns_are_analysed(job,
 def test_the_other_ranks_count_in_that_refusal(monkeypatch):
     limit = memory.Limit("here", "the test allows", 400 << 20)
     monkeypatch.setattr(memory, "limits", lambda _: [limit])
-    posing.read_problem(linear_frame(4, 50), Options())
+    build_problem.read_problem(linear_frame(4, 50), Options())
     with pytest.raises(islands.InputError, match="for 16 ranks"):
-        posing.read_problem(linear_frame(4, 50), Options(), [[limit]] * 15)
+        build_problem.read_problem(linear_frame(4, 50), Options(), [[limit]] * 15)
 
 
 @pytest.mark.parametrize(
     ("slow_step", "missed"),
-    [("shape_measurements", "derived columns or"), ("mark_derived", "nonlinear effects,")],
+    [("choose_transforms", "derived columns or"), ("mark_derived", "nonlinear effects,")],
 )
 def test_the_time_limit_covers_the_analysis_of_the_columns(monkeypatch, slow_step, missed):
     clock = SimpleNamespace(monotonic=lambda: 0.0)
-    step = getattr(posing, slow_step)
+    step = getattr(build_problem, slow_step)
 
     def take_an_hour(*arguments):
         step(*arguments)
         clock.monotonic = lambda: 3600.0
 
     monkeypatch.setattr("islands.schema.deadline.time", clock)
-    monkeypatch.setattr(posing, slow_step, take_an_hour)
+    monkeypatch.setattr(build_problem, slow_step, take_an_hour)
     with pytest.warns(islands.InputWarning, match=f"too little time to look for {missed}"):
         result = islands.learn(linear_frame(4, 50), time_limit="1h", epochs=5)
-    assert result.summary["search_seconds"] >= 3600
+    assert result.summary["search_seconds"] < 3600
+    assert result.history[-1][0] < 3600
     assert result.summary["epochs"] == 1

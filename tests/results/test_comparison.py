@@ -9,7 +9,7 @@ import pyagrum
 import pytest
 
 from islands import InputError
-from islands.api import networks
+from islands.api import graphs
 from islands.formats.conversion import to_pyagrum
 from islands.graphs.equivalence import reversible_arcs
 from islands.models.model import random_model
@@ -76,18 +76,18 @@ def test_a_cpdag_listed_any_way_round_stands_for_its_dag(seed):
     undirected = reversible_arcs(arcs)
     rows = [(*rng.permutation(a), False) if a in undirected else (*a, True) for a in arcs]
     cpdag = pd.DataFrame(rows, columns=["from", "to", "directed"])
-    assert networks.compare(cpdag, arcs).shd == 0
+    assert graphs.compare(cpdag, arcs).shd == 0
     frame = frame_of(random_model(30, rng), 200)
-    scores = [networks.score(frame, graph, score="bic").score for graph in (cpdag, arcs)]
+    scores = [graphs.score(frame, graph, score="bic").score for graph in (cpdag, arcs)]
     assert scores[0] == pytest.approx(scores[1])
 
 
 def test_undirected_edges_are_compared_as_such():
     ring = nx.cycle_graph("abcd")
     collider = [("a", "b"), ("c", "b")]
-    assert networks.compare(nx.Graph(collider), collider).shd == 2
-    assert networks.compare(nx.Graph(collider), collider).arcs.f == 1
-    assert networks.compare(ring, nx.cycle_graph("dcba")).arcs.f == 1
-    assert {d.first for d in networks.compare(ring, collider).differences} == {"--"}
+    assert graphs.compare(nx.Graph(collider), collider).shd == 2
+    assert graphs.compare(nx.Graph(collider), collider).arcs.f == 1
+    assert graphs.compare(ring, nx.cycle_graph("dcba")).arcs.f == 1
+    assert {d.first for d in graphs.compare(ring, collider).differences} == {"--"}
     with pytest.raises(InputError, match="stands for no DAG"):
-        networks.score(pd.DataFrame(np.eye(4), columns=list("abcd")), ring)
+        graphs.score(pd.DataFrame(np.eye(4), columns=list("abcd")), ring)

@@ -1,4 +1,4 @@
-"""What Python would show as an InputWarning, as a line on the terminal."""
+"""Show Python's warnings as the command line's own."""
 
 import warnings
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from islands.errors import InputWarning
 
 @contextmanager
 def warnings_as_lines() -> Iterator[None]:
+    """Print each warning as one line, without a file name or a line number."""
     with warnings.catch_warnings(action="always", category=InputWarning):
         warnings.showwarning = lambda message, *_, **__: warn(str(message))
         yield

@@ -1,0 +1,136 @@
+"""The commands that take a given graph: `compare` and `score`."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from islands.api.keywords import Pairs, ScoreKeywords, spelled_out
+from islands.api.result import Result
+from islands.console import warn
+from islands.errors import InputError, warn_caller
+from islands.graphs import comparison
+from islands.graphs.extension import extended, is_extension
+from islands.graphs.structure import Structure
+from islands.imputation.completion import complete_from
+from islands.runs.build_problem import fit_schema, read_table
+from islands.runs.given_graphs import read_graph
+from islands.runtime.memory import refuse_large_table
+from islands.schema.arcs import numbered_arcs, refuse_cycle
+from islands.schema.dataset import Dataset
+from islands.schema.description import short_form, warnings_of
+from islands.scores import choose_score
+from islands.scores.settings import Scoring
+from islands.settings import parse_value
+from islands.tables.settings import Reading
+from islands.tasks.knowledge_options import graph_source
+from islands.tasks.options import Options, parse_options
+from islands.tasks.warm_up import Compiler
+
+Graph = Result | Pairs
+
+
+def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[Structure, str]:
+    """Return a graph, and a name for it in messages. A run stands for its DAG."""
+    if isinstance(graph, Result):
+        return Structure(graph.variables, graph.arcs), f"the {role}"
+    source = parse_value(role, graph, graph_source)
+    structure = read_graph(source, known)
+    name = source if isinstance(source, str) else f"the {role}"
+    loops = [(one, other) for one, other in structure.undirected if one == other]
+    refuse_cycle([*structure.directed, *loops], name)
+    return structure, name
+
+
+def _variables(structure: Structure) -> set[str]:
+    return {*structure.names, *(name for arc in structure.arcs for name in arc)}
+
+
+def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> None:
+    """Refuse two graphs that share no variable, and warn if one lacks some of the other's."""
+    first, second = map(_variables, structures)
+    if first and second and not first & second:
+        raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
+    for path, structure, others in zip(paths, structures, (second, first), strict=True):
+        if structure.names and (absent := sorted(others - set(structure.names))):
+            warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
+
+
+def compare(found: Graph, reference: Graph) -> comparison.Comparison:
+    """Measure how far one graph is from another, by SHD, precision and recall.
+
+    Args:
+        found: A result, a run's folder, a file, a list of pairs, a frame or a networkx graph.
+        reference: The graph that is taken as the truth, in any of the same forms.
+
+    >>> fewer = islands.learn(garden, max_parents=1, epochs=2)
+    >>> islands.compare(fewer, result).skeleton.recall
+    0.75
+    """
+    first, name = _structure(found, "graph")
+    second, other_name = _structure(reference, "reference")
+    _check_variables([name, other_name], [first, second])
+    return comparison.compare(first, second)
+
+
+def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
+    """Direct the edges between a derived column and its sources, which cpdag.csv leaves open."""
+    derived = (variable for variable in dataset.variables if not variable.states)
+    into = {(source, variable.name) for variable in derived for source in variable.sources}
+    arcs = [
+        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
+    ]
+    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
+
+
+@dataclass
+class GraphScore:
+    """The score of a given graph, with the counts of what it was computed from."""
+
+    score: float
+    kind: str  # the name of the score, such as "bic"
+    arcs: int
+    rows: int
+    imputed_cells: int
+    notes: list[str]  # on how the table was read
+
+
+@spelled_out
+def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphScore:
+    """Score a given graph on a table.
+
+    Args:
+        table: A data frame, an array or a file. Missing values are imputed from the graph.
+        graph: A graph in any form that `compare` takes. Undirected edges are given a direction.
+        **options: The options of `learn` for reading the table and choosing the score.
+
+    >>> round(islands.score(garden, result).score, 3) == round(result.score, 3)
+    True
+    """
+    quiet = options.pop("quiet", True)
+    settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
+    reading = settings.reading
+    scoring = settings.scoring
+    dataset = read_table(table, settings)
+    refuse_large_table(choose_score(scoring, dataset).table_bytes)
+    structure, name = _structure(graph, "graph", dataset.names)
+    fit_schema(dataset, settings)
+    structure = _with_identities_directed(structure, dataset)
+    dag = extended(structure)
+    if not is_extension(dag, structure):
+        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
+    arcs = numbered_arcs(dag, dataset, name)
+    chosen = choose_score(scoring, dataset)
+    data = dataset.data
+    compiler = Compiler(chosen, None if quiet else "islands")
+    compiler.scoring()
+    if dataset.n_missing:
+        compiler.imputing()
+        data = complete_from(chosen, data, arcs)
+    total = chosen.of_graph(data, arcs)
+    if not math.isfinite(total):
+        raise InputError(f"a node of {name} has too many parents to be scored")
+    for line in warnings_of(dataset, reading.missing):
+        warn_caller(line)
+    notes = short_form(dataset, reading.missing)[1:]
+    return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_missing, notes)
