@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import islands
+from islands.runtime.progress import Progress
+from islands.tasks.stalling import has_stalled, note_score
 from support import execute, python_command, run, write
 
 
@@ -63,3 +65,30 @@ except islands.InputError:
     first, second = (table.with_name(f"rank{rank}").read_text() for rank in (0, 1))
     assert first == second
     assert first.startswith("(2, [(")
+
+
+def test_a_run_with_no_budget_goes_on_until_it_has_long_stopped_improving(hard_table):
+    frame = pd.read_csv(hard_table).iloc[:, :150]
+    result = islands.learn(frame, score="bic")
+    assert result.summary["reason"] == "the score has stopped improving"
+    # The run may end only when its whole second half has gained no more than a nat or so.
+    last_real_gain = min(epoch for _, epoch, score in result.history if score > result.score - 1)
+    assert result.summary["epochs"] >= max(2 * last_real_gain, 60)
+
+
+@pytest.mark.parametrize(
+    ("epoch", "descents", "returns", "expected"),
+    [
+        (79, 150, 19, False),
+        (80, 150, 19, True),
+        (80, 149, 19, False),
+        (21, 150, 20, False),
+        (22, 150, 20, True),
+    ],
+)
+def test_the_stopping_rule_is_the_documented_one(epoch, descents, returns, expected):
+    progress = Progress(epoch=10)
+    note_score(progress, -500.0, descents=100)
+    progress.epoch = epoch
+    note_score(progress, -499.1, descents)
+    assert has_stalled(progress, descents, returns) == expected

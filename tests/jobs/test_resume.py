@@ -11,6 +11,8 @@ import pytest
 
 import islands
 from islands.imputation import completion as imputation
+from islands.optimisers import OPTIMISERS
+from islands.runs import checkpoint
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record
 from support import ROOT, contents, run, summary, write
 
@@ -192,3 +194,46 @@ def test_format_1_still_opens_whole():
     assert all(island["migrants"] == 3 for island in summary()["islands"])
     run("bootstrap", "--resume", "bootstrap", "--replicates", 3, module="islands")
     assert summary("bootstrap")["replicates"] == 3
+
+
+@pytest.mark.parametrize("algorithm", OPTIMISERS)
+def test_other_code_keeps_an_islands_graphs_and_drops_its_working_state(
+    table, monkeypatch, algorithm
+):
+    first = islands.learn(table, out="run", epochs=2, algorithms=algorithm)
+    (whole,) = island_states("run", 1)
+    monkeypatch.setattr(checkpoint, "CODE_FINGERPRINT", b"another release")
+    (lasting,) = island_states("run", 1)
+    graphs = {name for name in whole if name.startswith(("best/", "optimiser/"))}
+    assert lasting.keys() == graphs | {"counters"}, "see islands/runs/checkpoint_format.py"
+    assert any(name.startswith("cache/") for name in whole)
+    for name in graphs:
+        np.testing.assert_equal(lasting[name], whole[name])
+    resumed = islands.learn(table, out="run", epochs=3, algorithms=algorithm)
+    assert resumed.summary["epochs"] == 3
+    assert resumed.score >= first.score
+
+
+def test_other_code_begins_a_round_of_imputation_again(table, monkeypatch):
+    frame = pd.read_csv(table)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    redraw = imputation.redraw
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            imputation, "redraw", lambda *given: os.kill(os.getpid(), 2) or redraw(*given)
+        )
+        assert islands.learn(frame, out="run", epochs=1).status == "stopped"
+    assert island_states("run", 1) != [{}]
+    monkeypatch.setattr(checkpoint, "CODE_FINGERPRINT", b"another release")
+    assert island_states("run", 1) == [{}]
+    assert islands.learn(frame, out="run", epochs=1).arcs == islands.learn(frame, epochs=1).arcs
+
+
+def test_the_fingerprint_depends_on_the_source_and_not_on_where_it_is():
+    for folder, source in (("one", "x = 1"), ("same", "x = 1"), ("other", "y = 1")):
+        Path(folder, "inner").mkdir(parents=True)
+        write(f"{folder}/inner/module.py", source)
+    one, same, other = (
+        checkpoint.source_fingerprint([Path(name)]) for name in ("one", "same", "other")
+    )
+    assert one == same != other

@@ -14,7 +14,7 @@ from support import command, linear_frame
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
-def test_states_have_the_joint_probability_of_the_exported_network():
+def test_categorical_variables_have_the_joint_probability_of_the_exported_network():
     frame = islands.sample(8, 1050)
     result, new = islands.learn(frame[:1000], epochs=1), frame[1000:]
     network, exact = result.to_pyagrum(), []
@@ -29,7 +29,7 @@ def test_states_have_the_joint_probability_of_the_exported_network():
 
 
 @pytest.mark.parametrize("is_logged", [False, True])
-def test_measurements_have_a_density_in_their_own_units(is_logged):
+def test_continuous_variables_have_a_density_in_their_own_units(is_logged):
     values = linear_frame(3, 550, density=1)
     old, new = values[:500], values[500:]
     frame = np.exp(values) if is_logged else values
@@ -62,7 +62,7 @@ def test_the_command_gives_parts_that_add_up(garden, garden_folder, capsys):
     assert f"{facts['log_likelihood']:.4f}" in command(capsys, "evaluate", garden_folder, "new.csv")
 
 
-def test_blank_rows_do_not_flatter_the_mean(garden):
+def test_rows_without_values_do_not_inflate_the_mean(garden):
     new = islands.sample("garden", 10)
     padded = garden.evaluate(new.reindex(range(20)))
     assert (padded.rows, padded.log_likelihood) == (
@@ -74,21 +74,21 @@ def test_blank_rows_do_not_flatter_the_mean(garden):
 def test_an_unseen_state_counts_as_one_row_more_and_is_no_parent(garden):
     row = islands.sample("garden", 1).astype({"rain": object})
     with pytest.warns(islands.InputWarning, match="'hail' in column 'rain'"):
-        blank, unseen = (garden.evaluate(row.assign(rain=cell)) for cell in (None, "hail"))
-    assert unseen.log_likelihood == pytest.approx(blank.log_likelihood - np.log(2001))
-    assert (unseen.unseen_cells, unseen.blank_cells, blank.blank_cells) == (1, 0, 1)
+        missing, unseen = (garden.evaluate(row.assign(rain=cell)) for cell in (None, "hail"))
+    assert unseen.log_likelihood == pytest.approx(missing.log_likelihood - np.log(2001))
+    assert (unseen.unseen_cells, unseen.blank_cells, missing.blank_cells) == (1, 0, 1)
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")
-def test_wild_and_impossible_values_are_unlikely_but_finite():
+def test_outliers_and_impossible_values_are_unlikely_but_finite():
     frame = linear_frame(2, 1000).assign(v1=lambda frame: np.exp(frame.v1))
     frame.loc[0, "v0"] = 9999
     result = islands.learn(frame, epochs=1)
     rows = pd.DataFrame({"v0": [0, 3, 50, 9999, 0, 0], "v1": [1, 1, 1, 1, 0, -5]})
     found = result.evaluate(rows)
-    usual, far, wild, wilder, zero, negative = found.by_row
-    assert usual > far > wild > wilder > -50
-    assert usual - 5 > zero > negative > -50
+    ordinary, far, outlier, extreme, zero, negative = found.by_row
+    assert ordinary > far > outlier > extreme > -50
+    assert ordinary - 5 > zero > negative > -50
     assert found.unseen_cells == 4
     assert np.isfinite(islands.learn(frame[1:], epochs=1).evaluate(rows * 1e200).by_row).all()
 

@@ -15,7 +15,7 @@ from support import command, linear_frame, write
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
-def with_blanks(frame, share):
+def with_missing_values(frame, share):
     return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
 
 
@@ -35,7 +35,7 @@ def by_pyagrum(result, rows, target):
 @pytest.mark.parametrize("share", [0, 0.3, 0.7])
 def test_states_are_as_exact_inference_has_them(of_states, share):
     frame, result, target = of_states
-    rows = with_blanks(frame[100:160], share)
+    rows = with_missing_values(frame[100:160], share)
     found, exact = result.predict(rows, target), by_pyagrum(result, rows, target)
     np.testing.assert_allclose(found.iloc[:, 1:], exact, atol=1e-9)
     assert found[target].tolist() == [f"s{state}" for state in exact.argmax(axis=1)]
@@ -44,21 +44,21 @@ def test_states_are_as_exact_inference_has_them(of_states, share):
 
 def test_draws_come_near_it_where_elimination_would_be_too_large(of_states, monkeypatch):
     frame, result, target = of_states
-    rows = with_blanks(frame[:20], 0.7)
+    rows = with_missing_values(frame[:20], 0.7)
     monkeypatch.setattr(elimination, "_MAX_ENTRIES", 1)
     errors = np.abs(result.predict(rows, target).iloc[:, 1:] - by_pyagrum(result, rows, target))
     assert 1e-6 < errors.max(axis=None) < 0.05
 
 
 @pytest.mark.parametrize("is_logged", [False, True])
-def test_measurements_have_the_gaussian_closed_form(is_logged):
+def test_continuous_variables_have_the_gaussian_closed_form(is_logged):
     values = linear_frame(5, 600) / 2
     complete = [(a, b) for a in values for b in values if a < b]  # so it fits the whole covariance
     frame = np.exp(values) if is_logged else values
     result = islands.learn(frame, require=complete, epochs=1)
-    found = result.predict(with_blanks(frame[:40], 0.4), "v2")
+    found = result.predict(with_missing_values(frame[:40], 0.4), "v2")
     centre, covariance = values.mean(), values.cov(ddof=0)
-    for place, row in with_blanks(values[:40], 0.4).drop(columns="v2").iterrows():
+    for place, row in with_missing_values(values[:40], 0.4).drop(columns="v2").iterrows():
         known = row.dropna().index
         slopes = np.linalg.solve(covariance.loc[known, known], covariance.loc[known, "v2"])
         mean = centre.v2 + slopes @ (row - centre)[known]
@@ -106,8 +106,8 @@ def test_a_curved_child_leaves_both_roots_open():
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_a_prediction_follows_its_unit(unit):
     frame = linear_frame(2, 200, density=1)
-    usual, scaled = (islands.learn(f, epochs=1).predict(f, "v1") for f in (frame, frame * unit))
-    np.testing.assert_allclose(scaled / unit, usual)
+    ordinary, scaled = (islands.learn(f, epochs=1).predict(f, "v1") for f in (frame, frame * unit))
+    np.testing.assert_allclose(scaled / unit, ordinary)
 
 
 def test_a_child_that_was_set_tells_nothing():

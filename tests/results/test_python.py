@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import islands
 from islands.tasks.options import Options
@@ -23,8 +23,8 @@ pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 @pytest.mark.parametrize("name", sorted({*islands.__all__} - {"InputError"}))
 def test_the_examples_in_the_docstrings(name):
-    opening = doctest.DocTestParser().get_examples(islands.__doc__)
-    exec("".join(example.source for example in opening), shared := {})
+    preamble = doctest.DocTestParser().get_examples(islands.__doc__)
+    exec("".join(example.source for example in preamble), shared := {})
     tests = doctest.DocTestFinder().find(getattr(islands, name), globs=shared)
     outcomes = [doctest.DocTestRunner().run(test) for test in tests]
     assert sum(outcome.attempted for outcome in outcomes) > 0
@@ -73,26 +73,26 @@ def test_a_grid_search_prefers_arcs_to_none():
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_estimator_cloneable",
-        "check_estimator_repr",
-        "check_no_attributes_set_in_init",
-        "check_get_params_invariance",
-        "check_set_params",
-        "check_valid_tag_types",
-        "check_dont_overwrite_parameters",
-        "check_estimators_overwrite_params",
-        "check_fit_idempotent",
-        "check_fit_check_is_fitted",
-        "check_methods_subset_invariance",
-        "check_n_features_in",
-        "check_pipeline_consistency",
-    ],
-)
-def test_scikit_learns_own_checks(check):
-    getattr(estimator_checks, check)("BayesianNetwork", islands.BayesianNetwork(epochs=1))
+@pytest.mark.filterwarnings("ignore:Estimator BayesianNetwork does not inherit")
+def test_scikit_learns_own_checks():
+    # One check needs an environment variable of SciPy's, and concerns arrays other than numpy's.
+    outcomes = check_estimator(islands.BayesianNetwork(epochs=1), on_skip=None)
+    not_passed = {outcome["check_name"] for outcome in outcomes if outcome["status"] != "passed"}
+    assert not_passed <= {"check_array_api_input"}
+    assert len(outcomes) > 30
+
+
+def test_a_fitted_network_works_without_its_run_and_holds_no_rows(garden):
+    stored = pickle.dumps(garden.fitted)
+    for name in (b"SearchRecord", b"Problem", b"Findings"):
+        assert name not in stored
+    for column in garden.record.problem.dataset.values:
+        assert column[:4].tobytes() not in stored
+    network = pickle.loads(stored)
+    assert network.schema.n_rows == 0
+    rows = network.sample(20, np.random.default_rng(0))
+    np.testing.assert_equal(network.evaluate(rows, {}).by_row, garden.evaluate(rows).by_row)
+    assert network.predict(rows, "rain", {}).equals(garden.predict(rows, "rain"))
 
 
 def test_the_estimator_needs_no_scikit_learn(table, monkeypatch):

@@ -1,31 +1,146 @@
-"""A checkpoint of format 2 gains what the reading of new rows now needs."""
+"""Checkpoints of earlier formats open and continue.
 
+The files in tests/data must never be written again, because they stand for users' checkpoints.
+"""
+
+import json
 import shutil
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pandas as pd
 import pytest
 
 import islands
+from islands.files import as_json
+from islands.runs.checkpoint import read_island
 from islands.runs.checkpoint_format import record_arrays, record_from
 from islands.runs.migration import migrate_record
-from support import ROOT
+from islands.state import as_bytes, from_bytes
+from support import ROOT, run, summary, write
+
+pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
-@pytest.fixture
-def saved():
-    """The file must never be made again: it stands for users' checkpoints."""
+def stored(name):
+    """Put a stored checkpoint in the folder `run`, and load it."""
     Path("run").mkdir()
-    shutil.copy(ROOT / "tests/data/format-2-dates.h5", "run/checkpoint.h5")
+    shutil.copy(ROOT / f"tests/data/format-{name}.h5", "run/checkpoint.h5")
     return islands.load("run")
 
 
-def test_its_dates_are_still_dates(saved):
+def table_of(result):
+    """Rebuild the table that a run was given."""
+    dataset = result.record.problem.dataset
+    columns = {
+        variable.name: np.array(variable.states)[column] if variable.states else column
+        for variable, column in zip(dataset.variables, dataset.data.columns(), strict=True)
+    }
+    return pd.DataFrame(columns)[result.variables]
+
+
+def present_score(result):
+    record = result.record
+    return record.problem.score.of_graph(record.data, record.arcs)
+
+
+def raise_stored_scores(per_variable):
+    """Make the stored run look as if it had been scored by a more generous definition."""
+    with h5py.File("run/checkpoint.h5", "r+") as file:
+        metadata = from_bytes(file["run/metadata"][...])
+        total = per_variable * len(metadata["variables"])
+        metadata["score"] += total
+        metadata["progress"]["gain_score"] += total
+        del file["run/metadata"]
+        file["run/metadata"] = as_bytes(metadata)
+        file["run/improvements"][:, 2] += total
+        for island in file["islands"].values():
+            for name in ("best/scores", "optimiser/scores"):
+                island[name][...] += per_variable
+
+
+def test_dates_are_still_dates():
     rows = pd.DataFrame({"day": ["2021-01-02", "2021-02-08"], "shift": None})
-    assert saved.predict(rows, "late")["late"].tolist() == [0, 1]
+    assert stored("2-dates").predict(rows, "late")["late"].tolist() == [0, 1]
 
 
-def test_a_cut_point_of_zero_loses_its_sign(saved):
+def test_a_cut_point_of_zero_loses_its_sign():
+    saved = stored("2-dates")
     saved.record.problem.dataset.variables[2].states = ["(-inf, -0]", "(-0, -0.5]"]
     record = record_from(migrate_record(record_arrays(saved.record), 2))
     assert record.problem.dataset.variables[2].states == ["(-inf, 0]", "(0, -0.5]"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_stale"),
+    [("1-run", False), ("2-dates", False), ("2-run", True), ("2-bootstrap", True)],
+)
+def test_only_mdl_scores_of_continuous_variables_are_stale(name, is_stale):
+    assert stored(name).record.has_stale_scores == is_stale
+
+
+def test_an_unfinished_run_opens_with_its_graph_history_table_and_populations():
+    saved = stored("2-run")
+    assert (saved.status, saved.summary["ranks"], saved.summary["rows"]) == ("stopped", 2, 120)
+    assert saved.parents("water") == ["rain", "tap"]
+    assert saved.score == saved.history[-1][2] == pytest.approx(-2.94, abs=0.01)
+    for rank in (0, 1):
+        state = read_island(Path("run/checkpoint.h5"), rank)
+        assert {name.partition("/")[0] for name in state} == {"best", "optimiser", "counters"}
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_a_run_with_stale_scores_is_scored_anew_when_it_goes_on(ranks):
+    saved = stored("2-run")
+    raise_stored_scores(100)
+    errors = run("--resume", "run", "--epochs", 12, ranks=ranks).stderr
+    assert errors.count("scored anew") == 1
+    result = islands.load("run")
+    assert result.summary["epochs"] == 12
+    assert result.score == pytest.approx(present_score(result))
+    assert result.score >= present_score(saved) - 1e-6
+    assert result.history[0][:2] == saved.history[0][:2]
+    assert result.history[-1][2] == pytest.approx(result.score)
+    assert result.record.progress.gain_score <= result.score + 1e-6
+    for rank in range(ranks):
+        state = read_island(Path("run/checkpoint.h5"), rank)
+        assert state["optimiser/scores"].sum(axis=1).max() <= result.score + 1e-6
+    assert "scored anew" not in run("--resume", "run", "--epochs", 13).stderr
+
+
+def test_the_same_call_continues_a_run_and_replaces_its_unstamped_summary():
+    saved = stored("2-run")
+    write("run/summary.json", as_json({"score": saved.score, "status": "stopped"}))
+    assert islands.learn(table_of(saved), out="run", epochs=11).status == "finished"
+    assert summary()["epochs"] == 11
+    assert list(Path("run").glob("*.kept*")) == []
+
+
+def test_a_bootstrap_keeps_its_votes_and_takes_more_replicates():
+    saved = stored("2-bootstrap")
+    assert saved.summary["replicates"] == 3
+    result = islands.bootstrap(table_of(saved), out="run", replicates=4, epochs=1)
+    assert result.summary["replicates"] == 4
+    votes = {(parent, child): count for parent, child, count in result.record.votes.tolist()}
+    assert all(
+        votes[parent, child] >= count for parent, child, count in saved.record.votes.tolist()
+    )
+    assert result.score == pytest.approx(present_score(result))
+
+
+def test_only_a_run_of_an_earlier_format_keeps_a_score_that_the_command_leaves_out(table):
+    saved = stored("1-bootstrap")
+    assert saved.record.original_defaults == {"score": "bic", "bins": 3}
+    shutil.rmtree("run")
+    frame = table_of(stored("2-run"))
+    with h5py.File("run/checkpoint.h5", "r+") as file:
+        metadata = json.loads(file["run/metadata"][...].tobytes())
+        metadata["options"]["score"] = "bic"
+        del file["run/metadata"]
+        file["run/metadata"] = as_bytes(metadata)
+    for epochs in (11, 12):
+        assert islands.learn(frame, out="run", epochs=epochs).summary["settings"]["score"] == "bic"
+    islands.learn(table, out="new", epochs=1, score="bic")
+    with pytest.raises(islands.InputError, match="--score was bic and is now mdl"):
+        islands.learn(table, out="new", epochs=2)
