@@ -14,6 +14,7 @@ from islands.imputation import completion as imputation
 from islands.optimisers import OPTIMISERS
 from islands.runs import checkpoint
 from islands.runs.checkpoint import DamagedCheckpoint, read_island, read_record
+from islands.runs.folder import RunFolder
 from support import ROOT, contents, run, summary, write
 
 
@@ -237,3 +238,14 @@ def test_the_fingerprint_depends_on_the_source_and_not_on_where_it_is():
         checkpoint.source_fingerprint([Path(name)]) for name in ("one", "same", "other")
     )
     assert one == same != other
+
+
+def test_preparation_counts_against_a_new_time_limit_but_is_not_search_time(table):
+    islands.learn(table, out="run", epochs=1)
+    folder = RunFolder(Path("run"))
+    record = folder.load()
+    record.progress.preparation_seconds = 3600.0
+    folder.amend(record)
+    facts = islands.learn(table, out="run", epochs=3, time_limit="1h").summary
+    assert facts["epochs"] == 1
+    assert facts["search_seconds"] < 3600

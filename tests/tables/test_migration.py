@@ -144,3 +144,21 @@ def test_only_a_run_of_an_earlier_format_keeps_a_score_that_the_command_leaves_o
     islands.learn(table, out="new", epochs=1, score="bic")
     with pytest.raises(islands.InputError, match="--score was bic and is now mdl"):
         islands.learn(table, out="new", epochs=2)
+
+
+def test_the_stale_graph_of_a_rank_that_is_gone_still_helps_another():
+    saved = stored("2-run")
+    with h5py.File("run/checkpoint.h5", "r+") as file:
+        file["islands/0/best/parents"][:5] = -1  # all but the derived column lose their parents
+    result = islands.learn(table_of(saved), out="run", epochs=11)
+    before = saved.summary["islands"][0]["useful_migrants"]
+    assert result.summary["islands"][0]["useful_migrants"] == before + 1
+
+
+def test_a_sum_whose_arcs_a_run_did_not_require_is_not_required_later():
+    stored("2-run")
+    with h5py.File("run/checkpoint.h5", "r+") as file:
+        del file["run/required"], file["run/forbidden"]
+        file["run/required"] = np.zeros((0, 2), np.int64)
+        file["run/forbidden"] = np.zeros((0, 0), np.uint8)
+    assert len(islands.load("run").record.problem.search_knowledge.required) == 0
