@@ -10,6 +10,7 @@ from islands.tasks.options import Options
 Location = str | os.PathLike[str]
 Names = str | Iterable[str]
 Duration = str | float
+# A graph or tiers. `Any` stands for frames and networkx graphs, which are not imported here.
 Pairs = Location | Iterable[tuple[str, str]] | Mapping[str, Any] | Any
 
 Function = TypeVar("Function", bound=Callable[..., Any])

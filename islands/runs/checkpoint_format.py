@@ -103,7 +103,6 @@ def _metadata(record: Record) -> dict[str, Any]:
         "written_by": __version__,
         "kind": record.kind,
         "options": record.problem.options.flat(),
-        "original_defaults": record.original_defaults,
         "source": dataset.source,
         "variables": list(map(_variable_fields, dataset.variables)),
         "left_out": dataset.left_out,
@@ -194,7 +193,6 @@ def record_from(arrays: State) -> Record:
         islands=[IslandStatus(**island) for island in metadata["islands"]],
         improvements=arrays["improvements"],
         has_stale_scores=metadata["has_stale_scores"],
-        original_defaults=metadata["original_defaults"],
         **own_fields,
     )
 

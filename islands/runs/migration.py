@@ -64,9 +64,6 @@ def _from_format_2(arrays: State) -> State:
     for island in metadata["islands"]:
         island.setdefault("migrant_gain", None)
     metadata["progress"]["preparation_seconds"] = 0.0
-    # These two defaults changed after format 1, and format 2 did not record whether a run had begun
-    # before that. The command that began the run must still continue it.
-    metadata["original_defaults"] = {name: options[name] for name in ("score", "bins")}
     # The MDL score of continuous variables has changed since.
     metadata["has_stale_scores"] = options["score"] == "mdl" and len(arrays["values"]) > 0
     return arrays | {"metadata": as_bytes(metadata)}

@@ -21,6 +21,9 @@ from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
 
+# A command that continues a run need not repeat these options.
+_KEPT_UNLESS_GIVEN = ("score", "bins")
+
 
 def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
     problem = read_problem(request.table, Options.of(**request.given), other_ranks)
@@ -33,12 +36,13 @@ def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
 def _requested_options(request: Request, record: Record) -> Options:
     """Return the options of a command that continues the run in `record`."""
     saved = record.problem.options
+    values = saved.flat()
     given = request.given
     if not request.resume:
-        return Options.of(**record.original_defaults | given)
+        kept = {name: values[name] for name in _KEPT_UNLESS_GIVEN}
+        return Options.of(**kept | given)
     if not given.keys() & record.fixed_options:
         # A new budget replaces the whole of the old one, but it must not clear a fixed option.
-        values = saved.flat()
         given = {name: values[name] for name in record.fixed_options if values[name]} | given
     return saved.resumed_with(given)
 

@@ -70,8 +70,6 @@ class Record(ABC):
     improvements: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     # Whether the scores were computed by a release that defined the score differently.
     has_stale_scores: bool = False
-    # The options whose defaults have changed since the run began, with the values that it uses.
-    original_defaults: dict[str, Any] = field(default_factory=dict)
 
     @abstractmethod
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:

@@ -3,7 +3,6 @@
 The files in tests/data must never be written again, because they stand for users' checkpoints.
 """
 
-import json
 import shutil
 from pathlib import Path
 
@@ -127,23 +126,6 @@ def test_a_bootstrap_keeps_its_votes_and_takes_more_replicates():
         votes[parent, child] >= count for parent, child, count in saved.record.votes.tolist()
     )
     assert result.score == pytest.approx(present_score(result))
-
-
-def test_only_a_run_of_an_earlier_format_keeps_a_score_that_the_command_leaves_out(table):
-    saved = stored("1-bootstrap")
-    assert saved.record.original_defaults == {"score": "bic", "bins": 3}
-    shutil.rmtree("run")
-    frame = table_of(stored("2-run"))
-    with h5py.File("run/checkpoint.h5", "r+") as file:
-        metadata = json.loads(file["run/metadata"][...].tobytes())
-        metadata["options"]["score"] = "bic"
-        del file["run/metadata"]
-        file["run/metadata"] = as_bytes(metadata)
-    for epochs in (11, 12):
-        assert islands.learn(frame, out="run", epochs=epochs).summary["settings"]["score"] == "bic"
-    islands.learn(table, out="new", epochs=1, score="bic")
-    with pytest.raises(islands.InputError, match="--score was bic and is now mdl"):
-        islands.learn(table, out="new", epochs=2)
 
 
 def test_the_stale_graph_of_a_rank_that_is_gone_still_helps_another():
