@@ -1,0 +1,1 @@
+"""Regressions that pass over a family's rows: additive models, and logistic ones."""
