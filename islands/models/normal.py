@@ -1,0 +1,46 @@
+"""The standard normal distribution, precise far into its tails.
+
+SciPy is imported on first use, since most ranks of a job never need it.
+"""
+
+import math
+
+import numpy as np
+
+from bncore.arrays import Floats
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+def normal_cdf(scores: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return ndtr(scores)
+
+
+def normal_quantile(probabilities: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return ndtri(probabilities)
+
+
+def log_normal_density(scores: Floats) -> Floats:
+    return -scores * scores / 2 - LOG_ROOT_TWO_PI
+
+
+def log_normal_between(low: Floats, high: Floats) -> Floats:
+    """Return the log probability of each interval of scores."""
+    from scipy.special import log_ndtr
+
+    is_upper = low + high > 0  # such an interval is mirrored into the lower tail, which is precise
+    outer = log_ndtr(np.where(is_upper, -high, low))
+    inner = log_ndtr(np.where(is_upper, -low, high))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return inner + np.log(-np.expm1(outer - inner))
+
+
+def lower_tail_score(scores: Floats, log_share: Floats) -> Floats:
+    """Return the scores below which lies 1 / share times as much as below the given ones."""
+    from scipy.special import log_ndtr, ndtri_exp
+
+    return ndtri_exp(np.minimum(log_ndtr(scores) - log_share, 0.0))

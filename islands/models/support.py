@@ -1,0 +1,55 @@
+"""The values that a continuous column takes: its range, and how it was rounded."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bncore.arrays import Floats
+from islands.models.terms import Fields, read_numbers
+
+_FREQUENT_SHARE = 0.01  # of the rows, for a value to be drawn exactly
+_MIN_FREQUENT_ROWS = 3
+
+
+@dataclass
+class Support:
+    low: float
+    high: float
+    is_whole: bool
+    # If many rows are tied, a value stands for an interval of this width around it. Otherwise 0.
+    step: float
+    frequent: Floats  # ascending values that are not whole, to which draws within half a step go
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """Describe a column that has at least one value."""
+        distinct, counts = np.unique(values, return_counts=True)
+        is_whole = bool((distinct == distinct.round()).all() and np.abs(distinct).max() < 2**53)
+        frequent = distinct[counts >= max(_FREQUENT_SHARE * len(values), _MIN_FREQUENT_ROWS)]
+        step = 0.0
+        if len(frequent) and len(distinct) > 1:
+            step = float(np.quantile(np.diff(distinct), 0.5, method="lower"))
+        if not step or (is_whole and step == 1):
+            frequent = frequent[:0]
+        return cls(float(distinct[0]), float(distinct[-1]), is_whole, step, frequent)
+
+    def recorded(self, values: Floats) -> Floats:
+        """Return the values as the column would hold them: in its range, and rounded as it is."""
+        values = values.clip(self.low, self.high)
+        if len(self.frequent):
+            midpoints = (self.frequent[1:] + self.frequent[:-1]) / 2
+            nearest = self.frequent[np.searchsorted(midpoints, values)]
+            values = np.where(np.abs(values - nearest) <= self.step / 2, nearest, values)
+        return values.round() + 0.0 if self.is_whole else values  # the sum turns -0 into 0
+
+    def to_json(self) -> Fields:
+        return vars(self) | {"frequent": self.frequent.tolist()}
+
+    @classmethod
+    def from_json(cls, fields: Fields) -> Self:
+        low, high, step = read_numbers([fields["low"], fields["high"], fields["step"]], 3).tolist()
+        frequent = read_numbers(fields["frequent"], len(fields["frequent"]))
+        if low > high or step < 0:
+            raise ValueError("its support needs a range, and a step that is not negative")
+        return cls(low, high, bool(fields["is_whole"]), step, np.sort(frequent))
