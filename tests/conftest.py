@@ -8,8 +8,8 @@ import pytest
 from islands.models.model import random_model
 from islands.optimisers import OPTIMISERS
 from islands.optimisers.settings import Evolution
+from islands.scores.continuous import ContinuousScore
 from islands.scores.discrete import DiscreteScore
-from islands.scores.gaussian import GaussianScore
 from islands.scores.mixed import MixedScore
 from islands.scores.settings import Scoring
 from islands.search.plan import MemeticPlan, PublishedPlan
@@ -36,7 +36,7 @@ def compiled():
 @pytest.fixture(scope="session")
 def compiled_for_regressions():
     """Compile the kernels for continuous and mixed tables."""
-    for kind in (GaussianScore, MixedScore):
+    for kind in (ContinuousScore, MixedScore):
         compile_for(kind(Scoring(), np.zeros(3, np.int64), 10))
 
 

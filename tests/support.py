@@ -15,6 +15,7 @@ import numba
 import numpy as np
 import pandas as pd
 
+from bncore.scores.evaluation import family_scores
 from bncore.scores.interface import score_extensions
 from islands.__main__ import main
 from islands.runs.build_problem import read_problem
@@ -89,6 +90,12 @@ def extensions(scorer, child, parents, n_nodes, candidates=NO_CANDIDATES):
     """Return a family's score, and its score with each further parent."""
     scores = np.zeros(n_nodes)
     return score_extensions(scorer, child, parents, candidates, scores), scores
+
+
+def family_score(problem, child, parents, data=None):
+    """Return one family's local score, on the problem's table or on other `data` of its shape."""
+    scorer = problem.score.scorer_of(data or problem.dataset.data)
+    return family_scores(scorer, np.array([child]), np.array([sorted(parents)], np.int32))[0]
 
 
 def noisy_copy(values, rng, noise=0.1):

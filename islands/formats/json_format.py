@@ -1,16 +1,19 @@
 """A fitted model, exactly, as JSON. docs/results.md gives the layout."""
 
 import json
-import math
 from collections.abc import Iterator
 
-from islands.models.families import FAMILIES, Family
+from islands.formats.json_migration import migrate_version_1
+from islands.models.families import Family, Logistic, Product, Sum, Table
 from islands.models.model import Model
+from islands.models.regression import Regression, TwoPart
 from islands.models.terms import Fields, Schema
-from islands.schema.transform import Transform
 
 _FORMAT = "islands model"
-_VERSION = 1
+_VERSION = 2
+_FAMILIES: dict[str, type[Family]] = {
+    family.kind: family for family in (Table, Logistic, Regression, TwoPart, Sum, Product)
+}
 
 
 def _variable_fields(model: Model, node: int) -> Fields:
@@ -26,7 +29,7 @@ def _variable_fields(model: Model, node: int) -> Fields:
 
 
 def json_lines(model: Model) -> Iterator[str]:
-    """One line for each variable."""
+    """Yield a model's JSON, with one line for each variable."""
     yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, "variables": ['
     for node in range(len(model.names)):
         line = json.dumps(_variable_fields(model, node), ensure_ascii=False)
@@ -34,16 +37,8 @@ def json_lines(model: Model) -> Iterator[str]:
     yield "]}"
 
 
-def _read_transform(fields: Fields) -> Transform:
-    transform = Transform(**fields)
-    given = [value for name, value in fields.items() if name != "knots" and value is not None]
-    if not all(map(math.isfinite, given)) or not transform.scale > 0:
-        raise ValueError("a transform needs finite numbers, and a scale above zero")
-    return transform
-
-
 def _read_family(fields: Fields, node: int, schema: Schema) -> Family:
-    kind = FAMILIES.get(fields["family"])
+    kind = _FAMILIES.get(fields["family"])
     if kind is None or kind.is_categorical != bool(schema.arity[node]):
         raise ValueError(f"it is no valid {fields['family']!r} family")
     # A family may name only its own parents.
@@ -52,25 +47,21 @@ def _read_family(fields: Fields, node: int, schema: Schema) -> Family:
 
 
 def parse_json(text: str) -> Model:
-    """Raises ValueError, KeyError or TypeError."""
+    """Read a model of any version, or raise ValueError, KeyError or TypeError."""
     document = json.loads(text)
-    if not isinstance(document, dict) or (document.get("format"), document.get("version")) != (
-        _FORMAT,
-        _VERSION,
-    ):
-        raise ValueError(f"it does not say that it is an {_FORMAT} of version {_VERSION}")
+    if not isinstance(document, dict) or document.get("format") != _FORMAT:
+        raise ValueError(f"it does not say that it is an {_FORMAT}")
+    if document.get("version") not in (1, _VERSION):
+        raise ValueError(f"this release reads versions 1 to {_VERSION} of an {_FORMAT}")
     variables = document["variables"]
+    if document["version"] == 1:
+        migrate_version_1(variables)
     names = [str(fields["name"]) for fields in variables]
     states = [list(map(str, fields.get("states", ()))) for fields in variables]
     number_of = {name: number for number, name in enumerate(names)}
     if not 0 < len(number_of) == len(variables):
         raise ValueError("its variables need names that differ")
-    transforms = {
-        node: _read_transform(fields["transform"])
-        for node, fields in enumerate(variables)
-        if fields["family"] in FAMILIES and not FAMILIES[fields["family"]].is_categorical
-    }
-    schema = Schema(number_of, list(map(len, states)), transforms)
+    schema = Schema(number_of, list(map(len, states)))
     families = []
     for node, fields in enumerate(variables):
         try:

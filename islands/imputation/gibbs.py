@@ -6,7 +6,7 @@ from bncore.arrays import Bools, Ints
 from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.imputation.blanket import Blanket
-from islands.models.fitting import MOST_PROBABILITIES, Fitter, table_size
+from islands.models.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
 
@@ -16,7 +16,7 @@ _SWEEPS_PER_FIT = 5
 def _fittable_parents(score: Score, node: int, row: Ints) -> list[int]:
     """Return the parents in `row`, without those that would make the node's table too large."""
     parents = row[row != NONE].tolist()
-    while table_size(score, node, parents) > MOST_PROBABILITIES:
+    while table_size(score, node, parents) > MAX_PROBABILITIES:
         parents.pop()
     return parents
 
@@ -52,10 +52,9 @@ def redraw(
     }
     for sweep in range(n_sweeps):
         if sweep % _SWEEPS_PER_FIT == 0:
-            families = {
-                node: fitter.family(node, _fittable_parents(score, node, parents[node]))
-                for node in set().union(*blanket_nodes.values())
-            }
+            nodes = sorted(set().union(*blanket_nodes.values()))
+            fittable = [_fittable_parents(score, node, parents[node]) for node in nodes]
+            families = dict(zip(nodes, fitter.families(nodes, fittable), strict=True))
         for node, rows in missing_rows.items():
             own_families = {member: families[member] for member in blanket_nodes[node]}
             blanket = Blanket(node, int(score.arity[node]), own_families)
@@ -67,5 +66,6 @@ def redraw(
             columns[node][rows] = blanket.redraw(
                 blanket.columns_of(columns, rows), is_intervened, rng
             )
-    for node, values in zip(filled.continuous.tolist(), filled.values, strict=True):
-        values[is_missing[node]] = columns[node][is_missing[node]]
+    for node, rows in missing_rows.items():
+        if family := families[node].continuous:
+            columns[node][rows] = family.recorded(columns[node][rows])

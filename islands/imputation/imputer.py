@@ -11,6 +11,7 @@ from bncore.graphs.constraints import Constraints, no_constraints
 from islands.imputation.completion import SWEEPS, Imputation, rounds_needed
 from islands.optimisers.settings import Evolution
 from islands.schema.dataset import MISSING, DataMatrix
+from islands.scores.covariates import standardised
 from islands.scores.features import closest, contrasts, normalise
 from islands.scores.score import Score
 from islands.search.plan import MemeticPlan, Plan
@@ -45,7 +46,7 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
         if arity:
             blocks.append(contrasts(column % _SCREENING_STATES, min(arity, _SCREENING_STATES)))
         else:
-            blocks.append(score.transforms[node].apply(column)[np.newaxis])
+            blocks.append(standardised(score, node, column)[np.newaxis])
     owners = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     features = np.vstack(blocks)
     normalise(features)

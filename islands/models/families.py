@@ -13,10 +13,18 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Floats, Unsigned
-from islands.models.terms import Columns, Fields, Predictor, Schema, read_numbers
+from islands.models.terms import (
+    Columns,
+    Fields,
+    Line,
+    Predictor,
+    Schema,
+    read_numbers,
+    read_transform,
+)
 from islands.schema.transform import Transform
 
-LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_NEARLY_LINEAR = 0.95  # the share of an effect's variance that a line must explain
 _IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column
 
 
@@ -25,6 +33,25 @@ class Slope(NamedTuple):
 
     transform: Transform
     values: Floats
+
+    @classmethod
+    def of(cls, predictor: Predictor, parent: int, columns: Columns, unit: float) -> Self | None:
+        """Return the slope of a predictor's last output, times `unit`, for a unit of f(x).
+
+        A spline that hardly bends over these rows counts as its nearest line. Else there is none.
+        """
+        own = predictor.part(parent)
+        lines = [term for term in own.terms if isinstance(term, Line)]
+        if not lines:
+            return None
+        transform = lines[0].transform
+        slopes = own.coefficients[0][0, -1:]
+        if len(own.terms) > 1:
+            covariances = np.cov(lines[0].design(columns), own(columns)[:, -1])
+            if covariances[0, 1] ** 2 <= _NEARLY_LINEAR * covariances.diagonal().prod():
+                return None
+            slopes = covariances[0, 1:] / covariances[0, 0]
+        return cls(transform, slopes * unit / transform.scale)
 
 
 class LinearGaussian(NamedTuple):
@@ -73,6 +100,10 @@ class Family(ABC):
     def slope(self, parent: int, columns: Columns) -> Slope | None:
         """Return the `response`'s slope for a unit of a parent's f(x), or None for a curve."""
         return None
+
+    def changes_spread(self, parent: int) -> bool:
+        """Return whether a parent has an effect on the variable's spread."""
+        return False
 
     @property
     def continuous(self) -> "Continuous | None":
@@ -145,14 +176,6 @@ class Table(Family):
         return cls(parents, table)
 
 
-def _slope_of(predictor: Predictor, parent: int, unit: float) -> Slope | None:
-    """Return the slope of a predictor's last output, times `unit`, for a unit of f(x)."""
-    if line := predictor.line(parent):
-        transform, slopes = line
-        return Slope(transform, slopes[-1:] * unit / transform.scale)
-    return None
-
-
 @dataclass
 class Logistic(Family):
     """A categorical variable whose predictor gives each state's log odds against the first."""
@@ -182,7 +205,7 @@ class Logistic(Family):
         return f"the log odds of {name} = {states[-1]}"
 
     def slope(self, parent: int, columns: Columns) -> Slope | None:
-        return _slope_of(self.predictor, parent, 1.0)
+        return Slope.of(self.predictor, parent, columns, 1.0)
 
     def to_json(self, names: list[str]) -> Fields:
         return self.predictor.to_json(names)
@@ -219,71 +242,11 @@ class Continuous(Family):
         return None
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
-        return self.quantile(rng.normal(size=n_rows), columns)
+        return self.recorded(self.quantile(rng.normal(size=n_rows), columns))
 
-
-@dataclass
-class Regression(Continuous):
-    """A variable that is normal about a sum of terms, after its transform."""
-
-    kind = "regression"
-    predictor: Predictor
-    transform: Transform
-    deviation: float  # after the transform
-
-    @property
-    def linear_predictor(self) -> Predictor:
-        return self.predictor
-
-    def _centre(self, columns: Columns) -> Floats:
-        return self.predictor(columns)[:, 0]
-
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        standardised = self.transform.standardise(own)
-        errors = (standardised - self._centre(columns)) / self.deviation
-        logs = -errors * errors / 2 - (math.log(self.deviation) + LOG_ROOT_TWO_PI)
-        if self.transform.log_shift is None:
-            return logs - math.log(self.transform.scale)
-        logs += self.transform.log_slope(standardised)
-        return np.where(own > -self.transform.log_shift, logs, -np.inf)
-
-    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        return self.transform.invert(self._centre(columns) + self.deviation * normal_scores)
-
-    def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
-        slopes = {}
-        for parent in self.parents:
-            if parent in unknown:
-                if not (line := self.predictor.line(parent)):
-                    return None
-                slopes[parent] = Slope(*line)
-        return LinearGaussian(self.transform, self._centre, slopes, self.deviation)
-
-    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
-        values = super().sample(columns, n_rows, rng)
-        # A column is taken as a logarithm only if it has no negative values.
-        return values if self.transform.log_shift is None else np.maximum(values, 0)
-
-    def response(self, columns: Columns) -> Floats:
-        return self.transform.centre + self.transform.scale * self._centre(columns)
-
-    def response_name(self, name: str, states: list[str]) -> str:
-        return self.transform.quantity(name)
-
-    def slope(self, parent: int, columns: Columns) -> Slope | None:
-        return _slope_of(self.predictor, parent, self.transform.scale)
-
-    def to_json(self, names: list[str]) -> Fields:
-        own = {"transform": asdict(self.transform), "deviation": self.deviation}
-        return own | self.predictor.to_json(names)
-
-    @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        predictor = Predictor.from_json(fields, schema, 1)
-        if not 0 < fields["deviation"] < math.inf:
-            raise ValueError(f"it is no valid {cls.kind!r} family")
-        parents = list(schema.number_of.values())
-        return cls(parents, predictor, schema.transforms[node], float(fields["deviation"]))
+    def recorded(self, values: Floats) -> Floats:
+        """Return values of `quantile` as the column would hold them: in its range, and rounded."""
+        return values
 
 
 @dataclass
@@ -351,7 +314,7 @@ class Identity(Continuous):
         if not parents or not weights.all() or any(schema.arity[parent] for parent in parents):
             raise ValueError("it needs continuous parents, with weights that are not zero")
         constant = read_numbers(fields["constant"]).item()
-        return cls(parents, constant, weights, schema.transforms[node])
+        return cls(parents, constant, weights, read_transform(fields["transform"]))
 
 
 class Sum(Identity):
@@ -417,8 +380,3 @@ class Product(Identity):
     def formula(self, names: list[str]) -> str:
         factors = [f"{names[parent]}^{weight:.6g}" for parent, weight in self._others(None)]
         return " × ".join([f"{self.constant:.6g}", *factors])
-
-
-FAMILIES: dict[str, type[Family]] = {
-    family.kind: family for family in (Table, Logistic, Regression, Sum, Product)
-}

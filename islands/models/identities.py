@@ -73,8 +73,7 @@ def fit_identity(
     is_usable = np.isnan(values).sum(axis=0) == 0
     is_usable[intervention_rows] = False
     for member, column in zip(members, values, strict=True):
-        if bounded := variables[member].transform:
-            is_usable &= ~bounded.is_wild(column)
+        is_usable &= ~variables[member].profile.is_outlier(column)
     if is_usable.sum() <= len(members):
         return None
     own = values[0, is_usable]

@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.schema.transform import KNOT_SCORES, Transform
+from islands.schema.transform import Transform
 
 Fields = dict[str, Any]  # an object of a JSON model
 
@@ -20,7 +20,7 @@ class Columns(Protocol):
 
 
 def cell_of(columns: Columns, parents: list[int], shape: tuple[int, ...]) -> Ints:
-    """The last parent varies fastest."""
+    """Return each row's combination of the parents' states. The last parent varies fastest."""
     return np.ravel_multi_index(tuple(columns[parent] for parent in parents), shape)
 
 
@@ -29,7 +29,6 @@ class Schema(NamedTuple):
 
     number_of: dict[str, int]
     arity: list[int]  # 0 for a continuous variable
-    transforms: dict[int, Transform]
 
 
 def read_numbers(values: Any, *shape: int) -> Floats:
@@ -38,6 +37,15 @@ def read_numbers(values: Any, *shape: int) -> Floats:
     if array.shape != shape or not np.isfinite(array).all():
         raise ValueError(f"it needs finite numbers of shape {shape}, and has shape {array.shape}")
     return array
+
+
+def read_transform(fields: Fields) -> Transform:
+    """Return a transform from its JSON, or raise ValueError."""
+    transform = Transform(fields["centre"], fields["scale"], fields["log_shift"])
+    read_numbers([transform.centre, transform.scale, transform.log_shift or 0], 3)
+    if not transform.scale > 0:
+        raise ValueError("a transform needs a scale above zero")
+    return transform
 
 
 @dataclass
@@ -52,12 +60,12 @@ class Term(ABC):
     def n_coefficients(self) -> int: ...
 
     @abstractmethod
-    def design(self, columns: Columns) -> Floats:
-        """Return the design matrix, of shape (coefficients, rows)."""
-
     def value(self, columns: Columns, coefficients: Floats) -> Floats:
         """Return shape (outputs, rows), from coefficients of shape (coefficients, outputs)."""
-        return coefficients.T @ self.design(columns)
+
+    def to_json(self) -> Fields:
+        """Return the keys that this kind of term adds to those of all terms."""
+        return {}
 
 
 @dataclass
@@ -72,6 +80,7 @@ class Effects(Term):
         return math.prod(self.shape)
 
     def design(self, columns: Columns) -> Floats:
+        """Return the design matrix, of shape (coefficients, rows)."""
         cells = cell_of(columns, self.parents, self.shape)
         return (cells == np.arange(self.n_coefficients)[:, np.newaxis]).astype(np.float64)
 
@@ -91,25 +100,40 @@ class Line(Term):
         return 1
 
     def design(self, columns: Columns) -> Floats:
+        """Return the design matrix, of shape (1, rows)."""
         return self.transform.standardise(columns[self.parents[0]])[np.newaxis]
 
     def value(self, columns: Columns, coefficients: Floats) -> Floats:
         return coefficients.T * self.design(columns)
 
+    def to_json(self) -> Fields:
+        return {"transform": asdict(self.transform)}
+
 
 @dataclass
-class Curve(Term):
-    """The square and the cube of one continuous parent's normal score."""
+class Spline(Term):
+    """A smooth function of one continuous parent, given by its values at some knots.
 
-    kind = "curve"
+    It is straight between them, and flat beyond them, where the parent's line alone goes on.
+    """
+
+    kind = "spline"
     transform: Transform
+    knots: Floats  # ascending values of the parent, after its transform
 
     @property
     def n_coefficients(self) -> int:
-        return 2
+        return len(self.knots)
 
-    def design(self, columns: Columns) -> Floats:
-        return self.transform.curve_terms(self.transform.standardise(columns[self.parents[0]]))
+    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+        standardised = self.transform.standardise(columns[self.parents[0]])
+        places = np.interp(standardised, self.knots, np.arange(len(self.knots)))
+        below = np.nan_to_num(places).astype(np.intp).clip(max=len(self.knots) - 2)
+        rises = np.diff(coefficients, axis=0).T.take(below, axis=1)
+        return coefficients.T.take(below, axis=1) + (places - below) * rises
+
+    def to_json(self) -> Fields:
+        return {"transform": asdict(self.transform), "knots": self.knots.tolist()}
 
 
 def _read_term(fields: Fields, schema: Schema) -> Term:
@@ -118,10 +142,12 @@ def _read_term(fields: Fields, schema: Schema) -> Term:
     if fields["kind"] == Effects.kind and parents and all(shape):
         return Effects(parents, shape)
     if fields["kind"] == Line.kind and shape == (0,):
-        return Line(parents, schema.transforms[parents[0]])
-    if fields["kind"] == Curve.kind and shape == (0,):
-        read_numbers(schema.transforms[parents[0]].knots, len(KNOT_SCORES))
-        return Curve(parents, schema.transforms[parents[0]])
+        return Line(parents, read_transform(fields["transform"]))
+    if fields["kind"] == Spline.kind and shape == (0,):
+        knots = read_numbers(fields["knots"], len(fields["knots"]))
+        if len(knots) < 2 or (np.diff(knots) <= 0).any():
+            raise ValueError("a spline needs at least two knots, which increase")
+        return Spline(parents, read_transform(fields["transform"]), knots)
     raise ValueError(f"there is no term {fields['kind']!r} of {fields['parents']}")
 
 
@@ -141,6 +167,27 @@ class Predictor:
             total = total + term.value(columns, coefficients)
         return total.T
 
+    @property
+    def parents(self) -> set[int]:
+        """The parents that some term depends on."""
+        return {parent for term in self.terms for parent in term.parents}
+
+    def add(self, term: Term, coefficients: Floats) -> None:
+        self.terms.append(term)
+        self.coefficients.append(coefficients)
+
+    def last_output(self) -> "Predictor":
+        """Return the predictor of the last output alone."""
+        return Predictor(self.constant[-1:], self.terms, [c[:, -1:] for c in self.coefficients])
+
+    def part(self, parent: int) -> "Predictor":
+        """Return the sum of the terms that depend on one parent."""
+        own = Predictor(np.zeros_like(self.constant), [], [])
+        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
+            if parent in term.parents:
+                own.add(term, coefficients)
+        return own
+
     def line(self, parent: int) -> tuple[Transform, Floats] | None:
         """Return a parent's transform and each output's slope on it, or None if it is nonlinear."""
         terms = zip(self.terms, self.coefficients, strict=True)
@@ -154,6 +201,7 @@ class Predictor:
             {
                 "kind": term.kind,
                 "parents": [names[parent] for parent in term.parents],
+                **term.to_json(),
                 "coefficients": coefficients.tolist(),
             }
             for term, coefficients in zip(self.terms, self.coefficients, strict=True)

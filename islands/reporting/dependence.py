@@ -8,7 +8,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.models.families import Family, Identity
 from islands.models.fitting import Fitter
-from islands.models.terms import Curve, Effects, Line, Predictor, cell_of
+from islands.models.terms import Effects, Line, Predictor, Spline, cell_of
 from islands.schema.dataset import Variable
 
 _MOST_ROWS, _MOST_STATES, _POINTS = 32, 8, 25
@@ -90,7 +90,7 @@ class Dependence:
         transform = self._own.transform
         outputs = [0] if transform else self._states[self._states > 0]
         unit, origin = (transform.scale, transform.centre) if transform else (1.0, 0.0)
-        curved = {term.parents[0] for term in predictor.terms if isinstance(term, Curve)}
+        curved = {term.parents[0] for term in predictor.terms if isinstance(term, Spline)}
         usual: dict[int, np.ndarray] = {}
         steps: list[tuple[str, Floats]] = []
         where, lines = [], []

@@ -17,10 +17,9 @@ from islands.schema.deadline import Deadline, OutOfTime
 from islands.schema.reading import read_dataset
 from islands.scores import choose_score
 from islands.scores.derived import mark_copied_states, mark_derived
-from islands.scores.shaping import choose_transforms
+from islands.scores.profiling import profile_columns
 from islands.search.plan import Plan
 from islands.tables.settings import DEFAULT_BINS
-from islands.tasks.curves import mark_curves
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem, plan_of
 from islands.units import some
@@ -63,7 +62,7 @@ def fit_schema(
     knowledge: Knowledge | None = None,
     deadline: Deadline | None = None,
 ) -> Dataset:
-    """Choose each variable's transform, and find derived columns and nonlinear effects.
+    """Profile each continuous column, and find the derived ones.
 
     The results are stored in the dataset's variables, and the same dataset is returned.
     """
@@ -72,18 +71,12 @@ def fit_schema(
         mark_copied_states(dataset)
     if not len(dataset.values):
         return dataset
-    choose_transforms(dataset, options.scoring.is_flexible)
-    sought = "derived columns"
-    if options.scoring.is_flexible:
-        sought += " or nonlinear effects"
+    profile_columns(dataset, options.scoring.is_flexible)
     try:
         mark_derived(dataset, Derivations(knowledge, options.knowledge.max_parents), deadline)
-        if options.scoring.is_flexible:
-            sought = "nonlinear effects"
-            mark_curves(dataset, None if options.job.quiet else "islands", deadline)
     except OutOfTime:
         dataset.warnings.append(
-            f"--time-limit left too little time to look for {sought}, so some may have been "
+            "--time-limit left too little time to look for derived columns, so some may have been "
             "missed. To find them, start a new run with a longer limit."
         )
     return dataset

@@ -16,7 +16,7 @@ from islands.imputation.completion import Imputation
 from islands.knowledge.knowledge import Knowledge
 from islands.runtime.progress import Progress
 from islands.schema.dataset import MISSING, Dataset, Variable
-from islands.schema.transform import Transform
+from islands.schema.transform import Profile, Transform
 from islands.scores import choose_score
 from islands.state import Packed, State, as_bytes, from_bytes, inflated, part, under
 from islands.tasks.bootstrap import BootstrapRecord
@@ -47,8 +47,18 @@ _VARIABLE = (
     "dtype",
     "date_format",
 )
-_CONTINUOUS_VARIABLE = ("curved_parents",)
-_TRANSFORM = ("centre", "scale", "log_shift", "low", "high", "knots")
+_TRANSFORM = ("centre", "scale", "log_shift")
+_PROFILE = (
+    "low",
+    "high",
+    "low_stand_in",
+    "high_stand_in",
+    "point_mass",
+    "spline_low",
+    "spline_high",
+    "rounding",
+    "untransformed_rounding",
+)
 _DATASET = ("values", "experiments", "targets")
 _KNOWLEDGE = ("required", "forbidden", "start")
 _IMPUTATION = ("codes", "values", "nodes", "parents")
@@ -85,16 +95,29 @@ def _fields(holder: Any, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(holder, name) for name in names}
 
 
+def continuous_fields(transform: Transform, profile: Profile) -> dict[str, Any]:
+    """Return what is stored of a continuous variable, beyond what is of any variable."""
+    untransformed = profile.untransformed and _fields(profile.untransformed, _TRANSFORM)
+    return {
+        "transform": _fields(transform, _TRANSFORM),
+        "profile": _fields(profile, _PROFILE) | {"untransformed": untransformed},
+    }
+
+
 def _variable_fields(variable: Variable) -> dict[str, Any]:
     fields = _fields(variable, _VARIABLE)
     if variable.transform:
-        fields |= _fields(variable, _CONTINUOUS_VARIABLE)
-        fields["transform"] = _fields(variable.transform, _TRANSFORM)
+        fields |= continuous_fields(variable.transform, variable.profile)
     return fields
 
 
-def _variable_from(transform: dict[str, Any] | None = None, **fields: Any) -> Variable:
-    return Variable(**fields, transform=Transform(**transform) if transform else None)
+def _variable_from(fields: dict[str, Any]) -> Variable:
+    if "transform" not in fields:
+        return Variable(**fields)
+    other = fields["profile"]["untransformed"]
+    profile = Profile(**fields["profile"] | {"untransformed": other and Transform(**other)})
+    fields = fields | {"transform": Transform(**fields["transform"]), "profile": profile}
+    return Variable(**fields)
 
 
 def _metadata(record: Record) -> dict[str, Any]:
@@ -147,7 +170,7 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         codes[codes == _MISSING_AS_UINT8] = MISSING
     dataset = Dataset(
         source=metadata["source"],
-        variables=[_variable_from(**variable) for variable in metadata["variables"]],
+        variables=list(map(_variable_from, metadata["variables"])),
         codes=codes,
         values=arrays["values"],
         left_out=metadata["left_out"],

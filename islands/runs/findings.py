@@ -9,7 +9,7 @@ from islands.graphs.structure import Arc
 from islands.models.effects import Effect, effect_of
 from islands.models.families import Family
 from islands.models.fitting import (
-    MOST_PROBABILITIES,
+    MAX_PROBABILITIES,
     Fitter,
     model_of,
     refuse_large_tables,
@@ -21,7 +21,7 @@ from islands.scores.evidence import arc_evidence
 from islands.tasks.record import Record
 from islands.tasks.warm_up import Compiler
 
-_ARC_COLUMNS = ("score_lost", "rows", *Effect._fields)
+_ARC_COLUMNS = ("score_lost", "rows", *Effect._fields, "shape_lead")
 _IDENTITY = "an identity, not a finding: the two columns are tied by their definition"
 
 
@@ -42,21 +42,20 @@ class Findings:
     @cached_property
     def fitter(self) -> Fitter:
         """The object that fits a variable's distribution given its parents."""
-        is_categorical = self._score.arity[self._record.arcs] > 0  # (arcs, 2): parent and child
-        has_logistic_family = (~is_categorical[:, 0] & is_categorical[:, 1]).any()
-        if has_logistic_family:
-            self._compiler.imputing()  # this group of kernels includes the logistic fit
+        if not self._score.arity.all():
+            self._compiler.scoring()  # the kernel that scores a regression also fits it
         return Fitter(self._score, self._record.data, self._record.problem.dataset)
 
     @cached_property
     def families(self) -> list[Family | None]:
         """Each variable's fitted family, or None if its probability table would be too large."""
-        return [
-            self.fitter.family(node, parents)
-            if table_size(self._score, node, parents) <= MOST_PROBABILITIES
-            else None
+        fittable = {
+            node: parents
             for node, parents in enumerate(self.parents)
-        ]
+            if table_size(self._score, node, parents) <= MAX_PROBABILITIES
+        }
+        fitted = dict(zip(fittable, self.fitter.families(fittable, fittable.values()), strict=True))
+        return [fitted.get(node) for node in range(len(self.parents))]
 
     def model(self) -> Model:
         """Return the fitted network, or raise InputError if a probability table is too large."""
@@ -68,7 +67,8 @@ class Findings:
     def model_without_arcs(self) -> Model:
         """The fitted model in which all variables are independent."""
         variables = self._record.problem.dataset.variables
-        return model_of(variables, [self.fitter.family(node, []) for node in range(len(variables))])
+        nodes = range(len(variables))
+        return model_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
 
     @cached_property
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:
@@ -77,7 +77,7 @@ class Findings:
         dataset = record.problem.dataset
         rows = {}
         self._compiler.scoring()
-        losses, n_rows = arc_evidence(self._score, dataset.data, record.data, record.arcs)
+        losses, n_rows, leads = arc_evidence(self._score, dataset.data, record.data, record.arcs)
         identities = record.problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
         losses = np.where(is_identity, -np.inf, losses)  # identities come last, with no figure
@@ -91,7 +91,9 @@ class Findings:
             arc = dataset.variables[parent].name, dataset.variables[child].name
             # A required family may be too large to be scored.
             loss = losses[place].item() if np.isfinite(losses[place]) else None
-            rows[arc] = (loss, n_rows[place].item(), *effect)
+            has_lead = np.isfinite(leads[place]) and not is_identity[place]
+            lead = leads[place].item() if has_lead else None
+            rows[arc] = (loss, n_rows[place].item(), *effect, lead)
         return rows
 
     def arc_facts(self, assessment: Record) -> dict[Arc, dict[str, Any]]:

@@ -10,6 +10,9 @@ import numpy as np
 from islands.files import adopt, is_stamped
 from islands.knowledge.knowledge import Knowledge
 from islands.runs.adoption import read_own_json
+from islands.runs.checkpoint_format import continuous_fields
+from islands.schema.dataset import DataMatrix
+from islands.scores.profiling import profiles_of
 from islands.state import State, as_bytes, from_bytes
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
@@ -61,12 +64,24 @@ def _from_format_2(arrays: State) -> State:
         if variable["cut_points"]:  # a cut point of 0 could be spelled -0
             variable["states"] = [_SIGN_OF_ZERO.sub("", state) for state in variable["states"]]
     _unmark_unconstrained_sums(metadata["variables"], arrays["required"])
+    _profile_anew(metadata["variables"], arrays, options["score"] == "mdl")
     for island in metadata["islands"]:
         island.setdefault("migrant_gain", None)
     metadata["progress"]["preparation_seconds"] = 0.0
     # The MDL score of continuous variables has changed since.
     metadata["has_stale_scores"] = options["score"] == "mdl" and len(arrays["values"]) > 0
     return arrays | {"metadata": as_bytes(metadata)}
+
+
+def _profile_anew(variables: list[dict[str, Any]], arrays: State, is_flexible: bool) -> None:
+    """Replace each continuous variable's bounds and curves with the profile that is used today."""
+    arity = np.array([len(variable["states"]) for variable in variables])
+    data = DataMatrix(
+        arrays["codes"], arrays["values"], arity, arrays["experiments"], arrays["targets"]
+    )
+    for node, found in profiles_of(data, is_flexible).items():
+        del variables[node]["curved_parents"]
+        variables[node] |= continuous_fields(*found)
 
 
 def _unmark_unconstrained_sums(variables: list[dict[str, Any]], required: np.ndarray) -> None:

@@ -56,7 +56,8 @@ def summary(record: Record) -> dict[str, Any]:
         },
         "measurements": {
             variable.name: asdict(variable.transform)
-            | {"curved_parents": variable.curved_parents, "sources": variable.sources}
+            | {name: getattr(variable.profile, name) for name in ("low", "high", "point_mass")}
+            | {"sources": variable.sources}
             for variable in variables
             if variable.transform
         },

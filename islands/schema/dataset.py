@@ -11,7 +11,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.schema.dtypes import Description
-from islands.schema.transform import Transform
+from islands.schema.transform import Profile, Transform
 
 MISSING = 65535  # the code of a missing value
 _NO_EXPERIMENTS = np.zeros(0, np.int32)
@@ -31,8 +31,8 @@ class Variable:
     n_missing: int = 0  # the number of missing values
     missing_tokens: list[str] = field(default_factory=list)  # how the table wrote them, such as NA
     place: int = 0  # the position among the table's columns, from 0
-    transform: Transform | None = None  # a measurement's, once a score has been chosen
-    curved_parents: list[str] = field(default_factory=list)  # those whose effect may be a curve
+    transform: Transform | None = None  # a continuous variable's, once a score has been chosen
+    profile: Profile = field(default_factory=Profile)  # likewise
     sources: list[str] = field(default_factory=list)  # the variables that determine it exactly
     # The column's dtype in a data frame, and each state's original value, so that results can be
     # given back in the same form. It does not affect what is learned.
@@ -139,13 +139,6 @@ class Dataset:
     def arity(self) -> Ints:
         """Return each variable's number of states, which is 0 if it is continuous."""
         return np.array([len(variable.states) for variable in self.variables])
-
-    @property
-    def curves(self) -> Ints:
-        """The (parent, child) arcs whose effect may be a curve."""
-        number_of = {name: number for number, name in enumerate(self.names)}
-        arcs = [(number_of[p], number_of[v.name]) for v in self.variables for p in v.curved_parents]
-        return np.array(arcs, np.int64).reshape(-1, 2)
 
     @property
     def data(self) -> DataMatrix:

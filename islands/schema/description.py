@@ -49,15 +49,15 @@ def _left_out_lines(dataset: Dataset, as_asked: bool) -> list[str]:
 
 
 def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
+    """Yield, in words, what the score does with a continuous column."""
+    profile = variable.profile
     if transform.log_shift is not None:
-        yield (
-            f"taken as ln(x + {transform.log_shift:g})" if transform.log_shift else "taken as ln x"
-        )
-    for side, bound in (("below", transform.low), ("above", transform.high)):
+        yield f"may be taken as {transform.quantity('x')}"
+    for side, bound in (("below", profile.low), ("above", profile.high)):
         if bound is not None:
-            yield f"wild values {side} {bound:g} are taken for the mean"
-    if variable.curved_parents:
-        yield f"may curve with {some(variable.curved_parents)}"
+            yield f"outliers {side} {bound:g} are moved in for the search"
+    if profile.point_mass is not None:
+        yield f"has a point mass at {profile.point_mass:g}"
     if variable.sources:
         yield f"determined by {some(variable.sources)}"
 
@@ -87,10 +87,12 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
     """
     variables = dataset.in_file_order
     lines = [*dataset.warnings, *_left_out_lines(dataset, as_asked=False)]
-    lines += _listed(
-        "Wild values taken for the mean",
-        [v.name for v in variables if (t := v.transform) and (t.low, t.high) != (None, None)],
-    )
+    if with_outliers := [v.name for v in variables if v.profile.has_outliers]:
+        lines.append(
+            f"Outliers in {some(with_outliers)} were moved in to the 10th or 90th percentile "
+            "while the graph was learned, so that they make no arcs by themselves. The "
+            "fitted model allows for them. --score bic takes them as they are."
+        )
     if derived := [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources]:
         lines.append(
             f"Copies, exact sums or products of other columns: {some(derived)}. The arcs of such "
@@ -124,10 +126,13 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     ):
         lines += _listed(heading, [v.name for v in variables if v.kind == kind])
     lines += _listed(
-        "Taken as logarithms",
+        "Taken as logarithms where that fits better",
         [v.name for v in variables if v.transform and v.transform.log_shift is not None],
     )
-    lines += _listed("May depend on a curve", [v.name for v in variables if v.curved_parents])
+    lines += _listed(
+        "Modelled in two parts, as many rows share one value",
+        [v.name for v in variables if v.profile.point_mass is not None],
+    )
     lines += _left_out_lines(dataset, as_asked=True)
     if incomplete := [v for v in variables if v.n_missing and v.kind != "empty"]:
         tokens = sorted({token for variable in incomplete for token in variable.missing_tokens})

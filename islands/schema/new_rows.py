@@ -147,8 +147,8 @@ def _read_column(
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
         with np.errstate(over="ignore"):
-            modelled = transform.apply(values)
-        is_unseen = transform.is_wild(values) | (np.abs(modelled) > _MAX_STANDARD_DEVIATIONS)
+            modelled = transform.standardise(values)
+        is_unseen = np.abs(modelled) > _MAX_STANDARD_DEVIATIONS
         if transform.log_shift is not None:
             is_unseen |= values <= -transform.log_shift
         is_known = ~(is_unseen | np.isnan(values))

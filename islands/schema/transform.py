@@ -1,35 +1,20 @@
-"""How a measurement's values become the numbers that are modelled."""
+"""How a continuous variable's values become the numbers that are modelled."""
 
 import math
-from dataclasses import dataclass, field
-from statistics import NormalDist
+from dataclasses import dataclass
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats
 
-# Normal scores, clipped so that a curve cannot chase a few extreme rows.
-KNOT_SCORES = np.linspace(-2.5, 2.5, 41)
-KNOT_QUANTILES = np.array([NormalDist().cdf(score) for score in KNOT_SCORES])
 
-
-@dataclass
+@dataclass(frozen=True)
 class Transform:
-    """z = (f(x) - centre) / scale, with f(x) = x or ln(x + log_shift).
-
-    A value outside the bounds is wild, and has z = 0, where it can make no correlation.
-    """
+    """The standardisation z = (f(x) - centre) / scale, with f(x) = x or ln(x + log_shift)."""
 
     centre: float = 0.0
     scale: float = 1.0
     log_shift: float | None = None
-    low: float | None = None
-    high: float | None = None
-    knots: list[float] = field(default_factory=list)  # z at KNOT_QUANTILES, if it has curve terms
-
-    @property
-    def is_reshaping(self) -> bool:
-        return (self.log_shift, self.low, self.high) != (None, None, None)
 
     def quantity(self, name: str) -> str:
         """Return f(x) in words, for a variable of this name."""
@@ -37,40 +22,55 @@ class Transform:
             return name
         return f"ln({name} + {self.log_shift:g})" if self.log_shift else f"ln({name})"
 
-    def is_wild(self, values: Floats) -> Bools:
-        low, high = (
-            (-np.inf if self.low is None else self.low),
-            (np.inf if self.high is None else self.high),
-        )
-        return (values < low) | (values > high)
-
     def standardise(self, values: Floats) -> Floats:
-        """Return z for any value, without regard to the bounds."""
+        """Return z for each value."""
         if self.log_shift is not None:
             values = np.log(np.maximum(values + self.log_shift, np.finfo(float).tiny))
         return (values - self.centre) / self.scale
 
-    def apply(self, values: Floats) -> Floats:
-        """Return z as the scores see it, which is 0 for an outlier."""
-        if (self.low, self.high) == (None, None):
-            return self.standardise(values)
-        return np.where(self.is_wild(values), 0.0, self.standardise(values))
-
-    def without_outliers(self, values: Floats) -> Floats:
-        """Return a copy of a column in its own units, with its centre in place of each outlier."""
-        return np.where(self.is_wild(values), self.invert(np.zeros(1)), values)
-
-    def invert(self, modelled: Floats) -> Floats:
-        values = modelled * self.scale + self.centre
+    def invert(self, standardised: Floats) -> Floats:
+        """Return the value for each z."""
+        values = standardised * self.scale + self.centre
         return values if self.log_shift is None else np.exp(values) - self.log_shift
 
-    def log_slope(self, modelled: Floats) -> Floats:
-        """ln(dz / dx), which turns a density of z into one of x."""
+    def log_slope(self, standardised: Floats) -> Floats:
+        """Return ln(dz / dx) at each z, which turns a density of z into one of x."""
         is_log = self.log_shift is not None
-        return -math.log(self.scale) - is_log * (modelled * self.scale + self.centre)
+        return -math.log(self.scale) - is_log * (standardised * self.scale + self.centre)
 
-    def curve_terms(self, modelled: Floats) -> Floats:
-        """The square and the cube of the normal score. Tied knots share their mean score."""
-        knots, tie = np.unique(self.knots, return_inverse=True)
-        scores = np.interp(modelled, knots, np.bincount(tie, KNOT_SCORES) / np.bincount(tie))
-        return np.array([scores * scores, scores * scores * scores])
+
+@dataclass(frozen=True)
+class Profile:
+    """What the flexible forms of `mdl` need to know of a continuous column, beside its transform.
+
+    The defaults are those of a plain score, which takes a column as it is.
+    """
+
+    # A value beyond these bounds is an outlier. Scores and coefficients see a stand-in on its side,
+    # which has the leverage of an ordinary row. At the bound, a row that is extreme in two columns
+    # would still go far to join them.
+    low: float | None = None
+    high: float | None = None
+    low_stand_in: float = 0.0
+    high_stand_in: float = 0.0
+    point_mass: float | None = None  # a value that many rows share, such as a cost of zero
+    spline_low: float = -1.0  # the ends of a spline of this variable, as values of z
+    spline_high: float = 1.0
+    rounding: float = 0.0  # the typical step of z between recorded values; 0 if few are tied
+    untransformed: Transform | None = None  # the other scale of a column taken as a logarithm
+    untransformed_rounding: float = 0.0
+
+    @property
+    def has_outliers(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    def tamed(self, values: Floats) -> Floats:
+        """Return the values with each outlier moved in."""
+        if self.low is not None:
+            values = np.where(values < self.low, self.low_stand_in, values)
+        if self.high is not None:
+            values = np.where(values > self.high, self.high_stand_in, values)
+        return values
+
+    def is_outlier(self, values: Floats) -> Bools:
+        return np.abs(self.tamed(values) - values) > 0

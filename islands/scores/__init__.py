@@ -1,16 +1,18 @@
-"""The scores: one module for each kind of table."""
+"""The scores: one class for each kind of table."""
 
 from islands.schema.dataset import Dataset
+from islands.scores.continuous import ContinuousScore
 from islands.scores.discrete import DiscreteScore
-from islands.scores.gaussian import GaussianScore
 from islands.scores.mixed import MixedScore
 from islands.scores.score import Score
 from islands.scores.settings import Scoring
 
 
 def choose_score(scoring: Scoring, dataset: Dataset) -> Score:
-    """The dataset's measurements must have their transforms."""
+    """Return the score for a dataset. It can prepare the table once the columns are profiled."""
     arity = dataset.arity
     if arity.all():
         return DiscreteScore(scoring, arity, dataset.n_rows)
-    return (MixedScore if arity.max() > 1 else GaussianScore).of(scoring, dataset)
+    has_point_mass = any(v.profile.point_mass is not None for v in dataset.variables)
+    kind = MixedScore if arity.max() > 1 or has_point_mass else ContinuousScore
+    return kind.of(scoring, dataset)

@@ -11,7 +11,7 @@ _BLOCK = 2048
 _PRODUCTS_AT_ONCE = 1 << 23
 
 
-def normalise(features: Floats) -> Floats:
+def normalise(features: np.ndarray) -> Floats:
     """Centre each row and give it length one, in place. Returns the squared lengths before."""
     features -= features.mean(axis=1, keepdims=True)
     squares = np.einsum("ij,ij->i", features, features)
@@ -54,3 +54,20 @@ def closest(features: Floats, of: Ints, most: int, least: float) -> Iterator[Int
         for sizes in np.abs(single[of[block]] @ single.T):
             found = np.flatnonzero(sizes > least)
             yield found if len(found) <= most else np.sort(found[np.argsort(-sizes[found])[:most]])
+
+
+def one_feature_each(correlations: Floats, first_feature: Ints) -> Floats:
+    """Return the correlations of one summary of each variable.
+
+    A categorical variable's is the combination of its contrasts that best correlates with others.
+    """
+    widths = np.diff(first_feature)
+    if (widths == 1).all():
+        return correlations
+    weights = np.ones(len(correlations))
+    for node in np.flatnonzero(widths > 1).tolist():
+        own = slice(first_feature[node], first_feature[node + 1])
+        weights[own] = np.linalg.eigh(correlations[own] @ correlations[own].T)[1][:, -1]
+    weighted = correlations * weights * weights[:, np.newaxis]
+    starts = first_feature[:-1]
+    return np.add.reduceat(np.add.reduceat(weighted, starts), starts, axis=1)

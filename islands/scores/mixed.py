@@ -1,21 +1,32 @@
-"""The scores of a table that has both states and measurements."""
+"""The score of a table that has both continuous and categorical variables, or a point mass."""
+
+import math
 
 import numpy as np
 
-from bncore.scores.logistic import new_newton
-from bncore.scores.mixed import MOST_CELLS, MixedScorer, new_scratch
+from bncore.arrays import Ints
+from bncore.scores.categorical import LogisticScratch
+from bncore.scores.continuous import MAX_CELLS, ContinuousScorer
+from bncore.scores.interface import Scorer
+from bncore.scores.mixed import MixedScorer
+from bncore.scores.moments import MAX_FEATURES
+from bncore.scores.regression.logistic import MAX_COEFFICIENTS, MAX_REGRESSORS, new_logistic_fit
 from islands.schema.dataset import DataMatrix
+from islands.scores.continuous import ContinuousScore
 from islands.scores.discrete import DiscreteScore
-from islands.scores.gaussian import GaussianScore
 from islands.scores.score import Prepared, Score
 
 
-class MixedScore(GaussianScore):
+class MixedScore(ContinuousScore):
     @property
     def _discrete(self) -> DiscreteScore:
         return DiscreteScore(self.scoring, self.arity, self.n_rows)
 
-    def _needs_rows(self, data: DataMatrix) -> bool:
+    @property
+    def _reads_rows(self) -> bool:
+        return True
+
+    def _keeps_features(self, data: DataMatrix) -> bool:
         return True
 
     def prepare(self, data: DataMatrix) -> Prepared:
@@ -24,11 +35,29 @@ class MixedScore(GaussianScore):
     def scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
         arrays = iter(table)
         discrete = self._discrete.scorer(arrays, n_bytes // 2)
-        gaussian = self._gaussian_scorer(arrays, min(MOST_CELLS, self.n_rows), discrete.meter)
-        scratch = new_scratch(self.arity, self.n_rows, n_bytes // 2)
-        return MixedScorer(
-            self.arity == 0, discrete, gaussian, new_newton(), scratch, discrete.meter
+        continuous = self._continuous_scorer(arrays, n_bytes // 2, discrete.meter)
+        logistic = LogisticScratch(
+            new_logistic_fit(continuous.rows, int(continuous.table.n_codes.max())),
+            shape=np.zeros(3, np.int64),
+            n_terms=np.zeros(len(continuous.rows.continuous), np.int64),
         )
+        return MixedScorer(discrete, continuous, logistic, discrete.meter)
+
+    def continuous_part(self, scorer: Scorer) -> ContinuousScorer:
+        return scorer.continuous
+
+    def can_score(self, child: int, parents: Ints) -> bool:
+        arity = self.arity[parents]
+        if self.arity[child] and arity.all():
+            return True
+        profile = self.profiles.get(child)
+        if not profile or profile.point_mass is not None:
+            n_regressors = 1 + int(np.maximum(arity, 1).sum())
+            n_coefficients = n_regressors * max(int(self.arity[child]), 2)
+            return n_regressors <= MAX_REGRESSORS and n_coefficients <= MAX_COEFFICIENTS
+        n_cells = math.prod(np.maximum(arity, 1).tolist())
+        is_additive = int(np.maximum(arity - 1, 1).sum()) <= MAX_FEATURES
+        return is_additive or n_cells <= min(MAX_CELLS, self.n_rows)
 
     def example(self) -> tuple[Score, DataMatrix]:
         return self._example(np.array([0, 2, 0]))
@@ -39,7 +68,7 @@ class MixedScore(GaussianScore):
 
     @property
     def scratch_bytes(self) -> int:
-        return super().scratch_bytes + self._discrete.scratch_bytes + 8 * self.n_rows
+        return super().scratch_bytes + self._discrete.scratch_bytes
 
     @property
     def memory_share(self) -> float:

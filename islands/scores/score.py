@@ -9,54 +9,55 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from bncore.arrays import Ints
-from bncore.graphs.dag import NONE, parent_lists
+from bncore.arrays import Bools, Ints
+from bncore.graphs.dag import parent_lists
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import InterventionRows, Penalties
 from bncore.scores.stepwise import Fits
 from islands.schema.dataset import DataMatrix
-from islands.schema.transform import Transform
+from islands.schema.transform import Profile, Transform
 from islands.scores.settings import Scoring
 
-Prepared = Iterable[np.ndarray]
+Prepared = Iterable[np.ndarray]  # a table as flat arrays, which ranks can share
 Group = TypeVar("Group")
 
-_MOST_NARROW = 1500
-_SCRATCH_BYTES = 1 << 25  # outside a search, which has a budget of its own
+_MAX_NARROW = 1500
+_SCRATCH_BYTES = 1 << 22  # outside a search, which has a budget of its own
 
 
 def take(group: Callable[..., Group], arrays: Iterator[np.ndarray]) -> Group:
-    """A named tuple of the next few arrays."""
+    """Make a named tuple of the next few arrays."""
     return group(*islice(arrays, len(signature(group).parameters)))
 
 
 def intervention_rows_of(data: DataMatrix) -> InterventionRows:
+    """Return the rows in which each variable was set, as the kernels take them."""
     rows = data.intervention_rows()
     return InterventionRows(np.cumsum([0, *map(len, rows)]), np.concatenate(rows).astype(np.uint32))
 
 
 @dataclass
 class Score(ABC):
-    """A score for tables of one shape. It holds no cells, so it can be sent to every rank."""
+    """A score for tables of one shape. It holds no data, so it can be sent to every rank."""
 
     scoring: Scoring
-    arity: Ints
+    arity: Ints  # each variable's number of states; 0 if it is continuous
     n_rows: int
-    transforms: dict[int, Transform] = field(default_factory=dict)  # of the measurements
-    curves: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))  # arcs that may curve
+    transforms: dict[int, Transform] = field(default_factory=dict)  # of the continuous variables
+    profiles: dict[int, Profile] = field(default_factory=dict)
 
     @abstractmethod
     def prepare(self, data: DataMatrix) -> Prepared:
-        """A complete table, laid out for the kernels. A node's ranks share it, and only read it."""
+        """Lay a complete table out for the kernels. A node's ranks share that, and only read it."""
 
     @abstractmethod
     def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
-        """What the kernels take: the table, and about `n_bytes` of space for one rank."""
+        """Return what the kernels take: the table, and about `n_bytes` of space for one rank."""
 
     @abstractmethod
     def example(self) -> tuple["Score", DataMatrix]:
-        """A tiny case that needs the same compiled code."""
+        """Return a tiny score and table that need the same compiled code."""
 
     @property
     @abstractmethod
@@ -65,7 +66,8 @@ class Score(ABC):
 
     @property
     @abstractmethod
-    def table_bytes(self) -> int: ...
+    def table_bytes(self) -> int:
+        """The size of the prepared table."""
 
     @property
     @abstractmethod
@@ -79,8 +81,13 @@ class Score(ABC):
 
     @property
     def is_wide(self) -> bool:
-        """Whether extending by all variables costs far more than by a few dozen."""
-        return len(self.arity) > _MOST_NARROW
+        """Whether extending a parent set by all variables costs far more than by a few dozen."""
+        return len(self.arity) > _MAX_NARROW
+
+    @property
+    def is_flexible(self) -> bool:
+        """Whether some families may have splines, a changing spread or an estimated noise."""
+        return self.scoring.is_flexible and not self.arity.all()
 
     @property
     def penalties(self) -> Penalties:
@@ -88,33 +95,41 @@ class Score(ABC):
 
     @property
     def kernel_name(self) -> str:
-        """The same for all scores that need the same compiled code."""
+        """A name that is the same for all scores that need the same compiled code."""
         return type(self).__name__
 
     def can_score(self, child: int, parents: Ints) -> bool:
-        """Whether a family is within the kernels' limits."""
+        """Return whether a family is within the kernels' limits."""
         return True
 
     def linear_fits(self, scorer: Scorer, n_fits: int, max_parents: int) -> Fits | None:
-        """For the search of dense graphs, if linear regressions are a fair guide to this score."""
+        """Return space for the dense search, if linear regressions are a guide to this score."""
+        return None
+
+    def plain_switch(self, scorer: Scorer) -> Bools | None:
+        """Return the scorer's flag that limits it to the plain forms, if it has any others.
+
+        Their score is a lower bound that takes no pass over the rows, so a search begins with it.
+        """
         return None
 
     def restricted(self, nodes: Ints) -> Self:
-        """The same score, at the same prices, on some of the variables, which ascend."""
-        number = np.full(len(self.arity), NONE)
-        number[nodes] = np.arange(len(nodes))
-        curves = number[self.curves]
+        """Return the same score, with the same penalties, on some variables, which may repeat."""
+        continuous = {new: old for new, old in enumerate(nodes.tolist()) if old in self.transforms}
         return replace(
             self,
+            # An arc's default penalty depends on the width of the whole table.
             scoring=replace(self.scoring, arc_price=self.penalties.per_arc),
             arity=self.arity[nodes],
-            transforms={int(number[n]): t for n, t in self.transforms.items() if number[n] != NONE},
-            curves=curves[(curves != NONE).all(axis=1)],
+            transforms={new: self.transforms[old] for new, old in continuous.items()},
+            profiles={new: self.profiles[old] for new, old in continuous.items()},
         )
 
     def scorer_of(self, data: DataMatrix) -> Scorer:
+        """Return a scorer for a complete table, for use outside a search."""
         return self.scorer(self.prepare(data), _SCRATCH_BYTES)
 
     def of_graph(self, data: DataMatrix, arcs: Ints) -> float:
+        """Return the score of a graph on a complete table."""
         parents = parent_lists(arcs, len(self.arity))
         return float(local_scores(self.scorer_of(data), parents).sum())

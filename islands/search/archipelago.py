@@ -53,7 +53,7 @@ class Archipelago:
             island.keep_if_best(graph)
             after_step()
 
-        opening.run_epoch(island.best.parents, keep)
+        opening.run_epoch(lambda: island.best.parents, keep)
         if opening.is_done:
             self._end_opening()
         # The island gets the rest of the epoch, which is nothing unless the opening has ended.

@@ -63,6 +63,13 @@ class Island(ABC):
         """Return a first descent for all ranks to share, or None if this island has none."""
         return None
 
+    def exactly_scored(self, graph: Graph) -> Graph:
+        """Return a graph of this or another island with its exact scores.
+
+        Early in a search they may be lower bounds, from the score's plain forms.
+        """
+        return graph
+
     def follow_opening(self) -> None:  # noqa: B027
         """Prepare to search on from the best graph, once the opening has ended."""
 

@@ -1,10 +1,11 @@
 """Improve one graph at a time, by annealing a region of it and then making greedy moves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
-from bncore.arrays import Ints
+from bncore.arrays import Bools, Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import Graph, random_order, unscored
 from bncore.scores.evaluation import scored
@@ -39,7 +40,9 @@ class LocalSearch:
         cache_bytes: int,
         is_wide: bool,
         rng: np.random.Generator,
+        plain_switch: Bools | None = None,
     ) -> None:
+        self._plain_switch = plain_switch
         self._n_nodes = len(constraints.required)
         self._rng = rng
         self.is_wide = is_wide
@@ -69,9 +72,32 @@ class LocalSearch:
             descent.begin(self.order, self.cache, scored(scorer, start, nodes), sequence)
         scorer.meter[WORK] += DESCENT_OVERHEAD + _WORK_PER_NODE * len(nodes)
 
-    def scored(self, graph: Graph) -> Graph:
+    @property
+    def has_flexible_forms(self) -> bool:
+        """Whether the score has forms beyond the plain ones, which take passes over the rows."""
+        return self._plain_switch is not None
+
+    @contextmanager
+    def forms(self, is_plain: bool) -> Iterator[None]:
+        """Limit the scorer to its plain forms within the block, if `is_plain`.
+
+        Their scores are lower bounds, which must not stay in the cache beside exact ones.
+        """
+        switch = np.zeros(1, bool) if self._plain_switch is None else self._plain_switch
+        switch[0] = is_plain
+        try:
+            yield
+        finally:
+            switch[0] = False
+
+    def forget(self) -> None:
+        """Empty the cache."""
+        self.cache = new_cache(self._n_nodes, self.cache.masks.shape[1])
+
+    def scored(self, graph: Graph, is_plain: bool = False) -> Graph:
         """Return `graph` with every local score that is NaN computed."""
-        return scored(self._grower.scorer, graph, self._nodes)
+        with self.forms(is_plain):
+            return scored(self._grower.scorer, graph, self._nodes)
 
     def set_queue(self, nodes: Ints) -> None:
         """Replace the queue of nodes that the descent has still to visit."""

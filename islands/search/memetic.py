@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import Graph
+from bncore.graphs.dag import Graph, unscored
 from bncore.scores.interface import TOLERANCE, WORK
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
@@ -39,7 +39,7 @@ class MemeticIsland(Island):
 
     def opening(self, team: Team) -> Opening | None:
         descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
-        return Opening(descent, self._meter, self._epoch_work)
+        return Opening(descent, self._local_search, self._meter, self._epoch_work)
 
     def focus_on(self, nodes: Ints) -> None:
         self._local_search.home_nodes = nodes
@@ -55,6 +55,13 @@ class MemeticIsland(Island):
         for member in range(graphs.size):
             graphs.put(member, self._local_search.scored(graphs.graph(member)))
         self._meter[WORK] = work  # this is not part of any epoch
+
+    def exactly_scored(self, graph: Graph) -> Graph:
+        if not self._local_search.has_flexible_forms:
+            return graph
+        graphs = Population.copies(unscored(graph.parents), 1)
+        self._rescore(graphs)
+        return graphs.graph(0)
 
     def _run_descent(self) -> None:
         """Begin or continue a descent, and run it until it ends or the epoch does."""

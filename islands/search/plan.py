@@ -10,7 +10,6 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import unscored
-from bncore.numba_support import UnusableNumbaError, require_compiler
 from bncore.scores.stepwise import fit_bytes
 from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.errors import InputError
@@ -86,10 +85,6 @@ class Plan(ABC):
 
     def check(self) -> None:
         """Raise InputError if the search cannot run with these settings on this table."""
-        try:
-            require_compiler()
-        except UnusableNumbaError as error:
-            raise InputError(str(error)) from error
         n_nodes = len(self.score.arity)
         minimum = smallest_cache_bytes(n_nodes) / (1 - self.score.memory_share) / MEGABYTE
         if self.searching.memory < minimum:
@@ -128,9 +123,16 @@ class MemeticPlan(Plan):
         if regression_bytes <= room:
             fits = self.score.linear_fits(scorer, n_fits, n_parents)
         cache_bytes = self.cache_bytes - regression_bytes if fits else self.cache_bytes
-        search = LocalSearch(scorer, constraints, cache_bytes, self.score.is_wide, rng)
+        search = LocalSearch(
+            scorer,
+            constraints,
+            cache_bytes,
+            self.score.is_wide,
+            rng,
+            self.score.plain_switch(scorer),
+        )
         if fits:
-            return LinearIsland(optimiser, unscored(start), search, self.epoch_work, scorer, fits)
+            return LinearIsland(optimiser, unscored(start), search, self.epoch_work, fits)
         return MemeticIsland(optimiser, unscored(start), search, self.epoch_work)
 
     def check(self) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from bncore.graphs.dag import Graph
-from bncore.scores.evaluation import new_memo, score_graphs
+from bncore.scores.evaluation import score_graphs
 from bncore.scores.interface import Scorer
+from bncore.scores.memo import new_memo
 from islands.optimisers.optimiser import Optimiser
 from islands.optimisers.population import Population
 from islands.search.island import Island
 
-_MEMO_ENTRIES = 1 << 16
+_MEMO_BYTES = 1 << 21
 # The score of a family that is too large to fit. Graphs at minus infinity could not be ranked.
 _TOO_LARGE = -1e12
 
@@ -22,7 +23,7 @@ class PublishedIsland(Island):
     def __init__(self, optimiser: Optimiser, start: Graph, scorer: Scorer, has_start: bool) -> None:
         super().__init__(optimiser, start)
         self._scorer = scorer
-        self._memo = new_memo(_MEMO_ENTRIES)
+        self._memo = new_memo(_MEMO_BYTES)
         self._has_start = has_start
 
     def _rescore(self, graphs: Population) -> None:

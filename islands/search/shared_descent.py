@@ -81,7 +81,11 @@ class SharedDescent:
         for turn in range(_SWEEPS):
             self._sweep(turn % 2 == 0)
         self._share_candidates()
-        return self._gather_graph(search.order.chosen), self._synchronise_meters(has_ended)
+        return self.graph(), self._synchronise_meters(has_ended)
+
+    def graph(self) -> Graph:
+        """Return the graph that the current ordering determines."""
+        return self._gather_graph(self._search.order.chosen)
 
     def _gather_graph(self, chosen: Ints) -> Graph:
         """Assemble the whole graph from the sets that each rank has `chosen` for its nodes."""

@@ -202,6 +202,7 @@ class Search(Task):
             rows += improvements
         if not (reports and merged.score > -np.inf):  # only rank 0 receives the reports
             return
+        merged = self._island.exactly_scored(merged)
         leader = int(np.argmax([report.score for report in reports]))
         if merged.score > reports[leader].score + TOLERANCE:
             rows.append((self._progress.seconds, self._progress.epoch, merged.score, leader))

@@ -9,8 +9,9 @@ import numpy as np
 
 from bncore.compile_cache import folder, load_or_compile
 from bncore.graphs.constraints import no_constraints
+from bncore.numba_support import UnusableNumbaError
 from islands.console import activity_notices, say
-from islands.errors import explained
+from islands.errors import InputError, explained
 from islands.imputation.completion import complete_from
 from islands.optimisers.settings import Evolution
 from islands.schema.dataset import MISSING
@@ -31,7 +32,8 @@ def _score(score: Score) -> None:
 
 def _impute(score: Score) -> None:
     toy, data = score.example()
-    data.codes[:, 0], data.values[:, 0] = MISSING, np.nan
+    data.codes[:, 0] = MISSING
+    data.values[:, 0] = np.nan
     complete_from(toy, data, np.array([(0, 1)]))
 
 
@@ -39,7 +41,8 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     toy, data = plan.score.example()
     small = type(plan)(toy, Searching(memory=1.0), Evolution(population=8, selected=8))
     small.epoch_work = _EPOCH_WORK
-    free, rng = no_constraints(len(data.arity), 2), np.random.default_rng(0)
+    free = no_constraints(len(data.arity), 2)
+    rng = np.random.default_rng(0)
     build = partial(small.island, toy.prepare(data), free, free.required, algorithm, rng)
     island = build()
     while not island.counts.descents:
@@ -48,36 +51,48 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     if is_shared and isinstance(island := build(), MemeticIsland):
         opening = MemeticIsland.opening(island, Team())
         assert opening
-        opening.run_epoch(free.required, lambda _: None)
+        opening.run_epoch(lambda: free.required, lambda _: None)
         opening.end()
 
 
 class Compiler:
-    """`process_name` names this process in what it says; without one it says nothing."""
+    """Has groups of kernels ready for one score.
+
+    If it has to compile, it says so in the name of `process_name`, or nothing if that is None.
+    """
 
     _loaded: ClassVar[set[str]] = set()
 
     def __init__(self, score: Score, process_name: str | None) -> None:
-        self._score, self._process_name, self._has_spoken = score, process_name, False
+        self._score = score
+        self._process_name = process_name
+        self._has_spoken = False
 
     def scoring(self) -> None:
+        """Have the kernels ready that score and fit given families."""
         self._prepare("scoring", partial(_score, self._score))
 
     def imputing(self) -> None:
+        """Have the kernels ready that draw missing values from a given graph."""
         self._prepare("imputing", partial(_impute, self._score))
 
     def searching(self, plan: Plan, algorithm: str, is_shared: bool = False) -> None:
+        """Have the kernels ready that one island uses, with the opening's if it `is_shared`."""
         is_shared |= plan.score.is_wide
-        purpose = f"{type(plan).__name__} {algorithm}{' shared' * is_shared}"
+        purpose = f"{type(plan).__name__} {algorithm} {'shared' if is_shared else 'alone'}"
         self._prepare(purpose, partial(_search, plan, algorithm, is_shared))
 
     def _prepare(self, purpose: str, exercise: Callable[[], None]) -> None:
         group = f"{self._score.kernel_name} {purpose}"
-        if group not in self._loaded:
-            action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
+        if group in self._loaded:
+            return
+        action = f"keep compiled code in {folder()} (NUMBA_CACHE_DIR names another place)"
+        try:
             with ExitStack() as stack, explained(action):
                 load_or_compile(group, exercise, partial(self._announce, stack))
-            self._loaded.add(group)
+        except UnusableNumbaError as error:
+            raise InputError(str(error)) from None
+        self._loaded.add(group)
 
     def _announce(self, stack: ExitStack) -> None:
         if self._process_name and not self._has_spoken:

@@ -20,7 +20,7 @@ from bncore.jit import inlined, routine, vectorised
 
 # A feature whose residual variance is below this is taken to be a linear function of the others.
 EXACT_FIT = 1e-10
-MOST_FEATURES = 256  # the maximum in one family
+MAX_FEATURES = 256  # the maximum in one family
 COMPACT_UNIT = 1 / 32767  # the correlation that 1 stands for in a 16-bit matrix
 
 
@@ -64,7 +64,7 @@ class Factor(NamedTuple):
 
 def new_factor(n_features: int, longest_deflation: int) -> Factor:
     """Allocate a factor for any family of a table with `n_features`."""
-    width = min(n_features, MOST_FEATURES) + 1
+    width = min(n_features, MAX_FEATURES) + 1
     return Factor(
         np.zeros(width, np.int64),
         np.zeros((width, width)),

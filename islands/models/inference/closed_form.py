@@ -10,9 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from islands.models.families import LOG_ROOT_TWO_PI, LinearGaussian
+from islands.models.families import LinearGaussian
 from islands.models.inference.particles import NormalMixture, Particles
 from islands.models.inference.query import Query
+from islands.models.normal import LOG_ROOT_TWO_PI
 
 _MAX_COMBINATIONS = 1 << 16
 

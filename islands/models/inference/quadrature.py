@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.models.families import LOG_ROOT_TWO_PI
 from islands.models.inference.integrand import Integrand
 from islands.models.inference.particles import largest_by_owner
+from islands.models.normal import LOG_ROOT_TWO_PI
 
 GRID = np.linspace(-8, 8, 49)
 _STEP = float(GRID[1] - GRID[0])

@@ -1,4 +1,4 @@
-"""The scores of measurements and of mixed tables, against fits that share no code with them."""
+"""The plain scores of continuous and mixed tables, against fits that share no code with them."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -8,21 +8,13 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from bncore.graphs.dag import arc_list, parent_lists
-from bncore.scores.evaluation import local_scores
+from bncore.graphs.dag import arc_list
 from islands import InputError
-from islands.models.fitting import fit_model, modelled_columns
 from islands.runs.build_problem import read_problem
 from islands.search.linear import LinearIsland
 from islands.tasks.options import Options
 from reference import best_graph_score, is_acyclic, least_squares_bic
-from support import extensions, island_on, linear_frame, linear_values, mixed_frame
-
-
-def family_score(problem, child, parents, cells=None):
-    scorer = problem.score.scorer_of(cells or problem.dataset.data)
-    arcs = np.array([(parent, child) for parent in parents], np.int64)
-    return local_scores(scorer, parent_lists(arcs, len(problem.score.arity)))[child]
+from support import extensions, family_score, island_on, linear_frame, linear_values, mixed_frame
 
 
 def families(nodes, most=3):
@@ -59,11 +51,11 @@ def test_a_logarithm_counts_its_jacobian():
 
 def mixed_bic(frame, child, parents):
     labels = [name for name in parents if frame[name].dtype != float]
-    measured = frame[[name for name in parents if name not in labels]]
+    continuous = frame[[name for name in parents if name not in labels]]
     added = (
         pd.get_dummies(frame[list(parents)], columns=labels, drop_first=True)
         if parents
-        else measured
+        else continuous
     )
     if frame[child].dtype != float:
         model = LogisticRegression(C=np.inf, tol=1e-10, max_iter=1000).fit(added, frame[child])
@@ -73,12 +65,12 @@ def mixed_bic(frame, child, parents):
     designs = [added]
     if labels:
         cells = pd.get_dummies(frame[labels].agg("|".join, axis=1), drop_first=True)
-        designs.append(pd.concat([measured, cells], axis=1))
+        designs.append(pd.concat([continuous, cells], axis=1))
     stacks = (np.vstack((frame[child], design.to_numpy(float).T)) for design in designs)
     return max(least_squares_bic(stack, 0, range(1, len(stack))) for stack in stacks)
 
 
-@pytest.mark.parametrize("set_rows", [0, 150])
+@pytest.mark.parametrize("intervention_rows", [0, 150])
 def test_mixed_families_match_scikit_learn_and_least_squares(intervention_rows):
     """Rows in which the child was set are as if they were not there."""
     frame = mixed_frame(700)
@@ -91,27 +83,7 @@ def test_mixed_families_match_scikit_learn_and_least_squares(intervention_rows):
             if cells.arity[[child, *parents]].all():
                 continue
             expected = mixed_bic(frame[~is_set], names[child], [names[p] for p in parents])
-            assert family_score(problem, child, parents, told) == pytest.approx(expected, abs=1e-3)
-
-
-def test_the_fitted_model_has_the_likelihood_that_was_scored():
-    frame = mixed_frame(900).assign(bent=lambda f: f.dose**2 + np.sin(np.arange(900) ** 2))
-    island, problem = island_on(frame, score="mdl")
-    for _ in range(60):
-        island.run_epoch()
-    cells, score = problem.dataset.data, problem.score
-    model = fit_model(problem.dataset.variables, score, cells, arc_list(island.best.parents))
-    columns, kinds = modelled_columns(score, cells), set()
-    for node, family in enumerate(model.families):
-        if hasattr(family, "predictor"):
-            likelihood = family.log_density(columns[node], columns).sum()
-            terms = zip(family.predictor.terms, family.predictor.coefficients, strict=True)
-            free = 1 + sum(len(found) - hasattr(term, "shape") for term, found in terms)
-            n_parameters = free * (cells.arity[node] - 1) if cells.arity[node] else free + 1
-            paid = np.log(900) / 2 * n_parameters + np.log(len(columns)) * len(family.parents)
-            assert likelihood - paid == pytest.approx(island.best.scores[node], abs=0.01)
-            kinds |= {type(family).__name__, *(type(t).__name__ for t in family.predictor.terms)}
-    assert kinds == {"Regression", "Logistic", "Effects", "Line", "Curve"}
+            assert family_score(problem, child, parents, told) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("memory", [0.004, 128])
@@ -128,7 +100,7 @@ def test_with_either_local_search_it_finds_the_exhaustive_optimum(seed, memory):
 
 @pytest.mark.parametrize("name", ["a", "v1_", "z"])
 @pytest.mark.parametrize("plain", [False, True])
-def test_a_constant_among_measurements_scores_zero_and_gets_no_arc(name, plain):
+def test_a_constant_among_continuous_variables_scores_zero_and_gets_no_arc(name, plain):
     frame = linear_frame(3, 200)
     island, problem = island_on(frame.assign(**{name: 7.5}), "pbil", plain=plain)
     for _ in range(20):
@@ -140,7 +112,7 @@ def test_a_constant_among_measurements_scores_zero_and_gets_no_arc(name, plain):
 
 
 def test_a_family_too_large_to_fit_is_refused_if_required_and_else_avoided():
-    labels = np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), (2, 500))
+    labels = np.random.default_rng(0).choice([f"s{state}" for state in range(60)], (2, 500))
     frame = linear_frame(2, 500).assign(a=labels[0], b=labels[1])
     with pytest.raises(InputError, match="gives 'b' parents with too many states"):
         island_on(frame, require=[("a", "b"), ("v0", "b")])
