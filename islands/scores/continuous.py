@@ -115,7 +115,7 @@ class ContinuousScore(Score):
             keeps_fit=np.array([False]),
             kept_form=np.zeros(1, KEPT_FORM),
             rows=rows,
-            fit=new_additive_fit(rows, n_effects),
+            fit=new_additive_fit(rows, n_effects, self.penalties.factor),
             group_start=np.zeros(n_cells + 1, np.int64),
             candidates=new_candidates(next(arrays), int(table.n_codes.max())),
             memo=new_memo(n_bytes),

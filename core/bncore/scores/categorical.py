@@ -83,14 +83,15 @@ def test_continuous_parent(
         scorer.meter[WORK] += 600 + rows.sizes[0].slots
     best_terms = 0
     best = gain = 0.0
-    if gains[FIRST_TERM + 1] > penalty + _CHOICE_PENALTY:
+    choice_penalty = scorer.gaussian.penalties.factor * _CHOICE_PENALTY
+    if gains[FIRST_TERM + 1] > penalty + choice_penalty:
         best_terms = 1
-        best = gains[FIRST_TERM + 1] - penalty - _CHOICE_PENALTY
+        best = gains[FIRST_TERM + 1] - penalty - choice_penalty
     for n_terms in range(2, max_terms + 1, 2):
         gain += gains[n_terms] + gains[n_terms + 1] - 2 * penalty
-        if gain - _CHOICE_PENALTY > best:
+        if gain - choice_penalty > best:
             best_terms = n_terms
-            best = gain - _CHOICE_PENALTY
+            best = gain - choice_penalty
     return gains[1], best, best_terms
 
 
@@ -123,7 +124,7 @@ def _add_splines(
             _append_terms(rows, place, n_terms, n_columns)
             logistic.n_terms[place] = n_terms
             n_columns += n_terms
-            penalty += per_term * n_terms + _CHOICE_PENALTY
+            penalty += per_term * n_terms + scorer.gaussian.penalties.factor * _CHOICE_PENALTY
     return n_columns - logistic.shape[1], penalty
 
 

@@ -113,7 +113,8 @@ def _is_likelihood(formula: Formula) -> bool:
 def _penalty(formula: Formula, n_rows: int, n_states: int, n_configurations: float) -> float:
     """Return a family's penalty, apart from the penalty for its arcs."""
     if formula.is_qnml:
-        return regret(n_rows, n_configurations * n_states) - regret(n_rows, n_configurations)
+        excess = regret(n_rows, n_configurations * n_states) - regret(n_rows, n_configurations)
+        return formula.penalties.factor * excess
     return parameter_penalty(formula.penalties, n_rows) * (n_configurations * (n_states - 1))
 
 

@@ -99,6 +99,8 @@ def _test_for_spread(scorer: ContinuousScorer, node: int, variance: float) -> fl
     fit = scorer.fit
     rows = scorer.rows
     priors = fit.spread.priors
+    factor = fit.spread.penalty_factor
+    variance *= factor
     if is_continuous(scorer.table, node):
         coordinates = found.coordinates[1]
         place = trial_place(rows)
@@ -106,13 +108,13 @@ def _test_for_spread(scorer: ContinuousScorer, node: int, variance: float) -> fl
         block_coordinates(
             rows, place, fit.sizes, fit.weights, n_terms, False, found.factor, coordinates
         )
-        return max(best_prior(priors, coordinates[1:], variance / _OPTIMISM)[1], 0.0)
+        return factor * max(best_prior(priors, coordinates[1:], variance / _OPTIMISM)[1], 0.0)
     n_states = scorer.table.n_codes[node]
     codes = scorer.table.codes[node]
     explained_by_states(codes, n_states, rows, fit.sizes, fit.weights, False, found.by_state)
     weights = found.by_state[0, :n_states]
     gain = shrink_effects(weights, found.by_state[1, :n_states], variance / _OPTIMISM)[1]
-    return max(gain - priors.choice_penalty, 0.0)
+    return factor * max(gain - priors.choice_penalty, 0.0)
 
 
 @routine
@@ -169,8 +171,8 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
             )
             gain = coordinates[1] ** 2 / (2 * variance * unexplained) - penalty
             if not is_plain:
-                spline_variance = variance * unexplained**0.5
-                gain += max(
+                spline_variance = fit.mean.penalty_factor * variance * unexplained**0.5
+                gain += fit.mean.penalty_factor * max(
                     best_prior(fit.mean.priors, coordinates[FIRST_TERM:], spline_variance)[1], 0
                 )
             scorer.meter[WORK] += 800 + sizes.slots

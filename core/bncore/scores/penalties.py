@@ -12,11 +12,16 @@ class Penalties(NamedTuple):
 
     With N rows, each parameter costs `per_parameter + per_log_rows * ln(N)`, and each arc costs
     `per_arc`. BIC has `per_log_rows` = 1/2, and AIC has `per_parameter` = 1.
+
+    If `factor` dependent rows are worth one independent row, all penalties are multiplied by it.
+    The three coefficients include it already. It remains to be applied to the penalties that have
+    no coefficient: qNML's regret, and those of splines and random effects.
     """
 
     per_parameter: float
     per_log_rows: float
     per_arc: float
+    factor: float = 1.0
 
 
 @inlined

@@ -39,7 +39,7 @@ from bncore.scores.regression.backfitting import (
     clear,
     new_predictor,
     new_workspace,
-    sum_of,
+    total_penalty,
     weigh_lines,
     weigh_splines,
 )
@@ -103,11 +103,13 @@ def _spread_priors() -> SplinePriors:
     return spline_priors(np.arange(4.0), np.array([0.05, 0.5]), choice_penalty=6.0)
 
 
-def new_additive_fit(rows: FamilyRows, n_effects: int) -> AdditiveFit:
+def new_additive_fit(rows: FamilyRows, n_effects: int, penalty_factor: float) -> AdditiveFit:
     residuals, log_spread, noise, sizes, weights = aligned_zeros(5, len(rows.source))
     return AdditiveFit(
-        new_predictor(rows, n_effects, _mean_priors(), is_mean=True),
-        new_predictor(rows, n_effects, _spread_priors(), is_mean=False),
+        new_predictor(rows, n_effects, _mean_priors(), is_mean=True, penalty_factor=penalty_factor),
+        new_predictor(
+            rows, n_effects, _spread_priors(), is_mean=False, penalty_factor=penalty_factor
+        ),
         residuals,
         log_spread,
         noise,
@@ -228,14 +230,14 @@ def fit_additive(
             _set_weights(fit, rows, floor, downweighting)
         if stage != SPREAD:
             n_sweeps += _refit_mean(fit, rows, stage != LINES, precision)
-            has_splines = sum_of(fit.mean.penalties) > 0
+            has_splines = total_penalty(fit.mean) > 0
         if stage == SPREAD:
             deviation = math.sqrt(dot(fit.noise, fit.noise, present, sizes.slots) / sizes.rows)
             floor = min(math.log(_NARROWEST_SPREAD * rounding / (deviation + TINY) + 1e-4), 0.0)
             weigh_lines(fit.spread, rows, present, fit.space)
             weigh_splines(fit.spread, rows, present, fit.space)
             n_sweeps += _refit_spread(fit, rows)
-            has_spread = sum_of(fit.spread.penalties) > 0
+            has_spread = total_penalty(fit.spread) > 0
         if has_spread:
             _standardise(fit, rows, floor)
             weigh_lines(fit.spread, rows, present, fit.space)
@@ -252,7 +254,7 @@ def fit_additive(
             noise_penalty + COARSENESS_PENALTY * coarseness,
             fit.histogram,
         )
-        score += likelihood - sum_of(fit.mean.penalties) - sum_of(fit.spread.penalties)
+        score += likelihood - total_penalty(fit.mean) - total_penalty(fit.spread)
         score -= coarseness * _COARSENESS_PENALTY_OF_SPLINES * has_splines
         score -= coarseness * COARSENESS_PENALTY * has_spread
         first_score = score if stage == LINES else first_score

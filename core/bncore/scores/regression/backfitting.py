@@ -39,10 +39,14 @@ class Predictor(NamedTuple):
 
     The mean has a line for each continuous parent and least-squares effects, whose number is its
     caller's to penalise. The spread has no lines, and its effects are shrunk as splines are.
+
+    The marginal likelihoods of splines and shrunk effects are those of a likelihood that is raised
+    to the power 1 / `penalty_factor`, which is the same as multiplying the variance by that factor.
     """
 
     is_mean: bool
     priors: SplinePriors
+    penalty_factor: float
     slopes: Floats  # (1 + continuous,) the first is the constant
     splines: Floats  # (continuous, terms)
     effects: Floats  # of each state of each categorical parent, or else of each cell
@@ -62,12 +66,13 @@ class Workspace(NamedTuple):
 
 
 def new_predictor(
-    rows: FamilyRows, n_effects: int, priors: SplinePriors, is_mean: bool
+    rows: FamilyRows, n_effects: int, priors: SplinePriors, is_mean: bool, penalty_factor: float
 ) -> Predictor:
     n_continuous = len(rows.positions)
     return Predictor(
         is_mean,
         priors,
+        penalty_factor,
         slopes=np.zeros(1 + n_continuous),
         splines=np.zeros((n_continuous, len(priors.lost))),
         effects=np.zeros(n_effects),
@@ -93,6 +98,12 @@ def sum_of(values: Floats) -> float:
     for value in values:
         result += value
     return result
+
+
+@inlined
+def total_penalty(predictor: Predictor) -> float:
+    """Return the penalty of all splines and shrunk effects, on the scale of the log-likelihood."""
+    return predictor.penalty_factor * sum_of(predictor.penalties)
 
 
 @inlined
@@ -314,9 +325,9 @@ def backfit(
     """
     sizes = rows.sizes[0]
     squares = dot(residuals, residuals, weights, sizes.slots) + TINY
-    penalty = sum_of(predictor.penalties)
+    penalty = total_penalty(predictor)
     for sweep in range(1, max_sweeps + 1):
-        variance = squares / sizes.rows
+        variance = predictor.penalty_factor * squares / sizes.rows
         _refit_lines(predictor, rows, weights, space, residuals)
         _refit_effects(predictor, rows, weights, variance, space, residuals)
         for place in range(sizes.continuous if has_splines else 0):
@@ -324,7 +335,7 @@ def backfit(
         squares_before = squares
         penalty_before = penalty
         squares = dot(residuals, residuals, weights, sizes.slots) + TINY
-        penalty = sum_of(predictor.penalties)
+        penalty = total_penalty(predictor)
         gain = sizes.rows / 2 * math.log(squares_before / squares) + penalty_before - penalty
         if gain < tolerance or not (has_splines or sizes.categorical):
             return sweep
