@@ -26,12 +26,13 @@ class Eda(Optimiser):
         operators = self.operators
         best = self.population.graph(0)
         n_nodes = len(best.scores)
-        keys = self.model.learn(*arc_bits(self.population.parents[: self.n_selected]))
+        n_columns = operators.constraints.n_columns
+        keys = self.model.learn(*arc_bits(self.population.parents[: self.n_selected], n_columns))
         keys = operators.arcs_to_redraw(keys)
         bits = self.model.sample(keys, self.n_offspring, operators.rng)
         operators.charge(self.model.work(len(keys)) + 150 * self.n_selected * n_nodes)
         offspring = Population.copies(best, self.n_offspring)
-        children, parents = np.divmod(keys, n_nodes)
+        children, parents = np.divmod(keys, n_columns)
         operators.set_arcs(offspring.parents, np.column_stack((parents, children)), bits)
         operators.mutate(offspring.parents)
         operators.repair(offspring.parents)

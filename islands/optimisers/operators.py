@@ -105,9 +105,10 @@ class PublishedOperators(Operators):
     def fresh_graphs(self, size: int) -> Population:
         """Draw each arc with probability 1/2, or less if that would give a node many parents."""
         n_nodes = len(self.constraints.required)
+        n_columns = self.constraints.n_columns
         graphs = np.repeat(self.constraints.required[None], size, 0)
-        arcs = np.argwhere(~np.eye(n_nodes, dtype=np.bool_))
-        bits = self.rng.random((size, len(arcs))) < min(0.5, _RANDOM_PARENTS / n_nodes)
+        arcs = np.argwhere(~np.eye(n_columns, n_nodes, dtype=np.bool_))
+        bits = self.rng.random((size, len(arcs))) < min(0.5, _RANDOM_PARENTS / n_columns)
         self.set_arcs(graphs, arcs, bits)
         self.repair(graphs)
         return Population(graphs, np.full((size, n_nodes), np.nan))
@@ -139,14 +140,14 @@ class MemeticOperators(Operators):
 
     def arcs_to_redraw(self, keys: Ints) -> Ints:
         """Pick a few neighbouring arcs, so that the model's cost does not grow with the graph."""
-        n_nodes = len(self.constraints.required)
-        return keys[neighbouring_arcs(keys, n_nodes, _MAX_REDRAWN_ARCS, self.rng)]
+        n_columns = self.constraints.n_columns
+        return keys[neighbouring_arcs(keys, n_columns, _MAX_REDRAWN_ARCS, self.rng)]
 
     def mutation_rates(self, graphs: Ints) -> tuple[float, float]:
         """Return rates that give each graph about one mutation of each kind."""
         n_nodes = graphs.shape[1]
         n_arcs = int(np.count_nonzero(graphs[0] != NONE))
-        return 1 / n_nodes**2, 1 / max(n_arcs, 2)
+        return 1 / (n_nodes * self.constraints.n_columns), 1 / max(n_arcs, 2)
 
     def flow(self, graph: Graph, guide: Graph, probability: float) -> None:
         """Copy from the guide a random subset of the blocks that raise the score."""

@@ -42,7 +42,7 @@ class DiscreteScore(Score):
     def example(self) -> tuple[Score, DataMatrix]:
         """Return a tiny table and its score, on which the kernels can be compiled."""
         data = DataMatrix(np.tile(np.eye(3, dtype=np.uint16), 8), np.zeros((0, 24)), np.full(3, 2))
-        return replace(self, arity=data.arity, n_rows=data.n_rows), data
+        return replace(self, arity=data.arity, n_rows=data.n_rows, n_exogenous=0), data
 
     @property
     def parent_limit(self) -> int:

@@ -46,6 +46,8 @@ class Score(ABC):
     n_rows: int
     transforms: dict[int, Transform] = field(default_factory=dict)  # of the continuous variables
     profiles: dict[int, Profile] = field(default_factory=dict)
+    # The number of columns, at the end of the table, that can only be parents.
+    n_exogenous: int = field(default=0, kw_only=True)
 
     @abstractmethod
     def prepare(self, data: DataMatrix) -> Prepared:
@@ -78,6 +80,11 @@ class Score(ABC):
     @abstractmethod
     def memory_share(self) -> float:
         """The part of `--memory` that the scorer gets."""
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of columns that have a family."""
+        return len(self.arity) - self.n_exogenous
 
     @property
     def is_wide(self) -> bool:
@@ -121,6 +128,7 @@ class Score(ABC):
             # An arc's default penalty depends on the width of the whole table.
             scoring=replace(self.scoring, arc_price=self.penalties.per_arc),
             arity=self.arity[nodes],
+            n_exogenous=0,
             transforms={new: self.transforms[old] for new, old in continuous.items()},
             profiles={new: self.profiles[old] for new, old in continuous.items()},
         )
@@ -131,5 +139,5 @@ class Score(ABC):
 
     def of_graph(self, data: DataMatrix, arcs: Ints) -> float:
         """Return the score of a graph on a complete table."""
-        parents = parent_lists(arcs, len(self.arity))
+        parents = parent_lists(arcs, self.n_nodes)
         return float(local_scores(self.scorer_of(data), parents).sum())

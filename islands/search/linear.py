@@ -53,8 +53,10 @@ class LinearIsland(MemeticIsland):
         super().__init__(optimiser, start, local_search, epoch_work)
         self._fits = fits
         self._rng = self._operators.rng
-        self._order = reinsertion.new_dense_order(*start.parents.shape)
-        self._agenda = new_agenda(len(start.scores))
+        n_nodes, max_parents = start.parents.shape
+        n_exogenous = self._operators.constraints.n_exogenous
+        self._order = reinsertion.new_dense_order(n_nodes, max_parents, n_exogenous)
+        self._agenda = new_agenda(n_nodes)
         self._trust = np.ones(1)
         self._begin(start.parents)
         set_queue(self._agenda, self._order.sequence)

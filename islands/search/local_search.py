@@ -44,13 +44,14 @@ class LocalSearch:
     ) -> None:
         self._plain_switch = plain_switch
         self._n_nodes = len(constraints.required)
+        self._n_exogenous = constraints.n_exogenous
         self._rng = rng
         self.is_wide = is_wide
         self._grower = new_grower(scorer, constraints, is_wide)
         self._max_sets = affordable_sets(self._n_nodes, cache_bytes)
         n_sets = min(self._max_sets, _SETS_IF_WIDE) if is_wide else self._max_sets
-        self.cache = new_cache(self._n_nodes, n_sets)
-        self._descent = descent.new_descent(self._n_nodes)
+        self.cache = new_cache(self._n_nodes, n_sets, self._n_exogenous)
+        self._descent = descent.new_descent(self._n_nodes, self._n_exogenous)
         self.order = self._descent.order
         self.steps = new_steps(self._n_nodes)
         self._nodes = np.arange(self._n_nodes, dtype=np.int32)
@@ -92,7 +93,7 @@ class LocalSearch:
 
     def forget(self) -> None:
         """Empty the cache."""
-        self.cache = new_cache(self._n_nodes, self.cache.masks.shape[1])
+        self.cache = new_cache(self._n_nodes, self.cache.masks.shape[1], self._n_exogenous)
 
     def scored(self, graph: Graph, is_plain: bool = False) -> Graph:
         """Return `graph` with every local score that is NaN computed."""
@@ -158,7 +159,7 @@ class LocalSearch:
         n_sets = 2 * state["cache/extended"].shape[1]
         if n_sets not in (self._max_sets, self.cache.masks.shape[1]):
             return False
-        self.cache = new_cache(self._n_nodes, n_sets)
+        self.cache = new_cache(self._n_nodes, n_sets, self._n_exogenous)
         unpack_cache(part("cache", state), self.cache)
         for name, array in self._descent_arrays().items():
             array[:] = state[f"descent/{name}"]

@@ -76,16 +76,17 @@ class Plan(ABC):
     @property
     def rank_bytes(self) -> int:
         """The memory that one rank needs once its caches are full, apart from the table."""
-        n_nodes = len(self.score.arity)
+        n_nodes = self.score.n_nodes
         fits = 0
         if self.score.transforms and not self.score.is_wide:
-            fits = 2 * n_nodes * fit_bytes(n_nodes, min(self.parent_limit, n_nodes))
+            n_columns = len(self.score.arity)
+            fits = 2 * n_nodes * fit_bytes(n_columns, min(self.parent_limit, n_columns))
         caches = self.scorer_bytes + min(self.cache_bytes, largest_cache_bytes(n_nodes) + fits)
         return _PYTHON_BYTES + caches + self.score.scratch_bytes + _GRAPH_BYTES_PER_NODE * n_nodes
 
     def check(self) -> None:
         """Raise InputError if the search cannot run with these settings on this table."""
-        n_nodes = len(self.score.arity)
+        n_nodes = self.score.n_nodes
         minimum = smallest_cache_bytes(n_nodes) / (1 - self.score.memory_share) / MEGABYTE
         if self.searching.memory < minimum:
             raise InputError(
@@ -117,7 +118,7 @@ class MemeticPlan(Plan):
         # The search for dense linear graphs is used if its regressions fit beside a small cache.
         n_fits = 2 * len(start) + 1
         n_parents = start.shape[1]
-        regression_bytes = n_fits * fit_bytes(len(start), n_parents)
+        regression_bytes = n_fits * fit_bytes(constraints.n_columns, n_parents)
         room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(len(start))
         fits = None
         if regression_bytes <= room:
@@ -165,7 +166,7 @@ class PublishedPlan(Plan):
 
     def check(self) -> None:
         super().check()
-        n_nodes = len(self.score.arity)
+        n_nodes = self.score.n_nodes
         size = self.evolution.population or PUBLISHED_SIZE
         if n_nodes > _MAX_PLAIN_VARIABLES:
             raise InputError(

@@ -30,7 +30,7 @@ class SharedDescent:
         self._meter = meter
         self._team = team
         self._rng = rng
-        self._n_nodes = len(search.order.position)
+        self._n_nodes = len(search.order.chosen)
         self.n_ranks = team.size
         self._nodes = self._nodes_of(team.rank)
         self._max_nodes = len(self._nodes_of(0))
@@ -130,7 +130,7 @@ class SharedDescent:
         self._meter[WORK] += sweep.draw_positions(
             cache, order, search.steps, nodes, offers, is_forwards, self._rng, positions
         )
-        order.position[:] = self._by_node(positions)
+        order.position[: self._n_nodes] = self._by_node(positions)
         sweep.choose_again(cache, order, nodes)
 
     def _share_candidates(self) -> None:

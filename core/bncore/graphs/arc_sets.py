@@ -1,4 +1,4 @@
-"""Treat graphs as sets of arcs. An arc is named by its *key*, child * nodes + parent."""
+"""Treat graphs as sets of arcs. An arc is named by its *key*, child * columns + parent."""
 
 import numpy as np
 
@@ -7,15 +7,13 @@ from bncore.graphs.dag import NONE, has_parent, random_below
 from bncore.jit import kernel
 
 
-def arc_bits(graphs: Ints) -> tuple[Ints, Bools]:
+def arc_bits(graphs: Ints, n_columns: int) -> tuple[Ints, Bools]:
     """Return the sorted keys of all arcs in a stack of parent lists, and which graph has which.
 
     The second array has shape (graphs, keys).
     """
     graph, child, place = np.nonzero(graphs != NONE)
-    keys, arc = np.unique(
-        child * graphs.shape[1] + graphs[graph, child, place], return_inverse=True
-    )
+    keys, arc = np.unique(child * n_columns + graphs[graph, child, place], return_inverse=True)
     bits = np.zeros((len(graphs), len(keys)), np.bool_)
     bits[graph, arc] = True
     return keys, bits
@@ -37,17 +35,17 @@ def hamming_distance(graph: Ints, other: Ints) -> int:
 
 
 @kernel
-def neighbouring_arcs(keys: Ints, n_nodes: int, limit: int, rng: np.random.Generator) -> Bools:
+def neighbouring_arcs(keys: Ints, n_columns: int, limit: int, rng: np.random.Generator) -> Bools:
     """Return a mask that picks up to `limit` of the arcs, in connected groups.
 
     Each group spreads from a random arc to those that share a node with it.
     """
     is_picked = np.zeros(len(keys), np.bool_)
-    is_touched = np.zeros(n_nodes, np.bool_)
+    is_touched = np.zeros(n_columns, np.bool_)
     children = np.empty_like(keys)
     parents = np.empty_like(keys)
     for arc in range(len(keys)):
-        children[arc], parents[arc] = divmod(keys[arc], n_nodes)
+        children[arc], parents[arc] = divmod(keys[arc], n_columns)
     n_left = min(limit, len(keys))
     is_spreading = False
     while n_left:

@@ -15,6 +15,12 @@ class Constraints(NamedTuple):
     required: Ints  # parent lists, whose width is the limit on the number of parents
     # (nodes, bytes): bit p of row c forbids the arc p -> c. It is empty if no arc is forbidden.
     forbidden: Unsigned
+    n_exogenous: int = 0  # the columns after the nodes, which can only be parents
+
+    @property
+    def n_columns(self) -> int:
+        """The number of possible parents: the nodes and the exogenous columns."""
+        return len(self.required) + self.n_exogenous
 
 
 def no_constraints(n_nodes: int, max_parents: int) -> Constraints:

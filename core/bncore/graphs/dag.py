@@ -2,6 +2,10 @@
 
 Parent lists are an int32 array in which row v holds the parents of node v in ascending order,
 padded with NONE.
+
+The nodes are the first columns of the scored table. Any further columns are *exogenous*: they may
+be parents, but have no family and no row in parent lists, and they precede all nodes in every
+ordering. So an array that is indexed by parent can be longer than one that is indexed by child.
 """
 
 from typing import NamedTuple
@@ -49,6 +53,12 @@ def arc_list(parents: Ints) -> Ints:
     """Return the arcs of parent lists, as (parent, child) rows."""
     child, place = np.nonzero(parents != NONE)
     return np.column_stack((parents[child, place], child))
+
+
+@inlined
+def is_node(column: int, n_nodes: int) -> bool:
+    """Return whether an entry of parent lists is a node, and not padding or an exogenous column."""
+    return 0 <= column < n_nodes
 
 
 @inlined
@@ -164,7 +174,7 @@ def find_cycle(parents: Ints, starts: Ints, walk: Walk) -> tuple[int, int]:
         while depth >= 0:
             node = walk.path[depth]
             place = walk.next_parent[node]
-            if place == parents.shape[1] or parents[node, place] == NONE:
+            if place == parents.shape[1] or not is_node(parents[node, place], len(parents)):
                 walk.on_path[node] = NONE
                 walk.finished[n_finished] = node
                 n_finished += 1
@@ -197,8 +207,9 @@ def connected_order(parents: Ints) -> Ints:
     """Return the nodes in depth-first order over the skeleton, which keeps neighbours close."""
     neighbours: list[list[int]] = [[] for _ in parents]
     for parent, child in arc_list(parents).tolist():
-        neighbours[parent].append(child)
-        neighbours[child].append(parent)
+        if is_node(parent, len(parents)):
+            neighbours[parent].append(child)
+            neighbours[child].append(parent)
     met: dict[int, None] = {}  # a set that remembers its order
     stack = list(range(len(parents)))
     while stack:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from bncore.graphs.dag import NONE
+from bncore.graphs.dag import NONE, is_node
 from bncore.jit import inlined, wide
 
 PROGRESS = np.dtype(
@@ -60,8 +60,8 @@ def set_schedule(
 
 @inlined
 def enqueue(agenda: Agenda, node: int) -> None:
-    """Add a node to the end of the queue, unless it is already there."""
-    if not agenda.queued[node]:
+    """Add a node to the end of the queue, unless it is already there or is exogenous."""
+    if is_node(node, len(agenda.queued)) and not agenda.queued[node]:
         progress = agenda.progress[0]
         agenda.queue[(progress.queue_start + progress.queue_size) % len(agenda.queue)] = node
         agenda.queued[node] = True

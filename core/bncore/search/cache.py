@@ -59,7 +59,7 @@ def affordable_sets(n_nodes: int, n_bytes: int) -> int:
     return int(np.clip(affordable, _MIN_SETS, _MAX_SETS)) // 2 * 2
 
 
-def new_cache(n_nodes: int, n_sets: int) -> Cache:
+def new_cache(n_nodes: int, n_sets: int, n_exogenous: int = 0) -> Cache:
     """Return an empty cache with room for `n_sets` sets for each node.
 
     The large arrays are written to at once, so that the search is not slowed by page faults.
@@ -72,7 +72,7 @@ def new_cache(n_nodes: int, n_sets: int) -> Cache:
         size=np.zeros(n_nodes, np.int32),
         clock=np.zeros(n_nodes, np.int32),
         candidates=np.full((n_nodes, SLOTS), NONE, np.int32),
-        first_link=np.full(n_nodes, NONE, np.int32),
+        first_link=np.full(n_nodes + n_exogenous, NONE, np.int32),
         next_link=np.full(n_nodes * SLOTS, NONE, np.int32),
         previous_link=np.full(n_nodes * SLOTS, NONE, np.int32),
         extended=np.zeros((n_nodes, shape[1] // 2), np.uint16),

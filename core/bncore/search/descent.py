@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.bit_simd import lowest_bit
-from bncore.graphs.dag import NONE, Graph, count_parents, random_below
+from bncore.graphs.dag import NONE, Graph, count_parents, is_node, random_below
 from bncore.jit import frugal_kernel, inlined, kernel, wide
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
@@ -33,9 +33,9 @@ class Descent(NamedTuple):
     agenda: Agenda
 
 
-def new_descent(n_nodes: int) -> Descent:
+def new_descent(n_nodes: int, n_exogenous: int) -> Descent:
     """Return a descent that has not begun."""
-    return Descent(new_order(n_nodes), new_agenda(n_nodes))
+    return Descent(new_order(n_nodes, n_exogenous), new_agenda(n_nodes))
 
 
 @inlined
@@ -66,7 +66,7 @@ def begin(order: Order, cache: Cache, graph: Graph, sequence: Ints) -> None:
 @inlined
 def _reach(node: int, region: Ints, is_reached: Bools, n_reached: int) -> int:
     """Add a node to the region's frontier if it is new, and return the number of nodes reached."""
-    if is_reached[node]:
+    if not is_node(node, len(region)) or is_reached[node]:
         return n_reached
     is_reached[node] = True
     region[n_reached] = node

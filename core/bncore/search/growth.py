@@ -52,25 +52,25 @@ class Grower(NamedTuple):
     scorer: Scorer
     constraints: Constraints
     is_wide: bool
-    scores: Floats  # (nodes,): the score of the extension by each variable
+    scores: Floats  # (columns,): the score of the extension by each variable
     shortlist: Ints  # (2, length): the best variables that follow the node, and that precede it
     rows: Ints  # (3, limit on parents + 1): parent sets under construction
     likely: Ints  # the node's likely parents
-    is_listed: Bools  # (nodes,): scratch space for `list_likely`
+    is_listed: Bools  # (columns,): scratch space for `list_likely`
 
 
 def new_grower(scorer: Scorer, constraints: Constraints, is_wide: bool) -> Grower:
     """Return a grower with its scratch space allocated."""
-    n_nodes, max_parents = constraints.required.shape
+    max_parents = constraints.required.shape[1]
     return Grower(
         scorer,
         constraints,
         is_wide,
-        np.zeros(n_nodes),
+        np.zeros(constraints.n_columns),
         np.zeros((2, _SHORTLISTS[0]), np.int32),
         np.zeros((3, max_parents + 1), np.int32),
         np.zeros(MAX_LIKELY, np.int32),
-        np.zeros(n_nodes, np.bool_),
+        np.zeros(constraints.n_columns, np.bool_),
     )
 
 

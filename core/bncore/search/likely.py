@@ -4,7 +4,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.bit_simd import lowest_bit
-from bncore.graphs.dag import NONE, random_below
+from bncore.graphs.dag import NONE, is_node, random_below
 from bncore.jit import inlined, routine, wide
 from bncore.search.cache import SLOTS, Cache
 from bncore.search.order import Order
@@ -78,7 +78,9 @@ def list_likely(
     first = random_below(rng, len(base))
     for turn in range(len(base)):
         parent = wide(base[(first + turn) % len(base)])
-        size = _list_slots(cache, parent, best_slots(cache, order, parent), likely, is_listed, size)
+        if is_node(parent, len(cache.size)):
+            slots = best_slots(cache, order, parent)
+            size = _list_slots(cache, parent, slots, likely, is_listed, size)
     size = _list_slots(cache, node, _ALL_SLOTS, likely, is_listed, size)
     is_listed[node] = False
     for candidate in likely[:size]:

@@ -21,7 +21,9 @@ from bncore.search.cache import SLOTS, Cache, keep_longer
 class Order(NamedTuple):
     """A node ordering and the parent sets that it determines. Each array has an entry per node."""
 
-    position: Floats  # in (0, 1): real numbers, so that moving one node shifts no other
+    # Real numbers in (0, 1), so that moving one node shifts no other. The exogenous columns have
+    # further entries, which stay at 0.
+    position: Floats
     later: Ints  # mask of each node's slots whose variable does not precede it
     chosen: Ints  # index of each node's best set that avoids `later`
 
@@ -34,9 +36,10 @@ class Steps(NamedTuple):
     changed: Ints  # the nodes to which the move gave new parents
 
 
-def new_order(n_nodes: int) -> Order:
+def new_order(n_nodes: int, n_exogenous: int = 0) -> Order:
     """Return an ordering whose positions are still to be set."""
-    return Order(np.zeros(n_nodes), np.zeros(n_nodes, np.int64), np.zeros(n_nodes, np.int32))
+    position = np.zeros(n_nodes + n_exogenous)
+    return Order(position, np.zeros(n_nodes, np.int64), np.zeros(n_nodes, np.int32))
 
 
 def new_steps(n_nodes: int) -> Steps:

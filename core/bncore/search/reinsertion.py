@@ -38,7 +38,7 @@ class DenseOrder(NamedTuple):
     """A node ordering, with each node's parents and the index of its regression."""
 
     sequence: Ints  # the nodes in order
-    position: Ints  # each node's index in `sequence`
+    position: Ints  # each node's index in `sequence`, followed by -1 for each exogenous column
     parents: Ints  # parent lists
     # The remaining fields can be derived from those three.
     current_fit: Ints  # the index of each node's regression in `Fits`
@@ -46,9 +46,10 @@ class DenseOrder(NamedTuple):
     is_tried: Bools  # whether a node's trial fit applies once the moving node has passed it
 
 
-def new_dense_order(n_nodes: int, max_parents: int) -> DenseOrder:
+def new_dense_order(n_nodes: int, max_parents: int, n_exogenous: int) -> DenseOrder:
     """Return an ordering whose sequence and positions are still to be set."""
-    sequence, position = np.zeros((2, n_nodes), np.int32)
+    sequence = np.zeros(n_nodes, np.int32)
+    position = np.full(n_nodes + n_exogenous, -1, np.int32)
     parents = np.full((n_nodes, max_parents), NONE, np.int32)
     is_stale, is_tried = np.ones((2, n_nodes), np.bool_)
     return DenseOrder(sequence, position, parents, 2 * np.arange(n_nodes), is_stale, is_tried)
@@ -99,7 +100,7 @@ def _walk(
     noise = best[0] - best[1]
     is_saved = False
     is_unchanged = best[2] == origin
-    while 0 <= place + step < len(position):
+    while 0 <= place + step < len(order.sequence):
         place += step
         other = wide(order.sequence[place])
         # The node that now comes first must release the other as a parent, and the other may take

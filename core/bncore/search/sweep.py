@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.bit_simd import lowest_bit
-from bncore.graphs.dag import NONE
+from bncore.graphs.dag import NONE, is_node
 from bncore.jit import frugal_kernel, kernel, wide
 from bncore.search.cache import Cache
 from bncore.search.likely import best_slots
@@ -41,11 +41,13 @@ def make_offers(cache: Cache, order: Order, nodes: Ints, offers: np.ndarray) -> 
             wanted |= 0 if lacking & (lacking - 1) else lacking
         while wanted:
             slot = lowest_bit(wanted)
+            wanted &= wanted - 1
+            if not is_node(cache.candidates[node, slot], len(cache.size)):
+                continue
             offer = offers[count]
             offer.parent = cache.candidates[node, slot]
             offer.child = node
             offer.worth = gain_from_parent(cache, order, wide(node), 1 << slot)[0]
-            wanted &= wanted - 1
             count += 1
     return count
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.dag import (
-    NONE,
     Graph,
     copy_parents,
     find_cycle,
     has_parent,
+    is_node,
     new_walk,
     same_parents,
     shuffle,
@@ -73,7 +73,7 @@ def flow_blocks(graph: Graph, guide: Graph, probability: float, rng: np.random.G
             differing[n_differing] = node
             n_differing += 1
             for parent in guide.parents[node]:
-                if parent != NONE and has_parent(graph.parents[parent], node):
+                if is_node(parent, n_nodes) and has_parent(graph.parents[parent], node):
                     _join(block, ring, wide(parent), node)
     shuffle(rng, differing[:n_differing])
     original = graph.parents.copy()

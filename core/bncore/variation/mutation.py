@@ -16,6 +16,7 @@ from bncore.graphs.dag import (
     add_parent,
     find_cycle,
     has_parent,
+    is_node,
     new_walk,
     random_below,
     remove_parent,
@@ -61,10 +62,11 @@ def flip_bits(
 ) -> None:
     """Flip each off-diagonal bit of each adjacency matrix with probability `rate`."""
     n_nodes = graphs.shape[1]
+    n_others = n_nodes + constraints.n_exogenous - 1
     for parents in graphs:
         bit = _skip(rng, rate)
-        while bit < n_nodes * (n_nodes - 1):
-            child, other = divmod(int(bit), n_nodes - 1)
+        while bit < n_nodes * n_others:
+            child, other = divmod(int(bit), n_others)
             parent = other + (other >= child)
             set_arc(parents, parent, child, not has_parent(parents[child], parent), constraints)
             bit += 1 + _skip(rng, rate)
@@ -82,7 +84,7 @@ def transpose(
         n_picked = 0
         for child in range(len(parents)):
             for parent in parents[child]:
-                if parent == NONE:
+                if not is_node(parent, len(parents)):
                     break
                 is_picked = not each_arc or rng.random() < rate
                 if (
@@ -117,6 +119,10 @@ def flow_bits(
             if not (same_forward and same_backward) and rng.random() < probability:
                 set_arc(graph, first, second, forward, constraints)
                 set_arc(graph, second, first, backward, constraints)
+        for parent in range(len(graph), len(graph) + constraints.n_exogenous):
+            is_wanted = has_parent(guide[first], parent)
+            if is_wanted != has_parent(graph[first], parent) and rng.random() < probability:
+                set_arc(graph, parent, first, is_wanted, constraints)
 
 
 @kernel
