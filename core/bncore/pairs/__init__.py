@@ -1,0 +1,1 @@
+"""The kernels of the pair scan, which looks for two parents that are informative only together."""
