@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from islands.api.keywords import LearnKeywords, spelled_out
+from islands.pairs.scan import SECONDS_PER_WORK, SHARE_WHILE_GAINING, screen_work
 from islands.runs.build_problem import read_problem
 from islands.schema.description import column_readings, long_form, short_form
 from islands.search.plan import MEGABYTE
 from islands.tasks.options import Options, parse_options
 from islands.tasks.problem import Problem
+from islands.tasks.stalling import MAX_SCAN_WORK
+from islands.units import counted, format_duration
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 _MIN_VARIABLES_FOR_TWO_RANKS = 100
 _VARIABLES_PER_RANK = 16
 _MAX_USEFUL_RANKS = 256
+_SCAN_SECONDS_PER_RANK = MAX_SCAN_WORK * SECONDS_PER_WORK
 
 
 @dataclass(repr=False)
@@ -56,21 +60,49 @@ class Check:
         return frame.astype({"missing": "Int64"}).set_index("column")
 
     @property
+    def scan_seconds(self) -> float:
+        """The estimated time of the whole pair scan on one core, or 0 if a run has none."""
+        if not self.problem.has_pair_scan:
+            return 0.0
+        return screen_work(self.problem.dataset.data) * SECONDS_PER_WORK
+
+    @property
     def useful_ranks(self) -> int:
-        """The number of ranks worth using, a power of two. Each needs its own part of the graph."""
+        """The number of ranks worth using, a power of two.
+
+        Each needs its own part of the graph, or some seconds of the pair scan.
+        """
         n_variables = len(self.problem.dataset.variables)
-        if n_variables < _MIN_VARIABLES_FOR_TWO_RANKS:
-            return 1
-        return min(2 ** int(math.log2(n_variables / _VARIABLES_PER_RANK)), _MAX_USEFUL_RANKS)
+        n_ranks = max(self.scan_seconds / _SCAN_SECONDS_PER_RANK, 1.0)
+        if n_variables >= _MIN_VARIABLES_FOR_TWO_RANKS:
+            n_ranks = max(n_ranks, n_variables / _VARIABLES_PER_RANK)
+        return min(2 ** int(math.log2(n_ranks)), _MAX_USEFUL_RANKS)
+
+    def _advice_on_time(self) -> str:
+        """Return a line on the time that the pair scan needs, or nothing if a run has none."""
+        seconds = self.scan_seconds
+        if not seconds:
+            return ""
+        subject = "\nTime: the scan for pairs of parents takes"
+        if seconds <= _SCAN_SECONDS_PER_RANK:
+            return f"{subject} a few seconds at most, and a run with no budget completes it."
+        ranks = self.useful_ranks
+        budget = format_duration(seconds / ranks / SHARE_WHILE_GAINING)
+        return (
+            f"{subject} about {format_duration(seconds)} of one core, and shares each epoch with "
+            f"the rest of the search. To complete it on {counted(ranks, 'rank')}, allow {budget} "
+            "after the first gains."
+        )
 
     def __repr__(self) -> str:
         problem = self.problem
         rank = math.ceil(problem.plan.rank_bytes / MEGABYTE)
-        table = math.ceil(problem.score.table_bytes / MEGABYTE)
+        table = math.ceil(problem.plan.table_bytes / MEGABYTE)
         return "\n".join(long_form(problem.dataset, problem.options.reading.missing)) + (
             f"\n\nMemory: up to {rank:,} MB for each rank, and {table:,} MB on each node for the "
             f"table. Rank 0 needs {self.reading_megabytes:,} MB to read it."
             f"\nRanks: the search can make good use of about {self.useful_ranks:,}."
+            f"{self._advice_on_time()}"
         )
 
 

@@ -31,6 +31,7 @@ def _saved_facts(record: Record) -> dict[str, Any]:
         "seconds": progress.seconds,
         "islands": list(map(asdict, record.islands)),
         f"{record.work_unit}s": record.work_done,
+        "pair_scan": record.pair_scan.facts() if record.pair_scan else None,
         "improved_at": history[-1][0] if history else None,
     }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from islands.api.reports import status
 from islands.cli.parsing import CommandParser
 from islands.console import say
+from islands.pairs.progress import describe_scan
 from islands.runs.checkpoint_format import RECORD_TYPES
 from islands.units import counted, format_duration
 
@@ -26,6 +27,8 @@ def main(arguments: list[str]) -> None:
         if f"{unit}s" in facts:
             work = counted(facts[f"{unit}s"], unit)
             say(f"searched:    {format_duration(facts['seconds'])}, {work}")
+    if facts.get("pair_scan"):
+        say(f"pair scan:   {describe_scan(facts['pair_scan'])}")
     age = facts["checkpoint_age"]
     say("checkpoint:  " + ("none yet" if age is None else f"{format_duration(age)} old"))
     if facts.get("islands"):

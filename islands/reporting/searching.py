@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats
+from islands.pairs.progress import describe_scan
 from islands.runtime.progress import FINISHED
 from islands.tasks.record import Record
 from islands.units import counted
@@ -36,10 +37,16 @@ def verdict(record: Record) -> tuple[bool, str]:
         epochs = counted(progress.epoch, "epoch")
         return False, f"After only {epochs}, the search may not have settled. {advice}."
     near = history[scores >= scores[-1] - _SMALL_GAIN][0, 1]
-    return True, (
+    settled = (
         f"The search had settled: it came within a nat of its last score in epoch {near:,.0f} "
         f"of {progress.epoch:,}."
     )
+    if not record.pair_scan:
+        return True, settled
+    scan = f"Its scan for pairs of parents is {describe_scan(record.pair_scan.facts())}."
+    if record.pair_scan.is_complete:
+        return True, f"{settled} {scan}"
+    return False, f"{settled} {scan} {advice} to complete that."
 
 
 def _thinned(points: Floats) -> Floats:

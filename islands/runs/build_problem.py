@@ -46,7 +46,7 @@ def read_table(table: Any, options: Options) -> Dataset:
 def _check_memory(dataset: Dataset, options: Options, other_ranks: OtherRanks = ()) -> None:
     """Raise InputError if the run cannot fit in memory."""
     plan = plan_of(options, choose_score(options.scoring, dataset))
-    need = memory.Need(plan.rank_bytes, plan.score.table_bytes)
+    need = memory.Need(plan.rank_bytes, plan.table_bytes)
     memory.refuse_what_cannot_fit(need, [memory.limits(0), *other_ranks])
 
 

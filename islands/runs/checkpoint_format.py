@@ -14,6 +14,7 @@ import numpy as np
 
 from islands.imputation.completion import Imputation
 from islands.knowledge.knowledge import Knowledge
+from islands.pairs.progress import ScanProgress
 from islands.runtime.progress import Progress
 from islands.schema.dataset import MISSING, Dataset, Variable
 from islands.schema.transform import Profile, Transform
@@ -74,6 +75,18 @@ _PROGRESS = (
     "gain_score",
     "gain_epoch",
     "gain_descents",
+)
+_PAIR_SCAN = (
+    "isolated",
+    "batches_done",
+    "position",
+    "share_of_epoch",
+    "last_score",
+    "seconds",
+    "timed_work",
+    "share_done",
+    "seconds_left",
+    "ranks",
 )
 # What an island of the search keeps from one release to the next.
 _ISLAND_SCORES = ("best/scores", "optimiser/scores")
@@ -136,6 +149,7 @@ def _metadata(record: Record) -> dict[str, Any]:
         "has_stale_scores": record.has_stale_scores,
         "progress": _fields(record.progress, _PROGRESS),
         "islands": [_fields(island, _ISLAND_STATUS) for island in record.islands],
+        "pair_scan": _fields(record.pair_scan, _PAIR_SCAN) if record.pair_scan else None,
     }
 
 
@@ -214,6 +228,7 @@ def record_from(arrays: State) -> Record:
         progress=Progress(**metadata["progress"]),
         imputation=_imputation_from(part("imputation", arrays)),
         islands=[IslandStatus(**island) for island in metadata["islands"]],
+        pair_scan=ScanProgress(**metadata["pair_scan"]) if metadata.get("pair_scan") else None,
         improvements=arrays["improvements"],
         has_stale_scores=metadata["has_stale_scores"],
         **own_fields,

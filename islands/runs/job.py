@@ -73,7 +73,7 @@ def _counting_timeouts(world: World, retry_limit: RetryLimit | None) -> Iterator
 @contextmanager
 def _within_memory(world: World, problem: Problem) -> Iterator[None]:
     """Refuse a run that cannot fit in memory, and add its estimated need to any later error."""
-    need = memory.Need(problem.plan.rank_bytes, problem.score.table_bytes)
+    need = memory.Need(problem.plan.rank_bytes, problem.plan.table_bytes)
     limits = list(world.collect(memory.limits(world.rank)))
     world.on_root(partial(memory.refuse_what_cannot_fit, need, limits))
     try:

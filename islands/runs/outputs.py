@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from islands.files import remove, write_csv, write_json
+from islands.pairs.progress import describe_scan
 from islands.runs.findings import Findings, header
 from islands.runs.summary import scored_data, summary
 from islands.runtime.progress import FINISHED
@@ -46,6 +47,11 @@ def closing_lines(record: Record, folder: Path | None) -> list[str]:
         lines.append(
             f"{record.score_prefix}{SCORE_NAMES[record.problem.options.scoring.score]} "
             f"{record.score:.2f} with {counted(len(record.arcs), 'arc')}, on {scored_data(record)}."
+        )
+    if record.pair_scan and not record.pair_scan.is_complete:
+        lines.append(
+            "The scan for two parents that are informative only together is "
+            f"{describe_scan(record.pair_scan.facts())}."
         )
     if folder:
         lines.append(f"Results are in {folder}: arcs.csv, {record.result_file} and summary.json.")

@@ -47,6 +47,7 @@ def summary(record: Record) -> dict[str, Any]:
         "score_refers_to": scored_data(record),
         "settings": settings,
         "islands": list(map(asdict, record.islands)),
+        "pair_scan": record.pair_scan.facts() if record.pair_scan else None,
         "variables": [variable.name for variable in variables],
         "states": {variable.name: variable.states for variable in variables if variable.states},
         "cut_points": {

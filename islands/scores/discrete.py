@@ -13,6 +13,7 @@ from islands.scores.score import Prepared, Score, intervention_rows_of, take
 
 _BAYESIAN_PARENT_LIMIT = 8
 _SCRATCH_BYTES_PER_ROW = 18
+_SMALL_TERM_BYTES = 1 << 21
 
 
 class DiscreteScore(Score):
@@ -38,6 +39,10 @@ class DiscreteScore(Score):
         return new_discrete_scorer(
             take(Table, arrays), take(InterventionRows, arrays), formula, n_bytes
         )
+
+    def categorical_scorer(self, table: Prepared) -> DiscreteScorer:
+        """Create a scorer with small lookup tables, for use beside that of the search."""
+        return self.scorer(table, _SMALL_TERM_BYTES)
 
     def example(self) -> tuple[Score, DataMatrix]:
         """Return a tiny table and its score, on which the kernels can be compiled."""

@@ -7,6 +7,7 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.scores.categorical import LogisticScratch
 from bncore.scores.continuous import MAX_CELLS, ContinuousScorer
+from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.interface import Scorer
 from bncore.scores.mixed import MixedScorer
 from bncore.scores.moments import MAX_FEATURES
@@ -58,6 +59,9 @@ class MixedScore(ContinuousScore):
         n_cells = math.prod(np.maximum(arity, 1).tolist())
         is_additive = int(np.maximum(arity - 1, 1).sum()) <= MAX_FEATURES
         return is_additive or n_cells <= min(MAX_CELLS, self.n_rows)
+
+    def categorical_scorer(self, table: Prepared) -> DiscreteScorer:
+        return self._discrete.categorical_scorer(table)
 
     def example(self) -> tuple[Score, DataMatrix]:
         return self._example(np.array([0, 2, 0]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.graphs.dag import parent_lists
+from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import InterventionRows, Penalties
@@ -132,6 +133,10 @@ class Score(ABC):
             transforms={new: self.transforms[old] for new, old in continuous.items()},
             profiles={new: self.profiles[old] for new, old in continuous.items()},
         )
+
+    def categorical_scorer(self, table: Prepared) -> DiscreteScorer:
+        """Return a further scorer, for the families in which every variable is categorical."""
+        raise NotImplementedError("this score has no categorical variables")
 
     def scorer_of(self, data: DataMatrix) -> Scorer:
         """Return a scorer for a complete table, for use outside a search."""

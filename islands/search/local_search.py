@@ -7,7 +7,9 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import Graph, random_order, unscored
+from bncore.graphs.dag import NONE, Graph, random_order, unscored
+from bncore.pairs.adoption import add_acyclic_arcs, store_families
+from bncore.pairs.families import Families
 from bncore.scores.evaluation import scored
 from bncore.scores.interface import WORK, Scorer
 from bncore.search import descent
@@ -15,6 +17,7 @@ from bncore.search.agenda import set_queue, set_schedule
 from bncore.search.cache import affordable_sets, new_cache, pack_cache, unpack_cache
 from bncore.search.growth import new_grower
 from bncore.search.order import new_steps
+from bncore.search.sweep import choose_again
 from islands.search.streams import log_uniform
 from islands.state import State, part, under
 
@@ -130,6 +133,31 @@ class LocalSearch:
         return descent.advance(
             self._descent, self.cache, self._grower, self.steps, until, mode, self._rng
         )
+
+    def improve_with(self, graph: Graph, found: Families, work: float) -> Graph:
+        """Cache the families `found`, and return the result of a greedy descent from `graph`.
+
+        The descent takes at most `work`. One that is in progress is set aside, and can continue.
+        """
+        paused = self._descent
+        self._descent = descent.new_descent(self._n_nodes)
+        self.order = self._descent.order
+        # No single move can put a child after two distant parents without harm to its children, so
+        # the ordering is drawn with the new arcs in place.
+        room = np.full_like(graph.parents, NONE)
+        wanted = np.hstack((graph.parents, room))
+        add_acyclic_arcs(wanted, found)
+        self.start_from(graph, random_order(wanted, self._rng), self._nodes)
+        store_families(self.cache, found)
+        choose_again(self.cache, self.order, found.children)
+        members = np.union1d(found.children, wanted[found.children])
+        self.set_queue(members[members != NONE])
+        self.advance(self._grower.scorer.meter[WORK] + work)
+        improved = self.graph()
+        self._descent = paused
+        self.order = paused.order
+        choose_again(self.cache, self.order, self._nodes)  # its sets have moved in the cache
+        return improved
 
     def families(self, nodes: Ints, chosen: Ints) -> Graph:
         """Return the parents and score of cached set `chosen[v]`, for each v of `nodes`."""

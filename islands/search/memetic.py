@@ -10,6 +10,7 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.dag import Graph, unscored
+from bncore.pairs.families import Families
 from bncore.scores.interface import TOLERANCE, WORK
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
@@ -35,7 +36,8 @@ class MemeticIsland(Island):
         self._meter = self._operators.meter
         self._offspring: Offspring | None = None
         self.is_wide = local_search.is_wide
-        self._epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
+        self.whole_epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
+        self._epoch_work = self.whole_epoch_work  # less the pair scan's share
 
     def opening(self, team: Team) -> Opening | None:
         descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
@@ -49,6 +51,20 @@ class MemeticIsland(Island):
             self._run_descent()
             after_step()
         self._meter[WORK] -= self._epoch_work
+
+    def leave_share(self, share: float) -> None:
+        """Shorten the coming epochs, so that this share of each is left for the pair scan."""
+        self._epoch_work = self.whole_epoch_work * (1 - share)
+
+    def adopt(self, found: Families) -> None:
+        """Improve the best graph with families that the pair scan has found."""
+        work = self._meter[WORK]
+        # Before the first descent has ended, the best graph's scores may be lower bounds.
+        start = self.best if self.counts.all_descents else unscored(self.best.parents)
+        improved = self._local_search.improve_with(start, found, self.whole_epoch_work)
+        if self.keep_if_best(self._operators.merge(self.best, improved)) and self.counts.descents:
+            self._optimiser.receive(self.best)
+        self._meter[WORK] = work  # the island's own search keeps its whole part of the next epoch
 
     def _rescore(self, graphs: Population) -> None:
         work = self._meter[WORK]

@@ -16,6 +16,7 @@ from islands.errors import InputError
 from islands.optimisers import OPTIMISERS
 from islands.optimisers.operators import PUBLISHED_SIZE, MemeticOperators, PublishedOperators
 from islands.optimisers.settings import Evolution
+from islands.pairs.variables import planes_bytes
 from islands.scores.score import Prepared, Score
 from islands.search.island import Island
 from islands.search.linear import LinearIsland
@@ -40,6 +41,7 @@ class Plan(ABC):
     usual_epochs: ClassVar[int | None] = None  # the budget if the user gives none
     foreign_options: ClassVar[tuple[str, ...]] = ()  # options that only the other form accepts
     prunes_idle_arcs: ClassVar[bool] = True  # whether to drop arcs that leave the score unchanged
+    scans_pairs: ClassVar[bool] = True  # whether a search includes the pair scan
 
     score: Score
     searching: Searching
@@ -72,6 +74,12 @@ class Plan(ABC):
     def cache_bytes(self) -> int:
         """The part of `--memory` that the local searches may use."""
         return int(self.searching.memory * MEGABYTE) - self.scorer_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        """The memory that the ranks of a node share: the table, and the pair scan's copy of it."""
+        copy = planes_bytes(self.score.arity, self.score.n_rows) if self.scans_pairs else 0
+        return self.score.table_bytes + copy
 
     @property
     def rank_bytes(self) -> int:
@@ -146,6 +154,7 @@ class PublishedPlan(Plan):
 
     usual_epochs = 400
     prunes_idle_arcs = False
+    scans_pairs = False
 
     def island(
         self,

@@ -9,6 +9,7 @@ import numpy as np
 from islands.knowledge.derived_constraints import search_knowledge
 from islands.knowledge.identities import Identities
 from islands.knowledge.knowledge import Knowledge
+from islands.pairs.scan import can_scan
 from islands.schema.dataset import Dataset
 from islands.scores.score import Score
 from islands.search.plan import Plan
@@ -41,6 +42,12 @@ class Problem:
         problem = copy(self)
         problem.dataset = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
         return problem
+
+    @property
+    def has_pair_scan(self) -> bool:
+        """Whether a search of this problem scans for pairs of parents."""
+        max_parents = self.search_knowledge.max_parents
+        return self.plan.scans_pairs and can_scan(self.score.arity, max_parents)
 
     @property
     def plan(self) -> Plan:

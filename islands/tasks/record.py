@@ -12,6 +12,7 @@ from bncore.scores.interface import TOLERANCE
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.structure import Arc, Structure
 from islands.imputation.completion import Imputation
+from islands.pairs.progress import ScanProgress
 from islands.runtime.progress import Progress
 from islands.runtime.task import Task
 from islands.runtime.world import World
@@ -66,6 +67,7 @@ class Record(ABC):
     progress: Progress = field(default_factory=Progress)
     imputation: Imputation | None = None
     islands: list[IslandStatus] = field(default_factory=list)
+    pair_scan: ScanProgress | None = None  # None if the run has no pair scan
     # A row of (seconds, epoch, score, island) for each time that an island's best graph improved.
     improvements: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     # Whether the scores were computed by a release that defined the score differently.

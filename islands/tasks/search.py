@@ -1,6 +1,7 @@
 """The search task. In each step every island runs one epoch and exchanges graphs with others."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +11,18 @@ from bncore.graphs.dag import Graph, arc_list
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import TOLERANCE
 from bncore.variation.blocks import merge_graphs
+from islands.pairs.progress import ScanProgress
+from islands.pairs.scan import PairScan
+from islands.pairs.variables import screened_states
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.search.archipelago import Archipelago
+from islands.search.memetic import MemeticIsland
 from islands.search.streams import ISLAND, random_stream
 from islands.state import State
 from islands.tasks.options import Options
 from islands.tasks.record import CsvContent, IslandStatus, Record
-from islands.tasks.stalling import has_stalled, note_score
+from islands.tasks.stalling import has_stalled, note_score, waits_for_scan
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
@@ -33,6 +38,8 @@ class SearchRecord(Record):
         plan = self.problem.plan
         for algorithm in dict.fromkeys(map(plan.searching.algorithm, ranks)):
             compiler.searching(plan, algorithm, n_ranks > 1)
+        if self.problem.has_pair_scan:
+            compiler.scanning()
 
     def task(self, world: World) -> Task:
         return Search(world, self)
@@ -93,6 +100,7 @@ class Search(Task):
             random_stream(self._searching.seed, ISLAND, world.rank, record.progress.epoch),
         )
         self._archipelago = Archipelago(self._island, world, self._searching.migrants)
+        self._scan = self._new_scan() if problem.has_pair_scan else None
         self._reports: list[_IslandReport] = []
         self._improvements: list[tuple[float, int, float, int]] = []  # since the last checkpoint
         self._noted_score = -np.inf  # this island's score at its last recorded improvement
@@ -101,6 +109,21 @@ class Search(Task):
         self._improved_at = 0.0
         if history := record.history:
             self._improved_at, _, self._shown_score = history[-1]
+
+    def _new_scan(self) -> PairScan:
+        """Return this rank's part in the pair scan, which continues from the record."""
+        record = self._record
+        problem = record.problem
+        n_states = None if self._world.rank else screened_states(problem.dataset.data)
+        return PairScan(
+            self._world,
+            problem.score.categorical_scorer(self._table),
+            problem.search_knowledge.constraints,
+            np.asarray(self._world.broadcast(n_states)),
+            lambda: record.data,
+            # The record's copy moves on only in `gather`, together with what the scan has found.
+            replace(record.pair_scan or ScanProgress()),
+        )
 
     @property
     def announcement(self) -> str:
@@ -120,7 +143,17 @@ class Search(Task):
 
     def step(self, clock: Clock) -> None:
         self._progress.epoch += 1
+        island = self._island
+        share = self._scan.progress.share_of_epoch if self._scan else 0.0
+        if isinstance(island, MemeticIsland):
+            island.leave_share(share)
         self._archipelago.run_epoch(self._progress.epoch, lambda: self._note_improvement(clock()))
+        if share:
+            assert self._scan and isinstance(island, MemeticIsland)
+            found = self._scan.advance(share * island.whole_epoch_work, island.best.parents)
+            if len(found.children):
+                island.adopt(found)
+                self._note_improvement(clock())
 
     def _note_improvement(self, seconds: float) -> None:
         score = self._island.score
@@ -132,6 +165,14 @@ class Search(Task):
         self._reports = [_IslandReport(*report) for report in reports.tolist()]
         maxima = _IslandReport(*reports.max(axis=0).tolist())
         note_score(self._progress, maxima.score, maxima.descents)
+        if self._scan:
+            has_opened = all(report.descents for report in self._reports)
+            self._scan.plan_epoch(maxima.score, has_opened, self._has_stalled())
+
+    def _has_stalled(self) -> bool:
+        descents = max((report.descents for report in self._reports), default=0)
+        returns = np.mean([report.returns for report in self._reports] or [0])
+        return has_stalled(self._progress, descents, float(returns))
 
     def is_done(self) -> str:
         epochs = self._options.epoch_budget
@@ -139,9 +180,7 @@ class Search(Task):
             return "the epoch budget is spent"
         if epochs or self._options.budget.time_limit:
             return ""
-        descents = max((report.descents for report in self._reports), default=0)
-        returns = np.mean([report.returns for report in self._reports] or [0])
-        if has_stalled(self._progress, descents, float(returns)):
+        if self._has_stalled() and not (self._scan and waits_for_scan(self._scan)):
             return "the score has stopped improving"
         return ""
 
@@ -176,6 +215,7 @@ class Search(Task):
                 "epochs": progress.epoch,
                 "improved_at": self._improved_at,
                 "islands": list(map(vars, self._statuses(reports))),
+                "pair_scan": self._scan.progress.facts() if self._scan else None,
             },
         )
 
@@ -214,6 +254,7 @@ class Search(Task):
             record.arcs = arc_list(merged.parents)
             record.score = merged.score
         record.islands = self._statuses(reports)
+        record.pair_scan = replace(self._scan.progress) if self._scan else None
         record.improvements = np.concatenate((record.improvements, np.reshape(rows, (-1, 4))))
 
     def state(self) -> State:

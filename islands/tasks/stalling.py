@@ -1,5 +1,6 @@
 """The stopping rule for a search that has no budget."""
 
+from islands.pairs.scan import PairScan
 from islands.runtime.progress import Progress
 
 # In nats. A relative threshold would depend on the columns' units and on unrelated columns.
@@ -10,6 +11,7 @@ _PATIENCE_DESCENTS = 50
 # nothing better to find, and the search waits for fewer epochs.
 _CONVINCING_RETURNS = 20
 _PATIENCE_EPOCHS_IF_CONVINCED = 2
+MAX_SCAN_WORK = 5e9  # for each rank; about five seconds
 
 
 def note_score(progress: Progress, score: float, descents: float) -> None:
@@ -38,3 +40,8 @@ def has_stalled(progress: Progress, descents: float, returns: float) -> bool:
         progress.epoch >= 2 * progress.gain_epoch + patience
         and descents >= progress.gain_descents + _PATIENCE_DESCENTS
     )
+
+
+def waits_for_scan(scan: PairScan) -> bool:
+    """Return whether a search that has stalled goes on, because its pair scan will soon be done."""
+    return 0 < scan.work_left <= MAX_SCAN_WORK or scan.has_just_ended

@@ -10,12 +10,22 @@ import numpy as np
 from bncore.compile_cache import folder, load_or_compile
 from bncore.graphs.constraints import no_constraints
 from bncore.numba_support import UnusableNumbaError
+from bncore.pairs.adoption import add_acyclic_arcs, store_families
+from bncore.pairs.families import score_all_extensions
+from bncore.search.cache import new_cache
+from bncore.search.order import new_order
+from bncore.search.sweep import choose_again
 from islands.console import activity_notices, say
 from islands.errors import InputError, explained
 from islands.imputation.completion import complete_from
 from islands.optimisers.settings import Evolution
+from islands.pairs.progress import ScanProgress
+from islands.pairs.scan import PairScan
+from islands.pairs.variables import screened_states
 from islands.schema.dataset import MISSING
+from islands.scores.discrete import DiscreteScore
 from islands.scores.score import Score
+from islands.scores.settings import Scoring
 from islands.search.memetic import MemeticIsland
 from islands.search.plan import Plan
 from islands.search.settings import Searching
@@ -55,6 +65,20 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
         opening.end()
 
 
+def _scan() -> None:
+    """Call the pair scan's kernels, which are the same for every score."""
+    toy, data = DiscreteScore(Scoring(), np.zeros(0, np.int64), 0).example()
+    free = no_constraints(len(data.arity), 2)
+    scorer = toy.categorical_scorer(toy.prepare(data))
+    scan = PairScan(Team(), scorer, free, screened_states(data), lambda: data, ScanProgress())
+    found = scan.advance(_EPOCH_WORK, free.required)
+    score_all_extensions(scorer, 0, free.required[0, :0], np.zeros(len(data.arity)))
+    add_acyclic_arcs(free.required, found)
+    cache = new_cache(len(data.arity), 2)
+    store_families(cache, found)
+    choose_again(cache, new_order(len(data.arity)), found.children)
+
+
 class Compiler:
     """Has groups of kernels ready for one score.
 
@@ -81,6 +105,10 @@ class Compiler:
         is_shared |= plan.score.is_wide
         purpose = f"{type(plan).__name__} {algorithm} {'shared' if is_shared else 'alone'}"
         self._prepare(purpose, partial(_search, plan, algorithm, is_shared))
+
+    def scanning(self) -> None:
+        """Have the kernels of the pair scan ready."""
+        self._prepare("scanning", _scan)
 
     def _prepare(self, purpose: str, exercise: Callable[[], None]) -> None:
         group = f"{self._score.kernel_name} {purpose}"
