@@ -187,3 +187,13 @@ def write(name, text):
     """Write text or bytes to a file, and return its name."""
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return name
+
+
+def coins_with_triples(n_coins, n_rows, n_triples=1, seed=0):
+    """Return a frame of fair coins, and of triples a0, b0, c0 and so on in which c is a xor b."""
+    rng = np.random.default_rng(seed)
+    columns = {f"v{number}": rng.integers(2, size=n_rows) for number in range(n_coins)}
+    for number in range(n_triples):
+        a, b = rng.integers(2, size=(2, n_rows))
+        columns |= {f"a{number}": a, f"b{number}": b, f"c{number}": noisy_copy(a ^ b, rng)}
+    return pd.DataFrame({name: np.array(["no", "yes"])[bits] for name, bits in columns.items()})
