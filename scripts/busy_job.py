@@ -2,7 +2,7 @@
 
 It is `islands run`, but ends once an island reaches the score GOAL. With more ranks than cores, its
 clock counts a rank's processor time and leaves out its waiting. That estimates what a wall clock
-would show if each rank had a core to itself.
+would show if each rank had a core to itself. `--processor-time`, before GOAL, always chooses it.
 """
 
 import sys
@@ -56,8 +56,11 @@ def _ending_at(goal: float) -> Callable[[Search], str]:
 
 if __name__ == "__main__":
     clock = BusyClock()
+    wants_processor_time = sys.argv[1] == "--processor-time"
+    if wants_processor_time:
+        del sys.argv[1]
     patch.object(Search, "is_done", _ending_at(float(sys.argv.pop(1)))).start()
-    if not has_a_core_each(MPI.COMM_WORLD.size):
+    if wants_processor_time or not has_a_core_each(MPI.COMM_WORLD.size):
         patch.object(Driver, "_clock", staticmethod(clock.read)).start()
         patch.object(mpi_world, "_wait_until", clock.excluding(mpi_world._wait_until)).start()
     sys.exit(run.main())

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import kernels, ranks, reading, scale, search, truth
+from scripts.studies import kernels, pairs, ranks, reading, scale, search, truth
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
@@ -11,6 +11,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "opening": ranks.opening,
     "speed-up": ranks.speed_up,
     "width": ranks.width,
+    "pairs": pairs.pairs,
     "confidence": truth.confidence,
     "knock-outs": truth.knock_outs,
     "wide": truth.wide,
@@ -31,7 +32,7 @@ if __name__ == "__main__":
         "--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="numbers of ranks, 1 first"
     )
     parser.add_argument(
-        "--seconds", type=float, default=60, help="the time limit in speed-up and width"
+        "--seconds", type=float, default=60, help="the time limit in speed-up, width and pairs"
     )
     parser.add_argument("--seeds", type=int, default=3, help="runs for each number of ranks")
     given = parser.parse_args()
