@@ -20,6 +20,7 @@ from bncore.pairs.families import FAMILIES_PER_TRIPLE, Families, confirm_triples
 from bncore.pairs.planes import Planes, build_planes
 from bncore.pairs.synergy import Screen, new_screen, screen_tiles
 from bncore.scores.discrete import DiscreteScorer
+from bncore.scores.penalties import Penalties
 from islands.pairs.near_misses import NearMisses, batch_work, plan_batches
 from islands.pairs.progress import ScanProgress
 from islands.pairs.tiles import TileRuler
@@ -56,13 +57,13 @@ def screen_work(data: DataMatrix) -> int:
     return TileRuler.of_work(np.sort(n_states[n_states > 0]), data.n_rows).total
 
 
-def chance_margin(n_variables: int, per_arc: float) -> float:
+def chance_margin(n_variables: int, penalties: Penalties) -> float:
     """Return how much a pair of parents must gain, beyond the score's own penalty, to be adopted.
 
     The scan meets about n³ families, so the best of them by chance gains about 3 ln n. The margin
     raises the penalty for the two arcs to that.
     """
-    return max(3 * math.log(n_variables) - 2 * per_arc, 0.0)
+    return max(3 * penalties.factor * math.log(n_variables) - 2 * penalties.per_arc, 0.0)
 
 
 class _Schedule:
@@ -105,7 +106,7 @@ class PairScan:
         self._n_states = n_states
         self._read_data = read_data
         self._n_rows = scorer.table.codes.shape[1]
-        self._margin = chance_margin(len(n_states), scorer.formula.penalties.per_arc)
+        self._margin = chance_margin(len(n_states), scorer.formula.penalties)
         self._schedule = _Schedule(n_states, scorer, progress.isolated or [])
         self._screening: tuple[Planes, Screen] | None = None
         self._estimate_rest(is_stalled=progress.share_of_epoch == _SHARE_WHEN_STALLED)

@@ -140,7 +140,7 @@ class LocalSearch:
         The descent takes at most `work`. One that is in progress is set aside, and can continue.
         """
         paused = self._descent
-        self._descent = descent.new_descent(self._n_nodes)
+        self._descent = descent.new_descent(self._n_nodes, self._n_exogenous)
         self.order = self._descent.order
         # No single move can put a child after two distant parents without harm to its children, so
         # the ordering is drawn with the new arcs in place.
@@ -151,7 +151,7 @@ class LocalSearch:
         store_families(self.cache, found)
         choose_again(self.cache, self.order, found.children)
         members = np.union1d(found.children, wanted[found.children])
-        self.set_queue(members[members != NONE])
+        self.set_queue(np.intersect1d(members, self._nodes))
         self.advance(self._grower.scorer.meter[WORK] + work)
         improved = self.graph()
         self._descent = paused

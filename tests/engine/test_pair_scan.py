@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
 
 import reference
+from bncore.graphs.constraints import no_constraints
 from bncore.graphs.dag import NONE, parent_lists
 from bncore.pairs.adoption import add_acyclic_arcs
 from bncore.pairs.families import Families
@@ -190,6 +192,30 @@ def test_a_mixed_table_is_scanned_and_keeps_a_required_continuous_parent():
     assert set(families_found(frame)) == ALL_THREE
     found = families_found(frame, require=[("weight", "c0")])
     assert set(found) == ALL_THREE - {("c0", "a0", "b0")}
+
+
+def test_exogenous_columns_are_parents_and_never_children():
+    frame = coins_with_triples(300, 500)
+    frame = frame.rename(columns={"c0": "x", "a0": "y", "b0": "z"})  # columns are sorted by name
+    problem = problem_of(frame)
+    data = problem.dataset.data
+    score = replace(problem.score, n_exogenous=2)
+    table = score.prepare(data)
+    constraints = no_constraints(score.n_nodes, 3)._replace(n_exogenous=2)
+    plan = replace(problem.plan, score=score, epoch_work=2e6)
+    island = plan.island(table, constraints, constraints.required, "wca", np.random.default_rng(0))
+    island.run_epoch()
+    scorer = score.categorical_scorer(table)
+    scan = PairScan(
+        Team(), scorer, constraints, screened_states(data), lambda: data, ScanProgress()
+    )
+    children = []
+    while scan.work_left:
+        found = scan.advance(1e7, constraints.required)
+        children += found.children.tolist()
+        island.adopt(found)
+    assert set(children) == {300}
+    assert island.best.parents[300].tolist() == [301, 302, NONE]
 
 
 def test_a_child_that_was_set_in_most_rows_is_found_in_the_others():

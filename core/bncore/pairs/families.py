@@ -6,7 +6,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.constraints import Constraints, may_add
-from bncore.graphs.dag import NONE, add_parent, count_parents, has_parent, same_parents
+from bncore.graphs.dag import NONE, add_parent, count_parents, has_parent, is_node, same_parents
 from bncore.jit import frugal_kernel, inlined, routine, wide
 from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.interface import score_extensions, score_family
@@ -83,6 +83,8 @@ def confirm_triples(
             child = wide(triple[turn % 3])
             first = wide(triple[(turn + 1) % 3])
             second = wide(triple[(turn + 2) % 3])
+            if not is_node(child, len(present)):
+                continue
             required = constraints.required[child]
             base = required if turn < 3 else present[child]
             is_repeated = turn >= 3 and same_parents(base, required)
