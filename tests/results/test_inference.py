@@ -10,10 +10,11 @@ from scipy import special, stats
 
 from islands.formats.json_format import json_lines, parse_json
 from islands.imputation.blanket import Blanket
-from islands.models.families import Continuous, Logistic, Product, Regression, Sum, Table
+from islands.models.families import Continuous, Logistic, Product, Sum, Table
 from islands.models.inference.prediction import posteriors, predict
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model, random_model
+from islands.models.regression import Regression
 from islands.models.terms import Effects, Line, Predictor
 from islands.schema.new_rows import NewRows, Unseen
 from islands.schema.transform import Transform

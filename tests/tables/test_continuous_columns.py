@@ -1,4 +1,4 @@
-"""With no bins, a measurement stays a measurement."""
+"""Reading continuous variables, which stay continuous unless bins are asked for."""
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def frame_of(values, name="x"):
 
 
 def changed(**cells):
-    """SPELLED, with other cells in some rows: `_7="NA"`."""
+    """Return SPELLED with some cells replaced: `_7="NA"` replaces that of row 7."""
     return [cells.get(f"_{row}", cell) for row, cell in enumerate(SPELLED)]
 
 
@@ -60,10 +60,10 @@ def test_values_follow_the_variables_order():
 def test_hard_values_are_read_exactly(texts):
     dataset = read(file_of(texts))
     assert dataset.values[0].tolist() == list(map(float, texts))
-    least, most = dict(column_readings(dataset))["x"].split(";")[1].split(",")[0].split(" to ")
+    minimum, maximum = dict(column_readings(dataset))["x"].split(";")[1].split(",")[0].split(" to ")
     span = float(np.ptp(dataset.values))
-    assert abs(float(least) - dataset.values.min()) < span / 1000
-    assert abs(float(most) - dataset.values.max()) < span / 1000
+    assert abs(float(minimum) - dataset.values.min()) < span / 1000
+    assert abs(float(maximum) - dataset.values.max()) < span / 1000
 
 
 @pytest.mark.parametrize("unit", [1e-300, 1e-3, 1, 1e6, 1e20, 1e300])
@@ -111,12 +111,13 @@ def test_a_bad_cell_is_given_with_its_line(row, cell, message):
 
 
 @pytest.mark.parametrize(
-    "blanks",
+    "missing",
     [{"_3": ""}, {"_3": "NA"}, {"_250": ""}, {"_250": "?"}, {"_3": "NA", "_200": "", "_250": "*"}],
 )
-def test_missing_cells_early_or_late(blanks):
-    dataset, rows = read(file_of(changed(**blanks))), [int(row[1:]) for row in blanks]
-    assert dataset.variables[0].missing_tokens == sorted(blanks.values())
+def test_missing_cells_early_or_late(missing):
+    dataset = read(file_of(changed(**missing)))
+    rows = [int(row[1:]) for row in missing]
+    assert dataset.variables[0].missing_tokens == sorted(missing.values())
     assert dataset.variables[0].n_missing == dataset.n_missing == len(rows)
     assert np.flatnonzero(dataset.codes[0] == MISSING).tolist() == rows
     np.testing.assert_array_equal(dataset.values[0], np.where(dataset.codes[0], np.nan, NORMAL))
@@ -128,7 +129,7 @@ def test_the_word_for_a_missing_number_stays_a_label_elsewhere():
     assert read("table.csv").variables[1].states == ["EU", "NA"]
 
 
-def test_missing_as_a_state_bins_only_the_measurements_that_have_blanks():
+def test_missing_as_a_state_bins_only_the_continuous_variables_with_missing_values():
     frame = pd.DataFrame({"x": np.where(np.arange(N) < 30, np.nan, NORMAL), "y": NORMAL})
     dataset = read(frame, missing="state")
     assert [v.kind for v in dataset.variables] == ["binned", "measurement"]
@@ -145,7 +146,7 @@ def test_dropping_rows_may_leave_a_constant():
 
 
 @pytest.mark.parametrize(("cells", "kind"), [([7.5, np.nan], "constant"), ([np.nan] * 2, "empty")])
-def test_a_measurement_needs_two_values(cells, kind):
+def test_a_continuous_variable_needs_two_values(cells, kind):
     dataset = read(frame_of(cells * 20), numeric=("x",))
     assert (dataset.variables[0].kind, len(dataset.values), dataset.n_missing) == (kind, 0, 0)
 
@@ -185,13 +186,13 @@ def test_a_listed_column_keeps_its_spelling():
 
 
 @pytest.mark.parametrize("cells", [SPELLED, changed(_3="NA"), changed(_250="NA")])
-def test_a_files_measurements_are_parsed_as_numbers(cells):
+def test_a_files_continuous_columns_are_parsed_as_numbers(cells):
     """As text they would take ten times the time and memory."""
     frame = read_sheet(file_of(cells), Reading(bins=None)).frame
     assert frame.dtypes.tolist() == [float, object]
 
 
-def test_a_measurement_is_described():
+def test_a_continuous_variable_is_described():
     dataset = read(frame_of([*np.arange(1, 40) / 2, np.nan]))
     assert column_readings(dataset)[0][1] == "continuous; 0.5 to 19.5, mean 10; 1 missing (empty)"
     assert "Continuous variables: x." in short_form(dataset, "impute")

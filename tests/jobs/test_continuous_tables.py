@@ -1,4 +1,4 @@
-"""Measurements and mixed tables, as a user meets them."""
+"""Continuous and mixed tables, as a user meets them."""
 
 import json
 from pathlib import Path
@@ -36,7 +36,7 @@ def test_a_mixed_table_gives_its_true_graph(options):
     assert compare(learn(mixed_frame(2000), **options).arcs, MIXED_ARCS).shd == 0
 
 
-def test_ranks_resume_exactly_on_a_mixed_table_with_blanks(capsys):
+def test_ranks_resume_exactly_on_a_mixed_table_with_missing_values(capsys):
     frame = mixed_frame(1500)
     frame.mask(np.random.default_rng(0).random(frame.shape) < 0.15).to_csv("t.csv", index=False)
     run("t.csv", "--out", "whole", "--epochs", 4, ranks=2)
@@ -49,7 +49,7 @@ def test_ranks_resume_exactly_on_a_mixed_table_with_blanks(capsys):
     assert pairs(islands.load("boot")) >= set(map(frozenset, MIXED_ARCS))
 
 
-def test_missing_measurements_are_drawn_from_their_conditional_distribution():
+def test_missing_continuous_values_are_drawn_from_their_conditional_distribution():
     frame = noise(20_000, "abc").eval("b = a + b").eval("c = b + c")
     holed = frame.assign(b=frame.b.mask(frame.index < 6000))
     a, b, c = learn(holed).record.data.values[:, :6000]
@@ -57,7 +57,7 @@ def test_missing_measurements_are_drawn_from_their_conditional_distribution():
     assert (errors.mean(), errors.var()) == pytest.approx((0, 0.5), abs=0.04)
 
 
-def test_logarithms_and_curves_are_found_and_told(capsys):
+def test_logarithms_and_nonlinear_terms_are_found_and_reported(capsys):
     frame = noise(1000, "abcd").eval("b = a ** 2 + b").eval("d = exp(c + d / 2)")
     frame.to_csv("t.csv", index=False)
     result = learn("t.csv", out="run")
@@ -89,11 +89,11 @@ def test_the_unit_of_a_column_with_zeros_changes_no_transform():
 
 
 @pytest.mark.parametrize("n_rows", [30, 1000])
-@pytest.mark.parametrize("wild", [25, 1e6])
-def test_one_wild_row_joins_nothing(n_rows, wild, capsys):
+@pytest.mark.parametrize("shift", [25, 1e6])
+def test_one_outlying_row_makes_no_arc(n_rows, shift, capsys):
     frame = noise(n_rows, "abcd", seed=2) + [0, 0, 8, 8]
     assert learn(frame).arcs == []
-    frame.loc[7] += wild
+    frame.loc[7] += shift
     assert learn(frame).arcs == []
     frame.to_csv("t.csv", index=False)
     assert "far outside all others" in command(capsys, "check", "t.csv", "--score", "bic")
@@ -138,7 +138,7 @@ def test_one_hot_columns_and_categories_that_fit_exactly():
     assert np.isfinite(result.model.sample(100, np.random.default_rng(0)).values).all()
 
 
-def test_k2_and_bins_cut_the_measurements_and_a_resume_keeps_that(capsys):
+def test_k2_and_bins_cut_the_continuous_variables_and_a_resume_keeps_that(capsys):
     mixed_frame(500).to_csv("t.csv", index=False)
     assert "needs categorical variables" in command(capsys, "check", "t.csv", "--score", "k2")
     first = learn("t.csv", out="run", score="aic", bins=4)
@@ -170,7 +170,7 @@ def test_the_json_export_is_the_model_and_every_command_reads_it(capsys):
     assert "no term 'spline'" in command(capsys, "sample", spoilt, "--rows", 5, status=2)
 
 
-def test_formats_of_states_bin_the_measurements_and_say_so(capsys):
+def test_categorical_formats_bin_the_continuous_variables_and_say_so(capsys):
     result = learn(mixed_frame(1000))
     assert sorted(result.to_pgmpy().edges()) == result.arcs
     assert result.to_pyagrum().variable("dose").domainSize() == 3
