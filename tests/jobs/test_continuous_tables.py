@@ -64,7 +64,8 @@ def test_logarithms_and_nonlinear_terms_are_found_and_reported(capsys):
     assert pairs(result) == {frozenset("ab"), frozenset("cd")}
     assert ("a", "b") in result.arcs
     told = command(capsys, "check", "t.csv", "--score", "mdl")
-    assert "logarithms: d." in told and "may curve with a" in told
+    assert "logarithms where that fits better: d." in told
+    assert result.effects.set_index("from")["sign"]["a"] == "curved"
     assert summary()["measurements"]["d"]["log_shift"] == 0
     rescored = command(capsys, "score", "t.csv", "run", "--score", "mdl", "--json")
     assert json.loads(rescored)["score"] == pytest.approx(result.score)
@@ -96,7 +97,7 @@ def test_one_outlying_row_makes_no_arc(n_rows, shift, capsys):
     frame.loc[7] += shift
     assert learn(frame).arcs == []
     frame.to_csv("t.csv", index=False)
-    assert "far outside all others" in command(capsys, "check", "t.csv", "--score", "bic")
+    assert "Outliers, which may make arcs" in command(capsys, "check", "t.csv", "--score", "bic")
 
 
 @pytest.mark.parametrize("n_others", [0, 150])
@@ -166,8 +167,8 @@ def test_the_json_export_is_the_model_and_every_command_reads_it(capsys):
     assert np.log(drawn.rain).std() == pytest.approx(1, abs=0.05)
     assert drawn.bent.corr(drawn.dose**2) == pytest.approx(frame.bent.corr(frame.dose**2), abs=0.05)
     assert json.loads(command(capsys, "compare", "model.json", "run", "--json"))["arcs"]["f"] == 1
-    spoilt = write("bad.json", Path("model.json").read_text().replace('"line"', '"spline"'))
-    assert "no term 'spline'" in command(capsys, "sample", spoilt, "--rows", 5, status=2)
+    spoilt = write("bad.json", Path("model.json").read_text().replace('"line"', '"wave"'))
+    assert "no term 'wave'" in command(capsys, "sample", spoilt, "--rows", 5, status=2)
 
 
 def test_categorical_formats_bin_the_continuous_variables_and_say_so(capsys):

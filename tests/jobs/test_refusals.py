@@ -210,9 +210,7 @@ def test_a_table_that_cannot_fit_is_refused_before_its_columns_are_analysed(job,
     frame = pd.DataFrame(values).add_prefix("v")
     limit = memory.Limit("here", "the test allows", 250 << 20)  # the correlations take 275 MB
     monkeypatch.setattr(memory, "limits", lambda _: [limit])
-    monkeypatch.setattr(
-        build_problem, "choose_transforms", lambda *_: pytest.fail("it was analysed")
-    )
+    monkeypatch.setattr(build_problem, "profile_columns", lambda *_: pytest.fail("it was analysed"))
     with pytest.raises(islands.InputError, match="not enough memory"):
         job(frame)
 
@@ -225,21 +223,17 @@ def test_the_other_ranks_count_in_that_refusal(monkeypatch):
         build_problem.read_problem(linear_frame(4, 50), Options(), [[limit]] * 15)
 
 
-@pytest.mark.parametrize(
-    ("slow_step", "missed"),
-    [("choose_transforms", "derived columns or"), ("mark_derived", "nonlinear effects,")],
-)
-def test_the_time_limit_covers_the_analysis_of_the_columns(monkeypatch, slow_step, missed):
+def test_the_time_limit_covers_the_analysis_of_the_columns(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0.0)
-    step = getattr(build_problem, slow_step)
+    step = build_problem.profile_columns
 
     def take_an_hour(*arguments):
         step(*arguments)
         clock.monotonic = lambda: 3600.0
 
     monkeypatch.setattr("islands.schema.deadline.time", clock)
-    monkeypatch.setattr(build_problem, slow_step, take_an_hour)
-    with pytest.warns(islands.InputWarning, match=f"too little time to look for {missed}"):
+    monkeypatch.setattr(build_problem, "profile_columns", take_an_hour)
+    with pytest.warns(islands.InputWarning, match="too little time to look for derived columns"):
         result = islands.learn(linear_frame(4, 50), time_limit="1h", epochs=5)
     assert result.summary["search_seconds"] < 3600
     assert result.history[-1][0] < 3600

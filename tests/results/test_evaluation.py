@@ -89,7 +89,7 @@ def test_outliers_and_impossible_values_are_unlikely_but_finite():
     ordinary, far, outlier, extreme, zero, negative = found.by_row
     assert ordinary > far > outlier > extreme > -50
     assert ordinary - 5 > zero > negative > -50
-    assert found.unseen_cells == 4
+    assert found.unseen_cells == 2  # those with no logarithm; the outliers have a density
     assert np.isfinite(islands.learn(frame[1:], epochs=1).evaluate(rows * 1e200).by_row).all()
 
 

@@ -48,6 +48,25 @@ def test_a_variable_that_was_nearly_always_set_keeps_its_spread(n_natural, arcs)
     assert 1 < result.predict(pd.DataFrame({"x": [0.0]}), "y")["sd(y)"].item() < 6
 
 
+@pytest.mark.parametrize("score", ["mdl", "bic"])
+@pytest.mark.parametrize("kind", ["table", "logistic", "regression"])
+def test_rows_in_which_the_child_was_set_are_left_out_of_its_fit(kind, score):
+    rng = np.random.default_rng(0)
+    x = rng.choice([-1, 1], 4000) if kind == "table" else rng.normal(size=4000)
+    is_set = np.arange(4000) % 2 == 1
+    y = np.where(is_set, -2 * x, 2 * x) + rng.logistic(size=4000)
+    if kind != "regression":
+        y = y > 0
+    frame = pd.DataFrame({"x": x, "y": y, "set": np.where(is_set, "y", "")})
+    result = islands.learn(frame, interventions="set", require=[("x", "y")], score=score, epochs=1)
+    assert result.model.families[1].kind == kind
+    found = result.predict(pd.DataFrame({"x": [1]}), "y").iloc[0]
+    if kind == "regression":
+        assert found.iloc[:2].tolist() == pytest.approx([2, np.pi / 3**0.5], rel=0.07)
+    else:
+        assert found["P(y=True)"] == pytest.approx(1 / (1 + np.exp(-2)), abs=0.03)
+
+
 @pytest.mark.parametrize(
     "formula",
     [lambda a, b: a + b, lambda a, b: 3 + a - 0.25 * b, lambda a, b: 1e4 * a / b**2],

@@ -87,7 +87,6 @@ def test_no_unit_makes_an_id_or_states(name, values, unit):
     ("name", "values"),
     [
         ("x", np.arange(N)),
-        ("x", np.sort(np.random.default_rng(0).choice(5 * N, N, replace=False))),
         ("case no", np.random.default_rng(0).choice(5 * N, N, replace=False)),
         ("patient_id", np.random.default_rng(0).integers(10**9, size=N)),
     ],
@@ -95,6 +94,11 @@ def test_no_unit_makes_an_id_or_states(name, values, unit):
 def test_ids_are_still_left_out(name, values):
     frame_of(values, name).assign(z=NORMAL).to_csv("table.csv", index=False)
     assert list(read("table.csv").left_out) == [name]
+
+
+def test_increasing_whole_numbers_with_gaps_are_data():
+    values = np.sort(np.random.default_rng(0).choice(5 * N, N, replace=False))
+    assert (read(frame_of(values)).values[0] == values).all()
 
 
 @pytest.mark.parametrize("row", [3, 250])
