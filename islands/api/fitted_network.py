@@ -9,6 +9,7 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.api.frames import own_column, sampled_frame
 from islands.api.keywords import FileKeywords
+from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.errors import InputError, suggestion, warn_caller
 from islands.models.inference import prediction
 from islands.models.likelihood import log_likelihoods
@@ -34,7 +35,7 @@ class Evaluation:
         log_likelihood_no_arcs: The same for the graph with no arcs, fitted to the same table.
         rows: The number of rows that were evaluated.
         blank_cells: The number of missing values, which are integrated out.
-        unseen_cells: The number of outliers, and of cells with a state that was not in training.
+        unseen_cells: The number of new states, and of values that the model cannot have.
         variables: Each variable's part of the log-likelihoods and of the counts of cells.
         by_row: The log-likelihood of each row.
     """
@@ -127,23 +128,32 @@ class FittedNetwork:
             rows=n_cases, variables=variables, by_row=logs.with_arcs.sum(axis=0), **totals
         )
 
-    def predict(self, table: Any, target: str, options: FileKeywords) -> "DataFrame":
+    def predict(
+        self,
+        table: Any,
+        target: str,
+        options: FileKeywords,
+        quantiles: Quantiles = DEFAULT_QUANTILES,
+    ) -> "DataFrame":
         """Predict the column `target` from the rest of each row. See `Result.predict`."""
         import pandas as pd
 
         reading = self._reading_with(options)
+        levels = quantile_columns(quantiles, target)
         node = node_numbers([normalised(target)], self.schema, "--target").item()
         variable = self.schema.variables[node]
         sheet = open_rows(table, self.schema, reading, variable)
         rows = read_rows(sheet, self.schema, reading, ignored=node)
         self._warn(sheet, rows, "such a cell is treated as missing")
-        # Each row has the states' probabilities, or else a mean and a standard deviation.
-        answers = prediction.predict(self.model, rows, node)
+        # Each row has the states' probabilities, or a mean, a standard deviation and quantiles.
+        answers = prediction.predict(self.model, rows, node, list(levels.values()))
         if states := self.model.states[node]:
             frame = pd.DataFrame(answers, columns=[f"P({target}={state})" for state in states])
             estimates = answers.argmax(axis=1)
         else:
             frame = pd.DataFrame({f"sd({target})": answers[:, 1]})
+            for name, values in zip(levels, answers[:, 2:].T, strict=True):
+                frame[name] = own_column(variable, values)
             estimates = answers[:, 0]
         frame.insert(0, target, own_column(variable, estimates))
         if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:

@@ -10,6 +10,7 @@ import numpy as np
 from islands.api.fitted_network import Evaluation, FittedNetwork
 from islands.api.frames import sampled_frame
 from islands.api.keywords import FileKeywords, Location, spelled_out
+from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.api.result import Result, as_result, load
 from islands.errors import InputError
 from islands.files import adopt, write_csv
@@ -51,6 +52,7 @@ def predict(
     table: Any,
     target: str,
     *,
+    quantiles: Quantiles = DEFAULT_QUANTILES,
     out: Location | None = None,
     **options: Unpack[FileKeywords],
 ) -> "DataFrame":
@@ -60,6 +62,8 @@ def predict(
         run: A result, or the folder of a run or a bootstrap.
         table: The new rows, in which any value may be missing.
         target: The name of the column to predict.
+        quantiles: The probabilities at which a continuous target's quantiles are given.
+            None gives no quantiles.
         out: A CSV file to which the predictions are also written.
         **options: How the new table's file is written, where that differs from the run's.
 
@@ -68,7 +72,7 @@ def predict(
     """
     if out is not None:
         _check_predictions_file(Path(out), table)
-    predictions = as_result(run).fitted.predict(table, str(target), options)
+    predictions = as_result(run).fitted.predict(table, str(target), options, quantiles)
     if out is not None:
         columns = (
             column.astype(object).where(column.notna(), "").tolist()

@@ -11,6 +11,7 @@ import numpy as np
 
 from islands.api.fitted_network import Evaluation, FittedNetwork
 from islands.api.keywords import FileKeywords, Location, spelled_out
+from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.console import warn
 from islands.errors import InputError
 from islands.formats import conversion, exporting
@@ -160,7 +161,7 @@ class Result:
 
         rows = [(*arc, *facts.values()) for arc, facts in self._arc_facts.items()]
         frame = pd.DataFrame(rows, columns=header(self.assessment))
-        return frame.astype({"size": float})
+        return frame.astype({"size": float, "shape_lead": float})
 
     def with_bootstrap(self, bootstrap: "Result | Location | None") -> "Result":
         """Return the same network, with the arc strengths from a bootstrap.
@@ -209,22 +210,31 @@ class Result:
         return self.fitted.evaluate(table, options)
 
     @spelled_out
-    def predict(self, table: Any, target: str, **options: Unpack[FileKeywords]) -> "DataFrame":
+    def predict(
+        self,
+        table: Any,
+        target: str,
+        *,
+        quantiles: Quantiles = DEFAULT_QUANTILES,
+        **options: Unpack[FileKeywords],
+    ) -> "DataFrame":
         """Predict one column from the rest of each row.
 
         Args:
             table: The new rows, in which any value may be missing.
             target: The name of the column to predict. It is ignored if the table has it.
+            quantiles: The probabilities at which a continuous target's quantiles are given.
+                None gives no quantiles.
             **options: How the new table's file is written, where that differs from the run's.
 
         Returns:
             For a categorical target, the most probable state and then each state's probability.
-            For a continuous one, the mean and the standard deviation.
+            For a continuous one, the mean, the standard deviation and the quantiles.
 
         >>> list(result.predict(garden.drop(columns="growth"), "growth"))
-        ['growth', 'sd(growth)']
+        ['growth', 'sd(growth)', 'q05(growth)', 'q50(growth)', 'q95(growth)']
         """
-        return self.fitted.predict(table, str(target), options)
+        return self.fitted.predict(table, str(target), options, quantiles)
 
     def sample(self, rows: int, *, seed: int = 0) -> "DataFrame":
         """Draw rows from the fitted network.

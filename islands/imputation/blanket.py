@@ -7,7 +7,6 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from islands.models.families import Continuous, Family, draw_states
-from islands.models.normal_scores import normal_scores_of
 from islands.models.terms import Columns
 
 
@@ -90,7 +89,7 @@ class Blanket:
         # Each is the log of the target's density over the proposal's.
         new_log_ratio, old_log_ratio = (
             log_target(scores) + precision * (scores - mean) ** 2 / 2
-            for scores in (proposed, normal_scores_of(own, old, columns, rng))
+            for scores in (proposed, own.draw_normal_scores(old, columns, rng))
         )
         is_accepted = new_log_ratio - old_log_ratio > -rng.exponential(size=len(old))
         return np.where(is_accepted, own.quantile(proposed, columns), old)

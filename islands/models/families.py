@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Floats, Unsigned
+from islands.models.normal import normal_cdf, normal_quantile
 from islands.models.terms import (
     Columns,
     Fields,
@@ -26,6 +27,8 @@ from islands.schema.transform import Transform
 
 _NEARLY_LINEAR = 0.95  # the share of an effect's variance that a line must explain
 _IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column
+_MAX_SCORE = 8.0  # beyond this normal score, a probability cannot be told from 1
+_BISECTIONS = 30
 
 
 class Slope(NamedTuple):
@@ -54,6 +57,13 @@ class Slope(NamedTuple):
         return cls(transform, slopes * unit / transform.scale)
 
 
+class WeightedPredictor(NamedTuple):
+    """A sum of terms, with the Fisher information that each row holds about its value."""
+
+    predictor: Predictor
+    weights: Floats | float
+
+
 class LinearGaussian(NamedTuple):
     """A family under which z is normal, with a mean that is linear in the z of some parents.
 
@@ -68,6 +78,8 @@ class LinearGaussian(NamedTuple):
 
 @dataclass
 class Family(ABC):
+    """The conditional distribution of a variable, which can be evaluated, sampled and stored."""
+
     kind: ClassVar[str]  # its name in JSON
     is_categorical: ClassVar[bool] = True
     parents: list[int]
@@ -98,12 +110,16 @@ class Family(ABC):
         """Read a family, or raise ValueError or KeyError. The schema names only its parents."""
 
     def slope(self, parent: int, columns: Columns) -> Slope | None:
-        """Return the `response`'s slope for a unit of a parent's f(x), or None for a curve."""
+        """Return the `response`'s slope for a unit of a parent's f(x), or None if nonlinear."""
         return None
 
     def changes_spread(self, parent: int) -> bool:
         """Return whether a parent has an effect on the variable's spread."""
-        return False
+        return self.spread_predictor is not None and parent in self.spread_predictor.parents
+
+    def location_predictors(self, columns: Columns) -> list[WeightedPredictor]:
+        """Return the sums of terms behind the `response`, if the family can also have a spread."""
+        return []
 
     @property
     def continuous(self) -> "Continuous | None":
@@ -121,14 +137,14 @@ class Family(ABC):
         return None
 
     @property
-    def linear_predictor(self) -> Predictor | None:
-        """The sum of terms behind the `response`, if there is one."""
+    def spread_predictor(self) -> Predictor | None:
+        """The sum of terms that is added to the log standard deviation, if that varies."""
         return None
 
 
-def draw_states(chances: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
-    """`chances` has shape (rows or 1, states), and need not sum to one."""
-    thresholds = chances.cumsum(axis=1)
+def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
+    """Draw each row's state, from weights of shape (rows or 1, states) that need not sum to one."""
+    thresholds = weights.cumsum(axis=1)
     is_past = rng.random((n_rows, 1)) >= thresholds[:, :-1] / thresholds[:, -1:]
     return is_past.sum(axis=1, dtype=np.uint16)
 
@@ -182,10 +198,6 @@ class Logistic(Family):
 
     kind = "logistic"
     predictor: Predictor
-
-    @property
-    def linear_predictor(self) -> Predictor:
-        return self.predictor
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         log_odds = self.predictor(columns).T
@@ -244,9 +256,37 @@ class Continuous(Family):
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
         return self.recorded(self.quantile(rng.normal(size=n_rows), columns))
 
-    def recorded(self, values: Floats) -> Floats:
-        """Return values of `quantile` as the column would hold them: in its range, and rounded."""
+    def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
+        """Return values of `quantile` as the column would hold them: in its range, and rounded.
+
+        A prediction gives the `medians` of the distributions that the values come from, so that
+        evidence far outside the training rows can carry it beyond the range.
+        """
         return values
+
+    def for_moments(self, values: Floats) -> Floats:
+        """Return values of `quantile` as they count towards a mean and a standard deviation.
+
+        They keep the column's sign, and are rounded near the ends of its range. Elsewhere rounding
+        errors cancel, and each step would only slow the integration down.
+        """
+        return values
+
+    def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
+        """Return the normal scores at which the family's quantiles equal the values `own`.
+
+        If a value has positive probability, as a point mass does, a whole interval of scores gives
+        it. Bisection finds the ends of that interval, and a score is drawn from within it.
+        """
+        if form := self.linear_gaussian(()):
+            return (form.transform.standardise(own) - form.mean(columns)) / form.deviation
+        ends = []
+        for is_before in (np.less, np.less_equal):
+            scores = np.zeros(len(own))
+            for step in _MAX_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
+                scores += np.where(is_before(self.quantile(scores, columns), own), step, -step)
+            ends.append(normal_cdf(scores))
+        return normal_quantile(ends[0] + rng.random(len(own)) * (ends[1] - ends[0]))
 
 
 @dataclass

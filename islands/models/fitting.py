@@ -56,17 +56,23 @@ class Fitter:
             fitted[place] = self._from_forms(given[place].child, given[place].parents, form)
         return [family for family in fitted if family]
 
-    def _own_rows(self, node: int) -> Bools:
+    def own_rows(self, node: int) -> Bools:
         """Return which rows count in a node's family: those in which it was not set."""
         rows = np.ones(self._data.n_rows, bool)
         rows[self.intervention_rows[node]] = False
         return rows
 
+    def fitted_columns(self, nodes: Iterable[int], rows: Bools) -> dict[int, np.ndarray]:
+        """Return some rows of some variables as the coefficients see them: outliers moved in."""
+        profiles = self.score.profiles
+        columns = {node: self.columns[node][rows] for node in nodes}
+        return {n: profiles[n].tamed(c) if n in profiles else c for n, c in columns.items()}
+
     def _without_regression(self, node: int, parents: list[int]) -> Family | None:
         """Fit a table of probabilities or an identity, if the family is one."""
         if size := table_size(self.score, node, parents):
             shape = tuple(self.score.arity[[*parents, node]].tolist())
-            cells = cell_of(self.columns, [*parents, node], shape)[self._own_rows(node)]
+            cells = cell_of(self.columns, [*parents, node], shape)[self.own_rows(node)]
             counts = np.bincount(cells, minlength=size).reshape(shape)
             return Table(parents, smoothed_probabilities(counts, self.score.scoring.ess))
         if self._dataset:
@@ -103,7 +109,7 @@ class Fitter:
         is_observed = (self._dataset or self._data).codes[node, rows] != MISSING
         transform = self._transform(node, form.is_untransformed)
         predictor = self._predictor(form.mean, parents, form.is_untransformed)
-        tame = {n: profiles[n].tamed(c) if n in profiles else c for n, c in columns.items()}
+        tame = self.fitted_columns(columns, rows)
         own = transform.standardise(tame[node])
         log_spread = form.log_spread and self._predictor(form.log_spread, parents)
         family = Regression(parents, predictor, transform, 1.0, log_spread)
@@ -132,7 +138,7 @@ class Fitter:
         if not forms.regression:
             assert forms.logistic
             return Logistic(parents, self._predictor(forms.logistic, parents))
-        rows = self._own_rows(node)
+        rows = self.own_rows(node)
         point_mass = self.score.profiles[node].point_mass
         rest_rows = rows & (self.columns[node] != point_mass)
         if point_mass is None or not forms.logistic or not rest_rows.any():
@@ -162,6 +168,7 @@ def refuse_large_tables(variables: list[Variable], score: Score, parents: list[l
 
 
 def model_of(variables: Sequence[Variable], families: list[Family]) -> Model:
+    """Join some variables and their fitted families into a model."""
     return Model([v.name for v in variables], [v.states for v in variables], families)
 
 

@@ -119,9 +119,9 @@ def _log_cauchy(values: Floats, no_arcs: Model, node: int) -> Floats:
 def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) -> LogLikelihoods:
     """Return each cell's part under a model, and under one with no arcs.
 
-    An unseen state or an outlier gets the probability 1 / (`n_fitted` + 1), where `n_fitted` is the
-    number of rows that the models were fitted to. For an outlier, that is spread over a Cauchy
-    density. Either is treated as missing by the rest of its row.
+    An unseen state, or a value that the model cannot have, gets the probability 1 / (`n_fitted` +
+    1), where `n_fitted` is the number of rows that the models were fitted to. For a value, that is
+    spread over a Cauchy density. Either is treated as missing by the rest of its row.
 
     A derived cell that the rest of its row determines counts under neither model, so that the two
     are compared on the same cells.

@@ -14,6 +14,8 @@ from islands.schema.dataset import DataMatrix
 
 @dataclass
 class Model:
+    """A Bayesian network: the name, the states and the fitted family of each variable."""
+
     names: list[str]
     states: list[list[str]]  # none for a continuous variable
     families: list[Family]
@@ -26,14 +28,17 @@ class Model:
         parents: list[list[int]],
         tables: list[Floats],
     ) -> "Model":
+        """Make a model of categorical variables from their tables of probabilities."""
         return cls(names, states, list(map(Table, parents, tables)))
 
     @property
     def parents(self) -> list[list[int]]:
+        """The parents of each variable."""
         return [family.parents for family in self.families]
 
     @cached_property
     def children(self) -> list[list[int]]:
+        """The children of each variable."""
         children: list[list[int]] = [[] for _ in self.names]
         for child, parents in enumerate(self.parents):
             for parent in parents:
@@ -42,7 +47,7 @@ class Model:
 
     @cached_property
     def order(self) -> list[int]:
-        """Parents come before their children."""
+        """A node ordering, in which parents come before their children."""
         return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
 
     @cached_property
@@ -65,6 +70,7 @@ class Model:
 
     @property
     def arcs(self) -> list[Arc]:
+        """The arcs, as (parent, child) pairs of names."""
         return [
             (self.names[parent], name)
             for name, parents in zip(self.names, self.parents, strict=True)
@@ -72,8 +78,9 @@ class Model:
         ]
 
     def with_two_states(self) -> "Model":
-        """Other tools refuse a single state, so a constant gets a second that never occurs."""
-        states, tables = list(self.states), self.tables
+        """Give each constant a second state that never occurs, since other tools need two."""
+        states = list(self.states)
+        tables = self.tables
         for node, labels in enumerate(states):
             if len(labels) == 1:
                 states[node] = [labels[0], f"not {labels[0]}"]
@@ -84,6 +91,7 @@ class Model:
         return Model.of_tables(self.names, states, self.parents, tables)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
+        """Draw rows, each variable after its parents."""
         codes = np.zeros((len(self.names), n_rows), np.uint16)
         columns: dict[int, np.ndarray] = {}
         for node in self.order:
@@ -97,8 +105,9 @@ class Model:
 
 
 def random_model(n_nodes: int, rng: np.random.Generator) -> Model:
-    """Two or three states a node, and up to three parents, most often one or two."""
-    arity, order = rng.integers(2, 4, n_nodes), rng.permutation(n_nodes)
+    """Draw a network whose variables have two or three states, and up to three parents."""
+    arity = rng.integers(2, 4, n_nodes)
+    order = rng.permutation(n_nodes)
     parents: list[list[int]] = [[] for _ in range(n_nodes)]
     for rank, node in enumerate(order):
         n_parents = min(rank, rng.choice(4, p=[0.1, 0.4, 0.35, 0.15]))

@@ -13,18 +13,21 @@ LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 def normal_cdf(scores: Floats) -> Floats:
+    """Return the probability below each score."""
     from scipy.special import ndtr
 
     return ndtr(scores)
 
 
 def normal_quantile(probabilities: Floats) -> Floats:
+    """Return the score below which each probability lies. It is infinite at 0 and at 1."""
     from scipy.special import ndtri
 
     return ndtri(probabilities)
 
 
 def log_normal_density(scores: Floats) -> Floats:
+    """Return the log density at each score."""
     return -scores * scores / 2 - LOG_ROOT_TWO_PI
 
 

@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.models.families import Continuous, LinearGaussian, Slope
+from islands.models.families import Continuous, LinearGaussian, Slope, WeightedPredictor
 from islands.models.monotone import MonotoneMap
 from islands.models.normal import (
     log_normal_between,
@@ -47,11 +47,12 @@ class Regression(Continuous):
     support: Support | None = None
 
     @property
-    def linear_predictor(self) -> Predictor:
-        return self.predictor
+    def spread_predictor(self) -> Predictor | None:
+        return self.log_spread
 
     @property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
+        """Whether z is normal, with the same standard deviation in every row."""
         return not (self.log_spread or self.noise_scores or self.calibration)
 
     def location(self, columns: Columns) -> Floats:
@@ -69,7 +70,7 @@ class Regression(Continuous):
 
         An estimated tail says little beyond the data, and exponentiated it could swamp the mean.
         """
-        if self._is_plain or not self.support or self.transform.log_shift is None:
+        if self.is_plain or not self.support or self.transform.log_shift is None:
             return None
         high = self.support.high
         return high, 1 / ((high + self.transform.log_shift) * self.transform.scale)
@@ -122,18 +123,21 @@ class Regression(Continuous):
             return self.transform.invert(np.minimum(standardised, top)) + beyond
         return self.transform.invert(standardised)
 
-    def recorded(self, values: Floats) -> Floats:
+    def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
         if self.support:
-            return self.support.recorded(values)
+            return self.support.recorded(values, medians)
         # A column is taken as a logarithm only if it has no negative values.
         return values if self.transform.log_shift is None else np.maximum(values, 0)
+
+    def for_moments(self, values: Floats) -> Floats:
+        return self.support.rounded_near_ends(values) if self.support else values
 
     def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
         lines = {
             parent: self.predictor.line(parent) for parent in self.parents if parent in unknown
         }
         slopes = {parent: Slope(*line) for parent, line in lines.items() if line}
-        if not self._is_plain or len(slopes) < len(lines):
+        if not self.is_plain or len(slopes) < len(lines):
             return None
         return LinearGaussian(self.transform, self.location, slopes, self.deviation)
 
@@ -146,8 +150,8 @@ class Regression(Continuous):
     def slope(self, parent: int, columns: Columns) -> Slope | None:
         return Slope.of(self.predictor, parent, columns, self.transform.scale)
 
-    def changes_spread(self, parent: int) -> bool:
-        return self.log_spread is not None and parent in self.log_spread.parents
+    def location_predictors(self, columns: Columns) -> list[WeightedPredictor]:
+        return [WeightedPredictor(self.predictor, self.spread(columns) ** -2.0)]
 
     def to_json(self, names: list[str]) -> Fields:
         fields: Fields = {"transform": asdict(self.transform), "deviation": self.deviation}
@@ -192,8 +196,8 @@ class TwoPart(Continuous):
     rest: Regression
 
     @property
-    def linear_predictor(self) -> Predictor:
-        return self.rest.predictor
+    def spread_predictor(self) -> Predictor | None:
+        return self.rest.log_spread
 
     def log_shares(self, columns: Columns) -> tuple[Floats, Floats]:
         """Return the log probability of the point mass, and of the rest."""
@@ -230,8 +234,11 @@ class TwoPart(Continuous):
             values = np.minimum(values, self.rest.support.high)
         return np.where(is_finite, values, scores)
 
-    def recorded(self, values: Floats) -> Floats:
-        return np.where(values == self.point_mass, values, self.rest.recorded(values))
+    def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
+        return np.where(values == self.point_mass, values, self.rest.recorded(values, medians))
+
+    def for_moments(self, values: Floats) -> Floats:
+        return np.where(values == self.point_mass, values, self.rest.for_moments(values))
 
     def response(self, columns: Columns) -> Floats:
         levels = (np.arange(_POINTS_FOR_A_MEAN) + 0.5) / _POINTS_FOR_A_MEAN
@@ -253,8 +260,12 @@ class TwoPart(Continuous):
         change = self.response(shifted) - self.response(columns)
         return line._replace(values=change / (_DERIVATIVE_STEP * transform.scale))
 
-    def changes_spread(self, parent: int) -> bool:
-        return self.rest.changes_spread(parent)
+    def location_predictors(self, columns: Columns) -> list[WeightedPredictor]:
+        mass, rest = np.exp(self.log_shares(columns))
+        return [
+            WeightedPredictor(self.log_odds, mass * rest),
+            WeightedPredictor(self.rest.predictor, rest * self.rest.spread(columns) ** -2.0),
+        ]
 
     def to_json(self, names: list[str]) -> Fields:
         own = {"point_mass": self.point_mass, "width": self.width}

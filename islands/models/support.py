@@ -10,10 +10,13 @@ from islands.models.terms import Fields, read_numbers
 
 _FREQUENT_SHARE = 0.01  # of the rows, for a value to be drawn exactly
 _MIN_FREQUENT_ROWS = 3
+_STEPS_NEAR_AN_END = 2.5
 
 
 @dataclass
 class Support:
+    """The range of a column in the training rows, and the values to which it is rounded."""
+
     low: float
     high: float
     is_whole: bool
@@ -34,14 +37,32 @@ class Support:
             frequent = frequent[:0]
         return cls(float(distinct[0]), float(distinct[-1]), is_whole, step, frequent)
 
-    def recorded(self, values: Floats) -> Floats:
-        """Return the values as the column would hold them: in its range, and rounded as it is."""
-        values = values.clip(self.low, self.high)
+    def _bounds(self, medians: Floats) -> tuple[Floats, Floats]:
+        """Return the range for predictions, which is open on a side where the median is beyond it.
+
+        Such a prediction is an extrapolation. Even so, a column of one sign keeps that sign.
+        """
+        floor = 0.0 if self.low >= 0 else -np.inf
+        ceiling = 0.0 if self.high <= 0 else np.inf
+        low = np.where(medians < self.low - self.step / 2, floor, self.low)
+        high = np.where(medians > self.high + self.step / 2, ceiling, self.high)
+        return low, high
+
+    def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
+        """Return the values in the column's range, and rounded. See `Continuous.recorded`."""
+        bounds = (self.low, self.high) if medians is None else self._bounds(medians)
+        values = values.clip(*bounds)
         if len(self.frequent):
             midpoints = (self.frequent[1:] + self.frequent[:-1]) / 2
             nearest = self.frequent[np.searchsorted(midpoints, values)]
             values = np.where(np.abs(values - nearest) <= self.step / 2, nearest, values)
         return values.round() + 0.0 if self.is_whole else values  # the sum turns -0 into 0
+
+    def rounded_near_ends(self, values: Floats) -> Floats:
+        """Return values with about the mean of the recorded ones. See `Continuous.for_moments`."""
+        to_an_end = np.minimum(values - self.low, self.high - values)
+        is_near = to_an_end < _STEPS_NEAR_AN_END * self.step
+        return np.where(is_near, self.recorded(values, values), values)
 
     def to_json(self) -> Fields:
         return vars(self) | {"frequent": self.frequent.tolist()}
@@ -52,4 +73,6 @@ class Support:
         frequent = read_numbers(fields["frequent"], len(fields["frequent"]))
         if low > high or step < 0:
             raise ValueError("its support needs a range, and a step that is not negative")
-        return cls(low, high, bool(fields["is_whole"]), step, np.sort(frequent))
+        if not isinstance(fields["is_whole"], bool):
+            raise ValueError("its support needs true or false for is_whole")
+        return cls(low, high, fields["is_whole"], step, np.sort(frequent))

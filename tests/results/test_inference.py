@@ -161,6 +161,19 @@ def test_quantiles(child):
     np.testing.assert_allclose(found.quantiles(levels), expected, atol=0.03)
 
 
+def test_the_quantiles_of_a_mixture_and_of_a_family_of_whole_numbers():
+    shift = Predictor(np.zeros(1), [Effects([0], (2,))], [np.array([[0.0], [5.0]])])
+    table = Table([], np.array([0.3, 0.7]))
+    model = model_of(
+        table, Regression([0], shift, PLAIN, 1.0), Poisson([], lambda: 3, 0), arity=[2, 0, 0]
+    )
+    levels = [0.01, 0.25, 0.9]
+    rows = rows_of(model, [[NAN, NAN, NAN]] * 2)
+    found = predict(model, rows, 1, levels)[:, 2:]
+    np.testing.assert_allclose(stats.norm.cdf(found[..., None], [0, 5]) @ [0.3, 0.7], [levels] * 2)
+    assert (predict(model, rows, 2, levels)[:, 2:] == stats.poisson.ppf(levels, 3)).all()
+
+
 def test_categorical_parts_follow_the_chain_rule():
     rng = np.random.default_rng(1)
     model = random_model(7, rng)

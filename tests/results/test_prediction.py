@@ -66,7 +66,8 @@ def test_continuous_variables_have_the_gaussian_closed_form(is_logged):
         exact = (
             stats.lognorm(deviation, 0, np.exp(mean)) if is_logged else stats.norm(mean, deviation)
         )
-        assert found.loc[place].tolist() == pytest.approx([exact.mean(), exact.std()])
+        quantiles = exact.ppf([0.05, 0.5, 0.95]).clip(frame.v2.min(), frame.v2.max())
+        assert found.loc[place].tolist() == pytest.approx([exact.mean(), exact.std(), *quantiles])
 
 
 @pytest.mark.parametrize(
@@ -87,9 +88,10 @@ def test_mixed_rows_agree_with_the_drawn_rows_that_match_them(garden, target, kn
         ]
     found = garden.predict(pd.DataFrame([known], columns=garden.variables), target).iloc[0]
     if drawn[target].dtype == float:
-        assert found.tolist() == pytest.approx(
-            [drawn[target].mean(), drawn[target].std()], rel=0.025
-        )
+        values = drawn[target]
+        assert found.iloc[:2].tolist() == pytest.approx([values.mean(), values.std()], rel=0.025)
+        quantiles = values.quantile([0.05, 0.5, 0.95]).tolist()
+        assert found.iloc[2:].tolist() == pytest.approx(quantiles, abs=0.1 * values.std())
     else:
         shares = drawn[target].astype(str).value_counts(normalize=True).sort_index()
         assert found.iloc[1:].tolist() == pytest.approx(shares.tolist(), abs=0.02)
@@ -99,7 +101,8 @@ def test_a_curved_child_leaves_both_roots_open():
     x, noise = np.random.default_rng(0).normal(size=(2, 2000))
     result = islands.learn(pd.DataFrame({"x": x, "y": x * x + noise / 2}), epochs=1)
     assert result.effects["sign"].tolist() == ["curved"]
-    mean, deviation = result.predict(pd.DataFrame({"y": [3.0]}), "x").iloc[0]
+    mean, deviation, low, _, high = result.predict(pd.DataFrame({"y": [3.0]}), "x").iloc[0]
+    assert (low, high) == pytest.approx((-1.9, 1.9), abs=0.15)
     assert (mean, deviation) == pytest.approx((0, 1.65), abs=0.25)
 
 
@@ -121,6 +124,26 @@ def test_a_child_that_was_set_tells_nothing():
     assert result.evaluate(rows).by_row[1] == pytest.approx(alone)
 
 
+@pytest.mark.parametrize(
+    ("quantiles", "text", "names"),
+    [
+        (None, "none", []),
+        ([], "", []),
+        (0.07, "0.07", ["q07"]),
+        (np.array([0.975, 0.025, 0.025]), "0.975,0.025", ["q97.5", "q02.5"]),
+    ],
+)
+def test_other_quantiles_or_none(garden, garden_folder, capsys, quantiles, text, names):
+    islands.sample("garden", 5).to_csv("new.csv", index=False)
+    found = islands.predict(garden, "new.csv", "growth", quantiles=quantiles)
+    assert list(found) == ["growth", "sd(growth)", *(f"{name}(growth)" for name in names)]
+    for name in names:
+        exact = stats.norm.ppf(float(name[1:]) / 100, found["growth"], found["sd(growth)"])
+        np.testing.assert_allclose(found[f"{name}(growth)"], exact)
+    command(capsys, "predict", garden_folder, "new.csv", "--target", "growth", "--quantiles", text)
+    pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), found)
+
+
 def test_the_file_has_a_row_for_each_of_the_tables(garden, garden_folder, capsys):
     write("new.csv", "sprinkler;season;moisture;id\non;summer;50,5;1\n;;;\noff;spring;NA;3\n")
     command(capsys, "predict", garden_folder, "new.csv", "--target", "rain", "--out", "rain.csv")
@@ -137,6 +160,9 @@ def test_the_file_has_a_row_for_each_of_the_tables(garden, garden_folder, capsys
         ("season,sprinkler,moisture\nsummer,on,inf\n", [], "is infinite"),
         ("season,sprinkler,moisture\n", [], "no rows"),
         ("season,moisture\nsummer,1\n", ["--target", "rian"], "did you mean 'rain'"),
+        ("season,moisture\nsummer,1\n", ["--quantiles", "5,95"], "between 0 and 1"),
+        ("season,moisture\nsummer,1\n", ["--quantiles", "0.5,high"], "between 0 and 1"),
+        ("season,moisture\nsummer,1\n", ["--quantiles", "0"], "between 0 and 1"),
         ("season,moisture\nsummer,1\n", ["--out", "new.csv"], "the table itself"),
     ],
 )

@@ -152,7 +152,9 @@ def test_continuous_columns_keep_their_dtypes(compiled_for_regressions):
     )
     result = islands.learn(frame, epochs=1)
     assert result.sample(5).dtypes.equals(frame.dtypes)
-    assert (result.predict(frame, "day")["day"] - frame["day"]).abs().max() < pd.Timedelta(days=5)
+    found = result.predict(frame, "day")
+    assert (found["day"] - frame["day"]).abs().max() < pd.Timedelta(days=5)
+    assert frame["day"].between(found["q05(day)"], found["q95(day)"]).mean() > 0.85
 
 
 def test_the_estimator_takes_a_list_of_lists():

@@ -44,7 +44,7 @@ class Evidence:
         """
         evidence = cls(list(rows.columns), rows.is_known.copy(), rows.is_natural.copy())
         for node, identity in model.identities.items():
-            # An outlier is treated as missing, so it must not be recovered from a total.
+            # An impossible value is treated as missing, so it must not be recovered from a total.
             is_spoiled = (
                 np.zeros(rows.n_rows, bool) if is_impossible is None else is_impossible.copy()
             )

@@ -16,7 +16,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.models.inference.integrand import Integrand
-from islands.models.normal_scores import normal_quantile
+from islands.models.normal import normal_quantile
 
 N_DRAWS = 1024
 # Thresholds on the effective sample size, as a fraction of the number of draws.
@@ -43,7 +43,7 @@ def _even_scores(n_dimensions: int) -> Floats:
     rng = np.random.default_rng(0)
     ranks = rng.random((n_dimensions, N_DRAWS)).argsort()
     steps = _LATTICE[:n_dimensions, np.newaxis]
-    # Without a shift, one point would be the max_step extreme in every dimension.
+    # Without a shift, one point would be the most extreme in every dimension.
     ranks[: len(steps)] = (steps * np.arange(N_DRAWS) + ranks[: len(steps), :1]) % N_DRAWS
     return normal_quantile((ranks + 0.5) / N_DRAWS)
 

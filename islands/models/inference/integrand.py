@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.models.inference.query import Query
-from islands.models.normal_scores import normal_cdf
+from islands.models.normal import normal_cdf
 
 # Up to this many combinations of states are enumerated, if that leaves at most one normal score.
 _MAX_COMBINATIONS = 128
@@ -108,5 +108,7 @@ class Integrand:
                 elif node not in self._skipped:
                     logs += family.log_density(columns[node], columns)
             values = np.zeros(len(cases)) if query.target is None else columns[query.target]
+            if query.target in model.continuous:
+                values = model.continuous[query.target].for_moments(values)
             is_valid = np.isfinite(logs) & np.isfinite(values)
         return np.where(is_valid, logs, -np.inf), np.where(is_valid, values, 0.0)

@@ -9,7 +9,7 @@ from islands.models.inference import importance, quadrature
 from islands.models.inference.closed_form import solve_in_closed_form
 from islands.models.inference.elimination import eliminate
 from islands.models.inference.integrand import Integrand
-from islands.models.inference.particles import Particles
+from islands.models.inference.particles import OwnFamily, Particles
 from islands.models.inference.query import Query
 
 
@@ -34,7 +34,12 @@ def _integrate_numerically(query: Query) -> Iterator[Particles]:
         n_points = importance.N_DRAWS
     for part in query.parts(2 * integrand.n_combinations * n_points):
         cases, values, log_weights = method(integrand, integrand.load(part))
-        yield Particles(part.rows, cases // integrand.n_combinations, values, log_weights)
+        particles = (part.rows, cases // integrand.n_combinations, values, log_weights)
+        if query.families == [query.target] and query.target in query.model.continuous:
+            family = query.model.continuous[query.target]
+            yield OwnFamily(*particles, family, part.known(query.families, 1))
+        else:
+            yield Particles(*particles)
 
 
 def answer(query: Query) -> Iterator[Particles]:

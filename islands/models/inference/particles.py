@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.models.normal_scores import normal_quantile
+from islands.models.families import Continuous
+from islands.models.normal import normal_cdf, normal_quantile
+from islands.models.terms import Columns
 from islands.schema.transform import Transform
 
-_NORMAL_GRID = np.linspace(-6, 6, 241)
+_BISECTIONS = 30
+_MIN_TAIL = 1e-15  # a smaller probability would be lost in a sum of weights
 
 
 def largest_by_owner(owners: Ints, values: Floats, n_owners: int) -> Floats:
@@ -69,17 +72,45 @@ class Particles:
 
     def quantiles(self, levels: Floats) -> Floats:
         """Return a continuous target's quantiles, of shape (rows, levels)."""
-        kept = np.flatnonzero(self._normalised[0] > 0)
-        kept = kept[np.lexsort((self.values[kept], self.owners[kept]))]
-        starts = np.searchsorted(self.owners[kept], np.arange(1, len(self.rows)))
         quantiles = np.full((len(self.rows), len(levels)), np.nan)
-        for row, own in zip(quantiles, np.split(kept, starts), strict=True):
-            if len(own):
-                weights = self._normalised[0][own]
-                # Against normal scores, the quantile function is nearly straight between particles.
-                scores = normal_quantile(weights.cumsum() - weights / 2)
-                row[:] = np.interp(normal_quantile(levels), scores, self.values[own])
+        kept = np.flatnonzero(self._normalised[0] > 0)
+        if not len(kept):
+            return quantiles
+        kept = kept[np.lexsort((self.values[kept], self.owners[kept]))]
+        values = self.values[kept]
+        weights = self._normalised[0][kept]
+        starts = np.flatnonzero(np.diff(self.owners[kept], prepend=-1))
+        first = starts[:, np.newaxis]
+        last = np.append(starts[1:], len(kept))[:, np.newaxis] - 1
+        # One running total serves all the rows, since each row's weights add 1 to it.
+        totals = weights.cumsum() - weights / 2
+        offsets = totals[first] - weights[first] / 2
+        after = np.searchsorted(totals, offsets + levels)
+        neighbours = np.clip([after - 1, after], first, last)
+        # Against normal scores, the quantile function is nearly straight between particles.
+        below, above = normal_quantile(
+            np.clip(totals[neighbours] - offsets, _MIN_TAIL, 1 - _MIN_TAIL)
+        )
+        shares = (normal_quantile(levels) - below) / np.where(above > below, above - below, 1.0)
+        low, high = values[neighbours]
+        quantiles[self.owners[kept[starts]]] = low + shares.clip(0, 1) * (high - low)
         return quantiles
+
+
+@dataclass
+class OwnFamily(Particles):
+    """The answer where all of a continuous target's parents are known, and no descendant is.
+
+    The posterior is then the target's own family, whose quantiles are exact.
+    """
+
+    family: Continuous
+    parents: Columns  # their values in the `rows`
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Return the family's quantiles, of shape (rows, levels)."""
+        found = self.family.quantile(normal_quantile(levels)[:, np.newaxis], self.parents)
+        return np.broadcast_to(found.T, (len(self.rows), len(levels)))
 
 
 @dataclass
@@ -102,8 +133,14 @@ class NormalMixture(Particles):
         return self._mixture_moments(means - self.transform.log_shift, deviations)
 
     def quantiles(self, levels: Floats) -> Floats:
-        """Return quantiles, by spreading each component over a fine grid."""
-        values = self.transform.invert(np.add.outer(self.values, self.deviation * _NORMAL_GRID))
-        logs = np.add.outer(self.log_weights, -(_NORMAL_GRID**2) / 2)
-        owners = self.owners.repeat(len(_NORMAL_GRID))
-        return Particles(self.rows, owners, values.ravel(), logs.ravel()).quantiles(levels)
+        """Return quantiles, by bisection between those of the lowest and the highest component."""
+        # Every row has one component for each combination of the unknown states.
+        means = self.values.reshape(len(self.rows), -1, 1)
+        weights = self._normalised[0].reshape(means.shape)
+        low = means.min(axis=1) + self.deviation * normal_quantile(levels)
+        width = np.ptp(means, axis=1)
+        for _ in range(_BISECTIONS if width.any() else 0):
+            width = width / 2
+            scores = ((low + width)[:, np.newaxis] - means) / self.deviation
+            low += np.where((weights * normal_cdf(scores)).sum(axis=1) < levels, width, 0.0)
+        return self.transform.invert(low + width / 2)

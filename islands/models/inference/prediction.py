@@ -1,11 +1,12 @@
 """Predict one variable in every row, given the row's other values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats
+from islands.models.families import Continuous
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.methods import answer
 from islands.models.inference.particles import Particles
@@ -32,16 +33,31 @@ def posteriors(
         yield from answer(query)
 
 
-def predict(model: Model, rows: NewRows, target: int) -> Floats:
-    """Return each row's probabilities of the states, or its mean and standard deviation."""
+def _summaries(found: Particles, family: Continuous, levels: Sequence[float]) -> Floats:
+    """Return each row's mean, its standard deviation and then its quantiles."""
+    if not levels:
+        return found.moments()
+    quantiles = found.quantiles(np.array([0.5, *levels]))
+    return np.hstack((found.moments(), family.recorded(quantiles[:, 1:], quantiles[:, :1])))
+
+
+def predict(model: Model, rows: NewRows, target: int, levels: Sequence[float] = ()) -> Floats:
+    """Return each row's probabilities of the states, or else a summary of its distribution.
+
+    The summary is the mean, the standard deviation, and the quantile at each of the `levels`. The
+    quantiles are values that the target's column could hold.
+    """
     n_states = len(model.states[target])
-    answers = np.empty((rows.n_rows, n_states or 2))
+    answers = np.empty((rows.n_rows, n_states or 2 + len(levels)))
     is_impossible = np.zeros(rows.n_rows, bool)
     # A derived value can be impossible whatever its missing sources are. Such rows are tried a
     # second time, with their derived values treated as missing.
     for _ in range(2):
         for found in posteriors(model, rows, target, is_impossible):
-            answers[found.rows] = found.probabilities(n_states) if n_states else found.moments()
+            if n_states:
+                answers[found.rows] = found.probabilities(n_states)
+            else:
+                answers[found.rows] = _summaries(found, model.continuous[target], levels)
             is_impossible[found.rows] = np.isneginf(found.log_evidence())
         if not (model.identities and is_impossible.any()):
             break
