@@ -66,7 +66,7 @@ def parse_json(text: str) -> Model:
     for node, fields in enumerate(variables):
         try:
             families.append(_read_family(fields, node, schema))
-        except (KeyError, ValueError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"in {fields['name']!r}, {cause}") from error
     return Model(names, states, families)

@@ -6,6 +6,7 @@ from islands.models.terms import Fields, read_numbers
 
 # A version-1 curve is a s² + b s³, where s runs evenly over these scores along the parent's knots.
 _CURVE_SCORES = np.linspace(-2.5, 2.5, 41)
+_DEFAULT_TRANSFORM: Fields = {"centre": 0.0, "scale": 1.0, "log_shift": None}
 _KNOTS_PER_STEP = 64  # the spline then differs from the curve by under 1e-4 of its coefficients
 
 
@@ -23,7 +24,11 @@ def _curve_as_spline(knots: list[float], coefficients: list[list[float]]) -> Fie
 
 def migrate_version_1(variables: list[Fields]) -> None:
     """Give each term its parent's transform, and turn each curve into a spline, in place."""
-    transforms = {v["name"]: v["transform"] for v in variables if "transform" in v}
+    transforms = {}
+    for variable in variables:
+        if "transform" in variable:
+            variable["transform"] = _DEFAULT_TRANSFORM | variable["transform"]
+            transforms[variable["name"]] = variable["transform"]
     for variable in variables:
         for term in variable.get("terms", ()):
             if term["parents"] and (transform := transforms.get(term["parents"][0])):
