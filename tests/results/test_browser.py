@@ -140,6 +140,23 @@ def test_tables_sort_both_ways(page, run):
         page.click("#arcs th >> text=lost")
 
 
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_flexible_family_has_its_tables_its_band_and_its_shape_lead(page):
+    assert page.is_hidden("#shape-lead")
+    x, noise, chance = np.random.default_rng(0).normal(size=(3, 2000))
+    frame = pd.DataFrame({"x": x, "y": (chance < x + 1) * (9 + x * x + noise)})
+    result = islands.learn(frame, require=[("x", "y")], epochs=1)
+    page.set_viewport_size({"width": PHONE, "height": 800})
+    page.goto(islands.report(result, "flexible.html").path.resolve().as_uri())
+    page.fill("#search", "y")
+    assert page.locator("#dependence table").count() == 3
+    assert page.locator("#dependence .chart").count() == 2
+    assert page.locator("#dependence .band").bounding_box()["height"] > 100
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE
+    assert page.is_visible("#shape-lead")
+    assert page.text_content("#arcs td >> nth=4") == f"{result.effects.shape_lead.item():,.1f}"
+
+
 def test_the_wheel_scrolls_the_page_and_a_zoom_can_be_undone(page):
     fitted = page.get_attribute("#graph", "viewBox")
     page.hover("#graph")

@@ -50,16 +50,68 @@ def test_dependences_are_the_tables_own_shares_and_slopes(garden):
     frame = islands.sample("garden", 2000)
     nodes = content_of(islands.report(garden).html)["nodes"]
     shown = {node["name"]: node["dependence"] for node in nodes}
-    for season, n_rows, _, probability in shown["rain"]["rows"]:
+    for season, n_rows, _, probability in shown["rain"]["tables"][0]["rows"]:
         rained = frame.rain[frame.season == season] == "yes"
         assert (n_rows, probability) == pytest.approx((len(rained), rained.mean()), abs=1e-3)
     design = frame[["moisture", "temperature"]].assign(one=1)
     slopes, squares, *_ = np.linalg.lstsq(design, frame.growth)
     expected = [frame.growth.mean(), *slopes[:2], np.sqrt(squares[0] / 2000)]
-    assert [row[1] for row in shown["growth"]["rows"]] == pytest.approx(expected, rel=1e-3)
-    (curve,) = shown["slugs"]["curves"]
+    assert [row[1] for row in shown["growth"]["tables"][0]["rows"]] == pytest.approx(
+        expected, rel=1e-3
+    )
+    (curve,) = shown["slugs"]["charts"]
     probabilities = garden.predict(pd.DataFrame({"moisture": curve["x"]}), "slugs").iloc[:, 1:]
     np.testing.assert_allclose([line["y"] for line in curve["lines"]], probabilities.T)
+
+
+def dependence_of_y(frame, parents):
+    result = islands.learn(frame, require=[(parent, "y") for parent in parents], epochs=1)
+    nodes = content_of(islands.report(result).html)["nodes"]
+    return next(node["dependence"] for node in nodes if node["name"] == "y")
+
+
+def as_frame(table):
+    return pd.DataFrame(table["rows"], columns=["", *table["outputs"]]).set_index("")
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_spline_has_a_chart_with_a_band_that_follows_the_spread():
+    x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    frame = pd.DataFrame({"x": x, "y": 3 * np.sin(x) + np.exp(x / 3) * noise})
+    shown = dependence_of_y(frame, ["x"])
+    (chart,) = shown["charts"]
+    along = np.array(chart["x"])
+    for line in chart["lines"]:
+        np.testing.assert_allclose(line["y"], 3 * np.sin(along), atol=0.4)
+    widths = np.subtract(chart["band"]["high"], chart["band"]["low"])
+    np.testing.assert_allclose(widths, 3.29 * np.exp(along / 3), rtol=0.2)
+    assert "Add for each unit of x" not in as_frame(shown["tables"][0]).index
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_each_group_is_shown_with_its_share_of_zeros_and_its_spread():
+    rng = np.random.default_rng(0)
+    is_b = rng.random(5000) < 0.3
+    y = (rng.random(5000) < 0.8 - is_b / 2) * rng.normal(30, 1 + 4 * is_b)
+    frame = pd.DataFrame({"g": np.where(is_b, "b", "a"), "y": y})
+    log_odds, rest, groups = map(as_frame, dependence_of_y(frame, ["g"])["tables"])
+    expected = np.log([0.2 / 0.8, 0.7 / 0.3])
+    assert log_odds["Log odds of y = 0"].cumsum().tolist() == pytest.approx(expected, abs=0.15)
+    assert rest.columns[0].endswith("among the other values")
+    for group, values in frame.groupby("g").y:
+        row = groups.loc[f"With g = {group}", ["P(y = 0)", "Mean", "Standard deviation", "95%"]]
+        expected = [(values == 0).mean(), values.mean(), values.std(), values.quantile(0.95)]
+        assert row.tolist() == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_family_on_the_untransformed_scale_is_shown_in_the_columns_own_units():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(3, 0.7, 2000)
+    frame = pd.DataFrame({"x": x, "y": 10 + 2 * x + rng.normal(0, 2, 2000)})
+    assert islands.learn(frame, epochs=1).summary["measurements"]["y"]["log_shift"] == 0
+    table = as_frame(dependence_of_y(frame, ["x"])["tables"][0])
+    assert table["y"].tolist() == pytest.approx([frame.y.mean(), 2, 2], rel=0.03)
 
 
 @pytest.mark.parametrize(

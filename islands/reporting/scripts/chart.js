@@ -32,8 +32,13 @@ function powersOfTen(min, max) {
 
 const tickText = formatter({ maximumSignificantDigits: 10 });
 
-/** Return an SVG chart with the axes `x` and `y`. Each of `lines` is a list of [x, y] points. */
-function lineChart(width, height, x, y, lines) {
+const BAND_STYLE = { fill: LINE_COLOURS[0], opacity: 0.15 };
+
+/**
+ * Return an SVG chart with the axes `x` and `y`. Each of `lines` is a list of [x, y] points, and
+ * each of `bands` is such a list that outlines an area to shade.
+ */
+function lineChart(width, height, x, y, lines, bands = []) {
   const left = 28 + 7 * extent(y.ticks.map((tick) => tickText(tick).length))[1];
   const right = width - 20;
   const top = 10;
@@ -55,6 +60,7 @@ function lineChart(width, height, x, y, lines) {
     ]),
     text(x.title, { x: (left + right) / 2, y: height - 5 }),
     text(y.title, { transform: `translate(12 ${(top + bottom) / 2}) rotate(-90)` }),
+    ...bands.map((outline) => svg("path", { class: "band", d: `${path(outline)}Z`, ...BAND_STYLE })),
     ...lines.map((line, number) => svg("path", { class: "line", d: path(line), ...lineStyle(number) })),
   ]);
 }

@@ -84,7 +84,11 @@ function listArcs() {
       { title: "Direction", value: (arc) => arc.direction, format: hundredths, minor: true },
     );
   }
-  if (arcs.some((arc) => arc.sign)) {
+  if (arcs.some((arc) => arc.shape_lead !== null)) {
+    columns.push({ title: "Shape lead", value: (arc) => arc.shape_lead, format: tenths, minor: true });
+    byId("shape-lead").hidden = false;
+  }
+  if (arcs.some((arc) => arc.sign || arc.meaning)) {
     const effect = (arc) => [{ "+": `+${figure(arc.size)}`, "-": figure(arc.size) }[arc.sign] ?? arc.sign];
     columns.push(
       { title: "Effect", value: (arc) => arc.size, format: figure, cell: effect, minor: true },
