@@ -39,6 +39,7 @@ _MAX_STEPS = 80
 # likelihood. A long table has many empty cells, whose odds approach 0 slowly and gain little.
 _CONVERGED = 2e-3
 _CONVERGED_SHARE = 4e-6
+_LAST_GAIN = 10.0  # times as much
 _DAMPING = 1e-7  # for each row; it bounds the step of a state that can be told without error
 _FIRST_RADIUS = 8.0  # the most that a step may change a coefficient; it doubles with each success
 _REDUNDANT = 1e-5
@@ -368,7 +369,8 @@ def maximise(
     radius = _FIRST_RADIUS
     has_overshot = False
     for turn in range(_MAX_STEPS):
-        has_hessian = n_states == 2 or turn < 3 or turn % 2 == 0 or has_overshot
+        # The Hessian changes less and less, so it is summed again in turns 1, 2, 4, 8 and so on.
+        has_hessian = n_states == 2 or turn & (turn - 1) == 0 or has_overshot
         likelihood = _differentiate(fit, rows, shape, ridge, has_hessian)
         by_cell = sizes.categorical * (2 + has_hessian * (n_columns + sizes.categorical / 2)) + 8
         by_slot = (6 + n_columns * (1 + has_hessian * n_columns / 3)) / WIDTH
@@ -382,10 +384,12 @@ def maximise(
             continue
         if turn > 1 and n_states > 2:
             n_pairs = _remember_step(fit, size, n_pairs)
+        last_gain = likelihood - best
         best = likelihood
         tolerance = max(_CONVERGED, 0.0 if ridge else -_CONVERGED_SHARE * best)
         forecast = _choose_step(fit, shape, n_pairs, has_hessian)
-        if forecast < tolerance:
+        # Only Newton's forecast can be trusted by itself.
+        if forecast < tolerance and (n_states == 2 or last_gain < _LAST_GAIN * tolerance):
             break
         add_multiple(step, min(radius / _longest(step), 1.0) - 1.0, step)
         radius *= 2
