@@ -1,13 +1,16 @@
 """The distribution of one variable given the rest of its row, through its Markov blanket."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats, Ints
+from bncore.arrays import Bools, Floats, Ints, Unsigned
 from islands.models.families import Continuous, Family, draw_states
 from islands.models.terms import Columns
+
+_MAX_LISTED_STATES = 64  # beyond this, weighing every state costs more than trying some
+_PROPOSALS = 32
 
 
 @dataclass
@@ -57,6 +60,28 @@ class Blanket:
         probabilities = np.exp(weights - weights.max(axis=1, keepdims=True))
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
+    def _try_states(
+        self,
+        columns: dict[int, np.ndarray],
+        is_intervened: Mapping[int, Bools],
+        rng: np.random.Generator,
+    ) -> Unsigned:
+        """Take Metropolis-Hastings steps that propose states from the variable's own family."""
+        children = self._children()
+        states = columns[self.node]
+        weights = children.log_weight(states, columns, is_intervened)
+        for _ in range(_PROPOSALS if children.families else 1):
+            proposed = self.families[self.node].sample(columns, len(states), rng)
+            new_weights = children.log_weight(proposed, columns, is_intervened)
+            is_accepted = new_weights >= weights - rng.exponential(size=len(states))
+            states = np.where(is_accepted, proposed, states)
+            weights = np.where(is_accepted, new_weights, weights)
+        return states
+
+    def _children(self) -> "Blanket":
+        others = {node: family for node, family in self.families.items() if node != self.node}
+        return replace(self, families=others)
+
     def _metropolis_step(
         self,
         own: Continuous,
@@ -71,8 +96,7 @@ class Blanket:
         the families are linear and Gaussian, that is the target itself.
         """
         old = columns[self.node]
-        others = {node: family for node, family in self.families.items() if node != self.node}
-        children = Blanket(self.node, 0, others)
+        children = self._children()
 
         def log_target(scores: Floats) -> Floats:
             values = own.quantile(scores, columns)
@@ -105,4 +129,6 @@ class Blanket:
         if own:
             with np.errstate(invalid="ignore"):
                 return self._metropolis_step(own, columns, is_intervened, rng)
+        if self.n_states > _MAX_LISTED_STATES:
+            return self._try_states(columns, is_intervened, rng)
         return draw_states(self.probabilities(columns, is_intervened), len(columns[self.node]), rng)

@@ -169,9 +169,11 @@ class Table(Family):
         thresholds /= thresholds[..., -1:]
         configuration = tuple(columns[p] for p in self.parents)
         draws = rng.random(n_rows)
+        last = thresholds.shape[-1] - 1
         codes = np.zeros(n_rows, np.uint16)
-        for state in range(thresholds.shape[-1] - 1):
-            codes += draws >= thresholds[(*configuration, state)]
+        for bit in reversed(range(last.bit_length())):  # a binary search in every row at once
+            below = np.minimum(codes + ((1 << bit) - 1), last)
+            codes += (draws >= thresholds[(*configuration, below)]) * np.uint16(1 << bit)
         return codes
 
     def response(self, columns: Columns) -> Floats:

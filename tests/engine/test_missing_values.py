@@ -11,6 +11,7 @@ from bncore.imputation import redraw_cells
 from islands.graphs.comparison import compare
 from islands.imputation.blanket import Blanket
 from islands.imputation.completion import complete_from
+from islands.models.families import Table
 from islands.models.model import random_model
 from islands.runs.build_problem import read_problem
 from islands.tasks.options import Options
@@ -102,6 +103,19 @@ def test_the_metropolis_hastings_step_samples_a_posterior_that_is_not_normal(eff
 def test_a_child_that_was_intervened_on_says_nothing_about_its_parent():
     draws = imputed_parent(np.exp, is_intervened=True)
     assert stats.kstest(draws, "norm").statistic < 0.03
+
+
+def test_a_variable_with_many_states_is_drawn_from_its_posterior():
+    rng = np.random.default_rng(0)
+    prior = rng.dirichlet(np.ones(150))
+    means = np.linspace(-3, 3, 150)
+    families = {0: Table([], prior), 1: NormalFamily([0], lambda state: means[state], 0.7)}
+    columns = {0: np.zeros(20_000, np.uint16), 1: np.full(20_000, 1.0)}
+    for _ in range(3):
+        columns[0] = Blanket(0, 150, families).redraw(columns, {}, rng)
+    posterior = prior * stats.norm.pdf(1.0, means, 0.7)
+    frequencies = np.bincount(columns[0], minlength=150) / 20_000
+    assert frequencies == pytest.approx(posterior / posterior.sum(), abs=0.006)
 
 
 def test_refitting_between_sweeps_recovers_a_correlation_that_the_first_draw_weakens():
