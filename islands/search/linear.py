@@ -70,12 +70,8 @@ class LinearIsland(MemeticIsland):
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         self._order.is_stale[:] = True  # so that a resumed run has the same rounding errors
-        until = self._epoch_work
-        if self.counts.kicks:
-            density = np.count_nonzero(self.best.parents != NONE) / len(self.best.scores)
-            until *= np.interp(density, _PARENTS_PER_NODE, _SHARE_OF_EPOCH) * self._trust[0]
         constraints = self._operators.constraints
-        while self._meter[WORK] < until:
+        while self._meter[WORK] < (until := self._epoch_work * self._share_of_epoch()):
             has_ended = reinsertion.advance(
                 self._order, self._fits, constraints, self._agenda, until, self._rng
             )
@@ -88,6 +84,12 @@ class LinearIsland(MemeticIsland):
                 self.counts.kicks += 1
             after_step()
         super().run_epoch(after_step)
+
+    def _share_of_epoch(self) -> float:
+        if not self.counts.kicks:
+            return 1.0
+        density = np.count_nonzero(self._order.parents != NONE) / len(self._order.parents)
+        return float(np.interp(density, _PARENTS_PER_NODE, _SHARE_OF_EPOCH) * self._trust[0])
 
     def _plainly_scored(self, parents: Ints) -> Graph:
         """Score a graph in its plain forms. A family that cannot be fitted loses its parents."""
