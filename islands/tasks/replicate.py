@@ -18,6 +18,10 @@ from islands.state import State, part, under
 from islands.team import Team
 
 _SHARE_OF_ROWS = 0.75
+# With few rows, resamples differ by far more than a longer search would change any one of them. The
+# default epochs are then shorter.
+_ROWS_FOR_FULL_EFFORT = 500
+_MIN_EFFORT = 0.025
 
 
 def resampled_rows(data: DataMatrix, rng: np.random.Generator) -> Ints:
@@ -48,7 +52,10 @@ class Replicate:
         self._n_epochs = n_epochs
         self._rng = random_stream(plan.searching.seed, REPLICATE, number)
         self._data = data.take_rows(resampled_rows(data, self._rng))
-        self._plan = replace(plan, score=replace(plan.score, n_rows=self._data.n_rows))
+        n_rows = self._data.n_rows
+        effort = 1.0 if n_epochs else np.clip((n_rows / _ROWS_FOR_FULL_EFFORT) ** 2, _MIN_EFFORT, 1)
+        score = replace(plan.score, n_rows=n_rows)
+        self._plan = replace(plan, score=score, epoch_work=float(effort * plan.epoch_work))
         self._constraints = knowledge.constraints
         self._start = knowledge.parent_lists(knowledge.start)
         self._imputation = None
