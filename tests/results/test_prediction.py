@@ -52,7 +52,7 @@ def test_draws_come_near_it_where_elimination_would_be_too_large(of_states, monk
 
 @pytest.mark.parametrize("is_logged", [False, True])
 def test_continuous_variables_have_the_gaussian_closed_form(is_logged):
-    values = linear_frame(5, 600) / 2
+    values = linear_frame(5, 2000) / 2  # in a short table, chance could call for a calibration
     complete = [(a, b) for a in values for b in values if a < b]  # so it fits the whole covariance
     frame = np.exp(values) if is_logged else values
     result = islands.learn(frame, require=complete, epochs=1)
