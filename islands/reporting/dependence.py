@@ -149,7 +149,7 @@ class Dependence:
 
     def _choose_baseline(self, terms: list[Term]) -> None:
         """Set each parent's baseline, by the last of the terms in which it appears."""
-        conditions = {}
+        conditions: dict[int, str] = {}
         for term in terms:
             if isinstance(term, Effects):
                 codes, labels, counts = self._combinations(term.parents)
