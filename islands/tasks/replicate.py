@@ -18,9 +18,10 @@ from islands.state import State, part, under
 from islands.team import Team
 
 _SHARE_OF_ROWS = 0.75
-# With few rows, resamples differ by far more than a longer search would change any one of them. The
-# default epochs are then shorter.
-_ROWS_FOR_FULL_EFFORT = 500
+# With few rows for its variables, a table's resamples differ by far more than a longer search would
+# change any one of them. Below both of these numbers of rows, the default epochs are shorter.
+_ENOUGH_ROWS = 400
+_ENOUGH_ROWS_PER_NODE = 4
 _MIN_EFFORT = 0.025
 
 
@@ -53,7 +54,8 @@ class Replicate:
         self._rng = random_stream(plan.searching.seed, REPLICATE, number)
         self._data = data.take_rows(resampled_rows(data, self._rng))
         n_rows = self._data.n_rows
-        effort = 1.0 if n_epochs else np.clip((n_rows / _ROWS_FOR_FULL_EFFORT) ** 2, _MIN_EFFORT, 1)
+        enough = min(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_NODE * plan.score.n_nodes)
+        effort = 1.0 if n_epochs else np.clip((n_rows / enough) ** 2, _MIN_EFFORT, 1.0)
         score = replace(plan.score, n_rows=n_rows)
         self._plan = replace(plan, score=score, epoch_work=float(effort * plan.epoch_work))
         self._constraints = knowledge.constraints
