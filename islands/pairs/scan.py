@@ -30,10 +30,9 @@ from islands.team import Team
 
 SECONDS_PER_WORK = 1e-9  # assumed until the screen has been timed
 
-# The scan's share of an epoch. It is small while the rest of the search still gains, except for the
-# near misses, which are few and are the likeliest to gain.
+# The scan's share of an epoch. It is small while the rest of the search still gains. The first
+# near misses are likely to gain too, so they get the large share, which falls as they are used up.
 SHARE_WHILE_GAINING = 1 / 8
-_SHARE_FOR_NEAR_MISSES = 3 / 4
 _SHARE_WHEN_STALLED = 7 / 8
 # The scan begins after an epoch that gains less than this for each variable, or than 1 nat in all.
 _RARE_GAIN = 0.01
@@ -109,7 +108,7 @@ class PairScan:
         self._margin = chance_margin(len(n_states), scorer.formula.penalties)
         self._schedule = _Schedule(n_states, scorer, progress.isolated or [])
         self._screening: tuple[Planes, Screen] | None = None
-        self._estimate_rest(is_stalled=progress.share_of_epoch == _SHARE_WHEN_STALLED)
+        self._estimate_rest(is_stalled=False)
 
     @property
     def work_left(self) -> float:
@@ -137,8 +136,9 @@ class PairScan:
         elif is_stalled:
             progress.share_of_epoch = _SHARE_WHEN_STALLED
         elif progress.share_of_epoch or are_gains_rare:
-            is_early = self._batches_left > 0
-            progress.share_of_epoch = _SHARE_FOR_NEAR_MISSES if is_early else SHARE_WHILE_GAINING
+            untried = self._batches_left / max(len(self._schedule.batches), 1)
+            extra = untried * (_SHARE_WHEN_STALLED - SHARE_WHILE_GAINING)
+            progress.share_of_epoch = SHARE_WHILE_GAINING + extra
         self._estimate_rest(is_stalled)
 
     def _estimate_rest(self, is_stalled: bool) -> None:
