@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from dataclasses import replace
 from itertools import combinations, pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import reference
 from bncore.graphs.constraints import no_constraints
-from bncore.graphs.dag import NONE, parent_lists
+from bncore.graphs.dag import NONE, arc_list, parent_lists
 from bncore.pairs.adoption import add_acyclic_arcs
 from bncore.pairs.families import Families
 from bncore.pairs.planes import LANES, build_planes
@@ -19,8 +20,9 @@ from islands.pairs.near_misses import NearMisses, plan_batches
 from islands.pairs.progress import ScanProgress, describe_scan
 from islands.pairs.scan import PairScan
 from islands.pairs.tiles import FIRST_TILE, TileRuler
-from islands.pairs.variables import screened_states, screening_order
+from islands.pairs.variables import screened_columns, screened_states, screening_order
 from islands.runs.build_problem import read_problem
+from islands.schema.dataset import DataMatrix
 from islands.tasks.options import Options, parse_options
 from islands.team import Team
 from support import coins_with_triples, island_on, noisy_copy
@@ -135,12 +137,12 @@ def problem_of(frame, **options):
     return read_problem(frame, Options.of(**parse_options({"quiet": True} | options)))
 
 
-def scan_of(problem):
+def scan_of(problem, team=None):
     data = problem.dataset.data
     scorer = problem.score.categorical_scorer(problem.score.prepare(data))
     constraints = problem.search_knowledge.constraints
     return PairScan(
-        Team(), scorer, constraints, screened_states(data), lambda: data, ScanProgress()
+        team or Team(), scorer, constraints, screened_states(data), lambda: data, ScanProgress()
     )
 
 
@@ -236,6 +238,29 @@ def test_variables_with_many_states_are_scanned():
     assert ("c0", "a0", "b0") in families_found(frame)
 
 
+def test_the_rarest_states_are_pooled():
+    codes = np.repeat(np.arange(20, dtype=np.uint16), np.arange(1, 21))  # state 0 is the rarest
+    data = DataMatrix(codes[np.newaxis], np.zeros((0, len(codes))), np.array([20]))
+    (pooled,) = screened_columns(data, np.array([0]))
+    assert np.bincount(pooled).tolist() == [*range(20, 5, -1), 1 + 2 + 3 + 4 + 5]
+
+
+def test_each_batch_of_near_misses_is_tried_by_one_rank():
+    problem = problem_of(coins_with_triples(600, 100))
+    no_arcs = problem.search_knowledge.constraints.required
+    tried = {}
+    for size in (1, 3):
+        with patch.object(NearMisses, "triples", return_value=[]) as triples:
+            for rank in range(size):
+                team = Team()
+                team.rank = rank
+                team.size = size
+                scan_of(problem, team).advance(1e12, no_arcs)
+        tried[size] = sorted(call.args for call in triples.call_args_list)
+    assert tried[1] == tried[3]
+    assert len(set(tried[1])) == len(tried[1]) > 3
+
+
 def test_a_near_miss_leads_to_its_partner():
     rng = np.random.default_rng(0)
     frame = coins_with_triples(300, 2000)
@@ -269,11 +294,24 @@ def test_an_island_adopts_a_family_in_the_middle_of_a_descent():
     while scan.work_left:
         island.adopt(scan.advance(1e7, island.best.parents))
     assert island.score > before + 100
+    paused = island._local_search
+    earlier, later = arc_list(paused.graph().parents).T
+    assert (paused.order.position[earlier] < paused.order.position[later]).all()
     for _ in range(10):
         island.run_epoch()
-    child, place = np.nonzero(island.best.parents != NONE)
-    arcs = np.column_stack((island.best.parents[child, place], child))
+    arcs = arc_list(island.best.parents)
     assert island.score == pytest.approx(problem.score.of_graph(problem.dataset.data, arcs))
+
+
+def test_a_found_family_fits_the_ordering_before_any_move():
+    island, problem = island_on(coins_with_triples(20, 500, n_triples=6), score="mdl")
+    no_arcs = problem.search_knowledge.constraints.required
+    found = scan_of(problem).advance(1e12, no_arcs)
+    _, one_of_each = np.unique(found.children % 6, return_index=True)
+    found = Families(*(array[one_of_each] for array in found))
+    graph = island._local_search.improve_with(island.best, found, work=0.0)
+    assert len(found.children) == 6
+    assert np.array_equal(graph.parents[found.children], found.parents)
 
 
 def test_the_scan_waits_for_gains_to_become_rare_and_takes_more_once_they_stop():
