@@ -205,12 +205,12 @@ def _with_and_without(table: Any, **options: Any) -> tuple[Record, Record]:
 
 def _coins() -> str:
     rows = []
-    for n_rows in (200, _ROWS):
+    for n_rows, epochs in ((200, 30), (_ROWS, 90)):  # enough epochs to complete the scan
         coins = _labelled(np.random.default_rng(0).integers(2, size=(1000, n_rows), dtype=np.uint8))
-        scanned, without = _with_and_without(coins, epochs=150)
+        scanned, without = _with_and_without(coins, epochs=epochs)
         assert scanned.pair_scan and scanned.pair_scan.is_complete
         with patch("islands.pairs.scan.chance_margin", return_value=0.0):
-            no_margin = islands.learn(coins, quiet=True, epochs=150).record
+            no_margin = islands.learn(coins, quiet=True, epochs=epochs).record
         rows.append([n_rows, len(without.arcs), len(no_margin.arcs), len(scanned.arcs)])
     return markdown(["rows of 1,000 coins", "arcs with no scan", "with no margin", "as run"], rows)
 
@@ -218,7 +218,7 @@ def _coins() -> str:
 def _delay(given: Namespace) -> str:
     rows = []
     for table in chosen(given, "alarm,andes,pigs,link,munin"):
-        scanned, without = _with_and_without(table.path, epochs=100, categorical="*")
+        scanned, without = _with_and_without(table.path, epochs=60, categorical="*")
         assert scanned.score and without.score and scanned.pair_scan
         epochs = [
             next((epoch for _, epoch, score in record.history if score > without.score - 1), None)
@@ -226,7 +226,7 @@ def _delay(given: Namespace) -> str:
         ]
         lead = f"{scanned.score - without.score:+.1f}"
         rows.append([table.name, *epochs, lead, f"{scanned.pair_scan.share_done:.0%}"])
-    header = ["table", "epochs with no scan", "with it", "lead after 100 epochs", "scanned"]
+    header = ["table", "epochs with no scan", "with it", "lead after 60 epochs", "scanned"]
     return markdown(header, rows)
 
 
