@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import islands
 from bncore.graphs.dag import arc_list
 from islands.models.fitting import Fitter
 from islands.runs.build_problem import read_problem
@@ -209,3 +210,13 @@ def test_an_opening_on_the_plain_forms_resumes_exactly_and_ends_with_exact_score
     assert unbroken.island.score == pytest.approx(
         problem.score.of_graph(problem.dataset.data, arcs)
     )
+
+
+def test_the_spread_goes_to_its_true_parent_whatever_the_order_of_the_columns():
+    rng = np.random.default_rng(0)
+    x, error, noise = rng.normal(size=(3, 2000))
+    proxy = x + error / 3
+    for name in ("a", "z"):
+        frame = pd.DataFrame({"x": x, name: proxy, "y": proxy + np.exp(x / 2) * noise})
+        effects = islands.learn(frame, require=[("x", "y"), (name, "y")], epochs=1).effects
+        assert effects[effects.meaning.str.contains("spread")]["from"].tolist() == ["x"]

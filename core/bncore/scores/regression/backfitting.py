@@ -262,7 +262,7 @@ def _refit_effects(
 
 
 @routine
-def _refit_spline(
+def _test_spline(
     predictor: Predictor,
     rows: FamilyRows,
     place: int,
@@ -270,8 +270,8 @@ def _refit_spline(
     variance: float,
     space: Workspace,
     residuals: Singles,
-) -> None:
-    """Refit one parent's spline, under the prior that is likeliest now."""
+) -> tuple[int, float]:
+    """Return the likeliest prior for one parent's spline, and its gain over having no spline."""
     n_slots = rows.sizes[0].slots
     line = rows.lines[1 + place] if predictor.is_mean else space.zeros
     positions = rows.positions[place]
@@ -290,22 +290,67 @@ def _refit_spline(
             coordinates[term] = step[column] + spline[term] / factor[column, column]
             for later in range(term + 1, len(spline)):
                 coordinates[term] += factor[FIRST_TERM + later, column] * spline[later]
-    prior, gain = best_prior(predictor.priors, coordinates, variance)
+    return best_prior(predictor.priors, coordinates, variance)
+
+
+@routine
+def _refit_spline(
+    predictor: Predictor,
+    rows: FamilyRows,
+    place: int,
+    weights: Singles,
+    variance: float,
+    space: Workspace,
+    residuals: Singles,
+) -> None:
+    """Refit one parent's spline, under the prior that is likeliest now."""
+    prior, gain = _test_spline(predictor, rows, place, weights, variance, space, residuals)
     if gain <= 0 and predictor.penalties[place] == 0:
         return
+    spline = predictor.splines[place]
+    size = FIRST_TERM + len(spline)
+    step = space.step
+    coordinates = space.coordinates
     penalty = predictor.priors.penalties[prior] if gain > 0 else 0.0
     for term in range(len(spline)):
         lost = predictor.priors.lost[term, prior] if gain > 0 else 1.0
         penalty += lost * (1 - lost) * coordinates[term] ** 2 / (2 * variance)
         step[FIRST_TERM + term] -= lost * coordinates[term]
     predictor.penalties[place] = penalty
-    solve_upper(factor, size, step)
+    solve_upper(predictor.block_factors[place], size, step)
     predictor.slopes[0] += step[0]
     predictor.slopes[1 + place] += step[1]
     for term in range(len(spline)):
         spline[term] = spline[term] + step[FIRST_TERM + term] if gain > 0 else 0.0
     step[size:] = 0.0
-    subtract_block(line, positions, n_slots, step, residuals)
+    line = rows.lines[1 + place] if predictor.is_mean else space.zeros
+    subtract_block(line, rows.positions[place], rows.sizes[0].slots, step, residuals)
+
+
+@routine
+def _fit_strongest_spline(
+    predictor: Predictor,
+    rows: FamilyRows,
+    weights: Singles,
+    variance: float,
+    space: Workspace,
+    residuals: Singles,
+) -> bool:
+    """Fit the spline that gains most by itself, and return whether any gains.
+
+    The spread has no lines that are fitted together, so in a plain sweep the first of two
+    correlated parents would take the effect of the second.
+    """
+    strongest = 0
+    best = 0.0
+    for place in range(rows.sizes[0].continuous):
+        gain = _test_spline(predictor, rows, place, weights, variance, space, residuals)[1]
+        if gain > best:
+            strongest = place
+            best = gain
+    if best > 0:
+        _refit_spline(predictor, rows, strongest, weights, variance, space, residuals)
+    return best > 0
 
 
 @routine
@@ -330,7 +375,11 @@ def backfit(
         variance = predictor.penalty_factor * squares / sizes.rows
         _refit_lines(predictor, rows, weights, space, residuals)
         _refit_effects(predictor, rows, weights, variance, space, residuals)
-        for place in range(sizes.continuous if has_splines else 0):
+        has_any = has_splines
+        is_first = sum_of(predictor.penalties[: sizes.continuous]) == 0
+        if has_splines and is_first and not predictor.is_mean:
+            has_any = _fit_strongest_spline(predictor, rows, weights, variance, space, residuals)
+        for place in range(sizes.continuous if has_any else 0):
             _refit_spline(predictor, rows, place, weights, variance, space, residuals)
         squares_before = squares
         penalty_before = penalty
