@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import kernels, pairs, ranks, reading, scale, search, truth
+from scripts.studies import continuous, kernels, pairs, ranks, reading, scale, search, truth
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
@@ -14,6 +14,8 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "pairs": pairs.pairs,
     "confidence": truth.confidence,
     "knock-outs": truth.knock_outs,
+    "known": continuous.known,
+    "lingam": continuous.direct_lingam,
     "wide": truth.wide,
     "bootstrap": search.bootstrap,
     "scale": scale.scale,
