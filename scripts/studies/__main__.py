@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import continuous, kernels, pairs, ranks, reading, scale, search, truth
+from scripts.studies import cliffs, continuous, kernels, pairs, ranks, reading, scale, search, truth
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
@@ -18,6 +18,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "lingam": continuous.direct_lingam,
     "wide": truth.wide,
     "bootstrap": search.bootstrap,
+    "cliffs": cliffs.cliffs,
     "scale": scale.scale,
     "memory": scale.memory,
     "checkpoint": scale.checkpoint,
@@ -34,9 +35,15 @@ if __name__ == "__main__":
         "--ranks", type=int, nargs="+", default=[1, 2, 16, 64], help="numbers of ranks, 1 first"
     )
     parser.add_argument(
-        "--seconds", type=float, default=60, help="the time limit in speed-up, width and pairs"
+        "--seconds",
+        type=float,
+        default=60,
+        help="the time limit in speed-up, width, pairs and cliffs",
     )
     parser.add_argument("--seeds", type=int, default=3, help="runs for each number of ranks")
+    parser.add_argument(
+        "--shell", action="store_true", help="in cliffs, time commands in place of functions"
+    )
     given = parser.parse_args()
     for name in given.studies:
         print(STUDIES[name](given), flush=True)
