@@ -1,7 +1,10 @@
 """The distribution of one variable given its parents.
 
 Continuous values are always in their columns' own units. A family keeps whatever transforms it
-needs, and its log density is in those own units too.
+needs, and its log density is in those own units too. A transform turns a value x into f(x), which
+is x or a logarithm, and then standardises that to z.
+
+In the methods here, `own` is the variable's own column, and `columns` has those of its parents.
 """
 
 import math
@@ -27,7 +30,7 @@ from islands.schema.transform import Transform
 
 _NEARLY_LINEAR = 0.95  # the share of an effect's variance that a line must explain
 _IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column
-_MAX_SCORE = 8.0  # beyond this normal score, a probability cannot be told from 1
+_MAX_NORMAL_SCORE = 8.0  # beyond this, the normal distribution function is 1 to machine precision
 _BISECTIONS = 30
 
 
@@ -41,7 +44,8 @@ class Slope(NamedTuple):
     def of(cls, predictor: Predictor, parent: int, columns: Columns, unit: float) -> Self | None:
         """Return the slope of a predictor's last output, times `unit`, for a unit of f(x).
 
-        A spline that hardly bends over these rows counts as its nearest line. Else there is none.
+        A spline that is nearly straight over these rows counts as its least-squares line. Return
+        None if it bends more than that, or if the parent has no linear term.
         """
         own = predictor.part(parent)
         lines = [term for term in own.terms if isinstance(term, Line)]
@@ -51,6 +55,7 @@ class Slope(NamedTuple):
         slopes = own.coefficients[0][0, -1:]
         if len(own.terms) > 1:
             covariances = np.cov(lines[0].design(columns), own(columns)[:, -1])
+            # This compares the squared correlation, without dividing by a variance of zero.
             if covariances[0, 1] ** 2 <= _NEARLY_LINEAR * covariances.diagonal().prod():
                 return None
             slopes = covariances[0, 1:] / covariances[0, 0]
@@ -102,12 +107,15 @@ class Family(ABC):
 
     @abstractmethod
     def to_json(self, names: list[str]) -> Fields:
-        """Return the keys that this kind of family adds to a variable's."""
+        """Return the JSON fields that this kind of family adds to those of any variable."""
 
     @classmethod
     @abstractmethod
     def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        """Read a family, or raise ValueError or KeyError. The schema names only its parents."""
+        """Read a family from JSON, or raise ValueError or KeyError.
+
+        `schema.number_of` holds only the family's parents, in their order.
+        """
 
     def slope(self, parent: int, columns: Columns) -> Slope | None:
         """Return the `response`'s slope for a unit of a parent's f(x), or None if nonlinear."""
@@ -151,7 +159,7 @@ def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsig
 
 @dataclass
 class Table(Family):
-    """A categorical variable with categorical parents."""
+    """The conditional probability table of a categorical variable with categorical parents."""
 
     kind = "table"
     probabilities: Floats  # one axis for each parent, and the variable's own last
@@ -196,14 +204,14 @@ class Table(Family):
 
 @dataclass
 class Logistic(Family):
-    """A categorical variable whose predictor gives each state's log odds against the first."""
+    """A multinomial logistic regression, which gives each state's log odds against the first."""
 
     kind = "logistic"
     predictor: Predictor
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        log_odds = self.predictor(columns).T
-        log_odds = log_odds - log_odds.max(axis=0)
+        log_odds = self.predictor(columns).T  # of shape (states, rows)
+        log_odds = log_odds - log_odds.max(axis=0)  # so that the exponentials cannot overflow
         n_rows = log_odds.shape[1]
         chosen = log_odds.take(own.astype(np.intp) * n_rows + np.arange(n_rows))
         return chosen - np.log(np.exp(log_odds).sum(axis=0))
@@ -246,13 +254,14 @@ class Continuous(Family):
 
     @abstractmethod
     def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        """Return each row's value at a standard normal score, which may be far out or very large.
+        """Return each row's conditional quantile at the probability Φ(normal score).
 
-        It never falls as the score rises, but may have flat stretches and jumps.
+        A score may lie far in a tail, where a probability would round to 0 or 1. The quantile never
+        falls as the score rises, but may have flat stretches and jumps.
         """
 
     def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
-        """Return the family's form in its `unknown` continuous parents, if it is of that kind."""
+        """Return the family as linear Gaussian in its `unknown` parents, or None if it is not."""
         return None
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
@@ -282,10 +291,10 @@ class Continuous(Family):
         """
         if form := self.linear_gaussian(()):
             return (form.transform.standardise(own) - form.mean(columns)) / form.deviation
-        ends = []
+        ends = []  # the probabilities below each value, and at or below it
         for is_before in (np.less, np.less_equal):
             scores = np.zeros(len(own))
-            for step in _MAX_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
+            for step in _MAX_NORMAL_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
                 scores += np.where(is_before(self.quantile(scores, columns), own), step, -step)
             ends.append(normal_cdf(scores))
         return normal_quantile(ends[0] + rng.random(len(own)) * (ends[1] - ends[0]))
@@ -316,8 +325,9 @@ class Identity(Continuous):
         """Return the function as text."""
 
     def _others(self, parent: int | None) -> list[tuple[int, float]]:
+        """Return each parent with its weight, leaving out `parent` unless that is None."""
         pairs = zip(self.parents, self.weights.tolist(), strict=True)
-        return [pair for pair in pairs if pair[0] != parent]
+        return [(other, weight) for other, weight in pairs if other != parent]
 
     def _weight(self, parent: int) -> float:
         return float(self.weights[self.parents.index(parent)])
@@ -331,8 +341,9 @@ class Identity(Continuous):
         An identity has no density. Inference solves it for one parent, and uses this only where
         several identities must be solved together.
         """
-        centre = self.transform.invert(np.array([-0.5, 0.5]))
-        width = _IDENTITY_TOLERANCE * float(centre[1] - centre[0])
+        # These lie one standard deviation apart, about the column's centre.
+        low, high = self.transform.invert(np.array([-0.5, 0.5]))
+        width = _IDENTITY_TOLERANCE * float(high - low)
         errors = (own - self.response(columns)) / width
         return math.log(3 / 8 / width) - 2.5 * np.log1p(errors * errors / 4)
 
@@ -360,11 +371,12 @@ class Identity(Continuous):
 
 
 class Sum(Identity):
-    """The constant plus each parent times its weight."""
+    """A derived variable that equals the constant plus each parent times its weight."""
 
     kind = "sum"
 
     def _without(self, parent: int | None, columns: Columns) -> Floats:
+        """Return the sum without one parent's term, or the whole sum if `parent` is None."""
         terms = (weight * columns[other] for other, weight in self._others(parent))
         return sum(terms, np.full(1, self.constant))
 
@@ -385,17 +397,18 @@ class Sum(Identity):
 
 
 def _power(values: Floats, exponent: float, keeps_sign: bool) -> Floats:
-    """Raise magnitudes to a power, so that a fractional one is defined for every draw."""
+    """Raise absolute values to a power, so that a fractional power of a negative draw exists."""
     magnitudes = np.abs(values) ** exponent
     return np.copysign(magnitudes, values) if keeps_sign else magnitudes
 
 
 class Product(Identity):
-    """The constant times each parent to the power of its weight."""
+    """A derived variable that equals the constant times each parent to the power of its weight."""
 
     kind = "product"
 
     def _without(self, parent: int | None, columns: Columns) -> Floats:
+        """Return the product without one parent's factor, or all of it if `parent` is None."""
         product = np.full(1, self.constant)
         for other, weight in self._others(parent):
             product = product * _power(columns[other], weight, weight % 2 == 1)
@@ -406,7 +419,7 @@ class Product(Identity):
             return self._without(None, columns)
 
     def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
-        """An even power has two roots, of which this is the positive one."""
+        """Return the value of one parent that gives `own`: the positive root of an even power."""
         weight = self._weight(parent)
         with np.errstate(divide="ignore", invalid="ignore"):
             power = own / self._without(parent, columns)

@@ -1,4 +1,4 @@
-"""A graph with fitted families."""
+"""A fitted Bayesian network: a graph, with the distribution of each variable given its parents."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,15 +52,15 @@ class Model:
 
     @cached_property
     def continuous(self) -> dict[int, Continuous]:
-        """The families of the continuous variables."""
-        return {
-            node: found for node, family in enumerate(self.families) if (found := family.continuous)
-        }
+        """The families of the continuous variables, by node in ascending order."""
+        families = (family.continuous for family in self.families)
+        return {node: family for node, family in enumerate(families) if family}
 
     @cached_property
     def identities(self) -> dict[int, Identity]:
         """The families of the derived variables, with parents before their children."""
-        return {node: found for node in self.order if (found := self.families[node].identity)}
+        identities = {node: self.families[node].identity for node in self.order}
+        return {node: identity for node, identity in identities.items() if identity}
 
     @property
     def tables(self) -> list[Floats]:
@@ -78,13 +78,17 @@ class Model:
         ]
 
     def with_two_states(self) -> "Model":
-        """Give each constant a second state that never occurs, since other tools need two."""
+        """Return a copy in which each constant variable has a second state, of probability zero.
+
+        Other tools require two states. The model must have only categorical variables.
+        """
         states = list(self.states)
         tables = self.tables
         for node, labels in enumerate(states):
             if len(labels) == 1:
                 states[node] = [labels[0], f"not {labels[0]}"]
                 tables[node] = np.concatenate((tables[node], 0 * tables[node]), axis=-1)
+        # A child has the same distribution for its parent's new state as for the old one.
         for node, parents in enumerate(self.parents):
             shape = [len(states[member]) for member in (*parents, node)]
             tables[node] = np.broadcast_to(tables[node], shape)
@@ -99,9 +103,8 @@ class Model:
             if self.states[node]:
                 codes[node] = columns[node]
         values = [columns[node] for node in self.continuous]
-        return DataMatrix(
-            codes, np.reshape(values, (-1, n_rows)), np.array(list(map(len, self.states)))
-        )
+        arity = np.array([len(labels) for labels in self.states])
+        return DataMatrix(codes, np.reshape(values, (-1, n_rows)), arity)
 
 
 def random_model(n_nodes: int, rng: np.random.Generator) -> Model:
@@ -109,9 +112,9 @@ def random_model(n_nodes: int, rng: np.random.Generator) -> Model:
     arity = rng.integers(2, 4, n_nodes)
     order = rng.permutation(n_nodes)
     parents: list[list[int]] = [[] for _ in range(n_nodes)]
-    for rank, node in enumerate(order):
-        n_parents = min(rank, rng.choice(4, p=[0.1, 0.4, 0.35, 0.15]))
-        parents[node] = sorted(order[rng.choice(rank, n_parents, replace=False)].tolist())
+    for position, node in enumerate(order):
+        n_parents = min(position, rng.choice(4, p=[0.1, 0.4, 0.35, 0.15]))
+        parents[node] = sorted(order[rng.choice(position, n_parents, replace=False)].tolist())
     return Model.of_tables(
         [f"X{node + 1:0{len(str(n_nodes))}}" for node in range(n_nodes)],
         [[f"s{state}" for state in range(n_states)] for n_states in arity],

@@ -28,20 +28,24 @@ from islands.scores.settings import Scoring
 from islands.scores.suspects import find_suspects
 from islands.tables.limits import MAX_PARENTS
 
-_MAX_EXACT_BYTES = 1 << 30  # of correlations
+_MAX_EXACT_BYTES = 1 << 30  # a larger correlation matrix is stored with 16-bit entries
 _DEFAULT_MAX_PARENTS = 32
 _ROWS_PER_PARENT = 8
-_WHITENED_ROWS = 16  # of the scratch space, those that a typical family touches
-_SCRATCH_BYTES_PER_ROW = 160  # likewise
+# These two estimate the part of the scratch space that a typical family touches.
+_WHITENED_ROWS = 16  # each as long as the number of features
+_SCRATCH_BYTES_PER_ROW = 160  # for each row of the table
 _MIN_SHARE_CONTINUOUS = 0.45  # of the variables, for linear regressions to guide the search
 
 
 @dataclass
 class ContinuousScore(Score):
+    """The score of continuous variables. `MixedScore` extends it to categorical ones."""
+
     is_compact: bool = False  # whether the correlations have 16 bits
 
     @classmethod
     def of(cls, scoring: Scoring, dataset: Dataset) -> Self:
+        """Return the score for a dataset's shape, transforms and profiles."""
         variables = dict(enumerate(dataset.variables))
         transforms = {node: v.transform for node, v in variables.items() if v.transform}
         profiles = {node: variables[node].profile for node in transforms}
@@ -58,28 +62,31 @@ class ContinuousScore(Score):
         return self.is_flexible
 
     def _features(self, data: DataMatrix) -> tuple[Floats, Design]:
-        """Return the normalised columns of the design matrix, and whose they are."""
+        """Return the normalised columns of the design matrix, and the `Design` that maps them."""
         counts = _feature_counts(self.arity)
         first = np.concatenate(([0], np.cumsum(counts)))
         features = np.zeros((self._n_features, data.n_rows))
+        # Each continuous variable's log-likelihood with no parents, Jacobian included.
         likelihoods = np.zeros(len(self.arity))
         intervention_rows = data.intervention_rows()
         for node, values in zip(self.transforms, data.values, strict=True):
             features[first[node]] = standardised(self, node, values)
             slopes = self.transforms[node].log_slope(features[first[node]])
             likelihoods[node] = slopes.sum() - slopes[intervention_rows[node]].sum()
+        # These are the categorical variables that have few enough states for contrasts.
         for node in np.flatnonzero(self.arity - 1 == counts).tolist():
             features[first[node] : first[node + 1]] = contrasts(data.codes[node], self.arity[node])
         continuous = data.continuous
         squares = normalise(features)[first[continuous]]
         n_kept = data.n_rows - np.array(list(map(len, intervention_rows)))[continuous]
         likelihoods[continuous] -= n_kept / 2 * (np.log(2 * np.pi * squares / n_kept.clip(1)) + 1)
-        # A constant fits exactly, and is to score zero.
+        # A constant variable fits exactly. This cancels the kernel's terms, so that it scores zero.
         penalty = parameter_penalty(self.penalties, data.n_rows)
         likelihoods[self.arity == 1] = data.n_rows / 2 * math.log(EXACT_FIT) + 2 * penalty
         return features, Design(first, np.maximum(self.arity - 1, 1), likelihoods)
 
     def _keeps_features(self, data: DataMatrix) -> bool:
+        """Return whether the kernels need the features themselves, beside their correlations."""
         return self.is_compact or len(data.targets) > 0
 
     def prepare(self, data: DataMatrix) -> Prepared:
@@ -96,6 +103,7 @@ class ContinuousScore(Score):
     def _continuous_scorer(
         self, arrays: Iterator[np.ndarray], n_bytes: int, meter: Floats
     ) -> ContinuousScorer:
+        """Build a scorer from the arrays of `prepare`, which it consumes in the same order."""
         moments = take(Moments, arrays)
         design = take(Design, arrays)
         intervention_rows = take(InterventionRows, arrays)
@@ -143,6 +151,7 @@ class ContinuousScore(Score):
         return self.continuous_part(scorer).is_plain if self.is_flexible else None
 
     def _example(self, arity: Ints) -> tuple[Score, DataMatrix]:
+        """Return a score and a tiny table whose variables have these numbers of states."""
         ramp = np.arange(24)
         continuous = np.flatnonzero(arity == 0).tolist()
         codes = np.array([ramp * n_states // len(ramp) for n_states in arity], np.uint16)
@@ -161,7 +170,7 @@ class ContinuousScore(Score):
 
     @property
     def parent_limit(self) -> int:
-        """As the parents near the rows in number, any of them fit."""
+        """The default of `--max-parents`. Nearly as many parents as rows would fit any child."""
         return min(_DEFAULT_MAX_PARENTS, 1 + self.n_rows // _ROWS_PER_PARENT)
 
     @property

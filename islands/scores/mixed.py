@@ -19,6 +19,8 @@ from islands.scores.score import Prepared, Score
 
 
 class MixedScore(ContinuousScore):
+    """A score that uses counts, least squares or logistic regression, as each family needs."""
+
     @property
     def _discrete(self) -> DiscreteScore:
         return DiscreteScore(self.scoring, self.arity, self.n_rows)

@@ -1,4 +1,4 @@
-"""What the rest of the program knows of a score."""
+"""The interface through which the rest of the program uses any score."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -23,12 +23,12 @@ from islands.scores.settings import Scoring
 Prepared = Iterable[np.ndarray]  # a table as flat arrays, which ranks can share
 Group = TypeVar("Group")
 
-_MAX_NARROW = 1500
+_MAX_NARROW = 1500  # a table with more variables is wide
 _SCRATCH_BYTES = 1 << 22  # outside a search, which has a budget of its own
 
 
 def take(group: Callable[..., Group], arrays: Iterator[np.ndarray]) -> Group:
-    """Make a named tuple of the next few arrays."""
+    """Make a named tuple of type `group`, taking one array for each of its fields."""
     return group(*islice(arrays, len(signature(group).parameters)))
 
 
@@ -52,7 +52,7 @@ class Score(ABC):
 
     @abstractmethod
     def prepare(self, data: DataMatrix) -> Prepared:
-        """Lay a complete table out for the kernels. A node's ranks share that, and only read it."""
+        """Lay a complete table out for the kernels. The ranks of one machine share it read-only."""
 
     @abstractmethod
     def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
@@ -99,6 +99,7 @@ class Score(ABC):
 
     @property
     def penalties(self) -> Penalties:
+        """The penalty coefficients for a table of this width."""
         return self.scoring.penalties(len(self.arity))
 
     @property
