@@ -46,7 +46,7 @@ def known(given: Namespace) -> str:
 
 def direct_lingam(given: Namespace) -> str:
     """Compare with DirectLiNGAM, on one core."""
-    from lingam import DirectLiNGAM  # noqa: PLC0415  (only this study needs it)
+    from lingam import DirectLiNGAM  # no other study needs it installed
 
     rows = []
     for table in _chosen(given):
