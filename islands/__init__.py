@@ -19,13 +19,14 @@ if TYPE_CHECKING:
     from islands.api.estimator import BayesianNetwork
     from islands.api.graphs import compare, score
     from islands.api.learning import bootstrap, learn
-    from islands.api.networks import evaluate, predict, sample
+    from islands.api.networks import evaluate, forecast, predict, sample
     from islands.api.reports import report, status
     from islands.api.result import Result, export, load
 
 __all__ = [
     "BayesianNetwork", "InputError", "InputWarning", "Result", "bootstrap", "check", "compare",
-    "evaluate", "export", "learn", "load", "predict", "report", "sample", "score", "status",
+    "evaluate", "export", "forecast", "learn", "load", "predict", "report", "sample", "score",
+    "status",
 ]  # fmt: skip
 
 # The public names in each module of `islands.api`.
@@ -34,7 +35,7 @@ _MODULES = {
     "estimator": ("BayesianNetwork",),
     "learning": ("bootstrap", "learn"),
     "graphs": ("compare", "score"),
-    "networks": ("evaluate", "predict", "sample"),
+    "networks": ("evaluate", "forecast", "predict", "sample"),
     "reports": ("report", "status"),
     "result": ("Result", "export", "load"),
 }

@@ -72,7 +72,7 @@ class Check:
 
         Each needs its own part of the graph, or some seconds of the pair scan.
         """
-        n_variables = len(self.problem.dataset.variables)
+        n_variables = self.problem.dataset.n_nodes
         n_ranks = max(self.scan_seconds / _SCAN_SECONDS_PER_RANK, 1.0)
         if n_variables >= _MIN_VARIABLES_FOR_TWO_RANKS:
             n_ranks = max(n_ranks, n_variables / _VARIABLES_PER_RANK)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bncore.arrays import Floats
-from islands.api.frames import own_column, sampled_frame
+from bncore.arrays import Bools, Floats
+from islands.api.forecasting import answer_columns, forecast_frame, insert_series
+from islands.api.frames import sampled_frame
 from islands.api.keywords import FileKeywords
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.errors import InputError, suggestion, warn_caller
@@ -17,13 +18,18 @@ from islands.models.model import Model
 from islands.schema.arcs import node_numbers
 from islands.schema.dataset import Dataset
 from islands.schema.new_rows import NewRows, count_rows, open_rows, read_rows
+from islands.settings import parse_value, whole
 from islands.tables.settings import Reading
 from islands.tables.sheet import Sheet, normalised
 from islands.tasks.options import parse_options
+from islands.time.timeline import has_past, read_series, timeline_of_new_rows
+from islands.time.unrolling import unrolled_new_rows
 from islands.units import counted, some
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_MAX_STEPS = 100_000
 
 
 @dataclass(eq=False)
@@ -55,7 +61,7 @@ class FittedNetwork:
 
     model: Model
     model_without_arcs: Model  # the baseline of an evaluation
-    schema: Dataset  # has no rows: only the variables, and the columns that were left out
+    schema: Dataset  # has no rows or lagged copies: only the variables, and what was left out
     reading: Reading  # how the training table was read
     n_training_rows: int  # determines the probability of a state that was never seen
 
@@ -64,12 +70,14 @@ class FittedNetwork:
         cls, dataset: Dataset, reading: Reading, model: Model, model_without_arcs: Model
     ) -> Self:
         """Combine two models with the schema of the dataset to which they were fitted."""
+        dataset = dataset.without_copies()
         schema = Dataset(
             source="",
             variables=dataset.variables,
             codes=np.zeros((len(dataset.codes), 0), dataset.codes.dtype),
             values=np.zeros((len(dataset.values), 0)),
             left_out=dataset.left_out,
+            timing=dataset.timing,
         )
         return cls(model, model_without_arcs, schema, reading, dataset.n_rows)
 
@@ -95,6 +103,13 @@ class FittedNetwork:
                 "If it stands for a missing value, give it to --missing-values."
             )
 
+    def _with_past(self, sheet: Sheet, rows: NewRows, reading: Reading) -> tuple[NewRows, Bools]:
+        """Return the rows with their lagged copies, and which of them have a full past."""
+        timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
+        is_full = np.zeros(rows.n_rows, bool)
+        is_full[timeline.rows] = has_past(timeline.steps, self.model.n_lags)
+        return unrolled_new_rows(rows, timeline, self.model.n_lags), is_full
+
     def evaluate(self, table: Any, options: FileKeywords) -> Evaluation:
         """Return the log-likelihood of the rows of `table`. See `Result.evaluate`."""
         import pandas as pd
@@ -109,9 +124,19 @@ class FittedNetwork:
         weights = weights * has_value
         if not weights.any():
             raise InputError(f"every cell of {sheet.source} is blank")
+        unrolled = rows
+        if self.model.n_lags:
+            unrolled, is_scored = self._with_past(sheet, rows, reading)
+            unrolled.is_natural &= is_scored
+            weights = weights * is_scored
+            if not weights.any():
+                raise InputError(
+                    f"no row of {sheet.source} can be evaluated, since the network needs "
+                    f"{counted(self.model.n_lags, 'row')} before it, with no gap in time"
+                )
         n_cases = int(weights.sum())
         self._warn(sheet, rows, f"such a cell counts as 1 row in {self.n_training_rows + 1:,}")
-        logs = log_likelihoods(self.model, self.model_without_arcs, rows, self.n_training_rows)
+        logs = log_likelihoods(self.model, self.model_without_arcs, unrolled, self.n_training_rows)
         parts = {}
         for node, name in enumerate(self.schema.names):
             n_unseen = weights[rows.unseen[node].rows].sum()
@@ -143,21 +168,40 @@ class FittedNetwork:
         node = node_numbers([normalised(target)], self.schema, "--target").item()
         variable = self.schema.variables[node]
         sheet = open_rows(table, self.schema, reading, variable)
-        rows = read_rows(sheet, self.schema, reading, ignored=node)
+        # With lags, the target's values are the past of later rows.
+        rows = read_rows(sheet, self.schema, reading, ignored=None if self.model.n_lags else node)
+        unrolled = self._with_past(sheet, rows, reading)[0] if self.model.n_lags else rows
         self._warn(sheet, rows, "such a cell is treated as missing")
-        # Each row has the states' probabilities, or a mean, a standard deviation and quantiles.
-        answers = prediction.predict(self.model, rows, node, list(levels.values()))
-        if states := self.model.states[node]:
-            frame = pd.DataFrame(answers, columns=[f"P({target}={state})" for state in states])
-            estimates = answers.argmax(axis=1)
-        else:
-            frame = pd.DataFrame({f"sd({target})": answers[:, 1]})
-            for name, values in zip(levels, answers[:, 2:].T, strict=True):
-                frame[name] = own_column(variable, values)
-            estimates = answers[:, 0]
-        frame.insert(0, target, own_column(variable, estimates))
+        answers = prediction.predict(self.model, unrolled, node, list(levels.values()))
+        frame = pd.DataFrame(answer_columns(replace(variable, name=target), answers, quantiles))
         if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:
             return frame.set_axis(table.index)
+        return frame
+
+    def forecast(
+        self,
+        table: Any,
+        steps: Any,
+        options: FileKeywords,
+        quantiles: Quantiles = DEFAULT_QUANTILES,
+        seed: Any = 0,
+    ) -> "DataFrame":
+        """Forecast the steps that follow each series of `table`. See `Result.forecast`."""
+        if not self.model.n_lags:
+            raise InputError(
+                "a forecast needs a network with lags, and this one has none. If the rows are in "
+                "time order, learn it again with --lags 1 or more"
+            )
+        n_steps = parse_value("steps", steps, whole(1, _MAX_STEPS))
+        rng = np.random.default_rng(parse_value("seed", seed, whole(0)))
+        reading = self._reading_with(options)
+        sheet = open_rows(table, self.schema, reading)
+        rows = read_rows(sheet, self.schema, reading)
+        timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
+        self._warn(sheet, rows, "such a cell is treated as missing")
+        frame = forecast_frame(self.model, self.schema, rows, timeline, n_steps, quantiles, rng)
+        if reading.series is not None and reading.series in sheet.names:
+            insert_series(frame, reading.series, read_series(sheet, reading.series)[1])
         return frame
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> "DataFrame":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from islands.models.model import Model
+from islands.models.sampling import draw_rows
 from islands.schema.dataset import Variable
 from islands.schema.dtypes import restore
 from islands.tables.limits import check_shape
@@ -72,9 +73,9 @@ def sampled_frame(
 
     check_shape("the sample", n_rows, len(model.names))
     typed = {variable.name: variable for variable in variables if variable.dtype}
-    drawn = model.sample(n_rows, rng).columns()
+    drawn = draw_rows(model, n_rows, rng).columns()
     columns: dict[str, Any] = {}
-    for name, states, cells in zip(model.names, model.states, drawn, strict=True):
+    for name, states, cells in zip(model.names, model.states, drawn, strict=False):  # no copies
         if name in typed:
             columns[name] = own_column(typed[name], cells)
         elif states:

@@ -13,12 +13,13 @@ from islands.graphs import comparison
 from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Structure
 from islands.imputation.completion import complete_from
-from islands.runs.build_problem import fit_schema, read_table
+from islands.runs.build_problem import choose_timing, fit_schema, read_table
 from islands.runs.given_graphs import read_graph
 from islands.runtime.memory import refuse_large_table
 from islands.schema.arcs import numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
 from islands.schema.description import short_form, warnings_of
+from islands.schema.timing import split_lag
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.settings import parse_value
@@ -26,6 +27,7 @@ from islands.tables.settings import Reading
 from islands.tasks.knowledge_options import graph_source
 from islands.tasks.options import Options, parse_options
 from islands.tasks.warm_up import Compiler
+from islands.time.unrolling import unrolled
 
 Graph = Result | Pairs
 
@@ -36,14 +38,17 @@ def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[St
         return Structure(graph.variables, graph.arcs), f"the {role}"
     source = parse_value(role, graph, graph_source)
     structure = read_graph(source, known)
-    name = source if isinstance(source, str) else f"the {role}"
+    return structure, source if isinstance(source, str) else f"the {role}"
+
+
+def _refuse_cycle(structure: Structure, name: str) -> None:
     loops = [(one, other) for one, other in structure.undirected if one == other]
     refuse_cycle([*structure.directed, *loops], name)
-    return structure, name
 
 
 def _variables(structure: Structure) -> set[str]:
-    return {*structure.names, *(name for arc in structure.arcs for name in arc)}
+    names = (*structure.names, *(name for arc in structure.arcs for name in arc))
+    return {split_lag(name)[0] for name in names}
 
 
 def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> None:
@@ -52,7 +57,7 @@ def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> N
     if first and second and not first & second:
         raise InputError(f"{paths[0]} and {paths[1]} have no variable in common")
     for path, structure, others in zip(paths, structures, (second, first), strict=True):
-        if structure.names and (absent := sorted(others - set(structure.names))):
+        if structure.names and (absent := sorted(others - _variables(structure))):
             warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
 
 
@@ -69,6 +74,11 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     """
     first, name = _structure(found, "graph")
     second, other_name = _structure(reference, "reference")
+    # Beside a graph with lags, one without is a summary, in which cycles are natural.
+    if first.has_lags or not second.has_lags:
+        _refuse_cycle(first, name)
+    if second.has_lags or not first.has_lags:
+        _refuse_cycle(second, other_name)
     _check_variables([name, other_name], [first, second])
     return comparison.compare(first, second)
 
@@ -111,15 +121,19 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
     reading = settings.reading
     scoring = settings.scoring
-    dataset = read_table(table, settings)
-    refuse_large_table(choose_score(scoring, dataset).table_bytes)
-    structure, name = _structure(graph, "graph", dataset.names)
-    fit_schema(dataset, settings)
+    arrangement = read_table(table, settings)
+    structure, name = _structure(graph, "graph", arrangement.dataset.names)
+    _refuse_cycle(structure, name)
+    ordered = choose_timing(arrangement, settings, structure.arcs)
+    refuse_large_table(choose_score(scoring, unrolled(ordered)).table_bytes)
+    dataset = unrolled(fit_schema(ordered, settings))
     structure = _with_identities_directed(structure, dataset)
     dag = extended(structure)
     if not is_extension(dag, structure):
         raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
     arcs = numbered_arcs(dag, dataset, name)
+    if (arcs[:, 1] >= dataset.n_nodes).any():
+        raise InputError(f"{name} has an arc into a lagged copy, but the past has no parents")
     chosen = choose_score(scoring, dataset)
     data = dataset.data
     compiler = Compiler(chosen, None if quiet else "islands")

@@ -38,9 +38,13 @@ class ScoreKeywords(FileKeywords, total=False):
     missing: Literal["impute", "state", "drop"]
     interventions: str | None
     counts: str | None
+    time: str | None
+    series: str | None
+    lags: int | Literal["auto"] | None
     score: Literal["mdl", "bic", "aic", "k2", "bdeu"]
     ess: float
     arc_price: float | None
+    penalty_factor: float | None
     quiet: bool
 
 

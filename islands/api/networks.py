@@ -1,4 +1,4 @@
-"""The commands that apply a fitted network: `evaluate`, `predict` and `sample`."""
+"""The commands that apply a fitted network: `evaluate`, `predict`, `forecast` and `sample`."""
 
 import os
 from numbers import Integral
@@ -18,6 +18,7 @@ from islands.formats.importing import read_model
 from islands.graphs.structure import Arc
 from islands.models.model import Model, random_model
 from islands.models.sampling import sampling_plan, write_sample
+from islands.schema.timing import arc_cells, arc_header
 from islands.tables.limits import MAX_COLUMNS, check_shape
 
 if TYPE_CHECKING:
@@ -44,6 +45,14 @@ def _check_predictions_file(out: Path, table: Any) -> None:
         raise InputError(f"predictions are written as plain CSV, so --out cannot be {out}")
     if isinstance(table, str | os.PathLike) and out.resolve() == Path(table).resolve():
         raise InputError(f"{out} is the table itself; choose another --out")
+
+
+def _write_predictions(out: Path, predictions: "DataFrame") -> None:
+    columns = (
+        column.astype(object).where(column.notna(), "").tolist()
+        for _, column in predictions.items()
+    )
+    write_csv(out, predictions.columns.tolist(), zip(*columns, strict=True))
 
 
 @spelled_out
@@ -74,12 +83,42 @@ def predict(
         _check_predictions_file(Path(out), table)
     predictions = as_result(run).fitted.predict(table, str(target), options, quantiles)
     if out is not None:
-        columns = (
-            column.astype(object).where(column.notna(), "").tolist()
-            for _, column in predictions.items()
-        )
-        write_csv(Path(out), predictions.columns.tolist(), zip(*columns, strict=True))
+        _write_predictions(Path(out), predictions)
     return predictions
+
+
+@spelled_out
+def forecast(
+    run: Result | Location,
+    table: Any,
+    steps: int = 1,
+    *,
+    quantiles: Quantiles = DEFAULT_QUANTILES,
+    seed: int = 0,
+    out: Location | None = None,
+    **options: Unpack[FileKeywords],
+) -> "DataFrame":
+    """Forecast the steps that follow a time series, as `Result.forecast` does.
+
+    Args:
+        run: A result with lags, or its folder.
+        table: The latest rows of one or more series, in which any value may be missing.
+        steps: The number of steps to look ahead.
+        quantiles: The probabilities at which continuous variables' quantiles are given.
+        seed: Determines the simulated paths.
+        out: A CSV file to which the forecast is also written.
+        **options: How the new table's file is written, where that differs from the run's.
+
+    >>> dynamic = islands.learn(garden, lags=1, epochs=2)
+    >>> islands.forecast(dynamic, garden[-5:], steps=3)["step"].tolist()
+    [1, 2, 3]
+    """
+    if out is not None:
+        _check_predictions_file(Path(out), table)
+    found = as_result(run).fitted.forecast(table, steps, options, quantiles, seed)
+    if out is not None:
+        _write_predictions(Path(out), found)
+    return found
 
 
 def _network_to_sample(
@@ -114,7 +153,7 @@ def sample(
 def sample(
     network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: bool = False
 ) -> "DataFrame | tuple[DataFrame, list[Arc]]":
-    """Draw rows from a network.
+    """Draw rows from a network. If it has lags, they are consecutive steps of one series.
 
     Args:
         network: A result, a run's folder, a network file, the number of variables of a random
@@ -153,5 +192,6 @@ def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: boo
     check_shape("the sample", n_rows, len(model.names))
     write_sample(out, model, n_rows, rng)
     adopt(arcs_file)  # if it exists, --force has allowed it to be overwritten
-    write_csv(arcs_file, ("from", "to"), model.arcs)
+    has_lags = model.n_lags > 0
+    write_csv(arcs_file, arc_header(has_lags), (arc_cells(arc, has_lags) for arc in model.arcs))
     return arcs_file

@@ -24,6 +24,7 @@ from islands.runs.findings import Findings, header
 from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
 from islands.schema.arcs import node_numbers
+from islands.schema.timing import split_lag
 from islands.schema.variables import as_binned
 from islands.scores import choose_score
 from islands.tables.settings import DEFAULT_BINS
@@ -56,7 +57,7 @@ class Result:
 
     def _repr_svg_(self) -> str | None:
         """Draw the graph in a notebook, if the `report` extra is installed and the graph fits."""
-        can_draw = find_spec("pygraphviz") and len(self.variables) <= notebook.MAX_NODES
+        can_draw = find_spec("pygraphviz") and len(self.structure.names) <= notebook.MAX_NODES
         return notebook.as_svg(self.structure) if can_draw else None
 
     @cached_property
@@ -67,12 +68,25 @@ class Result:
     @property
     def variables(self) -> list[str]:
         """The names of the variables, in the order of the table's columns."""
-        return self.structure.names
+        return [variable.name for variable in self.record.problem.dataset.in_file_order]
 
     @property
     def arcs(self) -> list[Arc]:
-        """The arcs of the DAG, as (parent, child) pairs of names."""
+        """The arcs of the DAG, as (parent, child) pairs. A lagged parent is named as `x[t-1]`."""
         return self.structure.arcs
+
+    @property
+    def lags(self) -> int:
+        """The longest lag that an arc may have, which is 0 unless the rows are a time series."""
+        return self.record.problem.dataset.timing.n_lags
+
+    @property
+    def lagged_arcs(self) -> list[tuple[str, str, int]]:
+        """The arcs as (parent, child, lag) triples. The lag is 0 within a step."""
+        if not self.lags:
+            return [(parent, child, 0) for parent, child in self.arcs]
+        found = ((split_lag(parent), child) for parent, child in self.arcs)
+        return [(parent, child, lag) for (parent, lag), child in found]
 
     @property
     def undirected(self) -> list[Arc]:
@@ -102,11 +116,11 @@ class Result:
         import pandas as pd
 
         rows = [
-            (*arc, values["strength"], values["direction"])
+            (*self.record.arc_cells(arc), values["strength"], values["direction"])
             for arc, values in self.assessment.arc_statistics().items()
             if "strength" in values
         ]
-        return pd.DataFrame(rows, columns=["from", "to", "strength", "direction"])
+        return pd.DataFrame(rows, columns=[*self.record.arc_header, "strength", "direction"])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -139,7 +153,7 @@ class Result:
         """The adjacency matrix, with 1 where an arc goes from the row to the column."""
         import pandas as pd
 
-        names = pd.Index(self.variables)
+        names = pd.Index(self.structure.names)
         matrix = np.zeros((len(names), len(names)), np.int8)
         parents = pd.Index([parent for parent, _ in self.arcs])
         children = pd.Index([child for _, child in self.arcs])
@@ -151,6 +165,14 @@ class Result:
         return self.findings.arc_facts(self.assessment)
 
     @property
+    def _structure_with_facts(self) -> Structure:
+        """The graph whose arcs carry their `effects`, and their `lag` if the network has lags."""
+        facts = self._arc_facts
+        if self.lags:
+            facts = {arc: {"lag": split_lag(arc[0])[1]} | own for arc, own in facts.items()}
+        return replace(self.structure, facts=facts)
+
+    @property
     def effects(self) -> "DataFrame":
         """The content of `effects.csv`: the evidence for each arc, and the size of its effect.
 
@@ -159,7 +181,8 @@ class Result:
         """
         import pandas as pd
 
-        rows = [(*arc, *facts.values()) for arc, facts in self._arc_facts.items()]
+        cells = self.record.arc_cells
+        rows = [(*cells(arc), *facts.values()) for arc, facts in self._arc_facts.items()]
         frame = pd.DataFrame(rows, columns=header(self.assessment))
         return frame.astype({"size": float, "shape_lead": float})
 
@@ -236,8 +259,32 @@ class Result:
         """
         return self.fitted.predict(table, str(target), options, quantiles)
 
+    @spelled_out
+    def forecast(
+        self,
+        table: Any,
+        steps: int = 1,
+        *,
+        quantiles: Quantiles = DEFAULT_QUANTILES,
+        seed: int = 0,
+        **options: Unpack[FileKeywords],
+    ) -> "DataFrame":
+        """Forecast the steps that follow a time series. The network must have lags.
+
+        Args:
+            table: The latest rows of one or more series, in which any value may be missing.
+            steps: The number of steps to look ahead.
+            quantiles: The probabilities at which continuous variables' quantiles are given.
+            seed: Determines the simulated paths.
+            **options: How the new table's file is written, where that differs from the run's.
+
+        Returns:
+            A row for each series and `step`, with the columns of `predict` for every variable.
+        """
+        return self.fitted.forecast(table, steps, options, quantiles, seed)
+
     def sample(self, rows: int, *, seed: int = 0) -> "DataFrame":
-        """Draw rows from the fitted network.
+        """Draw rows from the fitted network. If it has lags, they are steps of one series.
 
         Args:
             rows: The number of rows to draw.
@@ -254,11 +301,17 @@ class Result:
         variables = list(problem.dataset.variables)
         data = record.data
         codes = data.codes.copy()
-        for node, values in zip(data.continuous, data.values, strict=True):
-            coded = as_binned(variables[node].name, values, DEFAULT_BINS)
-            variables[node] = coded.variable
-            codes[node] = coded.codes
-        names = [variables[node].name for node in data.continuous]
+        n_nodes = problem.score.n_nodes
+        nodes = data.continuous[data.continuous < n_nodes].tolist()
+        for place, node in enumerate(nodes):
+            # A variable and its lagged copies share their bins.
+            coded = as_binned("", data.values[place :: len(nodes)].ravel(), DEFAULT_BINS)
+            codes[node::n_nodes] = coded.codes.reshape(-1, data.n_rows)
+            variables[node::n_nodes] = [
+                replace(coded.variable, name=old.name, lag=old.lag)
+                for old in variables[node::n_nodes]
+            ]
+        names = [variables[node].name for node in nodes]
         warn(
             f"{counted(len(names), 'continuous variable')} had to be cut into {DEFAULT_BINS} bins, "
             f"over the learned graph: {some(names)}. An export to .json holds the exact model"
@@ -269,7 +322,7 @@ class Result:
 
     def to_networkx(self) -> Any:
         """Return a `DiGraph` whose edges carry their `effects`, and `compelled` if directed."""
-        return conversion.to_networkx(replace(self.structure, facts=self._arc_facts))
+        return conversion.to_networkx(self._structure_with_facts)
 
     def to_pgmpy(self) -> Any:
         """Return a pgmpy `DiscreteBayesianNetwork`, with continuous variables cut into bins."""
@@ -281,10 +334,9 @@ class Result:
 
     def export(self, file: Location) -> list[Path]:
         """Write the network in the format that the suffix names, and return the files written."""
-        facts = self._arc_facts if Path(file).suffix.lower() == ".graphml" else {}
-        return exporting.export(
-            Path(file), replace(self.structure, facts=facts), self._model_for_export
-        )
+        has_facts = Path(file).suffix.lower() == ".graphml"
+        structure = self._structure_with_facts if has_facts else self.structure
+        return exporting.export(Path(file), structure, self._model_for_export)
 
 
 def load(folder: Location) -> Result:

@@ -6,12 +6,14 @@ saved with a run's options. Throughout, `where` names the source for error messa
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from islands.errors import InputError
 from islands.schema.arcs import Edge
+from islands.schema.timing import lagged_name
 from islands.tables.numbers import fitting_marks, is_number, to_number
 from islands.tables.sources import cell_text
 
@@ -85,7 +87,7 @@ def _refuse_weights(header: Sequence[str], columns: TextColumns, where: str) -> 
     ends = end_places(header, where)
     is_standard = named_places(header, ARC_HEADERS) is not None
     for place, (name, column) in enumerate(zip(header, columns, strict=True)):
-        if place in ends or not name:
+        if place in ends or name.lower() in ("", "lag"):
             continue
         values = [text for text in set(column) if text]
         marks = fitting_marks(values)  # the decimal marks under which all are numbers
@@ -99,15 +101,27 @@ def _refuse_weights(header: Sequence[str], columns: TextColumns, where: str) -> 
             )
 
 
+def _lagged_parent(parent: str, lag: str, where: str) -> str:
+    """Return the name of a parent at the lag that an arc list gives it, which may be empty."""
+    number = to_number(lag, ".") if is_number(lag, ".") else -1.0
+    if lag and not (number >= 0 and number.is_integer()):
+        raise InputError(f"{where}: a lag is a whole number from 0 up, but {parent} has {lag!r}")
+    return lagged_name(parent, int(number)) if lag else parent
+
+
 def listed_edges(header: Sequence[str], columns: TextColumns, where: str) -> list[Edge]:
     """Return the edges of an arc list.
 
     Undirected edges may be marked in a column `directed`, as in cpdag.csv, or `type`, as in Gephi.
+    With a column `lag`, the edges are those of the unrolled graph.
     """
     _refuse_weights(header, columns, where)
     parents, children = (columns[place] for place in end_places(header, where))
-    pairs = list(zip(parents, children, strict=True))
     by_name = dict(zip(map(str.lower, header), columns, strict=True))
+    if "lag" in by_name:
+        lags = zip(parents, by_name["lag"], strict=True)
+        parents = [_lagged_parent(parent, lag, where) for parent, lag in lags]
+    pairs = list(zip(parents, children, strict=True))
     marks = by_name.get("directed", by_name.get("type", ["true"] * len(pairs)))
     for (one, other), mark in zip(pairs, marks, strict=True):
         if "directed" in by_name and mark.lower() not in (*_YES, *_NO):
@@ -248,10 +262,17 @@ def _frame_edges(frame: Any) -> list[Edge]:
     return listed_edges(header, columns, where)
 
 
+def _unrolled_pair(arc: Any) -> Any:
+    """Turn a (parent, child, lag) triple into a pair. Anything else is returned as it is."""
+    if isinstance(arc, list | tuple) and len(arc) == 3 and isinstance(arc[2], Integral):
+        return _lagged_parent(str(arc[0]), str(arc[2]), "the list of arcs"), arc[1]
+    return arc
+
+
 def as_edges(value: Any) -> Collection[Edge]:
     """Convert pairs, a data frame, a networkx graph or a `Result` to edges.
 
-    Anything else raises TypeError or ValueError.
+    A list may also hold (parent, child, lag) triples. Anything else raises TypeError or ValueError.
     """
     if hasattr(value, "is_directed"):
         return list(networkx_edges(value))
@@ -259,4 +280,6 @@ def as_edges(value: Any) -> Collection[Edge]:
         return _frame_edges(value)
     if hasattr(value, "structure"):
         return value.arcs
+    if isinstance(value, list | tuple):
+        value = list(map(_unrolled_pair, value))
     return as_pairs(value, ARC_HEADERS)

@@ -8,6 +8,7 @@ from islands.models.families import Family, Logistic, Product, Sum, Table
 from islands.models.model import Model
 from islands.models.regression import Regression, TwoPart
 from islands.models.terms import Fields, Schema
+from islands.schema.timing import lagged_name
 
 _FORMAT = "islands model"
 _VERSION = 2
@@ -30,7 +31,8 @@ def _variable_fields(model: Model, node: int) -> Fields:
 
 def json_lines(model: Model) -> Iterator[str]:
     """Yield a model's JSON, with one line for each variable."""
-    yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, "variables": ['
+    lags = f'"lags": {model.n_lags}, ' if model.n_lags else ""
+    yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, {lags}"variables": ['
     for node in range(len(model.names)):
         line = json.dumps(_variable_fields(model, node), ensure_ascii=False)
         yield f"  {line}{',' * (node + 1 < len(model.names))}"
@@ -44,6 +46,17 @@ def _read_family(fields: Fields, node: int, schema: Schema) -> Family:
     # A family may name only its own parents.
     parents = {name: schema.number_of[name] for name in fields["parents"]}
     return kind.from_json(fields, node, schema._replace(number_of=parents))
+
+
+def _check_lags(model: Model) -> None:
+    """Raise ValueError unless the variables are followed by their copies, one lag after another."""
+    if not (isinstance(model.n_lags, int) and 0 <= model.n_lags < len(model.names)):
+        raise ValueError("its lags must be a whole number from 0 up")
+    lags = range(model.n_lags + 1)
+    names = [lagged_name(name, lag) for lag in lags for name in model.names[: model.n_nodes]]
+    is_unrolled = names == model.names and model.states[: model.n_nodes] * len(lags) == model.states
+    if not is_unrolled or any(model.parents[model.n_nodes :]):
+        raise ValueError("each variable needs a copy without parents for each of its lags")
 
 
 def parse_json(text: str) -> Model:
@@ -69,4 +82,6 @@ def parse_json(text: str) -> Model:
         except (KeyError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"in {fields['name']!r}, {cause}") from error
-    return Model(names, states, families)
+    model = Model(names, states, families, document.get("lags", 0))
+    _check_lags(model)
+    return model

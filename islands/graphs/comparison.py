@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Arc, Structure
+from islands.schema.timing import split_lag
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Difference:
     """A pair of variables that two CPDAGs join differently.
 
     `first` and `second` are its marks in the two graphs: `->`, `<-`, `--`, or None for no edge.
+    In a summary graph, `<->` marks two variables that act on each other.
     """
 
     pair: Arc
@@ -67,18 +69,32 @@ def _dag_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
     arcs = extended(graph)
     undirected = {*graph.undirected, *(edge[::-1] for edge in graph.undirected)}
     if not undirected or is_extension(arcs, graph):
-        undirected |= reversible_arcs(arcs)
+        undirected |= reversible_arcs(arcs, lambda parent, _: split_lag(parent)[1] > 0)
     return set(arcs), cpdag_marks(arcs, undirected)
 
 
-def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structure) -> Comparison:
-    """Compare a graph with a reference. Neither may have a directed cycle.
+def _summary_and_marks(graph: Structure) -> tuple[set[Arc], dict[Arc, str]]:
+    """Return the arcs and marks of the summary graph, which says who acts on whom at any lag.
 
-    In the agreement on `arcs`, an undirected edge matches an arc in either direction.
+    A graph without lags is taken for a summary already, and may have cycles.
+    """
+    arcs = {(split_lag(parent)[0], child) for parent, child in graph.directed}
+    arcs = {(parent, child) for parent, child in arcs if parent != child}
+    undirected = {edge for edge in graph.undirected if arcs.isdisjoint((edge, edge[::-1]))}
+    mutual = {(min(arc), max(arc)): "<->" for arc in arcs if arc[::-1] in arcs}
+    return arcs | undirected, cpdag_marks(arcs | undirected, undirected) | mutual
+
+
+def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structure) -> Comparison:
+    """Compare a graph with a reference. Neither may have a directed cycle, unless it is a summary.
+
+    In the agreement on `arcs`, an undirected edge matches an arc in either direction. If only one
+    graph has lags, the two are compared as summary graphs.
     """
     graphs = [g if isinstance(g, Structure) else Structure.of([], g) for g in (found, reference)]
-    arcs, first = _dag_and_marks(graphs[0])
-    true_arcs, second = _dag_and_marks(graphs[1])
+    marked = _dag_and_marks if graphs[0].has_lags == graphs[1].has_lags else _summary_and_marks
+    arcs, first = marked(graphs[0])
+    true_arcs, second = marked(graphs[1])
     undirected = {frozenset(edge) for graph in graphs for edge in graph.undirected}
     arcs = {
         arc[::-1] if frozenset(arc) in undirected and arc not in true_arcs else arc for arc in arcs

@@ -64,7 +64,7 @@ class _GrowingDag:
 
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
-        self.parents: list[set[int]] = [set() for _ in range(knowledge.n_nodes)]
+        self.parents: list[set[int]] = [set() for _ in range(knowledge.n_columns)]
 
     def _is_ancestor(self, node: int, of: int) -> bool:
         reached = {of}
@@ -100,7 +100,7 @@ def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5
     undirected = [
         row[:2] for row in kept if 1 - FIRM < row.direction < FIRM and row.parent < row.child
     ]
-    ranks = elimination_order(firm, undirected, knowledge.n_nodes)
+    ranks = elimination_order(firm, undirected, knowledge.n_columns)
     oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in undirected]
     for parent, child in (*firm, *oriented):
         if not dag.try_add(parent, child):

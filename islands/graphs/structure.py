@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from islands.schema.arcs import Edge
+from islands.schema.timing import split_lag
 
 Arc = tuple[str, str]
 
@@ -35,6 +36,11 @@ class Structure:
     def directed(self) -> list[Arc]:
         """The arcs whose direction is known."""
         return [arc for arc in self.arcs if arc not in self.undirected]
+
+    @property
+    def has_lags(self) -> bool:
+        """Whether some arc comes from a lagged copy, as in the unrolled graph of a time series."""
+        return any(split_lag(parent)[1] for parent, _ in self.arcs)
 
     def renamed(self, new: dict[str, str]) -> Self:
         """Return a copy in which each name that is a key of `new` is replaced by its value."""

@@ -20,6 +20,7 @@ from islands.scores.score import Score
 from islands.search.streams import IMPUTATION, random_stream
 from islands.state import State
 from islands.team import Team
+from islands.time.unrolling import fill_from_nearest
 
 MAX_ROUNDS = 12
 SWEEPS = 5  # Gibbs sweeps in each round
@@ -37,7 +38,14 @@ class Imputation:
 
     @classmethod
     def first(cls, data: DataMatrix, start: Ints, rng: np.random.Generator) -> "Imputation":
-        """Draw every missing value from the observed values of its column."""
+        """Draw every missing value from the observed values of its column.
+
+        In a time series it is the nearest in time, since any other would look like a large jump.
+        """
+        if len(data.steps):
+            filled = fill_from_nearest(data)
+            nearest = filled.codes[data.codes == MISSING], filled.values[np.isnan(data.values)]
+            return cls(*nearest, np.arange(len(start)), start)
         codes = [_draw_from_observed(column, column == MISSING, rng) for column in data.codes]
         values = [_draw_from_observed(column, np.isnan(column), rng) for column in data.values]
         return cls(
@@ -133,7 +141,7 @@ def _draw_from_observed(
 
 def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:
     """Return the table with its missing values imputed from a given graph, with no search."""
-    parents = parent_lists(arcs, len(data.arity))
+    parents = parent_lists(arcs, score.n_nodes)
     rng = random_stream(0, IMPUTATION)
     first = Imputation.first(data, parents, rng)
     return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team()).fill(data)

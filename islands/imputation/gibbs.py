@@ -6,6 +6,7 @@ from bncore.arrays import Bools, Ints
 from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.imputation.blanket import Blanket
+from islands.imputation.series import SeriesSampler
 from islands.models.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
@@ -31,11 +32,11 @@ def redraw(
 ) -> None:
     """Redraw the cells of `filled` where `is_missing`, in place, `n_sweeps` times.
 
-    A categorical table without interventions uses the collapsed sampler, which updates its counts
-    after every cell. Other families cannot be updated so cheaply, and are refitted every few
-    sweeps.
+    A categorical table without interventions or lags uses the collapsed sampler, which updates its
+    counts after every cell. Other families cannot be updated so cheaply, and are refitted every
+    few sweeps.
     """
-    if not (score.transforms or len(filled.targets)):
+    if not (score.transforms or len(filled.targets) or len(filled.steps)):
         places = np.ascontiguousarray(np.argwhere(is_missing.T), np.int32)
         redraw_cells(filled.codes, filled.arity, parents, places, n_sweeps, rng)
         return
@@ -44,11 +45,13 @@ def redraw(
     intervention_rows = fitter.intervention_rows
     missing_rows = {
         node: np.flatnonzero(is_missing[node])
-        for node in np.flatnonzero(is_missing.any(axis=1)).tolist()
+        for node in np.flatnonzero(is_missing[: score.n_nodes].any(axis=1)).tolist()
     }
-    # A variable appears in its own family and in those of its children.
+    # A variable appears in its own family and in those of its children, at any lag.
+    variables = np.where(parents == NONE, NONE, parents % score.n_nodes)
+    series = SeriesSampler(fitter, filled.steps) if len(filled.steps) else None
     blanket_nodes = {
-        node: [node, *np.nonzero(parents == node)[0].tolist()] for node in missing_rows
+        node: [node, *np.nonzero(variables == node)[0].tolist()] for node in missing_rows
     }
     for sweep in range(n_sweeps):
         if sweep % _SWEEPS_PER_FIT == 0:
@@ -57,6 +60,9 @@ def redraw(
             families = dict(zip(nodes, fitter.families(nodes, fittable), strict=True))
         for node, rows in missing_rows.items():
             own_families = {member: families[member] for member in blanket_nodes[node]}
+            if series:
+                series.redraw(own_families, node, rows, rng)
+                continue
             blanket = Blanket(node, int(score.arity[node]), own_families)
             is_intervened = {
                 member: np.isin(rows, intervention_rows[member])
@@ -69,3 +75,5 @@ def redraw(
     for node, rows in missing_rows.items():
         if family := families[node].continuous:
             columns[node][rows] = family.recorded(columns[node][rows])
+        if series:
+            series.update_copies(node, rows)

@@ -33,11 +33,11 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
     """Return the incomplete variables and their likely Markov blankets.
 
     These are found by correlation on a sample of the rows. If many variables are incomplete, all
-    variables are returned.
+    variables are returned, as they are for a time series.
     """
     nodes = np.flatnonzero([(column == MISSING).any() for column in data.codes])
-    if _VARIABLES_PER_INCOMPLETE * len(nodes) > len(data.arity):
-        return np.arange(len(data.arity))
+    if score.n_exogenous or _VARIABLES_PER_INCOMPLETE * len(nodes) > score.n_nodes:
+        return np.arange(score.n_nodes)
     stride = math.ceil(data.n_rows / _SCREENING_ROWS)
     sample = imputation.fill(data).take_rows(np.arange(0, data.n_rows, stride))
     blocks = []  # for each variable, its numeric features as rows
@@ -77,7 +77,7 @@ class Imputer:
             nodes = team.share(lambda: [neighbourhood(score, data, imputation)])[0]
             imputation = replace(imputation, nodes=nodes)
         nodes = imputation.nodes
-        if len(nodes) < len(data.arity):
+        if len(nodes) < score.n_nodes:
             # This graph serves only for imputing, so the user's constraints need not hold in it.
             score = score.restricted(nodes)
             data = data.take_variables(nodes)

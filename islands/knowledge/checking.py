@@ -9,6 +9,7 @@ from islands.errors import InputError
 from islands.knowledge.knowledge import Knowledge, forbid_arcs, forbid_parents, nothing_forbidden
 from islands.schema.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
+from islands.schema.timing import split_lag
 from islands.tables.limits import MAX_PARENTS
 from islands.tables.numbers import fitting_marks, to_number
 from islands.tables.sheet import normalised
@@ -43,11 +44,14 @@ def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
 def _forbidden_arcs_and_tiers(dataset: Dataset, stated: NamedKnowledge) -> tuple[Ints, Floats]:
     """Return the arcs that the user forbade, and each variable's tier, or NaN if it has none.
 
-    A column that is left out of the analysis has no arcs, so a rule about it is ignored.
+    A column that is left out of the analysis has no arcs, so a rule about it is ignored. So is
+    a forbidden arc whose lag is longer than any that the run uses.
     """
     numbers = tier_numbers(stated.tiers)
     absent = dataset.left_out.keys()
     forbidden = [(normalised(parent), normalised(child)) for parent, child in stated.forbidden]
+    names = set(dataset.names)
+    forbidden = [arc for arc in forbidden if arc[0] in names or split_lag(arc[0])[0] not in names]
     named = dict.fromkeys([*numbers, *(name for arc in forbidden for name in arc)])
     if ignored := [name for name in named if name in absent]:
         note = (
@@ -90,6 +94,10 @@ def _refuse_contradictions(
     refuse_cycle(((names[parent], names[child]) for parent, child in arcs), option)
     for parent, child in arcs.tolist():
         if knowledge.forbids(parent, child):
+            if child >= knowledge.n_nodes:
+                raise InputError(
+                    f"{option} has {names[parent]} -> {names[child]}, but the past has no parents"
+                )
             if child in dataset.always_set:
                 raise InputError(
                     f"{option} has {names[parent]} -> {names[child]}, but {names[child]!r} is set "
@@ -130,6 +138,7 @@ def read_knowledge(
     variable at one end, which would neither raise nor lower the score.
     """
     names = dataset.names
+    n_nodes = dataset.n_nodes
     required = numbered_arcs(stated.required, dataset, "--require")
     start = numbered_arcs([*stated.start, *stated.required], dataset, "--start")
     forbidden, tiers = _forbidden_arcs_and_tiers(dataset, stated)
@@ -140,7 +149,9 @@ def read_knowledge(
         max_parents = max(default_max_parents, max_in_start)
     max_parents = min(max_parents, MAX_PARENTS, len(names) - 1)
     bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
-    knowledge = Knowledge(len(names), max_parents, required, bits, start, dataset.targets)
+    knowledge = Knowledge(
+        n_nodes, max_parents, required, bits, start, dataset.targets, len(names) - n_nodes
+    )
     _refuse_contradictions(required, "--require", knowledge, tiers, dataset)
     with_required = "--start with --require" if len(required) else "--start"
     _refuse_contradictions(start, with_required, knowledge, tiers, dataset)

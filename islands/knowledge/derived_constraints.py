@@ -91,10 +91,10 @@ def search_knowledge(dataset: Dataset, knowledge: Knowledge, max_parents: int | 
     """
     if not (all_sources := source_numbers(dataset)):
         return knowledge
-    n_nodes = knowledge.n_nodes
+    n_columns = knowledge.n_columns
     forbidden = knowledge.forbidden.copy()
     if not len(forbidden):
-        forbidden = nothing_forbidden(n_nodes)
+        forbidden = nothing_forbidden(n_columns)
     derivations = Derivations(knowledge, max_parents)
     continuous = dataset.data.continuous
     required = knowledge.required.tolist()
@@ -109,7 +109,7 @@ def search_knowledge(dataset: Dataset, knowledge: Knowledge, max_parents: int | 
         if not is_categorical:
             required += [[source, node] for source in sources]
         if is_redundant or not is_categorical:
-            is_other = np.ones(n_nodes, bool)
+            is_other = np.ones(n_columns, bool)
             is_other[[node, *sources]] = False
             forbid_parents(forbidden, node, is_other)
     constrained = replace(knowledge, required=_distinct(required), forbidden=forbidden)

@@ -28,6 +28,7 @@ class Identities:
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Find the identities of a dataset."""
+        dataset = dataset.without_copies()
         return cls(
             source_numbers(dataset),
             find_copies(dataset),

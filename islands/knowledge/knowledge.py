@@ -47,6 +47,14 @@ class Knowledge:
     start: Ints  # the starting graph, which includes the required arcs
     # The (experiment, node) pairs in which an intervention sets the node, as in `Dataset.targets`.
     targets: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    n_exogenous: int = (
+        0  # the columns after the nodes, such as lagged copies, which take no parents
+    )
+
+    @property
+    def n_columns(self) -> int:
+        """The number of possible parents, and of rows in `forbidden` if that has any."""
+        return self.n_nodes + self.n_exogenous
 
     def parent_lists(self, arcs: Ints) -> Ints:
         """Convert arcs to the kernels' form of a graph: a row of parents for each node."""
@@ -55,10 +63,12 @@ class Knowledge:
     @property
     def constraints(self) -> Constraints:
         """The required and forbidden arcs in the form that the kernels take."""
-        return Constraints(self.parent_lists(self.required), self.forbidden)
+        return Constraints(self.parent_lists(self.required), self.forbidden, self.n_exogenous)
 
     def forbids(self, parent: int, child: int) -> bool:
         """Return whether the arc from `parent` to `child` is forbidden."""
+        if child >= self.n_nodes:
+            return True
         return len(self.forbidden) > 0 and bool(
             (self.forbidden[child, parent >> 3] >> parent % 8) & 1
         )

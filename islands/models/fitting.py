@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,15 +16,18 @@ from islands.models.model import Model
 from islands.models.noise_fitting import with_shape
 from islands.models.regression import Regression, TwoPart
 from islands.models.smoothing import smoothed_probabilities
+from islands.models.support import Support
 from islands.models.terms import Effects, Line, Predictor, Spline, cell_of
 from islands.schema.arcs import parents_of
 from islands.schema.dataset import MISSING, DataMatrix, Dataset, Variable
 from islands.schema.transform import Transform
 from islands.scores.batches import GivenFamily
+from islands.scores.covariates import standardised
 from islands.scores.fitted_forms import Coefficients, FittedForms, FittedRegression, fitted_forms
 from islands.scores.score import Score
 
 MAX_PROBABILITIES = 1_000_000  # in one node's table
+_WANDERING_CORRELATION = 0.9  # between consecutive steps
 
 
 def table_size(score: Score, node: int, parents: list[int]) -> int:
@@ -132,7 +136,24 @@ class Fitter:
         if is_observed.any() and not is_observed.all():
             columns = {member: column[is_observed] for member, column in columns.items()}
         is_plain = form.is_least_squares and not profiles[node].rounding
-        return with_shape(family, columns[node], columns, form.has_free_noise, is_plain)
+        family = with_shape(family, columns[node], columns, form.has_free_noise, is_plain)
+        if self._may_wander(node):
+            return replace(family, calibration=None, support=Support.widened(columns[node]))
+        return family
+
+    def _may_wander(self, node: int) -> bool:
+        """Return whether a variable is a series that moves so slowly that it may go anywhere.
+
+        Its range and its distribution so far then say little of what is to come.
+        """
+        n_nodes = self.score.n_nodes
+        has_past = node < n_nodes < len(self.columns)
+        if not has_past or self.score.profiles[node].point_mass is not None:
+            return False
+        now, before = (
+            standardised(self.score, node, self.columns[c]) for c in (node, node + n_nodes)
+        )
+        return bool(np.var(now - before) < 2 * (1 - _WANDERING_CORRELATION) * np.var(now))
 
     def _from_forms(self, node: int, parents: list[int], forms: FittedForms) -> Family:
         if not forms.regression:
@@ -169,7 +190,8 @@ def refuse_large_tables(variables: list[Variable], score: Score, parents: list[l
 
 def model_of(variables: Sequence[Variable], families: list[Family]) -> Model:
     """Join some variables and their fitted families into a model."""
-    return Model([v.name for v in variables], [v.states for v in variables], families)
+    names = [variable.name for variable in variables]
+    return Model(names, [variable.states for variable in variables], families, variables[-1].lag)
 
 
 def fit_model(variables: list[Variable], score: Score, data: DataMatrix, arcs: Ints) -> Model:

@@ -14,11 +14,15 @@ from islands.schema.dataset import DataMatrix
 
 @dataclass
 class Model:
-    """A Bayesian network: the name, the states and the fitted family of each variable."""
+    """A Bayesian network: the name, the states and the fitted family of each variable.
+
+    A dynamic network is held unrolled, as `dynamics.py` describes.
+    """
 
     names: list[str]
     states: list[list[str]]  # none for a continuous variable
     families: list[Family]
+    n_lags: int = 0
 
     @classmethod
     def of_tables(
@@ -30,6 +34,11 @@ class Model:
     ) -> "Model":
         """Make a model of categorical variables from their tables of probabilities."""
         return cls(names, states, list(map(Table, parents, tables)))
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of variables, without their lagged copies."""
+        return len(self.names) // (1 + self.n_lags)
 
     @property
     def parents(self) -> list[list[int]]:
@@ -95,7 +104,7 @@ class Model:
         return Model.of_tables(self.names, states, self.parents, tables)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
-        """Draw rows, each variable after its parents."""
+        """Draw independent rows, each variable after its parents."""
         codes = np.zeros((len(self.names), n_rows), np.uint16)
         columns: dict[int, np.ndarray] = {}
         for node in self.order:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from islands.files import as_text_cell, csv_writer, replacing
+from islands.models.dynamics import simulate_series
 from islands.models.model import Model
+from islands.schema.dataset import DataMatrix
 from islands.settings import parse_value, whole
 from islands.tables.limits import MAX_ROWS
 
@@ -20,21 +22,31 @@ def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
     return n_rows, np.random.default_rng(parse_value("seed", seed, whole(0)))
 
 
+def draw_rows(model: Model, n_rows: int, rng: np.random.Generator) -> DataMatrix:
+    """Draw independent rows or, from a network with lags, consecutive steps of one series."""
+    if not model.n_lags:
+        return model.sample(n_rows, rng)
+    table = simulate_series(model, n_rows, rng)
+    arity = np.array([len(states) for states in model.states[: model.n_nodes]])
+    codes = np.where(arity[:, np.newaxis] > 0, table, 0).astype(np.uint16)
+    return DataMatrix(codes, table[arity == 0], arity)
+
+
 def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:
     """Write sampled rows in batches, as CSV or TSV and with gzip, as the file's suffixes say."""
     # All variables' states are in one array, so that a single lookup labels a whole batch. The
     # extra entry keeps the lookup in range for a continuous variable, whose cells are replaced.
     texts = [as_text_cell(state) for states in network.states for state in states]
     labels = np.array([*texts, ""], np.object_)
-    first_label = np.cumsum([0, *map(len, network.states[:-1])])
-    batch = _CELLS_AT_ONCE // len(network.names)
+    first_label = np.cumsum([0, *map(len, network.states[: network.n_nodes - 1])])
+    batch = n_rows if network.n_lags else _CELLS_AT_ONCE // len(network.names)
     opener = gzip.open if path.suffix == ".gz" else open
     with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
         delimiter = "\t" if ".tsv" in path.suffixes else ","
         writer = csv_writer(file, delimiter)
-        writer.writerow(map(as_text_cell, network.names))
+        writer.writerow(map(as_text_cell, network.names[: network.n_nodes]))
         for start in range(0, n_rows, batch):
-            cells = network.sample(min(batch, n_rows - start), rng)
+            cells = draw_rows(network, min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
             rows[:, cells.continuous] = cells.values.T
             writer.writerows(row.tolist() for row in rows)  # lets Ctrl-C interrupt between rows

@@ -11,6 +11,7 @@ from islands.models.terms import Fields, read_numbers
 _FREQUENT_SHARE = 0.01  # of the rows, for a value to be drawn exactly
 _MIN_FREQUENT_ROWS = 3
 _STEPS_NEAR_AN_END = 2.5
+_WIDENING = 1000.0  # times the range so far, for a series that may wander
 
 
 @dataclass
@@ -36,6 +37,21 @@ class Support:
         if not step or (is_whole and step == 1):
             frequent = frequent[:0]
         return cls(float(distinct[0]), float(distinct[-1]), is_whole, step, frequent)
+
+    @classmethod
+    def widened(cls, values: Floats) -> Self:
+        """Describe a series that may leave its range, but for an end at which many values stop.
+
+        A column of one sign keeps that sign.
+        """
+        support = cls.of(values)
+        reach = _WIDENING * (support.high - support.low)
+        max_at_open_end = max(_FREQUENT_SHARE * len(values), _MIN_FREQUENT_ROWS)
+        if np.count_nonzero(values == support.low) <= max_at_open_end:
+            support.low = 0.0 if support.low >= 0 else support.low - reach
+        if np.count_nonzero(values == support.high) <= max_at_open_end:
+            support.high = 0.0 if support.high <= 0 else support.high + reach
+        return support
 
     def _bounds(self, medians: Floats) -> tuple[Floats, Floats]:
         """Return the range for predictions, which is open on a side where the median is beyond it.

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from islands.files import as_csv
 from islands.reporting.dependence import Dependence
 from islands.reporting.labels import box_width, label_of
@@ -34,10 +36,15 @@ def _arcs(record: Record, findings: Findings, resampled: Record) -> list[dict[st
 
 def _as_table(arcs: list[dict[str, Any]], resampled: Record) -> str:
     """Return the CSV text that the page offers for download."""
-    columns = ["from", "to", "directed", "required", *header(resampled)[2:]]
-    rows = ((arc[column] for column in columns) for arc in arcs)
+    ends = resampled.arc_header
+    columns = ["directed", "required", *header(resampled)[len(ends) :]]
+    rows = (
+        (*resampled.arc_cells((arc["from"], arc["to"])), *(arc[column] for column in columns))
+        for arc in arcs
+    )
     return as_csv(
-        columns, ([str(c).upper() if isinstance(c, bool) else c for c in row] for row in rows)
+        [*ends, *columns],
+        ([str(c).upper() if isinstance(c, bool) else c for c in row] for row in rows),
     )
 
 
@@ -45,17 +52,19 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
     """Return the page's data. The arcs' strengths come from `resampled`, if it is a bootstrap."""
     dataset = record.problem.dataset
     options = record.problem.options
-    names = dataset.names
+    # A lagged copy is drawn only if it is a parent.
+    shown = np.union1d(np.arange(dataset.n_nodes), record.arcs[:, 0])
+    names = [dataset.variables[column].name for column in shown]
     title = Path(dataset.source).name
     labels = list(map(label_of, names))
-    numbered = record.arcs.tolist()
+    numbered = np.searchsorted(shown, record.arcs).tolist()
     widths = list(map(box_width, labels))
     with laying_out(widths, numbered) as await_layout:
         arcs = _arcs(record, findings, resampled)
         readings = column_readings(dataset)
         dependences = [
-            Dependence(findings.fitter, dataset.variables, node).describe(family)
-            for node, family in enumerate(findings.families)
+            Dependence(findings.fitter, dataset.variables, node).describe(findings.families[node])
+            for node in shown.tolist()
         ]
         centres, paths = await_layout()
     path_of = {(names[a], names[b]): path for (a, b), path in zip(numbered, paths, strict=True)}

@@ -1,20 +1,22 @@
 """Build the problem that a run solves, from a table and options."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from islands.errors import InputError
-from islands.knowledge.checking import read_knowledge
+from islands.knowledge.checking import NamedKnowledge, read_knowledge
 from islands.knowledge.derived_constraints import Derivations
 from islands.knowledge.knowledge import Knowledge
 from islands.runs.given_graphs import read_named_knowledge
 from islands.runtime import memory
 from islands.runtime.memory import OtherRanks
+from islands.schema.arcs import Arc
 from islands.schema.dataset import Dataset
 from islands.schema.deadline import Deadline, OutOfTime
-from islands.schema.reading import read_dataset
+from islands.schema.timing import split_lag
 from islands.scores import choose_score
 from islands.scores.derived import mark_copied_states, mark_derived
 from islands.scores.profiling import profile_columns
@@ -22,25 +24,36 @@ from islands.search.plan import Plan
 from islands.tables.settings import DEFAULT_BINS
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem, plan_of
+from islands.time.arrangement import Arrangement
+from islands.time.unrolling import unrolled
 from islands.units import some
 
 # A small table is always analysed in full, so that its model does not depend on the clock.
 _MIN_ANALYSIS_SECONDS = 1.0
 
 
-def read_table(table: Any, options: Options) -> Dataset:
+def read_table(table: Any, options: Options) -> Arrangement:
     """Read a table, and bin its continuous columns if the score cannot model them."""
     reading = options.reading
     scoring = options.scoring
     if not scoring.is_bayesian or reading.bins:
-        return read_dataset(table, reading)
-    dataset = read_dataset(table, replace(reading, bins=DEFAULT_BINS))
+        return Arrangement(table, reading)
+    arrangement = Arrangement(table, replace(reading, bins=DEFAULT_BINS))
+    dataset = arrangement.dataset
     if binned := [variable.name for variable in dataset.variables if variable.kind == "binned"]:
         dataset.warnings.append(
             f"--score {scoring.score} needs categorical variables, so continuous ones are cut into "
             f"{DEFAULT_BINS} bins: {some(binned)}. --bins sets the number."
         )
-    return dataset
+    return arrangement
+
+
+def choose_timing(arrangement: Arrangement, options: Options, arcs: Iterable[Arc]) -> Dataset:
+    """Return the table in order, with its penalty factor or with enough lags for these arcs."""
+    columns = set(arrangement.dataset.names)
+    lags = [split_lag(parent)[1] for parent, _ in arcs if parent not in columns]
+    scoring = options.scoring
+    return arrangement.chosen(scoring.penalty_factor, scoring.is_flexible, max(lags, default=0))
 
 
 def _check_memory(dataset: Dataset, options: Options, other_ranks: OtherRanks = ()) -> None:
@@ -89,9 +102,12 @@ def _checked_plan(dataset: Dataset, options: Options) -> Plan:
     return plan
 
 
-def _read_knowledge(dataset: Dataset, options: Options) -> Knowledge:
+def _read_stated(dataset: Dataset, options: Options) -> NamedKnowledge:
+    return read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
+
+
+def _checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
     plan = _checked_plan(dataset, options)
-    stated = read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
     max_parents = options.knowledge.max_parents
     return read_knowledge(
         dataset, stated, max_parents, plan.parent_limit, not plan.prunes_idle_arcs
@@ -103,7 +119,7 @@ def build_problem(
 ) -> Problem:
     """Build the problem for a dataset. Without `knowledge`, the constraints are read anew."""
     plan = _checked_plan(dataset, options)
-    knowledge = knowledge or _read_knowledge(dataset, options)
+    knowledge = knowledge or _checked_knowledge(dataset, options, _read_stated(dataset, options))
     for child in np.unique(knowledge.required[:, 1]).tolist():
         parents = knowledge.required[knowledge.required[:, 1] == child, 0]
         if not plan.score.can_score(child, parents):
@@ -116,11 +132,16 @@ def build_problem(
 
 def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> Problem:
     """Read a table and build its problem. The quick checks come before the slow analysis."""
-    dataset = read_table(table, options)
+    arrangement = read_table(table, options)
+    stated = _read_stated(arrangement.dataset, options)
+    ordered = choose_timing(arrangement, options, [*stated.required, *stated.start])
+    dataset = unrolled(ordered)
     _check_memory(dataset, options, other_ranks)
-    knowledge = _read_knowledge(dataset, options)
+    knowledge = _checked_knowledge(dataset, options, stated)
     deadline = _analysis_deadline(options)
-    problem = build_problem(fit_schema(dataset, options, knowledge, deadline), options, knowledge)
+    # It is unrolled again, so that each lagged copy has the profile of its variable.
+    dataset = unrolled(fit_schema(ordered, options, knowledge, deadline))
+    problem = build_problem(dataset, options, knowledge)
     dataset.warnings += problem.identities.warnings(dataset.names)
     problem.analysis_seconds = deadline.elapsed
     return problem

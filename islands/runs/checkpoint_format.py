@@ -17,6 +17,7 @@ from islands.knowledge.knowledge import Knowledge
 from islands.pairs.progress import ScanProgress
 from islands.runtime.progress import Progress
 from islands.schema.dataset import MISSING, Dataset, Variable
+from islands.schema.timing import Timing
 from islands.schema.transform import Profile, Transform
 from islands.scores import choose_score
 from islands.state import Packed, State, as_bytes, from_bytes, inflated, part, under
@@ -47,7 +48,9 @@ _VARIABLE = (
     "sources",
     "dtype",
     "date_format",
+    "lag",
 )
+_TIMING = ("n_lags", "penalty_factor", "time_column", "date_format", "max_step", "skips_weekends")
 _TRANSFORM = ("centre", "scale", "log_shift")
 _PROFILE = (
     "low",
@@ -60,7 +63,7 @@ _PROFILE = (
     "rounding",
     "untransformed_rounding",
 )
-_DATASET = ("values", "experiments", "targets")
+_DATASET = ("values", "experiments", "targets", "steps", "blocks")
 _KNOWLEDGE = ("required", "forbidden", "start")
 _IMPUTATION = ("codes", "values", "nodes", "parents")
 _ISLAND_STATUS = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
@@ -144,6 +147,7 @@ def _metadata(record: Record) -> dict[str, Any]:
         "left_out": dataset.left_out,
         "notes": dataset.notes,
         "warnings": dataset.warnings,
+        "timing": _fields(dataset.timing, _TIMING),
         "max_parents": record.problem.knowledge.max_parents,
         "score": record.score,
         "has_stale_scores": record.has_stale_scores,
@@ -192,15 +196,19 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         experiments=arrays["experiments"],
         targets=arrays["targets"],
         warnings=metadata["warnings"],
+        timing=Timing(**metadata["timing"]),
+        steps=arrays["steps"],
+        blocks=arrays["blocks"],
     )
     options = Options.of(**{name: _as_tuples(value) for name, value in metadata["options"].items()})
     knowledge = Knowledge(
-        n_nodes=len(dataset.variables),
+        n_nodes=dataset.n_nodes,
         max_parents=metadata["max_parents"],
         required=arrays["required"],
         forbidden=arrays["forbidden"],
         start=arrays["start"],
         targets=dataset.targets,
+        n_exogenous=len(dataset.variables) - dataset.n_nodes,
     )
     return Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
 

@@ -14,7 +14,15 @@ from islands.tables.settings import Reading
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 
-_FIXED_OPTIONS = [*names_in(Scoring), "seed", "algorithms", *names_in(Evolution)]
+_FIXED_OPTIONS = [
+    *names_in(Scoring),
+    "time",
+    "series",
+    "lags",
+    "seed",
+    "algorithms",
+    *names_in(Evolution),
+]
 
 
 def _as_text(value: Any) -> str:

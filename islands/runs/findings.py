@@ -27,7 +27,7 @@ _IDENTITY = "an identity, not a finding: the two columns are tied by their defin
 
 def header(assessment: Record) -> list[str]:
     """Return the header of `effects.csv`, with the columns that the record `assessment` adds."""
-    return ["from", "to", *_ARC_COLUMNS, *assessment.arc_columns]
+    return [*assessment.arc_header, *_ARC_COLUMNS, *assessment.arc_columns]
 
 
 class Findings:

@@ -70,7 +70,10 @@ def _from_format_2(arrays: State) -> State:
     metadata["progress"]["preparation_seconds"] = 0.0
     # The MDL score of continuous variables has changed since.
     metadata["has_stale_scores"] = options["score"] == "mdl" and len(arrays["values"]) > 0
-    return arrays | {"metadata": as_bytes(metadata)}
+    # Format 2 took all rows for independent.
+    metadata["timing"] = {"n_lags": 0, "penalty_factor": 1.0}
+    no_order = np.zeros(0, np.int64)
+    return arrays | {"metadata": as_bytes(metadata), "steps": no_order, "blocks": no_order}
 
 
 def _profile_anew(variables: list[dict[str, Any]], arrays: State, is_flexible: bool) -> None:

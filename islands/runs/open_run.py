@@ -20,6 +20,7 @@ from islands.tasks.knowledge_options import KnowledgeOptions
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
+from islands.time.unrolling import unrolled
 
 # A command that continues a run need not repeat these options.
 _KEPT_UNLESS_GIVEN = ("score", "bins")
@@ -57,7 +58,9 @@ def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[
         has_knowledge = request.given.keys() & names_in(KnowledgeOptions)
         problem = build_problem(saved.dataset, options, None if has_knowledge else saved.knowledge)
     else:
-        dataset = read_table(request.table, options)
+        timing = saved.dataset.timing  # its choices are not made again
+        arrangement = read_table(request.table, options)
+        dataset = unrolled(arrangement.arranged(timing.n_lags, timing.penalty_factor))
         if dataset.digest != saved.dataset.digest:
             reasons = option_differences(saved.options, options, names_in(Scoring))
             return saved, [*reasons, data_difference(saved, dataset, options)]

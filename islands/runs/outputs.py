@@ -15,10 +15,13 @@ from islands.units import counted, format_duration
 def csv_files(record: Record) -> dict[str, CsvContent]:
     """Return the content of each CSV file that is written at every checkpoint, by its name."""
     graph = record.structure()
-    marked = ((*arc, "FALSE" if arc in graph.undirected else "TRUE") for arc in graph.arcs)
+    marked = (
+        (*record.arc_cells(arc), "FALSE" if arc in graph.undirected else "TRUE")
+        for arc in graph.arcs
+    )
     return {
-        "arcs.csv": CsvContent(("from", "to"), graph.arcs),
-        "cpdag.csv": CsvContent(("from", "to", "directed"), marked),
+        "arcs.csv": CsvContent(record.arc_header, map(record.arc_cells, graph.arcs)),
+        "cpdag.csv": CsvContent((*record.arc_header, "directed"), marked),
         record.result_file: record.result_content(),
     }
 
@@ -31,7 +34,7 @@ def write_outputs(folder: Path, record: Record) -> None:
     # The effects take a pass over the table, and a job that has been told to stop cannot wait.
     if record.progress.status == FINISHED:
         facts = Findings(record).arc_facts(record)
-        rows = ((*arc, *values.values()) for arc, values in facts.items())
+        rows = ((*record.arc_cells(arc), *values.values()) for arc, values in facts.items())
         write_csv(folder / "effects.csv", header(record), rows)
     else:
         remove(folder / "effects.csv")

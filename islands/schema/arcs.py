@@ -8,6 +8,7 @@ import numpy as np
 from bncore.arrays import Ints
 from islands.errors import InputError, suggestion
 from islands.schema.dataset import Dataset
+from islands.schema.timing import split_lag
 from islands.tables.sheet import normalised
 
 Arc = tuple[str, str]  # (parent, child)
@@ -27,6 +28,8 @@ def node_numbers(names: Iterable[str], dataset: Dataset, where: str) -> Ints:
         name = error.args[0]
         if name in dataset.left_out:
             problem = f"{name!r} is left out of the table {dataset.left_out[name]}"
+        elif split_lag(name)[0] in number_of:
+            problem = f"{name!r} has a longer lag than the {dataset.timing.n_lags} of --lags"
         else:
             problem = f"the table has no variable {name!r}{suggestion(name, number_of)}"
         raise InputError(f"{where}: {problem}") from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,10 +11,12 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.schema.dtypes import Description
+from islands.schema.timing import Timing
 from islands.schema.transform import Profile, Transform
 
 MISSING = 65535  # the code of a missing value
 _NO_EXPERIMENTS = np.zeros(0, np.int32)
+_NO_ORDER = np.zeros(0, np.int64)
 _NO_TARGETS = np.zeros((0, 2), np.int64)
 
 
@@ -40,6 +42,7 @@ class Variable:
     # For a column of dates, the order of the fields, such as "%d %m %Y". It is "" if the dates can
     # be read in only one way, and None if the column does not hold dates.
     date_format: str | None = None
+    lag: int = 0  # above 0 for a lagged copy, which can be a parent but is not a node
 
 
 class DataMatrix(NamedTuple):
@@ -56,6 +59,10 @@ class DataMatrix(NamedTuple):
     experiments: Ints = _NO_EXPERIMENTS
     # (pairs, 2): an experiment, and a variable that it intervened on.
     targets: Ints = _NO_TARGETS
+    # (rows,): each row's step in time, as in `islands.time.timeline`. It is empty without lags.
+    steps: Ints = _NO_ORDER
+    # (rows,): the block of dependent rows that each row is in. It is empty for independent rows.
+    blocks: Ints = _NO_ORDER
 
     @property
     def continuous(self) -> Ints:
@@ -88,6 +95,8 @@ class DataMatrix(NamedTuple):
             codes=self.codes.take(rows, axis=1),
             values=self.values.take(rows, axis=1),
             experiments=self.experiments[rows] if len(self.targets) else self.experiments,
+            steps=self.steps[rows] if len(self.steps) else self.steps,
+            blocks=self.blocks[rows] if len(self.blocks) else self.blocks,
         )
 
     def intervention_rows(self) -> list[Ints]:
@@ -111,7 +120,8 @@ class Dataset:
     """A dataset is a table that has been read: its variables, their data, and any warnings.
 
     The variables are sorted by name, so the order of the file's columns cannot affect the search. A
-    variable's index in that order is its node number in every graph.
+    variable's index in that order is its node number in every graph. Lagged copies of the
+    variables, if there are any, follow them all.
     """
 
     source: str  # the name of the file or object, for messages
@@ -124,6 +134,46 @@ class Dataset:
     targets: Ints = field(default_factory=_NO_TARGETS.copy)
     # Decisions that change the result although the user did not ask for them.
     warnings: list[str] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
+    steps: Ints = field(default_factory=_NO_ORDER.copy)
+    blocks: Ints = field(default_factory=_NO_ORDER.copy)
+
+    @property
+    def n_nodes(self) -> int:
+        """Return the number of variables that are not lagged copies."""
+        return sum(not variable.lag for variable in self.variables)
+
+    def without_copies(self) -> "Dataset":
+        """Return the dataset without its lagged copies. The data are not copied."""
+        n_nodes = self.n_nodes
+        n_continuous = np.count_nonzero(self.arity[:n_nodes] == 0)
+        return replace(
+            self,
+            variables=self.variables[:n_nodes],
+            codes=self.codes[:n_nodes],
+            values=self.values[:n_continuous],
+        )
+
+    def without(self, name: str, reason: str) -> "Dataset":
+        """Return the dataset with the column `name` left out, whether or not it was a variable."""
+        left_out = self.left_out | {name: reason} if name else self.left_out
+        if name not in self.names:
+            return replace(self, left_out=left_out)
+        kept = self.data.take_variables(np.flatnonzero([own != name for own in self.names]))
+        return replace(
+            self,
+            variables=[variable for variable in self.variables if variable.name != name],
+            codes=kept.codes,
+            values=kept.values,
+            targets=kept.targets,
+            left_out=left_out,
+        )
+
+    def take_rows(self, rows: Ints) -> "Dataset":
+        """Return the dataset of the given rows, in their order."""
+        arrays = self.data.take_rows(rows)._asdict()
+        del arrays["arity"]
+        return replace(self, **arrays)
 
     @property
     def names(self) -> list[str]:
@@ -132,8 +182,8 @@ class Dataset:
 
     @property
     def in_file_order(self) -> list[Variable]:
-        """Return the variables in the order of the table's columns."""
-        return sorted(self.variables, key=lambda variable: variable.place)
+        """Return the variables in the order of the table's columns, without lagged copies."""
+        return sorted(self.variables[: self.n_nodes], key=lambda variable: variable.place)
 
     @property
     def arity(self) -> Ints:
@@ -143,7 +193,15 @@ class Dataset:
     @property
     def data(self) -> DataMatrix:
         """Return the arrays without the names. The data are not copied."""
-        return DataMatrix(self.codes, self.values, self.arity, self.experiments, self.targets)
+        return DataMatrix(
+            self.codes,
+            self.values,
+            self.arity,
+            self.experiments,
+            self.targets,
+            self.steps,
+            self.blocks,
+        )
 
     @property
     def n_rows(self) -> int:
@@ -159,7 +217,8 @@ class Dataset:
     @cached_property
     def n_missing(self) -> int:
         """Return the number of missing values that remain to be imputed."""
-        return sum(int(np.count_nonzero(column == MISSING)) for column in self.codes)
+        columns = self.codes[: self.n_nodes]
+        return sum(int(np.count_nonzero(column == MISSING)) for column in columns)
 
     @cached_property
     def digest(self) -> str:

@@ -38,7 +38,7 @@ _ORDERS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%Y %m", "%m %Y", "%G w %V %u"),
     *("%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b", "%b %y", "%b %d", "%d %b"),
 )
-_SINCE_1970 = "days since 1970"  # one scale for all tables, so that a model fits new rows
+SINCE_1970 = "days since 1970"  # one scale for all tables, so that a model fits new rows
 _SAMPLED_TEXTS = 50
 _MAX_GAP_RATIO = 1.2  # gaps within this ratio count as even; the lengths of months are within it
 
@@ -99,7 +99,7 @@ def _days(dates: list[str], known_format: str) -> DateNumbers | None:
     if len({days.tobytes() for days in readings.values()}) != 1:
         return None
     order, days = next(iter(readings.items()))
-    return DateNumbers(days[rows], _SINCE_1970, order)
+    return DateNumbers(days[rows], SINCE_1970, order)
 
 
 def _hours(found: re.Match[str]) -> float:
@@ -122,7 +122,7 @@ def dates_as_numbers(texts: list[str], known_format: str = "") -> DateNumbers | 
         timestamps = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
         if not timestamps.hasnans:
             days = (timestamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-            return DateNumbers(days.to_numpy(), _SINCE_1970)
+            return DateNumbers(days.to_numpy(), SINCE_1970)
     found = [match for text in texts if (match := _DATE_OR_TIME.fullmatch(text))]
     if len(found) < len(texts):
         return None

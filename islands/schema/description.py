@@ -10,7 +10,7 @@ from bncore.arrays import Floats
 from islands.schema.dataset import Dataset, Variable
 from islands.schema.transform import Transform
 from islands.tables.numbers import MISSING_AMONG_NUMBERS
-from islands.tables.settings import AS_ASKED, AS_COUNTS, AS_INTERVENTIONS, AS_UNNAMED
+from islands.tables.settings import AS_ASKED, AS_UNNAMED, ROLES
 from islands.units import counted, some
 
 _FEW_ROWS = 100
@@ -39,7 +39,7 @@ def _left_out_lines(dataset: Dataset, as_asked: bool) -> list[str]:
     """List by reason the columns that were left out, either on request or automatically."""
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in dataset.left_out.items():
-        if (reason in (AS_ASKED, AS_COUNTS, AS_INTERVENTIONS)) == as_asked:
+        if (reason in (AS_ASKED, *ROLES.values())) == as_asked:
             names[reason].append(name)
     advice = "" if as_asked else " To keep a column, name it in --numeric or --categorical."
     return [

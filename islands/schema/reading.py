@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bncore.arrays import Bools
 from islands.errors import InputError, suggestion
 from islands.schema.columns import Column, TextColumn, make_column
 from islands.schema.counts import expand, take_counts
@@ -19,7 +20,7 @@ from islands.tables.limits import check_states
 from islands.tables.loading import read_sheet
 from islands.tables.numbers import FEW_WHOLE_NUMBERS, fitting_marks
 from islands.tables.other_formats import refuse_covariance
-from islands.tables.settings import AS_ASKED, AS_UNNAMED, MissingCodes, Reading
+from islands.tables.settings import AS_ASKED, AS_UNNAMED, ROLES, MissingCodes, Reading
 from islands.tables.sheet import Sheet
 from islands.units import counted, some
 
@@ -45,13 +46,21 @@ def _check_names(sheet: Sheet, reading: Reading) -> None:
                     f"{flag(option)}: {sheet.source} has no column {name!r}"
                     + suggestion(name, places)
                 )
-    for option in ("interventions", "counts"):
-        if (name := getattr(reading, option)) is not None and name not in places:
+    role_of: dict[str, str] = {}
+    for option in ROLES:
+        if (name := getattr(reading, option)) is None:
+            continue
+        if name not in places:
             raise InputError(
                 f"{flag(option)}: {sheet.source} has no column {name!r}{suggestion(name, places)}"
             )
-    if reading.counts is not None and reading.counts == reading.interventions:
-        raise InputError(f"{reading.counts!r} is given to both --counts and --interventions")
+        if role_of.setdefault(name, option) != option:
+            raise InputError(f"{name!r} is given to both {flag(option)} and {flag(role_of[name])}")
+    if reading.counts is not None and (reading.time or reading.series or reading.lags):
+        raise InputError(
+            "the cases that --counts stands for have no order, so it cannot be combined with "
+            "--time, --series or --lags"
+        )
     if in_both := set(reading.categorical) & set(reading.numeric):
         raise InputError(f"{min(in_both)!r} is in both --categorical and --numeric")
 
@@ -166,7 +175,11 @@ def _gather(
 
 def read_dataset(table: Any, reading: Reading) -> Dataset:
     """Read a file, a data frame or an array into a dataset, with the settings in `reading`."""
-    sheet = read_sheet(table, reading)
+    return encode_sheet(read_sheet(table, reading), reading)[0]
+
+
+def encode_sheet(sheet: Sheet, reading: Reading) -> tuple[Dataset, Bools]:
+    """Turn a sheet into a dataset, and return that with a mask of the sheet's rows that it has."""
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")
     _check_names(sheet, reading)
@@ -208,4 +221,4 @@ def read_dataset(table: Any, reading: Reading) -> Dataset:
         number_experiments(dataset, interventions, is_kept)
     if sheet.counts is not None:
         expand(dataset, sheet.counts[is_kept])
-    return dataset
+    return dataset, is_kept

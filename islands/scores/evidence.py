@@ -59,7 +59,7 @@ def arc_evidence(score: Score, observed: DataMatrix, filled: DataMatrix, arcs: I
             yield GivenFamily(child, [p for p in parents[child] if p != parent], left_out)
             others = {*parents[child], *parents[parent]} - {parent}
             has_shape = score.is_flexible and not observed.arity[[parent, child]].all()
-            if has_shape and len(others) < MAX_PARENTS:
+            if has_shape and parent < score.n_nodes and len(others) < MAX_PARENTS:
                 for sign, (cause, effect) in ((1, (parent, child)), (-1, (child, parent))):
                     left_out = _left_out(
                         intervention_rows[effect], intervention_rows[cause], missing

@@ -128,7 +128,7 @@ class Score(ABC):
         return replace(
             self,
             # An arc's default penalty depends on the width of the whole table.
-            scoring=replace(self.scoring, arc_price=self.penalties.per_arc),
+            scoring=replace(self.scoring, arc_price=self.scoring.arc_penalty(len(self.arity))),
             arity=self.arity[nodes],
             n_exogenous=0,
             transforms={new: self.transforms[old] for new, old in continuous.items()},

@@ -19,6 +19,10 @@ class Scoring:
     arc_price: float | None = option(
         None, real(0, 1e9), "X", "penalty per arc, in nats; default: ln(variables) for mdl, else 0"
     )
+    penalty_factor: float | None = option(
+        None, real(1, 1e9), "X",
+        "multiply all penalties by X; default: for mdl, the rows worth one independent row; else 1",
+    )  # fmt: skip
 
     @property
     def is_bayesian(self) -> bool:
@@ -30,11 +34,20 @@ class Scoring:
         """Whether continuous variables may get log transforms, bounds for outliers and splines."""
         return self.score == "mdl"
 
+    def arc_penalty(self, n_variables: int) -> float:
+        """Return the penalty for an arc among `n_variables`, before the penalty factor."""
+        if self.arc_price is not None:
+            return float(self.arc_price)
+        return math.log(n_variables) if self.score == "mdl" else 0.0
+
     def penalties(self, n_variables: int) -> Penalties:
         """Return the score's penalty coefficients for a table with `n_variables`."""
-        default_per_arc = math.log(n_variables) if self.score == "mdl" else 0.0
+        factor = float(self.penalty_factor or 1)
+        # A marginal likelihood has a penalty built in, which tends to that of BIC.
+        built_in = 0.5 if self.is_bayesian else 0.0
         return Penalties(
-            per_parameter=1.0 if self.score == "aic" else 0.0,
-            per_log_rows=0.5 if self.score in ("bic", "mdl") else 0.0,
-            per_arc=default_per_arc if self.arc_price is None else float(self.arc_price),
+            per_parameter=factor if self.score == "aic" else 0.0,
+            per_log_rows=0.0 if self.score == "aic" else factor / 2 - built_in,
+            per_arc=factor * self.arc_penalty(n_variables),
+            factor=factor,
         )

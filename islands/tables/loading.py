@@ -154,8 +154,11 @@ def _from_frame(source: str, frame: "DataFrame", reading: Reading, drops_stray_r
         frame = transposed_frame(frame)
     elif reading.no_header:
         frame = frame.set_axis(numbered_names(frame.shape[1]), axis=1)
+    index = frame.index
     frame, keys = _index_as_columns(frame)
     sheet = Sheet(source, frame.set_axis(range(1, len(frame) + 1)), keys=keys)
+    if index.name is None and index.dtype.kind == "M":
+        sheet.date_index = index.to_series(index=sheet.frame.index)
     # A row of units or descriptions would have made every column one of objects.
     if drops_stray_rows and all(dtype.kind == "O" for dtype in frame.dtypes.tolist()):
         top = frame.iloc[:HEAD_ROWS, :HEAD_ROWS].astype(object)

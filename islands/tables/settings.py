@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from islands.settings import name_list, one_of, option, switch, text, whole
+from islands.tables.limits import MAX_LAGS
 from islands.tables.names import normalised
 from islands.tables.sources import cell_text
 
@@ -15,6 +16,8 @@ DEFAULT_BINS = 3  # used where continuous variables must be binned and --bins is
 AS_ASKED = "as asked"
 AS_INTERVENTIONS = "as the interventions"
 AS_COUNTS = "as the counts"
+AS_TIME = "as the time"
+AS_SERIES = "as the series"
 AS_UNNAMED = "for having no name"
 
 
@@ -52,6 +55,25 @@ def _column(value: Any) -> str:
     return normalised(text(str(value) if isinstance(value, Integral) else value))
 
 
+def _lags(value: Any) -> int | str:
+    """Parse --lags."""
+    if str(value).lower() == "auto":
+        return "auto"
+    try:
+        return int(whole(0, MAX_LAGS)(value))
+    except ValueError as expected:
+        raise ValueError(f"'auto' or {expected}") from None
+
+
+# The options that give a column a role, each with the reason why that column is not a variable.
+ROLES = {
+    "interventions": AS_INTERVENTIONS,
+    "counts": AS_COUNTS,
+    "time": AS_TIME,
+    "series": AS_SERIES,
+}
+
+
 # The docstring is the heading of these options in --help.
 @dataclass(frozen=True)
 class Reading:
@@ -84,6 +106,16 @@ class Reading:
     counts: str | None = option(
         None, _column, "COLUMN", "the column that gives the number of cases in each row"
     )
+    time: str | None = option(
+        None, _column, "COLUMN", "the column of dates or numbers that puts the rows in time order"
+    )
+    series: str | None = option(
+        None, _column, "COLUMN", "the column that tells separate series or clusters of rows apart"
+    )
+    lags: int | str | None = option(
+        None, _lags, "N",
+        "the longest lag of an arc, or auto; default: auto for an evident time series",
+    )  # fmt: skip
     no_header: bool = option(
         False, switch, "", "the table has no header: name the columns V1, V2, ..."
     )
@@ -118,6 +150,6 @@ class Reading:
 
     @property
     def roles(self) -> dict[str, str]:
-        """Return the columns of interventions and counts, each with why it is not a variable."""
-        roles = ((self.interventions, AS_INTERVENTIONS), (self.counts, AS_COUNTS))
+        """Return the columns that have a role, each with why it is not a variable."""
+        roles = ((getattr(self, name), role) for name, role in ROLES.items())
         return {name: role for name, role in roles if name is not None}

@@ -42,6 +42,7 @@ class Sheet:
     empty: str = ""  # what the file had where the frame has an empty text
     row_word: str = "line"  # what messages call a row: "column" if the file was transposed
     keys: list[str] = field(default_factory=list)  # former index columns whose values all differ
+    date_index: "Series | None" = None  # the dates of a frame's unnamed index, which is no column
     extra_headers: list[list[str]] = field(default_factory=list)  # skipped rows, such as units
     counts: Ints | None = None  # the number of cases that each row stands for, under --counts
     notes: list[str] = field(default_factory=list)  # notes and warnings pass to the Dataset

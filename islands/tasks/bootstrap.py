@@ -92,11 +92,13 @@ class BootstrapRecord(Record):
         return {
             (names[parent], names[child]): {"strength": strength, "direction": direction}
             for parent, child, strength, direction in strengths(self.votes, len(self.done))
+            if child < self.problem.score.n_nodes  # no arc points into the past
         }
 
     def result_content(self) -> CsvContent:
-        rows = [(*arc, *values.values()) for arc, values in self.arc_statistics().items()]
-        return CsvContent(("from", "to", *self.arc_columns), rows)
+        statistics = self.arc_statistics().items()
+        rows = [(*self.arc_cells(arc), *values.values()) for arc, values in statistics]
+        return CsvContent((*self.arc_header, *self.arc_columns), rows)
 
 
 class Bootstrap(Task):

@@ -17,6 +17,7 @@ from islands.runtime.progress import Progress
 from islands.runtime.task import Task
 from islands.runtime.world import World
 from islands.schema.dataset import DataMatrix
+from islands.schema.timing import arc_cells, arc_header
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem
 from islands.tasks.warm_up import Compiler
@@ -114,17 +115,30 @@ class Record(ABC):
         return self.imputation.fill(data) if self.imputation else data
 
     def structure(self) -> Structure:
-        """Return the graph in the user's names, with the arcs whose direction is undetermined."""
+        """Return the graph in the user's names, with the arcs whose direction is undetermined.
+
+        A graph with lags is unrolled. It has those lagged copies that are parents.
+        """
         problem = self.problem
         dataset = problem.dataset
         names = dataset.names
         arcs = list(map(tuple, self.arcs.tolist()))
         undirected = reversible_arcs(arcs, problem.knowledge.fixer(), problem.identities.pairs)
+        copies = sorted({parent for parent, _ in arcs if dataset.variables[parent].lag})
         return Structure(
-            [variable.name for variable in dataset.in_file_order],
+            [variable.name for variable in dataset.in_file_order] + [names[c] for c in copies],
             sorted((names[parent], names[child]) for parent, child in arcs),
             {(names[parent], names[child]) for parent, child in undirected},
         )
+
+    @property
+    def arc_header(self) -> tuple[str, ...]:
+        """The columns that name an arc in a result file."""
+        return arc_header(self.problem.dataset.timing.n_lags > 0)
+
+    def arc_cells(self, arc: Arc) -> tuple[str | int, ...]:
+        """Return the cells of `arc_header` for an arc of the unrolled graph."""
+        return arc_cells(arc, self.problem.dataset.timing.n_lags > 0)
 
     def without_table(self) -> Self:
         """Return a copy without the data, which is small enough to send to the other ranks."""
