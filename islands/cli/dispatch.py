@@ -28,6 +28,7 @@ _COMMANDS = {
     "report": _Command("write a run as one HTML page"),
     "evaluate": _Command("give the log-likelihood of new rows"),
     "predict": _Command("predict a column from the rest of each row"),
+    "forecast": _Command("forecast the next steps of a time series"),
     "export": _Command("write a run's network for other tools"),
     "compare": _Command("measure the distance between two networks"),
     "score": _Command("score a given graph"),
