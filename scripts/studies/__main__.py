@@ -3,7 +3,18 @@
 import argparse
 from collections.abc import Callable
 
-from scripts.studies import cliffs, continuous, kernels, pairs, ranks, reading, scale, search, truth
+from scripts.studies import (
+    cliffs,
+    continuous,
+    kernels,
+    pairs,
+    ranks,
+    reading,
+    scale,
+    search,
+    series,
+    truth,
+)
 from scripts.tables import table_parser
 
 STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
@@ -17,6 +28,11 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "known": continuous.known,
     "lingam": continuous.direct_lingam,
     "wide": truth.wide,
+    "unrelated": series.unrelated,
+    "known-series": series.known_series,
+    "series-race": series.race,
+    "many-series": series.many_series,
+    "forecasts": series.forecasts,
     "bootstrap": search.bootstrap,
     "cliffs": cliffs.cliffs,
     "scale": scale.scale,
@@ -38,7 +54,7 @@ if __name__ == "__main__":
         "--seconds",
         type=float,
         default=60,
-        help="the time limit in speed-up, width, pairs and cliffs",
+        help="the time limit, in the studies that have one",
     )
     parser.add_argument("--seeds", type=int, default=3, help="runs for each number of ranks")
     parser.add_argument(
