@@ -75,6 +75,9 @@ class NormalFamily:
     def log_density(self, own, columns):
         return stats.norm.logpdf(own, self.quantile(0.0, columns), self._standard_deviation)
 
+    def draw_normal_scores(self, own, columns, rng):
+        return (own - self.quantile(0.0, columns)) / self._standard_deviation
+
     def linear_gaussian(self, parents):
         return None
 

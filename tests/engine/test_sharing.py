@@ -73,7 +73,7 @@ def on_ranks(n_ranks, work):
 @pytest.fixture
 def wide(monkeypatch):
     """Treat every table as wide, so that the search tries likely parents first."""
-    monkeypatch.setattr(score_module, "_MOST_NARROW", 1)
+    monkeypatch.setattr(score_module, "_MAX_NARROW", 1)
 
 
 def archipelago_on(frame, team, **options):
@@ -88,7 +88,7 @@ def opened(frame, team, **options):
     graphs = []
     while not opening.is_done:
         island._meter[WORK] = 0
-        opening.run_epoch(island.best.parents, graphs.append)
+        opening.run_epoch(lambda: island.best.parents, graphs.append)
     return island, problem, graphs
 
 
@@ -183,7 +183,7 @@ def test_many_continuous_variables_share_an_opening_and_continue_from_it():
         return archipelago.island
 
     for island in on_ranks(2, work):
-        assert (island._lineup.parents != NONE).sum() > 150
+        assert (island._order.parents != NONE).sum() > 150
 
 
 def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
