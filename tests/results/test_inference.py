@@ -14,6 +14,7 @@ from islands.models.families import Continuous, Logistic, Product, Sum, Table
 from islands.models.inference.prediction import posteriors, predict
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model, random_model
+from islands.models.monotone import MonotoneMap
 from islands.models.regression import Regression
 from islands.models.terms import Effects, Line, Predictor
 from islands.schema.new_rows import NewRows, Unseen
@@ -110,6 +111,19 @@ def test_one_unknown_behind_a_sharp_nonlinear_term(function, noise, observed):
         log_integral, mean, deviation = brute_force(x, logs, step)
         assert moments == pytest.approx([mean, deviation], abs=2e-3 * deviation)
         assert parts.tolist() == pytest.approx([0, log_integral], abs=1e-3)
+
+
+def test_jumps_in_a_childs_density_take_few_points():
+    child = normal(slopes={0: 1.0})
+    child.noise_scores = MonotoneMap(np.array([-0.2, 0.3]), np.array([-1.0, 1.0]), np.full(2, 0.4))
+    model = model_of(normal(), child)
+    x, step = np.linspace(-10, 10, 200_001, retstep=True)
+    for y in np.linspace(-2, 2, 8):
+        (found,) = posteriors(model, rows_of(model, [[NAN, y]]), 0)
+        logs = stats.norm.logpdf(x) + child.log_density(np.full(len(x), y), {0: x})
+        expected = brute_force(x, logs, step)
+        assert [*found.log_evidence(), *found.moments()[0]] == pytest.approx(expected, abs=1e-3)
+        assert len(found.values) < 260
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,9 @@ def _needs_halving(panels: _Panels, highest: Floats) -> Bools:
     bends = _bends(logs).max(axis=0)
     # Next to a point with no weight there is an edge, which the error estimate sees, and no peak.
     bends[panels.logs.min(axis=0) <= _FLOOR] = 0.0
-    is_rough = (bends > _RESOLVED_BEND) & (logs.max(axis=0) + bends > -_NEGLIGIBLE)
+    # A jump in a density bends every panel around it, however narrow, so the width has to count.
+    hidden_mass = steps * np.exp(np.minimum(logs.max(axis=0) + bends, _NEGLIGIBLE))
+    is_rough = (bends > _RESOLVED_BEND) & (hidden_mass > _TOLERANCE * totals)
     moments = weights * (panels.values - case_total(weights * panels.values) / totals)
     for terms in (weights, moments):
         is_rough |= steps * np.abs(_SIMPSON_ERROR @ terms) > _TOLERANCE * case_total(np.abs(terms))
