@@ -9,8 +9,8 @@ In the methods here, `own` is the variable's own column, and `columns` has those
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -117,6 +117,13 @@ class Family(ABC):
         `schema.number_of` holds only the family's parents, in their order.
         """
 
+    def given(self, known: Mapping[int, np.ndarray]) -> Self:
+        """Return the same distribution, made quick to evaluate many times in each of some rows.
+
+        Its columns must then include `ROW`. See `Predictor.given`.
+        """
+        return self
+
     def slope(self, parent: int, columns: Columns) -> Slope | None:
         """Return the `response`'s slope for a unit of a parent's f(x), or None if nonlinear."""
         return None
@@ -208,6 +215,9 @@ class Logistic(Family):
 
     kind = "logistic"
     predictor: Predictor
+
+    def given(self, known: Mapping[int, np.ndarray]) -> Self:
+        return replace(self, predictor=self.predictor.given(known))
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         log_odds = self.predictor(columns).T  # of shape (states, rows)

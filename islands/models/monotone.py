@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -29,9 +30,12 @@ class MonotoneMap:
     def inverse(self) -> "MonotoneMap":
         return MonotoneMap(self.y, self.x, 1 / self.end_slopes)
 
+    @cached_property
+    def _log_slopes(self) -> Floats:
+        return np.log(np.insert(self.end_slopes, 1, np.diff(self.y) / np.diff(self.x)))
+
     def log_slope(self, values: Floats) -> Floats:
-        slopes = np.insert(self.end_slopes, 1, np.diff(self.y) / np.diff(self.x))
-        return np.log(slopes)[np.searchsorted(self.x, values)]
+        return self._log_slopes[np.searchsorted(self.x, values)]
 
     def to_json(self) -> Fields:
         return {"x": self.x.tolist(), "y": self.y.tolist(), "end_slopes": self.end_slopes.tolist()}

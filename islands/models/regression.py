@@ -9,8 +9,8 @@ A value x becomes a standard normal score in steps, of which a plain family has 
 """
 
 import math
-from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -54,6 +54,10 @@ class Regression(Continuous):
     def is_plain(self) -> bool:
         """Whether z is normal, with the same standard deviation in every row."""
         return not (self.log_spread or self.noise_scores or self.calibration)
+
+    def given(self, known: Mapping[int, np.ndarray]) -> Self:
+        log_spread = self.log_spread.given(known) if self.log_spread else None
+        return replace(self, predictor=self.predictor.given(known), log_spread=log_spread)
 
     def location(self, columns: Columns) -> Floats:
         """Return each row's mean of the latent variable."""
@@ -102,9 +106,17 @@ class Regression(Continuous):
             return values - half, values + half
         return np.maximum(values - half, (values - self.transform.log_shift) / 2), values + half
 
+    def _interval_scores(self, values: Floats, columns: Columns) -> Floats:
+        """Return the normal scores of both ends of each value's interval, of shape (2, rows)."""
+        latent, _ = self.standardise(np.array(self.interval(values)))
+        if self.calibration:
+            latent = self.calibration(latent)
+        noise = (latent - self.location(columns)) / self.spread(columns)
+        return self.noise_scores(noise) if self.noise_scores else noise
+
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         if self.support and self.support.step:
-            low, high = (self.scores(end, columns)[0] for end in self.interval(own))
+            low, high = self._interval_scores(own, columns)
             logs = log_normal_between(low, high) - math.log(self.support.step)
         else:
             scores, log_slopes = self.scores(own, columns)
@@ -198,6 +210,9 @@ class TwoPart(Continuous):
     @property
     def spread_predictor(self) -> Predictor | None:
         return self.rest.log_spread
+
+    def given(self, known: Mapping[int, np.ndarray]) -> Self:
+        return replace(self, log_odds=self.log_odds.given(known), rest=self.rest.given(known))
 
     def log_shares(self, columns: Columns) -> tuple[Floats, Floats]:
         """Return the log probability of the point mass, and of the rest."""

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -11,6 +12,7 @@ from bncore.arrays import Floats, Ints
 from islands.schema.transform import Transform
 
 Fields = dict[str, Any]  # an object of a JSON model
+ROW = -1  # the key of a column of row numbers, which `Predictor.given` reads like a parent
 
 
 class Columns(Protocol):
@@ -21,6 +23,8 @@ class Columns(Protocol):
 
 def cell_of(columns: Columns, parents: list[int], shape: tuple[int, ...]) -> Ints:
     """Return each row's combination of the parents' states. The last parent varies fastest."""
+    if len(parents) == 1:
+        return columns[parents[0]]
     return np.ravel_multi_index(tuple(columns[parent] for parent in parents), shape)
 
 
@@ -127,6 +131,9 @@ class Spline(Term):
 
     def value(self, columns: Columns, coefficients: Floats) -> Floats:
         standardised = self.transform.standardise(columns[self.parents[0]])
+        if coefficients.shape[1] == 1:
+            return np.interp(standardised, self.knots, coefficients[:, 0])[np.newaxis]
+        # Several outputs share one search for the knots.
         places = np.interp(standardised, self.knots, np.arange(len(self.knots)))
         below = np.nan_to_num(places).astype(np.intp).clip(max=len(self.knots) - 2)
         rises = np.diff(coefficients, axis=0).T.take(below, axis=1)
@@ -175,6 +182,21 @@ class Predictor:
     def add(self, term: Term, coefficients: Floats) -> None:
         self.terms.append(term)
         self.coefficients.append(coefficients)
+
+    def given(self, known: Mapping[int, np.ndarray]) -> "Predictor":
+        """Return the predictor with the terms of the `known` columns summed once for each row.
+
+        The result finds those sums by the column `ROW`, which may name each row many times.
+        """
+        fixed = Predictor(np.zeros_like(self.constant), [], [])
+        varying = Predictor(self.constant, [], [])
+        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
+            is_known = all(parent in known for parent in term.parents)
+            (fixed if is_known else varying).add(term, coefficients)
+        if fixed.terms:
+            sums = fixed(known)
+            varying.add(Effects([ROW], (len(sums),)), sums)
+        return varying
 
     def last_output(self) -> "Predictor":
         """Return the predictor of the last output alone."""

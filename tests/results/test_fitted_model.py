@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 import islands
+from islands.models.terms import ROW
 
 pytestmark = [
     pytest.mark.usefixtures("compiled_for_regressions"),
@@ -100,6 +101,21 @@ def test_the_density_sums_to_one(kind, x, g):
     if not is_whole and family.kind == "two_part":
         widths[centres == 0] = family.width
     assert np.exp(family.log_density(centres, parents)) @ widths == pytest.approx(1, abs=2e-3)
+
+
+@every_kind
+def test_a_family_given_one_parent_has_the_same_density(kind):
+    frame, result = learned(kind)
+    x, g, y = map(result.model.names.index, "xgy")
+    family = result.model.families[y]
+    columns = {x: frame.x.to_numpy(), g: frame.g.to_numpy()}
+    rows = np.array([7, 7, 0, 2999, 12, 7])
+    own = frame.y.to_numpy(float)[rows]
+    expected = family.log_density(own, {node: column[rows] for node, column in columns.items()})
+    for known, other in ((x, g), (g, x)):
+        given = family.given({known: columns[known]})
+        points = {ROW: rows, other: columns[other][rows]}
+        assert given.log_density(own, points) == pytest.approx(expected)
 
 
 def test_each_group_has_its_own_spread_and_the_arc_has_no_sign():

@@ -11,11 +11,25 @@ from collections import defaultdict
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from islands.models.families import Family
 from islands.models.inference.query import Query
 from islands.models.normal import normal_cdf
+from islands.models.terms import ROW
 
 # Up to this many combinations of states are enumerated, if that leaves at most one normal score.
 _MAX_COMBINATIONS = 128
+
+
+class _Points(dict[int, np.ndarray]):
+    """The columns at some points. A known column is gathered only if a family reads it."""
+
+    def __init__(self, known: dict[int, np.ndarray], cases: Ints) -> None:
+        super().__init__({ROW: cases})
+        self._known = known
+
+    def __missing__(self, node: int) -> np.ndarray:
+        self[node] = self._known[node].take(self[ROW])
+        return self[node]
 
 
 class Integrand:
@@ -54,6 +68,7 @@ class Integrand:
                     self._informants[last].append(node)
                     self._skipped.add(node)
         self._cases: dict[int, np.ndarray] = {}
+        self._families: dict[int, Family] = {}
 
     def _last_unknown(self, node: int) -> int:
         """Return the node's unknown parent that comes last in the node ordering."""
@@ -63,6 +78,8 @@ class Integrand:
     def load(self, part: Query) -> int:
         """Prepare the cases for some of the query's rows, and return how many there are."""
         self._cases = part.cases(self.enumerated)
+        families = part.model.families
+        self._families = {node: families[node].given(self._cases) for node in part.families}
         return len(part.rows) * self.n_combinations
 
     def _draw_state(self, node: int, scores: Floats, columns: dict[int, np.ndarray]) -> Floats:
@@ -72,7 +89,7 @@ class Integrand:
         for state, own in enumerate(logs):
             columns[node] = np.full(len(scores), state)
             for member in (node, *self._informants[node]):
-                own += model.families[member].log_density(columns[member], columns)
+                own += self._families[member].log_density(columns[member], columns)
         largest = logs.max(axis=0)
         weights = np.exp(logs - largest)
         total = weights.sum(axis=0)
@@ -87,12 +104,11 @@ class Integrand:
         """Return the log-likelihood and the target's value at scores of shape (scored, points)."""
         query = self._query
         model = query.model
-        columns = {node: column[cases] for node, column in self._cases.items()}
+        columns = _Points(self._cases, cases)
         score_of = dict(zip(self.scored, scores, strict=True))
         logs = np.zeros(len(cases))
         with np.errstate(all="ignore"):  # a value that overflows or has no solution gets no weight
-            for node in query.families:
-                family = model.families[node]
+            for node, family in self._families.items():
                 if node in self._solved_from:
                     derived = self._solved_from[node]
                     identity = model.identities[derived]
@@ -101,9 +117,9 @@ class Integrand:
                     logs -= np.log(np.abs(identity.derivative(node, columns)))
                 elif node in score_of and model.states[node]:
                     logs += self._draw_state(node, score_of[node], columns)
-                elif node in score_of:
-                    columns[node] = model.continuous[node].quantile(score_of[node], columns)
-                elif node not in columns:
+                elif node in score_of and family.continuous:
+                    columns[node] = family.continuous.quantile(score_of[node], columns)
+                elif node not in self._cases:
                     columns[node] = family.response(columns)  # an unknown derived variable
                 elif node not in self._skipped:
                     logs += family.log_density(columns[node], columns)
