@@ -9,6 +9,7 @@ import numpy as np
 from bncore.arrays import Bools, Floats, Ints
 from bncore.scores.moments import EXACT_FIT, MAX_FEATURES
 from islands.errors import InputError
+from islands.models.extrapolation import with_trend_as_line
 from islands.models.families import Family, Logistic, Table
 from islands.models.identities import fit_identity
 from islands.models.least_squares import least_squares
@@ -94,15 +95,29 @@ class Fitter:
         for places, effects in found.effects.items():
             members = [parents[place] for place in places]
             predictor.add(Effects(members, tuple(self.score.arity[members].tolist())), effects)
-        for place, slopes in found.slopes.items():
-            transform = self._transform(parents[place], is_untransformed)
-            predictor.add(Line([parents[place]], transform), slopes[np.newaxis])
-        for place, values in found.splines.items():
+        for place in sorted({*found.slopes, *found.splines}):
             parent = parents[place]
-            profile = self.score.profiles[parent]
-            knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
-            predictor.add(Spline([parent], self.score.transforms[parent], knots), values)
+            line = Line([parent], self._transform(parent, is_untransformed))
+            slopes = found.slopes[place][np.newaxis] if place in found.slopes else None
+            if place in found.splines:
+                self._add_spline(predictor, line, slopes, found.splines[place])
+            elif slopes is not None:
+                predictor.add(line, slopes)
         return predictor
+
+    def _add_spline(
+        self, predictor: Predictor, line: Line, slopes: Floats | None, values: Floats
+    ) -> None:
+        """Add a parent's spline to the predictor, and its line too unless `slopes` is None."""
+        (parent,) = line.parents
+        profile = self.score.profiles[parent]
+        knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
+        spline = Spline([parent], self.score.transforms[parent], knots)
+        if slopes is not None:
+            column = profile.tamed(self.columns[parent])
+            slopes, spline, values = with_trend_as_line(line, slopes, spline, values, column)
+            predictor.add(line, slopes)
+        predictor.add(spline, values)
 
     def _regression(
         self, node: int, parents: list[int], form: FittedRegression, rows: Bools

@@ -133,7 +133,7 @@ def test_among_many_columns_it_finds_effects_that_leave_no_correlation():
     assert joined(learned_arcs(frame, epochs=100)) == {"v0v1", "v2v3", "gv4"}
 
 
-@pytest.mark.parametrize("kind", ["heavy", "mostly zero", "counts", "one extreme row"])
+@pytest.mark.parametrize("kind", ["heavy", "mostly zero", "counts"])
 def test_independent_columns_of_any_shape_get_no_arc(kind):
     rng = np.random.default_rng(7)
     shape = (1000, 20)
@@ -141,9 +141,28 @@ def test_independent_columns_of_any_shape_get_no_arc(kind):
         "heavy": rng.standard_t(2, shape),
         "mostly zero": rng.lognormal(size=shape) * (rng.random(shape) < 0.2),
         "counts": rng.poisson(8, shape),
-        "one extreme row": np.vstack((10.0 ** rng.uniform(1, 4, 20), rng.normal(size=shape))),
     }[kind]
     assert learned_arcs(pd.DataFrame(values).add_prefix("v")) == set()
+
+
+def test_a_row_that_is_extreme_in_every_column_adds_no_arc():
+    rng = np.random.default_rng(7)
+    ordinary = pd.DataFrame(rng.normal(size=(1000, 20))).add_prefix("v")
+    frame = ordinary.copy()
+    frame.loc[len(frame)] = 10.0 ** rng.uniform(1, 4, 20)
+    assert joined(learned_arcs(frame)) == joined(learned_arcs(ordinary))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_beyond_the_rows_a_nonlinear_effect_goes_on_with_its_mean_slope(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-2, 2, 300)
+    effect = x + np.sin(3 * x)
+    problem = read_problem(pd.DataFrame({"x": x, "y": effect + rng.normal(0, 0.3, 300)}), Options())
+    (family,) = Fitter(problem.score, problem.dataset.data).families([1], [[0]])
+    fitted = family.transform.invert(family.location({0: np.array([0.5, 3.0, 4.0, -4.0, -3.0])}))
+    assert fitted[0] == pytest.approx(0.5 + np.sin(1.5), abs=0.15)
+    assert np.diff(fitted)[[1, 3]] == pytest.approx(np.polyfit(x, effect, 1)[0], abs=0.05)
 
 
 def test_a_family_is_fitted_without_logarithms_where_the_effects_add():
