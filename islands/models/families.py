@@ -157,6 +157,23 @@ class Family(ABC):
         return None
 
 
+class Transient(Family):
+    """A family that serves one question. It was not fitted, so it has no effects and no JSON."""
+
+    def response(self, columns: Columns) -> Floats:
+        raise NotImplementedError
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        raise NotImplementedError
+
+    def to_json(self, names: list[str]) -> Fields:
+        raise NotImplementedError
+
+    @classmethod
+    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+        raise NotImplementedError
+
+
 def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
     """Draw each row's state, from weights of shape (rows or 1, states) that need not sum to one."""
     thresholds = weights.cumsum(axis=1)

@@ -1,0 +1,59 @@
+"""Models and rows that are written by hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from islands.models.families import Continuous
+from islands.models.model import Model
+from islands.models.regression import Regression
+from islands.models.terms import Line, Predictor
+from islands.schema.new_rows import NewRows, Unseen
+from islands.schema.transform import Transform
+
+NAN = np.nan
+PLAIN = Transform()
+
+
+@dataclass
+class Formula(Continuous):
+    """A family that inference has never seen: any function of the parents, plus normal noise."""
+
+    function: object
+    deviation: float
+
+    def _centre(self, columns):
+        return self.function(*(columns[parent] for parent in self.parents))
+
+    def log_density(self, own, columns):
+        errors = (own - self._centre(columns)) / self.deviation
+        return -(errors**2) / 2 - np.log(self.deviation * np.sqrt(2 * np.pi))
+
+    def quantile(self, normal_scores, columns):
+        return self._centre(columns) + self.deviation * normal_scores
+
+    response = response_name = to_json = from_json = None
+
+
+def normal(mean=0.0, deviation=1.0, slopes=None, transform=PLAIN):
+    slopes = slopes or {}
+    terms = [Line([parent], PLAIN) for parent in slopes]
+    coefficients = [np.array([[slope]]) for slope in slopes.values()]
+    predictor = Predictor(np.array([mean]), terms, coefficients)
+    return Regression(list(slopes), predictor, transform, deviation)
+
+
+def model_of(*families, arity=None):
+    arity = arity or [0] * len(families)
+    names = [f"v{node}" for node in range(len(families))]
+    return Model(names, [list(map(str, range(size))) for size in arity], list(families))
+
+
+def rows_of(model, rows):
+    values = np.array(rows, float).T
+    columns = [
+        np.nan_to_num(column, nan=1).astype(np.uint16 if states else float)
+        for column, states in zip(values, model.states, strict=True)
+    ]
+    unseen = [Unseen(np.zeros(0, int), np.zeros(0))] * len(values)
+    return NewRows(columns, ~np.isnan(values), ~np.isnan(values), unseen)
