@@ -14,8 +14,6 @@ from islands.runs.outputs import csv_files
 from islands.runs.summary import summary
 from islands.tasks.record import Record
 
-_STATUS_KEYS = {"seconds", "score", "improved_at", "islands"}  # and the count of work done
-
 
 def read_own_json(path: Path) -> dict[str, Any]:
     """Return the content of a JSON file if it is formatted exactly as islands would, or else {}."""
@@ -36,7 +34,7 @@ def adopt_outputs(folder: Path, record: Record) -> None:
             if (folder / name).read_bytes() == as_csv(*content).encode():
                 adopt(folder / name)
     status = read_own_json(folder / "status.json")
-    if "seconds" in status and status.keys() <= {*_STATUS_KEYS, f"{record.work_unit}s"}:
+    if status.keys() >= {"seconds", f"{record.work_unit}s"}:
         adopt(folder / "status.json")
     found = read_own_json(folder / "summary.json")
     expected = summary(record) | {"versions": found.get("versions")}  # those may have changed
