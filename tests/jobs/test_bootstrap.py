@@ -121,4 +121,4 @@ def test_the_consensus_is_acyclic_and_unanimous_votes_keep_their_class(seed):
     ballots = [votes_of(arcs, knowledge.fixer()) for arcs in graphs]
     assert is_acyclic(consensus(strengths(add_votes(*ballots), 3), knowledge))
     agreed = consensus(strengths(add_votes(ballots[0]), 1), knowledge)
-    assert compare(map(tuple, agreed), map(tuple, graphs[0])).shd == 0
+    assert compare(*(map(tuple, arcs.astype(str)) for arcs in (agreed, graphs[0]))).shd == 0
