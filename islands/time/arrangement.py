@@ -96,8 +96,9 @@ class Arrangement:
         score `is_adjusted`. `min_lags` is the longest lag of any arc that the user has given.
         """
         n_lags = self._choose_lags()
-        if not isinstance(self._reading.lags, int):
-            n_lags = max(n_lags, min_lags)
+        is_raised = not isinstance(self._reading.lags, int) and min_lags > n_lags
+        if is_raised:
+            n_lags = min_lags
         estimate = 1.0
         if penalty_factor is None and not n_lags and self._reading.counts is None:
             dataset, timeline = self._in_order(has_lags=False)
@@ -107,8 +108,9 @@ class Arrangement:
             estimate = _FACTOR_OF_WALKS if is_integrated else 1.0
         dataset = self.arranged(n_lags, penalty_factor or (estimate if is_adjusted else 1.0))
         if n_lags:
-            is_asked = self._reading.lags is not None
-            (dataset.notes if is_asked else dataset.warnings).append(self._lags_message(dataset))
+            is_asked = self._reading.lags is not None or is_raised
+            message = self._lags_message(dataset, is_asked)
+            (dataset.notes if is_asked else dataset.warnings).append(message)
         elif self._reading.lags == "auto":
             dataset.notes.append("No lag raises the score, so none is used.")
         if estimate > 1 and n_lags:
@@ -133,12 +135,12 @@ class Arrangement:
             dataset.blocks = _blocks(timeline.series, timing)
         return dataset
 
-    def _lags_message(self, dataset: Dataset) -> str:
+    def _lags_message(self, dataset: Dataset, is_asked: bool) -> str:
         n_lags = dataset.timing.n_lags
         name = dataset.timing.time_column
         if name is not None:
             order = f"in the order of {name!r}" if name else "in the order of their dates"
-        elif self._reading.lags is None:
+        elif not is_asked:
             order = "in the order in which they stand, as most columns are close to random walks"
         else:
             order = "in the order in which they stand"
