@@ -17,7 +17,7 @@ from islands.version import __version__ as __version__
 if TYPE_CHECKING:
     from islands.api.checking import check
     from islands.api.estimator import BayesianNetwork
-    from islands.api.graphs import compare, score
+    from islands.api.graphs import compare, fit, score
     from islands.api.learning import bootstrap, learn
     from islands.api.networks import evaluate, forecast, predict, sample
     from islands.api.reports import report, status
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BayesianNetwork", "InputError", "InputWarning", "Result", "bootstrap", "check", "compare",
-    "evaluate", "export", "forecast", "learn", "load", "predict", "report", "sample", "score",
-    "status",
+    "evaluate", "export", "fit", "forecast", "learn", "load", "predict", "report", "sample",
+    "score", "status",
 ]  # fmt: skip
 
 # The public names in each module of `islands.api`.
@@ -34,7 +34,7 @@ _MODULES = {
     "checking": ("check",),
     "estimator": ("BayesianNetwork",),
     "learning": ("bootstrap", "learn"),
-    "graphs": ("compare", "score"),
+    "graphs": ("compare", "fit", "score"),
     "networks": ("evaluate", "forecast", "predict", "sample"),
     "reports": ("report", "status"),
     "result": ("Result", "export", "load"),

@@ -1,30 +1,31 @@
-"""The commands that take a given graph: `compare` and `score`."""
+"""The commands that take a given graph: `compare`, `score` and `fit`."""
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Unpack
 
-from islands.api.keywords import Pairs, ScoreKeywords, spelled_out
+from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
 from islands.api.result import Result
 from islands.console import warn
 from islands.errors import InputError, warn_caller
 from islands.graphs import comparison
-from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Structure
 from islands.imputation.completion import complete_from
 from islands.runs.build_problem import choose_timing, fit_schema, read_table
-from islands.runs.given_graphs import read_graph
+from islands.runs.fitting import fit_record, save_fit
+from islands.runs.given_graphs import numbered_dag, read_graph
 from islands.runtime.memory import refuse_large_table
-from islands.schema.arcs import numbered_arcs, refuse_cycle
-from islands.schema.dataset import Dataset
+from islands.schema.arcs import refuse_cycle
 from islands.schema.description import short_form, warnings_of
 from islands.schema.timing import split_lag
 from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.settings import parse_value
 from islands.tables.settings import Reading
-from islands.tasks.knowledge_options import graph_source
+from islands.tasks.knowledge_options import KnowledgeOptions, graph_source
 from islands.tasks.options import Options, parse_options
 from islands.tasks.warm_up import Compiler
 from islands.time.unrolling import unrolled
@@ -83,14 +84,11 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     return comparison.compare(first, second)
 
 
-def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
-    """Direct the edges between a derived column and its sources, which cpdag.csv leaves open."""
-    derived = (variable for variable in dataset.variables if not variable.states)
-    into = {(source, variable.name) for variable in derived for source in variable.sources}
-    arcs = [
-        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
-    ]
-    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
+def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
+    """Return a graph on the `known` variables, and its name, unless it has a cycle."""
+    structure, name = _structure(graph, "graph", known)
+    _refuse_cycle(structure, name)
+    return structure, name
 
 
 @dataclass
@@ -122,18 +120,11 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     reading = settings.reading
     scoring = settings.scoring
     arrangement = read_table(table, settings)
-    structure, name = _structure(graph, "graph", arrangement.dataset.names)
-    _refuse_cycle(structure, name)
+    structure, name = _acyclic(graph, arrangement.dataset.names)
     ordered = choose_timing(arrangement, settings, structure.arcs)
     refuse_large_table(choose_score(scoring, unrolled(ordered)).table_bytes)
     dataset = unrolled(fit_schema(ordered, settings))
-    structure = _with_identities_directed(structure, dataset)
-    dag = extended(structure)
-    if not is_extension(dag, structure):
-        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
-    arcs = numbered_arcs(dag, dataset, name)
-    if (arcs[:, 1] >= dataset.n_nodes).any():
-        raise InputError(f"{name} has an arc into a lagged copy, but the past has no parents")
+    arcs = numbered_dag(structure, dataset, name)
     chosen = choose_score(scoring, dataset)
     data = dataset.data
     compiler = Compiler(chosen, None if quiet else "islands")
@@ -148,3 +139,41 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
         warn_caller(line)
     notes = short_form(dataset, reading.missing)[1:]
     return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_missing, notes)
+
+
+@spelled_out
+def fit(
+    table: Any,
+    graph: Graph,
+    *,
+    out: Location | None = None,
+    tiers: Pairs = None,
+    forbid: Pairs = None,
+    **options: Unpack[ScoreKeywords],
+) -> Result:
+    """Fit a given graph to a table with no search, and test it.
+
+    The result's `tests` say which arcs the data call for, and which they do not support.
+
+    Args:
+        table: A data frame, an array or a file. Missing values are imputed from the graph.
+        graph: A graph in any form that `compare` takes. The direction of each arc is taken as
+            known, and that of an undirected edge as unknown.
+        out: A folder for the result files, which the other commands take as they do a run's.
+        tiers: As for `learn`. No missing arc is proposed that points to an earlier tier.
+        forbid: Arcs that are not to be proposed.
+        **options: The options of `learn` for reading the table and choosing the score.
+
+    >>> own = islands.fit(garden[["season", "rain", "moisture"]], [("season", "rain")])
+    >>> own.tests["verdict"].tolist()[0]
+    'missing'
+    """
+    quiet = options.pop("quiet", True)
+    given = parse_options(options, (Reading, Scoring))
+    given |= parse_options({"tiers": tiers, "forbid": forbid}, (KnowledgeOptions,))
+    record = fit_record(table, partial(_acyclic, graph), Options.of(**given, quiet=quiet))
+    for line in warnings_of(record.problem.dataset, record.problem.options.reading.missing):
+        warn_caller(line)
+    if out is not None:
+        save_fit(record, Path(out))
+    return Result(record)

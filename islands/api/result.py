@@ -29,6 +29,7 @@ from islands.schema.variables import as_binned
 from islands.scores import choose_score
 from islands.tables.settings import DEFAULT_BINS
 from islands.tables.sheet import normalised
+from islands.tasks.given import FitRecord
 from islands.tasks.record import Record
 from islands.units import counted, some
 
@@ -121,6 +122,16 @@ class Result:
             if "strength" in values
         ]
         return pd.DataFrame(rows, columns=[*self.record.arc_header, "strength", "direction"])
+
+    @property
+    def tests(self) -> "DataFrame":
+        """The content of `tests.csv`: what the data say of a graph that was given to `fit`."""
+        import pandas as pd
+
+        if not isinstance(self.record, FitRecord):
+            raise InputError("only a given graph has tests: use islands.fit(table, result)")
+        names, rows = self.record.result_content()
+        return pd.DataFrame(list(rows), columns=list(names)).astype({"evidence": float})
 
     @property
     def summary(self) -> dict[str, Any]:

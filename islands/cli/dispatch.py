@@ -23,6 +23,7 @@ class _Command(NamedTuple):
 _COMMANDS = {
     "check": _Command("show how a table will be read"),
     "run": _Command("learn a network from a table", runs_on_all_ranks=True),
+    "fit": _Command("fit a given graph, and test it"),
     "status": _Command("show a live or finished run"),
     "bootstrap": _Command("see which arcs hold across resamples", runs_on_all_ranks=True),
     "report": _Command("write a run as one HTML page"),

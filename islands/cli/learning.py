@@ -32,11 +32,16 @@ def job_parser(command: str, description: str | None) -> CommandParser:
     return parser
 
 
+def default_folder(table: str, suffix: str) -> Path:
+    """Return the folder that is named after a table's file and a suffix."""
+    return Path("runs", Path(Path(table).name.removesuffix(".gz")).stem + suffix)
+
+
 def in_folder(request: Request, resume: Path | None, table: str, suffix: str = "") -> Request:
     """Return the request with its folder set. The default is named after `table` and `suffix`."""
     if resume and request.out and resume.resolve() != request.out.resolve():
         raise InputError("a run goes on in its own folder: give --resume or --out, not both")
-    default = Path("runs", Path(Path(table).name.removesuffix(".gz")).stem + suffix)
+    default = default_folder(table, suffix)
     return replace(request, out=resume or request.out or default, resume=bool(resume))
 
 

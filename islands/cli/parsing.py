@@ -1,6 +1,7 @@
 """Build command-line parsers from the settings that each part of the program declares."""
 
 import argparse
+from collections.abc import Collection
 from dataclasses import Field, fields
 from typing import Any, NoReturn
 
@@ -47,9 +48,14 @@ class CommandParser(argparse.ArgumentParser):
         self.add_argument(
             "table", metavar="TABLE", help="new rows, with the columns of the run's table"
         )
-        section = self.add_argument_group("reading the table, where it differs from the run's")
-        for option in fields(Reading):
-            if option.name in FileKeywords.__annotations__:
+        heading = "reading the table, where it differs from the run's"
+        self.add_options(heading, Reading, FileKeywords.__annotations__)
+
+    def add_options(self, heading: str, part: Any, names: Collection[str]) -> None:
+        """Add some of the options of a class of settings, under a heading."""
+        section = self.add_argument_group(heading)
+        for option in fields(part):
+            if option.name in names:
                 _add_option(section, option)
 
     def error(self, message: str) -> NoReturn:

@@ -59,12 +59,14 @@ def strengths(votes: Ints, n_replicates: int) -> list[Strength]:
     return sorted(rows, key=lambda row: (-row.strength, sorted(row[:2]), -row.direction, row))
 
 
-class _GrowingDag:
+class GrowingDag:
     """A DAG that is built one arc at a time, and always obeys the prior knowledge."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: Knowledge, arcs: Iterable[Iterable[int]] = ()) -> None:
         self._knowledge = knowledge
         self.parents: list[set[int]] = [set() for _ in range(knowledge.n_columns)]
+        for parent, child in arcs:
+            self.parents[child].add(parent)
 
     def _is_ancestor(self, node: int, of: int) -> bool:
         reached = {of}
@@ -74,13 +76,17 @@ class _GrowingDag:
             reached |= frontier
         return node in reached
 
-    def try_add(self, parent: int, child: int) -> bool:
-        """Add the arc and return True, unless it would break a constraint or close a cycle."""
+    def allows(self, parent: int, child: int) -> bool:
+        """Return whether an arc would neither break a constraint nor close a cycle."""
         is_full = len(self.parents[child] - {parent}) >= self._knowledge.max_parents
-        if is_full or self._knowledge.forbids(parent, child) or self._is_ancestor(child, parent):
-            return False
-        self.parents[child].add(parent)
-        return True
+        is_barred = is_full or self._knowledge.forbids(parent, child)
+        return not (is_barred or self._is_ancestor(child, parent))
+
+    def try_add(self, parent: int, child: int) -> bool:
+        """Add the arc if it is allowed, and return whether it was."""
+        if is_allowed := self.allows(parent, child):
+            self.parents[child].add(parent)
+        return is_allowed
 
 
 def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5) -> Ints:
@@ -90,7 +96,7 @@ def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5
     directions are added first, in the order of `rows`. The other pairs are oriented so as to make
     few new colliders. An arc that cannot be added is reversed, or dropped if that fails too.
     """
-    dag = _GrowingDag(knowledge)
+    dag = GrowingDag(knowledge)
     # The arcs of an identity are required, though the votes give them no direction.
     required = [(parent, child) for parent, child in knowledge.required.tolist()]
     settled = set(map(frozenset, required))

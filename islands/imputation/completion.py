@@ -139,9 +139,14 @@ def _draw_from_observed(
     return rng.choice(pool, len(column) - len(observed))
 
 
-def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:
-    """Return the table with its missing values imputed from a given graph, with no search."""
+def impute_from(score: Score, data: DataMatrix, arcs: Ints) -> Imputation:
+    """Impute a table's missing values from a given graph, with no search."""
     parents = parent_lists(arcs, score.n_nodes)
     rng = random_stream(0, IMPUTATION)
     first = Imputation.first(data, parents, rng)
-    return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team()).fill(data)
+    return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team())
+
+
+def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:
+    """Return the table with its missing values imputed from a given graph."""
+    return impute_from(score, data, arcs).fill(data)

@@ -106,7 +106,8 @@ def _read_stated(dataset: Dataset, options: Options) -> NamedKnowledge:
     return read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
 
 
-def _checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
+def checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
+    """Check the options and what the user stated against a table, and return the constraints."""
     plan = _checked_plan(dataset, options)
     max_parents = options.knowledge.max_parents
     return read_knowledge(
@@ -119,7 +120,7 @@ def build_problem(
 ) -> Problem:
     """Build the problem for a dataset. Without `knowledge`, the constraints are read anew."""
     plan = _checked_plan(dataset, options)
-    knowledge = knowledge or _checked_knowledge(dataset, options, _read_stated(dataset, options))
+    knowledge = knowledge or checked_knowledge(dataset, options, _read_stated(dataset, options))
     for child in np.unique(knowledge.required[:, 1]).tolist():
         parents = knowledge.required[knowledge.required[:, 1] == child, 0]
         if not plan.score.can_score(child, parents):
@@ -137,7 +138,7 @@ def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> 
     ordered = choose_timing(arrangement, options, [*stated.required, *stated.start])
     dataset = unrolled(ordered)
     _check_memory(dataset, options, other_ranks)
-    knowledge = _checked_knowledge(dataset, options, stated)
+    knowledge = checked_knowledge(dataset, options, stated)
     deadline = _analysis_deadline(options)
     # It is unrolled again, so that each lagged copy has the profile of its variable.
     dataset = unrolled(fit_schema(ordered, options, knowledge, deadline))

@@ -22,6 +22,7 @@ from islands.schema.transform import Profile, Transform
 from islands.scores import choose_score
 from islands.state import Packed, State, as_bytes, from_bytes, inflated, part, under
 from islands.tasks.bootstrap import BootstrapRecord
+from islands.tasks.given import FitRecord
 from islands.tasks.options import Options
 from islands.tasks.problem import Problem
 from islands.tasks.record import IslandStatus, Record
@@ -35,6 +36,7 @@ WORKING = "working"  # the group, within an island's, that holds its working sta
 RECORD_TYPES: dict[type[Record], tuple[str, ...]] = {
     SearchRecord: (),
     BootstrapRecord: ("wanted", "threshold", "done", "votes"),
+    FitRecord: ("tested", "evidence"),
 }
 
 _VARIABLE = (

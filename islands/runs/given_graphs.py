@@ -4,16 +4,18 @@ import io
 from collections.abc import Collection
 from pathlib import Path
 
+from bncore.arrays import Ints
 from islands.errors import InputError
 from islands.formats.arc_lists import sheet_pairs
 from islands.formats.edges import TIER_HEADERS
 from islands.formats.importing import parsing, read_structure
 from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_knowledge
-from islands.graphs.extension import extended
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.extension import extended, is_extension
+from islands.graphs.structure import Structure
 from islands.knowledge.checking import NamedKnowledge, tier_numbers
 from islands.runs.folder import RunFolder
-from islands.schema.arcs import refuse_cycle
+from islands.schema.arcs import numbered_arcs, refuse_cycle
+from islands.schema.dataset import Dataset
 from islands.tables.loading import read_stream
 from islands.tables.sheet import normalised
 from islands.tables.sources import as_text, read_bytes
@@ -47,11 +49,8 @@ def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
     )
 
 
-def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
-    """Turn the starting graph into a DAG.
-
-    Undirected edges are first oriented as the constraints demand, and the rest so as to agree.
-    """
+def with_known_directions(graph: Structure, stated: NamedKnowledge, name: str) -> Structure:
+    """Return a graph with its undirected edges oriented as far as the constraints demand."""
     required = set(stated.required)
     forbidden = set(stated.forbidden)
     tiers = tier_numbers(stated.tiers)
@@ -63,8 +62,30 @@ def _start_arcs(graph: Structure, stated: NamedKnowledge) -> list[Arc]:
                 settled.append((parent, child))
     undirected = graph.undirected - {*settled, *(arc[::-1] for arc in settled)}
     directed = [*graph.directed, *settled]
-    refuse_cycle(directed, "--start")
-    return extended(Structure([], [*directed, *sorted(undirected)], undirected))
+    refuse_cycle(directed, name)
+    return Structure([], [*directed, *sorted(undirected)], undirected)
+
+
+def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
+    """Direct the edges between a derived column and its sources, which cpdag.csv leaves open."""
+    derived = (variable for variable in dataset.variables if not variable.states)
+    into = {(source, variable.name) for variable in derived for source in variable.sources}
+    arcs = [
+        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
+    ]
+    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
+
+
+def numbered_dag(graph: Structure, dataset: Dataset, name: str) -> Ints:
+    """Return the arcs of a DAG that the graph stands for, or raise InputError if there is none."""
+    graph = _with_identities_directed(graph, dataset)
+    dag = extended(graph)
+    if not is_extension(dag, graph):
+        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
+    arcs = numbered_arcs(dag, dataset, name)
+    if (arcs[:, 1] >= dataset.n_nodes).any():
+        raise InputError(f"{name} has an arc into a lagged copy, but the past has no parents")
+    return arcs
 
 
 def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> NamedKnowledge:
@@ -83,5 +104,6 @@ def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> N
         )
     stated.required += required.arcs
     stated.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
-    stated.start = _start_arcs(read_graph(options.start, known), stated)
+    start = read_graph(options.start, known)
+    stated.start = extended(with_known_directions(start, stated, "--start"))
     return stated

@@ -17,11 +17,11 @@ from islands.runtime.world import World
 from islands.search.plan import MemeticPlan
 from islands.tasks.imputation import Imputing
 from islands.tasks.problem import Problem
-from islands.tasks.record import Record
+from islands.tasks.record import TaskRecord
 from islands.tasks.warm_up import Compiler
 
 
-def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Record:
+def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> TaskRecord:
     """Carry out a job on all ranks, and return its record.
 
     `ask` is called on rank 0 alone, to make the request. Only that rank's record has the table.
@@ -41,7 +41,7 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> Recor
             journal = stack.enter_context(closing(RunJournal(request, retry_limit)))
             return request.given.get("walltime"), retry_limit
 
-        def open_run() -> Record:
+        def open_run() -> TaskRecord:
             assert journal
             with stopper.interruptible("reading"):
                 return journal.open(limits[1:]).without_table()
@@ -83,7 +83,7 @@ def _within_memory(world: World, problem: Problem) -> Iterator[None]:
         raise
 
 
-def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: Record) -> None:
+def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: TaskRecord) -> None:
     """Compile the kernels, impute any missing values, and then run the record's own task."""
     options = record.problem.options
     progress = record.progress

@@ -10,19 +10,19 @@ import numpy as np
 from bncore.arrays import Ints
 from islands.console import activity_notices, warn
 from islands.errors import InputError
-from islands.files import write_json, write_text
+from islands.files import write_json
 from islands.runs.folder import RunFolder
 from islands.runs.open_run import open_record
-from islands.runs.outputs import closing_lines, write_outputs
+from islands.runs.outputs import closing_lines, write_columns, write_outputs
 from islands.runs.request import Request
 from islands.runtime.display import Display
 from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, STOPPED
 from islands.runtime.retry_limit import RetryLimit
 from islands.runtime.task import Snapshot
-from islands.schema.description import long_form, short_form, warnings_of
+from islands.schema.description import short_form, warnings_of
 from islands.state import Packed, State
-from islands.tasks.record import Record
+from islands.tasks.record import TaskRecord
 from islands.units import counted, format_duration
 
 _STATE_BYTES_PER_NODE = 5000  # of one island in a checkpoint
@@ -33,7 +33,7 @@ _STATUS_INTERVAL_SECONDS = 2.0
 class RunJournal:
     """The driver's `Journal` for a run. It holds the record, the folder and the display."""
 
-    record: Record  # set by `open`
+    record: TaskRecord  # set by `open`
 
     def __init__(self, request: Request, retry_limit: RetryLimit | None) -> None:
         self.request = request
@@ -43,7 +43,7 @@ class RunJournal:
         self.display = Display(self.quiet)
         self._next_status = 0.0
 
-    def open(self, other_ranks: OtherRanks) -> Record:
+    def open(self, other_ranks: OtherRanks) -> TaskRecord:
         """Begin or continue the requested run, tell the user which, and return its record."""
         with activity_notices("reading", self.quiet):
             record = open_record(self.request, self.folder, other_ranks)
@@ -72,8 +72,7 @@ class RunJournal:
             for line in warnings_of(dataset, missing):
                 give_warning(line)
         if self.folder:
-            lines = long_form(dataset, missing)
-            write_text(self.folder.path / "columns.txt", "\n".join(lines) + "\n")
+            write_columns(self.folder.path, self.record)
 
     def _write_outputs(self) -> None:
         if self.folder:

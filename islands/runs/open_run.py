@@ -19,14 +19,14 @@ from islands.tasks.imputation import reopen_imputation
 from islands.tasks.knowledge_options import KnowledgeOptions
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
-from islands.tasks.record import Record
+from islands.tasks.record import Record, TaskRecord
 from islands.time.unrolling import unrolled
 
 # A command that continues a run need not repeat these options.
 _KEPT_UNLESS_GIVEN = ("score", "bins")
 
 
-def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
+def _new_record(request: Request, other_ranks: OtherRanks) -> TaskRecord:
     problem = read_problem(request.table, Options.of(**request.given), other_ranks)
     record = request.record_type(problem, problem.search_knowledge.start)
     record.progress.preparation_seconds = problem.analysis_seconds
@@ -34,7 +34,7 @@ def _new_record(request: Request, other_ranks: OtherRanks) -> Record:
     return record
 
 
-def _requested_options(request: Request, record: Record) -> Options:
+def _requested_options(request: Request, record: TaskRecord) -> Options:
     """Return the options of a command that continues the run in `record`."""
     saved = record.problem.options
     values = saved.flat()
@@ -48,7 +48,7 @@ def _requested_options(request: Request, record: Record) -> Options:
     return saved.resumed_with(given)
 
 
-def _requested_problem(request: Request, record: Record) -> tuple[Problem, list[str]]:
+def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, list[str]]:
     """Return the problem that the command states, and how it differs from the saved one."""
     saved = record.problem
     options = _requested_options(request, record)
@@ -74,10 +74,10 @@ def _adopt_results(folder: RunFolder, record: Record) -> None:
         adopt_old_summary(folder.path, record)
 
 
-def _continued_record(request: Request, folder: RunFolder) -> Record:
+def _continued_record(request: Request, folder: RunFolder) -> TaskRecord:
     """Load the folder's run, check that the command means it, and apply the new budget."""
     record = folder.load(check_islands=True)
-    if record.kind != request.record_type.kind:
+    if not isinstance(record, request.record_type):
         raise InputError(
             f"{folder.path} holds a {record.kind}, not a {request.record_type.kind}; "
             "choose another --out"
@@ -101,7 +101,9 @@ def _continued_record(request: Request, folder: RunFolder) -> Record:
     return record
 
 
-def open_record(request: Request, folder: RunFolder | None, other_ranks: OtherRanks = ()) -> Record:
+def open_record(
+    request: Request, folder: RunFolder | None, other_ranks: OtherRanks = ()
+) -> TaskRecord:
     """Lock the folder, and return its run or a new one. A refused request changes no file."""
     if folder is None:
         return _new_record(request, other_ranks)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from islands.files import remove, write_csv, write_json
+from islands.files import remove, write_csv, write_json, write_text
 from islands.pairs.progress import describe_scan
 from islands.runs.findings import Findings, header
 from islands.runs.summary import scored_data, summary
 from islands.runtime.progress import FINISHED
+from islands.schema.description import long_form
 from islands.scores.settings import SCORE_NAMES
 from islands.tasks.record import CsvContent, Record
 from islands.units import counted, format_duration
@@ -24,6 +25,12 @@ def csv_files(record: Record) -> dict[str, CsvContent]:
         "cpdag.csv": CsvContent((*record.arc_header, "directed"), marked),
         record.result_file: record.result_content(),
     }
+
+
+def write_columns(folder: Path, record: Record) -> None:
+    """Write `columns.txt`, which says how each column was read."""
+    lines = long_form(record.problem.dataset, record.problem.options.reading.missing)
+    write_text(folder / "columns.txt", "\n".join(lines) + "\n")
 
 
 def write_outputs(folder: Path, record: Record) -> None:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from islands.tasks.record import Record
+from islands.tasks.record import TaskRecord
 
 
 @dataclass
 class Request:
     """What the user has asked a job to do."""
 
-    record_type: type[Record]  # which determines the task
+    record_type: type[TaskRecord]  # which determines the task
     table: Any  # a file's name or a data frame, or None for the table in the checkpoint
     out: Path | None  # the run's folder, if it has one
     given: dict[str, Any]  # the options that the user set, after parsing
@@ -20,5 +20,5 @@ class Request:
     resume: bool = False  # whether options that were not given are the saved ones, or the defaults
     # A finished run in the folder is overwritten if its table had this source.
     replaces: str | None = None
-    verdict: Callable[[Record], str] | None = None  # gives a last line to print about the result
+    verdict: Callable[[TaskRecord], str] | None = None  # gives a last line about the result
     warn: Callable[[str], None] | None = None  # receives input warnings, in place of the terminal

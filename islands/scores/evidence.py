@@ -3,7 +3,7 @@
 Imputed cells are drawn from the graph itself, so they would vouch for any arc that it has.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,52 +28,69 @@ class ArcEvidence(NamedTuple):
     shape_leads: Floats
 
 
-def _left_out(*rows: Ints) -> Ints | None:
-    """Return the union of some rows, or None if it is just the first: those are out anyway."""
-    return np.unique(np.concatenate(rows)) if any(map(len, rows[1:])) else None
+class Trial(NamedTuple):
+    """A parent, to be weighed for a child that has some other parents."""
+
+    parent: int
+    child: int
+    others: list[int]
+    # Whether to leave out the rows in which the parent was set, as well as the child's.
+    is_observational: bool = False
+
+
+def parent_gains(
+    score: Score, observed: DataMatrix, filled: DataMatrix, trials: Sequence[Trial]
+) -> tuple[Floats, Ints]:
+    """Return what each trial's parent adds to the score, and in how many rows both were observed.
+
+    `filled` is `observed` with imputed cells, which serve for the other parents. If missing values
+    leave too few rows to tell anything, the gain is 0.
+    """
+    n_rows = np.full(len(trials), observed.n_rows)
+    intervention_rows = observed.intervention_rows() if trials else []
+    widths = np.maximum(observed.arity - 1, 1)
+    scored = []
+
+    def families() -> Iterator[GivenFamily]:
+        for place, (parent, child, others, is_observational) in enumerate(trials):
+            further = np.flatnonzero((observed.codes[[parent, child]] == MISSING).any(axis=0))
+            n_rows[place] -= len(further)
+            if is_observational:
+                further = np.append(further, intervention_rows[parent])
+            left_out = np.union1d(intervention_rows[child], further) if len(further) else None
+            parents = sorted([*others, parent])
+            min_rows = _ROWS_PER_COEFFICIENT * (1 + widths[parents].sum())
+            if left_out is None or observed.n_rows - len(left_out) > min_rows:
+                scored.append(place)
+                yield GivenFamily(child, parents, left_out)
+                yield GivenFamily(child, sorted(others), left_out)
+
+    scores = score_families(score, filled, families())
+    gains = np.zeros(len(trials))
+    with np.errstate(invalid="ignore"):  # a family may be too large to be scored
+        gains[scored] = scores[::2] - scores[1::2]
+    return gains, n_rows
 
 
 def arc_evidence(score: Score, observed: DataMatrix, filled: DataMatrix, arcs: Ints) -> ArcEvidence:
-    """Weigh each arc. `filled` is `observed` with imputed cells, which serve for the other parents.
-
-    An arc whose missing values leave too few rows to tell anything loses nothing.
-    """
-    n_rows = np.full(len(arcs), observed.n_rows)
+    """Weigh each arc of a graph. The tables are as for `parent_gains`."""
     parents = parents_of(arcs, len(observed.arity))
-    intervention_rows = observed.intervention_rows()
-    widths = np.maximum(observed.arity - 1, 1)
-    # For each family that is scored: the arc's place, 0 for its loss or 1 for its lead, and a sign.
-    uses: list[tuple[int, int, int]] = []
-
-    def families() -> Iterator[GivenFamily]:
-        for place in np.argsort(arcs[:, 1], kind="stable").tolist():
-            parent, child = arcs[place].tolist()
-            missing = np.flatnonzero((observed.codes[[parent, child]] == MISSING).any(axis=0))
-            n_rows[place] -= len(missing)
-            left_out = _left_out(intervention_rows[child], missing)
-            min_rows = _ROWS_PER_COEFFICIENT * (1 + widths[parents[child]].sum())
-            if left_out is not None and observed.n_rows - len(left_out) <= min_rows:
-                continue
-            uses.extend([(place, 0, 1), (place, 0, -1)])
-            yield GivenFamily(child, parents[child], left_out)
-            yield GivenFamily(child, [p for p in parents[child] if p != parent], left_out)
-            others = {*parents[child], *parents[parent]} - {parent}
-            has_shape = score.is_flexible and not observed.arity[[parent, child]].all()
-            if has_shape and parent < score.n_nodes and len(others) < MAX_PARENTS:
-                for sign, (cause, effect) in ((1, (parent, child)), (-1, (child, parent))):
-                    left_out = _left_out(
-                        intervention_rows[effect], intervention_rows[cause], missing
-                    )
-                    uses.extend([(place, 1, sign), (place, 1, -sign)])
-                    yield GivenFamily(effect, sorted({*others, cause}), left_out)
-                    yield GivenFamily(effect, sorted(others), left_out)
-
-    scores = score_families(score, filled, families())
-    places, measures, signs = np.array(uses, np.int64).reshape(-1, 3).T
-    totals = np.zeros((2, len(arcs)))
-    with np.errstate(invalid="ignore"):  # a family may be too large to be scored
-        np.add.at(totals, (measures, places), signs * scores)
-    losses, leads = totals
+    trials: list[Trial] = []
+    firsts = np.zeros(len(arcs), np.int64)  # the place of each arc's first trial
+    has_lead = np.zeros(len(arcs), bool)
+    for place in np.argsort(arcs[:, 1], kind="stable").tolist():
+        parent, child = arcs[place].tolist()
+        firsts[place] = len(trials)
+        trials.append(Trial(parent, child, [p for p in parents[child] if p != parent]))
+        others = sorted({*parents[child], *parents[parent]} - {parent})
+        has_shape = score.is_flexible and not observed.arity[[parent, child]].all()
+        if has_shape and parent < score.n_nodes and len(others) < MAX_PARENTS:
+            has_lead[place] = True
+            trials += [Trial(parent, child, others, True), Trial(child, parent, others, True)]
+    gains, n_rows = parent_gains(score, observed, filled, trials)
+    has_lead &= gains[firsts] != 0
+    leads = np.full(len(arcs), np.nan)
+    with np.errstate(invalid="ignore"):
+        leads[has_lead] = gains[firsts[has_lead] + 1] - gains[firsts[has_lead] + 2]
     leads[np.abs(leads) < _ROUNDING] = 0.0
-    has_lead = np.isin(np.arange(len(arcs)), places[measures == 1]) & np.isfinite(leads)
-    return ArcEvidence(losses, n_rows, np.where(has_lead, leads, np.nan))
+    return ArcEvidence(gains[firsts], n_rows[firsts], np.where(np.isfinite(leads), leads, np.nan))

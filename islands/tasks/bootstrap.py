@@ -21,7 +21,7 @@ from islands.runtime.world import World
 from islands.schema.dataset import DataMatrix
 from islands.state import State
 from islands.tasks.options import Options
-from islands.tasks.record import CsvContent, Record
+from islands.tasks.record import CsvContent, TaskRecord
 from islands.tasks.replicate import Replicate
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
@@ -30,7 +30,7 @@ _MIN_ADVISED_REPLICATES = 50
 
 
 @dataclass
-class BootstrapRecord(Record):
+class BootstrapRecord(TaskRecord):
     """The record of a bootstrap, whose arcs are the consensus of the replicates."""
 
     kind = "bootstrap"

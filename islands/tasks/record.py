@@ -48,7 +48,7 @@ class IslandStatus:
 class Record(ABC):
     """Everything that is known about a run, apart from the state of its islands.
 
-    Each kind of run has a subclass, in the same module as the task that carries it out. Every rank
+    Each kind of run has a subclass, in the same module as any task that carries it out. Every rank
     has a copy, but only that of rank 0 has the table and is kept up to date.
     """
 
@@ -73,18 +73,6 @@ class Record(ABC):
     improvements: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     # Whether the scores were computed by a release that defined the score differently.
     has_stale_scores: bool = False
-
-    @abstractmethod
-    def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
-        """Compile or load the kernels that `ranks` will use, in a job of `n_ranks`."""
-
-    @abstractmethod
-    def task(self, world: World) -> Task:
-        """Create the task that fills in this record."""
-
-    @abstractmethod
-    def apply_request(self, options: Options, **task_options: Any) -> bool:
-        """Adopt a command's budget, and return whether that gives a finished run more to do."""
 
     @property
     @abstractmethod
@@ -143,3 +131,20 @@ class Record(ABC):
     def without_table(self) -> Self:
         """Return a copy without the data, which is small enough to send to the other ranks."""
         return replace(self, problem=self.problem.without_table(), imputation=None)
+
+
+@dataclass
+class TaskRecord(Record):
+    """The record of a run that jobs carry out on all ranks, and that can be resumed."""
+
+    @abstractmethod
+    def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
+        """Compile or load the kernels that `ranks` will use, in a job of `n_ranks`."""
+
+    @abstractmethod
+    def task(self, world: World) -> Task:
+        """Create the task that fills in this record."""
+
+    @abstractmethod
+    def apply_request(self, options: Options, **task_options: Any) -> bool:
+        """Adopt a command's budget, and return whether that gives a finished run more to do."""

@@ -21,13 +21,13 @@ from islands.search.memetic import MemeticIsland
 from islands.search.streams import ISLAND, random_stream
 from islands.state import State
 from islands.tasks.options import Options
-from islands.tasks.record import CsvContent, IslandStatus, Record
+from islands.tasks.record import CsvContent, IslandStatus, TaskRecord
 from islands.tasks.stalling import has_stalled, note_score, waits_for_scan
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
 
-class SearchRecord(Record):
+class SearchRecord(TaskRecord):
     """The record of a search, whose arcs are the best graph that has been found."""
 
     kind = "run"
@@ -84,7 +84,7 @@ class Search(Task):
     name = "search"
     inherited_part = "best"
 
-    def __init__(self, world: World, record: Record) -> None:
+    def __init__(self, world: World, record: TaskRecord) -> None:
         problem = record.problem
         self._world = world
         self._record = record

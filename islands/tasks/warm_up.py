@@ -40,6 +40,11 @@ def _score(score: Score) -> None:
     toy.of_graph(data, _NO_ARCS)
 
 
+def _extend(score: Score) -> None:
+    toy, data = score.example()
+    score_all_extensions(toy.scorer_of(data), 0, np.zeros(0, np.int32), np.zeros(len(data.arity)))
+
+
 def _impute(score: Score) -> None:
     toy, data = score.example()
     data.codes[:, 0] = MISSING
@@ -95,6 +100,10 @@ class Compiler:
     def scoring(self) -> None:
         """Have the kernels ready that score and fit given families."""
         self._prepare("scoring", partial(_score, self._score))
+
+    def extending(self) -> None:
+        """Have the kernel ready that tries every further parent of a given family."""
+        self._prepare("extending", partial(_extend, self._score))
 
     def imputing(self) -> None:
         """Have the kernels ready that draw missing values from a given graph."""
