@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints, Unsigned
 from islands.models.families import Continuous, Family, draw_states
-from islands.models.terms import Columns
+from islands.models.terms import ROW, Columns
 
 _MAX_LISTED_STATES = 64  # beyond this, weighing every state costs more than trying some
 _PROPOSALS = 32
@@ -31,6 +32,16 @@ class Blanket:
             member for node, family in self.families.items() for member in (node, *family.parents)
         }
         return {member: columns[member][rows] for member in members}
+
+    def given(self, columns: dict[int, np.ndarray]) -> tuple[Self, dict[int, np.ndarray]]:
+        """Return the blanket with all other variables' terms summed, and the columns that it reads.
+
+        A step tries several values of the variable, between which those terms do not change.
+        """
+        others = {node: column for node, column in columns.items() if node != self.node}
+        families = {node: family.given(others) for node, family in self.families.items()}
+        n_rows = max(map(len, columns.values()), default=0)
+        return replace(self, families=families), columns | {ROW: np.arange(n_rows)}
 
     def log_weight(
         self, value: np.ndarray, columns: dict[int, np.ndarray], is_intervened: Mapping[int, Bools]

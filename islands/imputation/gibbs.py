@@ -69,9 +69,8 @@ def redraw(
                 for member in blanket_nodes[node][1:]
                 if len(intervention_rows[member])
             }
-            columns[node][rows] = blanket.redraw(
-                blanket.columns_of(columns, rows), is_intervened, rng
-            )
+            blanket, own_columns = blanket.given(blanket.columns_of(columns, rows))
+            columns[node][rows] = blanket.redraw(own_columns, is_intervened, rng)
     for node, rows in missing_rows.items():
         if family := families[node].continuous:
             columns[node][rows] = family.recorded(columns[node][rows])

@@ -79,7 +79,9 @@ class SeriesSampler:
             for child in own
             if child != column
         }
-        return _RowBlanket(blanket, blanket.columns_of(self._fitter.columns, later), is_left_out)
+        return _RowBlanket(
+            *blanket.given(blanket.columns_of(self._fitter.columns, later)), is_left_out
+        )
 
     def redraw(
         self, families: Mapping[int, Family], node: int, rows: Ints, rng: np.random.Generator

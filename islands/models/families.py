@@ -316,8 +316,6 @@ class Continuous(Family):
         If a value has positive probability, as a point mass does, a whole interval of scores gives
         it. Bisection finds the ends of that interval, and a score is drawn from within it.
         """
-        if form := self.linear_gaussian(()):
-            return (form.transform.standardise(own) - form.mean(columns)) / form.deviation
         ends = []  # the probabilities below each value, and at or below it
         for is_before in (np.less, np.less_equal):
             scores = np.zeros(len(own))

@@ -81,10 +81,13 @@ class Regression(Continuous):
 
     def standardise(self, values: Floats) -> tuple[Floats, Floats]:
         """Return z for each value, and the log of its slope."""
-        ceiling, slope = self._ceiling() or (np.inf, 0.0)
-        standardised = self.transform.standardise(np.minimum(values, ceiling))
+        ceiling = self._ceiling()
+        capped = np.minimum(values, ceiling[0]) if ceiling else values
+        standardised = self.transform.standardise(capped)
         log_slopes = self.transform.log_slope(standardised)
-        return standardised + slope * np.maximum(values - ceiling, 0.0), log_slopes
+        if ceiling:
+            return standardised + ceiling[1] * (values - capped), log_slopes
+        return standardised, log_slopes
 
     def scores(self, values: Floats, columns: Columns) -> tuple[Floats, Floats]:
         """Return each value's standard normal score, and the log of that's slope."""
@@ -134,6 +137,9 @@ class Regression(Continuous):
             beyond = np.maximum(standardised - top, 0.0) / ceiling[1]
             return self.transform.invert(np.minimum(standardised, top)) + beyond
         return self.transform.invert(standardised)
+
+    def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
+        return self.scores(own, columns)[0]  # each value has only one
 
     def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
         if self.support:

@@ -118,6 +118,18 @@ def test_a_family_given_one_parent_has_the_same_density(kind):
         assert given.log_density(own, points) == pytest.approx(expected)
 
 
+@every_kind
+def test_normal_scores_undo_the_quantiles(kind):
+    _, result = learned(kind)
+    x, g, y = map(result.model.names.index, "xgy")
+    family = result.model.families[y]
+    rng = np.random.default_rng(0)
+    columns = {x: rng.normal(size=200), g: rng.integers(2, size=200)}
+    values = family.quantile(2 * rng.normal(size=200).clip(-2, 2), columns)
+    scores = family.draw_normal_scores(values, columns, rng)
+    assert family.quantile(scores, columns) == pytest.approx(values, rel=1e-4, abs=1e-4)
+
+
 def test_each_group_has_its_own_spread_and_the_arc_has_no_sign():
     result = learned("spread by group")[1]
     found = result.predict(pd.DataFrame({"x": 0.0, "g": [0, 1]}), "y")
