@@ -1,6 +1,7 @@
 """Change one thing about a table, and measure what that does to each command's time.
 
-A cliff is a change that costs far more than it should, or that loses the true graph.
+A cliff is a change that costs far more than it should, or that loses the true graph. A run has
+a fixed budget of epochs, which grows with the table, so a slower search shows as a larger distance.
 """
 
 import resource
@@ -11,6 +12,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,15 @@ from islands.files import write_csv
 from islands.schema.arcs import Arc
 from scripts.linear_tables import linear_table
 from scripts.measuring import islands_command, markdown, measure
+from scripts.mixed_tables import logistic_table
 from scripts.tables import BenchTable, sampled, standard_network
 
 _FACTOR = 10  # by which the rows or the columns are multiplied
 _SHARE = 0.01  # of the cells that are missing, and of the rows that have an intervention
-_REPLICATES = 4
+_EPOCHS = 10
+_REPLICATES = 2
 _WARM_UP_ROWS = 200
+_WARM_UP_CASES = 3  # the later ones need no further kernels
 _COPY = "copy"
 _COMMANDS = ("run", "bootstrap", "evaluate", "predict", "report")
 
@@ -36,6 +41,7 @@ _SAMPLES: dict[str, Callable[[], BenchTable]] = {
     "alarm": lambda: sampled("alarm-20000", standard_network("alarm"), 20_000),
     "sparse": lambda: linear_table(50, 3, 10_000),
     "dense": lambda: linear_table(50, 12, 10_000),
+    "mixed": lambda: logistic_table(50, 3, 10_000),
 }
 
 
@@ -47,6 +53,7 @@ class _Case:
     true_arcs: list[Arc]
     interventions: str | None = None
     required: list[Arc] = field(default_factory=list)
+    epochs: int = _EPOCHS
 
     @property
     def target(self) -> str:
@@ -73,7 +80,7 @@ def _side_by_side(sample: pd.DataFrame, true_arcs: list[Arc]) -> _Case:
         suffix = f"_{number}"
         blocks.append(sample.iloc[rows].reset_index(drop=True).add_suffix(suffix))
         arcs += [(parent + suffix, child + suffix) for parent, child in true_arcs]
-    return _Case(pd.concat(blocks, axis=1), arcs)
+    return _Case(pd.concat(blocks, axis=1), arcs, epochs=_FACTOR * _EPOCHS)
 
 
 def _cases(table: BenchTable) -> Iterator[tuple[str, _Case]]:
@@ -84,8 +91,10 @@ def _cases(table: BenchTable) -> Iterator[tuple[str, _Case]]:
     frame = sample.head(len(sample) // _FACTOR)
     base = _Case(frame, arcs)
     yield "unchanged", base
-    answers = rng.choice(["yes", "no"], len(frame))
-    yield "a categorical column", replace(base, frame=frame.assign(answer=answers))
+    other = rng.normal(size=len(frame))
+    answers = np.where(other > 0, "yes", "no") if table.has_continuous else other
+    kind = "categorical" if table.has_continuous else "continuous"
+    yield f"a {kind} column", replace(base, frame=frame.assign(answer=answers))
     is_missing = rng.random(frame.shape) < _SHARE
     yield "1% missing", replace(base, frame=frame.convert_dtypes().mask(is_missing))
     # Setting a variable that has no parents leaves the rest of its row as it was drawn.
@@ -94,7 +103,7 @@ def _cases(table: BenchTable) -> Iterator[tuple[str, _Case]]:
     yield "an intervention", replace(base, frame=frame.assign(set=targets), interventions="set")
     yield "a required arc", replace(base, required=arcs[:1])
     yield "a copied column", replace(base, frame=frame.assign(**{_COPY: frame[base.target]}))
-    yield "10 × the rows", replace(base, frame=sample)
+    yield "10 × the rows", replace(base, frame=sample, epochs=_FACTOR * _EPOCHS)
     yield "10 × the columns", _side_by_side(sample, arcs)
 
 
@@ -116,7 +125,7 @@ def _from_python(case: _Case, folder: Path, options: dict[str, Any]) -> list[flo
     run = folder / "run"
     with warnings.catch_warnings(action="ignore"):
         return [
-            _timed(lambda: islands.learn(frame, out=run, **options)),
+            _timed(lambda: islands.learn(frame, out=run, epochs=case.epochs, **options)),
             _timed(lambda: islands.bootstrap(frame, replicates=_REPLICATES, **options)),
             _timed(lambda: islands.evaluate(run, frame)),
             _timed(lambda: islands.predict(run, frame, case.target)),
@@ -135,7 +144,7 @@ def _from_shell(case: _Case, folder: Path, options: dict[str, Any]) -> list[floa
         return _timed(lambda: measure(islands_command(*arguments)))
 
     return [
-        seconds("run", table, "--out", run, *flags),
+        seconds("run", table, "--out", run, "--epochs", case.epochs, *flags),
         seconds("bootstrap", table, "--out", folder / "votes", "--replicates", _REPLICATES, *flags),
         seconds("evaluate", run, table),
         seconds("predict", run, table, "--target", case.target, "--out", folder / "predicted.csv"),
@@ -147,9 +156,12 @@ def _measured(case: _Case, given: Namespace) -> tuple[list[float], int]:
     """Return each command's processor time, and the run's distance from the true graph."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        options = case.options(folder) | {"time_limit": given.seconds}
+        options = case.options(folder)
         seconds = (_from_shell if given.shell else _from_python)(case, folder, options)
-        arcs = [arc for arc in islands.load(folder / "run").arcs if _COPY not in arc]
+        learned = islands.load(folder / "run").arcs
+    # Either of two equal columns may take the arcs.
+    merged = [tuple(case.target if name == _COPY else name for name in arc) for arc in learned]
+    arcs = [(parent, child) for parent, child in merged if parent != child]
     return seconds, islands.compare(arcs, case.true_arcs).shd
 
 
@@ -157,8 +169,8 @@ def _warm_up(case: _Case) -> None:
     """Compile or load the kernels that a case needs, so that they are not timed."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        few_rows = replace(case, frame=case.frame.head(_WARM_UP_ROWS))
-        _from_python(few_rows, folder, case.options(folder) | {"epochs": 1, "time_limit": 1})
+        few_rows = replace(case, frame=case.frame.head(_WARM_UP_ROWS), epochs=1)
+        _from_python(few_rows, folder, case.options(folder))
 
 
 def cliffs(given: Namespace) -> str:
@@ -166,8 +178,10 @@ def cliffs(given: Namespace) -> str:
     rows: list[list[object]] = []
     for name in given.names.split(",") if given.names else _SAMPLES:
         unchanged: list[float] = []
-        for change, case in _cases(_SAMPLES[name]()):
+        table = _SAMPLES[name]()
+        for _, case in islice(_cases(table), _WARM_UP_CASES):
             _warm_up(case)
+        for change, case in _cases(table):
             seconds, distance = _measured(case, given)
             if unchanged:
                 cells = [f"{ratio:.1f}" for ratio in np.divide(seconds, unchanged)]

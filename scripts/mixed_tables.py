@@ -1,0 +1,59 @@
+"""Draw tables in which categorical and continuous variables depend on each other."""
+
+import numpy as np
+import pandas as pd
+
+from scripts.tables import FOLDER, BenchTable
+
+_MAX_PARENTS = 4
+_STATES = (2, 3, 4)
+
+
+def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
+    """Return a table that is half categorical, writing it and its true arcs on first use.
+
+    The parents' effects add, in a continuous child's mean and in a categorical child's log odds.
+    """
+    name = f"logistic-{n_nodes}-{degree}-{n_rows}"
+    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    if table.true_file.exists():
+        return table
+    rng = np.random.default_rng(1)
+    names = [f"v{number}" for number in rng.permutation(n_nodes)]
+    features: list[np.ndarray] = []  # a column of standard values, or one for each state
+    columns = {}
+    arcs = []
+    for node, child in enumerate(names):
+        n_outputs = rng.choice(_STATES) if rng.random() < 0.5 else 1
+        sums = np.zeros((n_rows, n_outputs))
+        for parent in np.flatnonzero(rng.random(node) < degree / (n_nodes - 1))[:_MAX_PARENTS]:
+            sums += features[parent] @ rng.normal(size=(features[parent].shape[1], n_outputs))
+            arcs.append((names[parent], child))
+        if n_outputs > 1:
+            states = (sums + rng.gumbel(size=sums.shape)).argmax(axis=1)
+            columns[child] = np.char.add("s", states.astype(str))
+            features.append(np.eye(n_outputs)[states])
+        else:
+            values = sums + rng.normal(size=sums.shape)
+            columns[child] = values[:, 0]
+            features.append((values - values.mean()) / values.std())
+    table.path.parent.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(columns).sort_index(axis=1).to_csv(table.path, index=False, float_format="%.7g")
+    pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
+    return table
+
+
+def many_categories(n_categories: int, n_rows: int) -> pd.DataFrame:
+    """Return four columns that form a chain, the first of which has many categories."""
+    rng = np.random.default_rng(1)
+    places = rng.permutation(n_rows) % n_categories
+    price = rng.normal(size=n_categories)[places] + rng.normal(size=n_rows)
+    is_sold = price + rng.logistic(size=n_rows) < 0
+    return pd.DataFrame(
+        {
+            "place": np.char.add("p", places.astype(str)),
+            "price": price,
+            "sold": np.where(is_sold, "yes", "no"),
+            "days": is_sold + rng.normal(size=n_rows),
+        }
+    )
