@@ -287,6 +287,11 @@ class Continuous(Family):
         falls as the score rises, but may have flat stretches and jumps.
         """
 
+    @property
+    def step(self) -> float:
+        """The width of the interval that a recorded value stands for, or 0 if it is exact."""
+        return 0.0
+
     def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
         """Return the family as linear Gaussian in its `unknown` parents, or None if it is not."""
         return None
@@ -310,19 +315,24 @@ class Continuous(Family):
         """
         return values
 
+    def score_below(self, own: Floats, columns: Columns) -> Floats:
+        """Return the normal score of the probability that `quantile` gives less than `own`."""
+        scores = np.zeros(len(own))
+        for step in _MAX_NORMAL_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
+            scores = scores + np.where(self.quantile(scores, columns) < own, step, -step)
+        return scores
+
     def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
         """Return the normal scores at which the family's quantiles equal the values `own`.
 
         If a value has positive probability, as a point mass does, a whole interval of scores gives
-        it. Bisection finds the ends of that interval, and a score is drawn from within it.
+        it, and a score is drawn from within that.
         """
-        ends = []  # the probabilities below each value, and at or below it
-        for is_before in (np.less, np.less_equal):
-            scores = np.zeros(len(own))
-            for step in _MAX_NORMAL_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
-                scores += np.where(is_before(self.quantile(scores, columns), own), step, -step)
-            ends.append(normal_cdf(scores))
-        return normal_quantile(ends[0] + rng.random(len(own)) * (ends[1] - ends[0]))
+        ends = np.array(
+            [self.score_below(end, columns) for end in (own, np.nextafter(own, np.inf))]
+        )
+        below, up_to = normal_cdf(ends.clip(-_MAX_NORMAL_SCORE, _MAX_NORMAL_SCORE))
+        return normal_quantile(below + rng.random(len(own)) * (up_to - below))
 
 
 @dataclass

@@ -103,6 +103,12 @@ class Model:
             tables[node] = np.broadcast_to(tables[node], shape)
         return Model.of_tables(self.names, states, self.parents, tables)
 
+    def as_data(self, table: Floats) -> DataMatrix:
+        """Return codes and values of shape (variables without copies, rows) as a data matrix."""
+        arity = np.array([len(states) for states in self.states[: self.n_nodes]])
+        codes = np.where(arity[:, np.newaxis] > 0, table, 0).astype(np.uint16)
+        return DataMatrix(codes, table[arity == 0], arity)
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
         """Draw independent rows, each variable after its parents."""
         codes = np.zeros((len(self.names), n_rows), np.uint16)

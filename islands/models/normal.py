@@ -47,3 +47,14 @@ def lower_tail_score(scores: Floats, log_share: Floats) -> Floats:
     from scipy.special import log_ndtr, ndtri_exp
 
     return ndtri_exp(np.minimum(log_ndtr(scores) - log_share, 0.0))
+
+
+def scores_between(scores: Floats, low: Floats, high: Floats) -> Floats:
+    """Return the quantiles, at these scores, of a normal that is truncated to an interval."""
+    from scipy.special import log_ndtr, ndtri_exp
+
+    log_mass = log_normal_between(low, high)
+    # Each half is worked out from its own tail, where probabilities are precise.
+    lower = ndtri_exp(np.logaddexp(log_ndtr(low), log_ndtr(scores) + log_mass))
+    upper = -ndtri_exp(np.logaddexp(log_ndtr(-high), log_ndtr(-scores) + log_mass))
+    return np.where(lower < 0, lower, upper)

@@ -51,6 +51,10 @@ class Regression(Continuous):
         return self.log_spread
 
     @property
+    def step(self) -> float:
+        return self.support.step if self.support else 0.0
+
+    @property
     def is_plain(self) -> bool:
         """Whether z is normal, with the same standard deviation in every row."""
         return not (self.log_spread or self.noise_scores or self.calibration)
@@ -104,7 +108,7 @@ class Regression(Continuous):
 
     def interval(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that each recorded value stands for."""
-        half = self.support.step / 2 if self.support else 0.0
+        half = self.step / 2
         if self.transform.log_shift is None:
             return values - half, values + half
         return np.maximum(values - half, (values - self.transform.log_shift) / 2), values + half
@@ -140,6 +144,9 @@ class Regression(Continuous):
 
     def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
         return self.scores(own, columns)[0]  # each value has only one
+
+    def score_below(self, own: Floats, columns: Columns) -> Floats:
+        return self.scores(own, columns)[0]
 
     def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
         if self.support:
@@ -220,6 +227,10 @@ class TwoPart(Continuous):
     def given(self, known: Mapping[int, np.ndarray]) -> Self:
         return replace(self, log_odds=self.log_odds.given(known), rest=self.rest.given(known))
 
+    @property
+    def step(self) -> float:
+        return self.rest.step
+
     def log_shares(self, columns: Columns) -> tuple[Floats, Floats]:
         """Return the log probability of the point mass, and of the rest."""
         log_odds = self.log_odds(columns)[:, 0]
@@ -243,6 +254,18 @@ class TwoPart(Continuous):
             above = self._rest_quantile(-lower_tail_score(-normal_scores, log_rest), columns)
             values = np.where(above > self.point_mass, above, values)
         return values
+
+    def score_below(self, own: Floats, columns: Columns) -> Floats:
+        assert self.rest.support
+        low = self.rest.support.low
+        high = self.rest.support.high
+        log_rest = self.log_shares(columns)[1]
+        scores = self.rest.score_below(own, columns)
+        scores = np.where((self.point_mass < low) & (own <= low), -np.inf, scores)
+        scores = np.where((high < self.point_mass) & (high < own), np.inf, scores)
+        below = lower_tail_score(scores, -log_rest) if low < self.point_mass else -np.inf
+        above = -lower_tail_score(-scores, -log_rest) if high > self.point_mass else np.inf
+        return np.where(own <= self.point_mass, below, above)
 
     def _rest_quantile(self, scores: Floats, columns: Columns) -> Floats:
         """Return the rest's quantiles, which are on its own side of a point mass at an end."""

@@ -3,7 +3,7 @@
 Nothing is inferred from the new rows: kinds, states, bins and transforms stay as they were learned.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from islands.schema.dataset import Dataset, Variable
 from islands.schema.dates import dates_as_numbers
 from islands.schema.experiments import read_interventions
 from islands.schema.reading import decimal_mark
+from islands.schema.transform import Transform
 from islands.tables.loading import frame_of_rows, read_sheet
 from islands.tables.numbers import MISSING_AMONG_NUMBERS, is_number, to_number
 from islands.tables.settings import Reading
@@ -36,6 +37,9 @@ class Unseen(NamedTuple):
     values: Floats  # the outliers themselves; empty for a categorical variable
 
 
+NO_UNSEEN = Unseen(np.zeros(0, int), np.zeros(0))
+
+
 @dataclass
 class NewRows:
     """New rows are cases that have been encoded in the same way as the training table."""
@@ -47,11 +51,33 @@ class NewRows:
     is_natural: Bools  # (variables, rows): it is known, and was not set by an intervention
     unseen: list[Unseen]  # for each variable
     first_unseen: str = ""  # a description of one unseen cell, for messages
+    # For each variable, the rows in which it was set to something unseen. Those are not `unseen`.
+    set_to_unseen: dict[int, Ints] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
         """Return the number of rows."""
         return self.is_known.shape[1]
+
+    @property
+    def is_missing(self) -> Bools:
+        """Return which cells have no value at all, with shape (variables, rows)."""
+        is_missing = ~self.is_known
+        for node, unseen in enumerate(self.unseen):
+            is_missing[node, unseen.rows] = False
+            is_missing[node, self.set_to_unseen.get(node, NO_UNSEEN.rows)] = False
+        return is_missing
+
+    def take(self, rows: Ints) -> "NewRows":
+        """Return a copy of some rows, which may repeat."""
+        unseen = list(self.unseen)
+        for node, own in enumerate(unseen):
+            if len(own.rows):
+                places = np.flatnonzero(np.isin(rows, own.rows))
+                which = np.searchsorted(own.rows, rows[places])
+                unseen[node] = Unseen(places, own.values[which] if len(own.values) else own.values)
+        columns = [column[rows] for column in self.columns]
+        return NewRows(columns, self.is_known[:, rows], self.is_natural[:, rows], unseen)
 
 
 def _sheet_of_array(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
@@ -68,14 +94,23 @@ def _sheet_of_array(table: Any, dataset: Dataset, target: Variable | None) -> Sh
 
 
 def open_rows(
-    table: Any, dataset: Dataset, reading: Reading, target: Variable | None = None
+    table: Any,
+    dataset: Dataset,
+    reading: Reading,
+    target: Variable | None = None,
+    as_text: bool = False,
 ) -> Sheet:
-    """Open a table of new rows. Even empty rows are kept, so that the results line up with it."""
+    """Open a table of new rows. Even empty rows are kept, so that the results line up with it.
+
+    With `as_text`, the numbers of a text file stay as they are written.
+    """
     if isinstance(table, list | tuple) or (isinstance(table, np.ndarray) and not table.dtype.names):
         table = _sheet_of_array(table, dataset, target)
     labelled = tuple(v.name for v in dataset.variables if v.states and not v.cut_points)
     known = {*dataset.names, *dataset.left_out}
-    sheet = read_sheet(table, replace(reading, categorical=labelled, bins=None), known)
+    sheet = read_sheet(
+        table, replace(reading, categorical=("*",) if as_text else labelled, bins=None), known
+    )
     if not len(sheet.frame):
         raise InputError(f"{sheet.source} has a header but no rows")
     return sheet
@@ -94,7 +129,7 @@ def _is_missing(text: str, variable: Variable, column: TextColumn, reading: Read
     return is_default_word or text in column.tokens or text in variable.missing_tokens
 
 
-def _label_key(text: str, mark: str) -> str | float:
+def label_key(text: str, mark: str) -> str | float:
     """Return a key that ignores a label's spelling, so that 1 matches 1.0 and TRUE matches True."""
     if is_number(text, mark):
         return to_number(text, mark)
@@ -104,14 +139,14 @@ def _label_key(text: str, mark: str) -> str | float:
 def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str) -> Ints:
     """Return each row's state code, which is negative for a missing value or an unseen state."""
     exact = {label: code for code, label in enumerate(variable.states)}
-    alike = {_label_key(label, m): code for m in ",." for label, code in exact.items()}
+    alike = {label_key(label, m): code for m in ",." for label, code in exact.items()}
 
     def code_of(text: str) -> int:
         if text in exact:
             return exact[text]
         if _is_missing(text, variable, column, reading):
             return _MISSING_CODE
-        return alike.get(_label_key(text, mark), _UNSEEN_CODE)
+        return alike.get(label_key(text, mark), _UNSEEN_CODE)
 
     return np.array(list(map(code_of, column.texts)), np.int32)[column.rows]
 
@@ -140,17 +175,20 @@ def _numbers(column: Column, variable: Variable, reading: Reading, mark: str | N
     return values
 
 
+def is_beyond_model(values: Floats, transform: Transform) -> Bools:
+    """Tell which values have no logarithm where one is taken, or are absurdly far out."""
+    with np.errstate(over="ignore"):
+        is_far = np.abs(transform.standardise(values)) > _MAX_STANDARD_DEVIATIONS
+    return is_far if transform.log_shift is None else is_far | (values <= -transform.log_shift)
+
+
 def _read_column(
     column: Column, variable: Variable, reading: Reading, mark: str | None
 ) -> tuple[np.ndarray, Bools, Unseen]:
     """Return a column's codes or values, which of them are known, and its unseen cells."""
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
-        with np.errstate(over="ignore"):
-            modelled = transform.standardise(values)
-        is_unseen = np.abs(modelled) > _MAX_STANDARD_DEVIATIONS
-        if transform.log_shift is not None:
-            is_unseen |= values <= -transform.log_shift
+        is_unseen = is_beyond_model(values, transform)
         is_known = ~(is_unseen | np.isnan(values))
         known = np.where(is_known, values, transform.invert(np.zeros(1)))
         return known, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
@@ -210,6 +248,7 @@ def _mark_interventions(
         rows.is_natural[node] &= ~is_set
         unseen, values = rows.unseen[node]
         is_kept = ~is_set[unseen]
+        rows.set_to_unseen[node] = unseen[~is_kept]
         rows.unseen[node] = Unseen(unseen[is_kept], values[is_kept] if len(values) else values)
 
 
@@ -230,7 +269,7 @@ def read_rows(
     n_rows = len(sheet.frame)
     found: list[np.ndarray] = [np.zeros(n_rows, np.uint16)] * n_nodes
     is_known = np.zeros((n_nodes, n_rows), bool)
-    unseen = [Unseen(np.zeros(0, int), np.zeros(0))] * n_nodes
+    unseen = [NO_UNSEEN] * n_nodes
     for node, column in columns.items():
         read = _read_column(column, dataset.variables[node], reading, mark)
         found[node], is_known[node], unseen[node] = read

@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from islands.schema.dataset import MISSING, DataMatrix, Dataset, Variable
-from islands.schema.new_rows import NewRows, Unseen
+from islands.schema.new_rows import NO_UNSEEN, NewRows
 from islands.schema.timing import lagged_name
 from islands.time.timeline import Timeline, has_past
 
@@ -83,5 +83,5 @@ def unrolled_new_rows(rows: NewRows, timeline: Timeline, n_lags: int) -> NewRows
         columns=columns,
         is_known=np.vstack(is_known),
         is_natural=np.pad(rows.is_natural, ((0, n_copies), (0, 0))),
-        unseen=rows.unseen + [Unseen(np.zeros(0, int), np.zeros(0))] * n_copies,
+        unseen=rows.unseen + [NO_UNSEEN] * n_copies,
     )

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bncore.arrays import Floats
 from islands.models.families import LinearGaussian
-from islands.models.inference.particles import NormalMixture, Particles
+from islands.models.inference.particles import JointDraws, NormalMixture, Particles, chosen
 from islands.models.inference.query import Query
 from islands.models.normal import LOG_ROOT_TWO_PI
 
@@ -54,14 +55,17 @@ class _LeastSquares:
             - np.log(np.abs(triangle.diagonal())).sum()
         )
 
-    def solve(self, query: Query) -> Particles:
-        """Return one particle for each row and each combination of the unknown states."""
+    def _posterior(self, query: Query) -> tuple[dict[int, np.ndarray], Floats, Floats]:
+        """Return the columns, the means of z and the log weight of each case.
+
+        A case is one row with one combination of the unknown states.
+        """
         columns = query.cases(query.arity)
-        owners = np.arange(len(query.rows)).repeat(math.prod(query.arity.values()))
+        n_cases = len(query.rows) * math.prod(query.arity.values())
         for node in self._continuous:
             # With z = 0, the residuals that are computed below are the vector a.
-            columns[node] = self._forms[node].transform.invert(np.zeros(len(owners)))
-        logs = np.full(len(owners), self._log_constant)
+            columns[node] = self._forms[node].transform.invert(np.zeros(n_cases))
+        logs = np.full(n_cases, self._log_constant)
         errors = []
         for node in query.families:
             if form := self._forms.get(node):
@@ -73,6 +77,24 @@ class _LeastSquares:
                 logs += query.model.families[node].log_density(columns[node], columns)
         means = -self._root @ (self._basis.T @ np.array(errors))
         logs -= ((errors + self._slopes @ means) ** 2).sum(axis=0) / 2
+        return columns, means, logs
+
+    def draw(self, query: Query, n_draws: int, rng: np.random.Generator) -> JointDraws:
+        """Draw a combination of the unknown states, and then z given that."""
+        columns, means, logs = self._posterior(query)
+        logs = logs.reshape(len(query.rows), -1)
+        cases = chosen(logs, rng.random((len(logs), n_draws)))
+        cases += logs.shape[1] * np.arange(len(logs))[:, np.newaxis]
+        drawn = {node: columns[node][cases] for node in query.arity}
+        noise = np.tensordot(self._root, rng.normal(size=(len(means), *cases.shape)), 1)
+        for node, standardised in zip(self._continuous, means[:, cases] + noise, strict=True):
+            drawn[node] = self._forms[node].transform.invert(standardised)
+        return JointDraws(query.rows, drawn, np.isfinite(logs.max(axis=1)))
+
+    def solve(self, query: Query) -> Particles:
+        """Return one particle for each case."""
+        columns, means, logs = self._posterior(query)
+        owners = np.arange(len(query.rows)).repeat(len(logs) // len(query.rows))
         if query.target is None:
             return Particles(query.rows, owners, np.zeros(len(owners)), logs)
         if query.target not in self._continuous:
@@ -83,13 +105,28 @@ class _LeastSquares:
         return NormalMixture(query.rows, owners, means[place], logs, deviation, transform)
 
 
-def solve_in_closed_form(query: Query) -> Iterator[Particles] | None:
-    """Answer a query, or return None if it is not linear Gaussian or has too many states."""
+def _factorised(query: Query) -> _LeastSquares | None:
+    """Prepare a query, or return None if it is not linear Gaussian or has too many states."""
     continuous = [node for node in query.unknown if node in query.model.continuous]
-    n_combinations = math.prod(query.arity.values())
-    if not continuous or n_combinations > _MAX_COMBINATIONS:
+    if not continuous or math.prod(query.arity.values()) > _MAX_COMBINATIONS:
         return None
-    if not (forms := _linear_forms(query, continuous)):
-        return None
-    parts = query.parts(n_combinations * len(query.families))
-    return map(_LeastSquares(continuous, forms).solve, parts)
+    forms = _linear_forms(query, continuous)
+    return _LeastSquares(continuous, forms) if forms else None
+
+
+def _parts(query: Query, n_draws: int = 0) -> Iterator[Query]:
+    return query.parts((math.prod(query.arity.values()) + n_draws) * len(query.families))
+
+
+def solve_in_closed_form(query: Query) -> Iterator[Particles] | None:
+    """Answer a query, or return None if it has no closed form."""
+    solver = _factorised(query)
+    return map(solver.solve, _parts(query)) if solver else None
+
+
+def draw_in_closed_form(
+    query: Query, n_draws: int, rng: np.random.Generator
+) -> Iterator[JointDraws] | None:
+    """Draw the unknowns of a query, or return None if it has no closed form."""
+    solver = _factorised(query)
+    return (solver.draw(part, n_draws, rng) for part in _parts(query, n_draws)) if solver else None

@@ -1,14 +1,15 @@
 """Variable elimination (Zhang and Poole 1994), for queries whose unknowns are categorical."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Unsigned
-from islands.models.inference.particles import Particles
+from bncore.arrays import Floats, Ints, Unsigned
+from islands.models.inference.particles import JointDraws, Particles, chosen
 from islands.models.inference.query import Query
 
 _MAX_ENTRIES = 1 << 20  # the size of the largest factor allowed, for one row
@@ -81,24 +82,63 @@ def _product(factors: list[_Factor], arity: dict[int, int]) -> _Factor:
     return _Factor(nodes, logs)
 
 
-def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
+def _buckets(query: Query, order: list[int], arity: dict[int, int]) -> Iterator[_Factor]:
+    """Yield the product from which each unknown in `order` is summed out, and then what is left."""
     factors = [_factor(query, family, arity) for family in query.families]
     for node in order:
-        nodes, logs = _product([factor for factor in factors if node in factor.nodes], arity)
+        bucket = _product([factor for factor in factors if node in factor.nodes], arity)
+        yield bucket
         factors = [factor for factor in factors if node not in factor.nodes]
-        summed = np.logaddexp.reduce(logs, axis=1 + nodes.index(node))
-        factors.append(_Factor([other for other in nodes if other != node], summed))
-    logs = _product(factors, arity).logs.reshape(len(query.rows), -1)
+        summed = np.logaddexp.reduce(bucket.logs, axis=1 + bucket.nodes.index(node))
+        factors.append(_Factor([other for other in bucket.nodes if other != node], summed))
+    yield _product(factors, arity)
+
+
+def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
+    left = deque(_buckets(query, order, arity), maxlen=1).pop()
+    logs = left.logs.reshape(len(query.rows), -1)
     owners, states = np.indices(logs.shape).reshape(2, -1)
     return Particles(query.rows, owners, states, logs.ravel())
 
 
-def eliminate(query: Query) -> Iterator[Particles] | None:
-    """Answer a query, or return None if an unknown is continuous or a factor is too large."""
+def _draw(
+    query: Query, order: list[int], arity: dict[int, int], n_draws: int, rng: np.random.Generator
+) -> JointDraws:
+    """Draw the unknowns in the reverse of their `order`, each from its bucket."""
+    *buckets, left = _buckets(query, order, arity)
+    owners = np.arange(len(query.rows)).repeat(n_draws)
+    states: dict[int, Ints] = {}
+    for node, (nodes, logs) in zip(reversed(order), reversed(buckets), strict=True):
+        others = (states[other] for other in nodes if other != node)
+        own = np.moveaxis(logs, 1 + nodes.index(node), -1)[(owners, *others)]
+        states[node] = chosen(own, rng.random((len(owners), 1)))[:, 0]
+    columns = {node: own.reshape(-1, n_draws) for node, own in states.items()}
+    return JointDraws(query.rows, columns, np.isfinite(left.logs))
+
+
+def _feasible_plan(query: Query) -> tuple[list[int], int] | None:
+    """Return the `_plan`, or None if an unknown is continuous or a factor is too large."""
     arity = query.arity
     if len(arity) < len(query.unknown):
         return None
     order, largest = _plan(query, arity)
-    if largest > _MAX_ENTRIES:
+    return (order, largest) if largest <= _MAX_ENTRIES else None
+
+
+def eliminate(query: Query) -> Iterator[Particles] | None:
+    """Answer a query, or return None if elimination cannot."""
+    if not (plan := _feasible_plan(query)):
         return None
-    return (_solve(part, order, arity) for part in query.parts(largest))
+    order, largest = plan
+    return (_solve(part, order, query.arity) for part in query.parts(largest))
+
+
+def draw_by_elimination(
+    query: Query, n_draws: int, rng: np.random.Generator
+) -> Iterator[JointDraws] | None:
+    """Draw the unknowns of a query without a target, or return None if elimination cannot."""
+    if not (plan := _feasible_plan(query)):
+        return None
+    order, largest = plan
+    parts = query.parts(largest + n_draws)
+    return (_draw(part, order, query.arity, n_draws, rng) for part in parts)

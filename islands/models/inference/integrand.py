@@ -40,7 +40,7 @@ class Integrand:
     determined by identities.
     """
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: Query, max_combinations: int = _MAX_COMBINATIONS) -> None:
         self._query = query
         identities = query.model.identities
         # A known derived variable determines the last of its unknown sources.
@@ -53,7 +53,7 @@ class Integrand:
         free = [n for n in query.unknown if n not in identities and n not in self._solved_from]
         self.enumerated = query.arity
         self.n_combinations = math.prod(self.enumerated.values())
-        if len(free) - len(self.enumerated) > 1 or self.n_combinations > _MAX_COMBINATIONS:
+        if len(free) - len(self.enumerated) > 1 or self.n_combinations > max_combinations:
             self.enumerated = {n: size for n, size in query.arity.items() if n == query.target}
             self.n_combinations = math.prod(self.enumerated.values())
         self.scored = [node for node in free if node not in self.enumerated]
@@ -100,10 +100,9 @@ class Integrand:
             columns[node] += remaining > 0
         return largest + np.log(total)
 
-    def __call__(self, cases: Ints, scores: Floats) -> tuple[Floats, Floats]:
-        """Return the log-likelihood and the target's value at scores of shape (scored, points)."""
-        query = self._query
-        model = query.model
+    def at(self, cases: Ints, scores: Floats) -> tuple[Floats, dict[int, np.ndarray]]:
+        """Return the log-likelihood and all the columns at scores of shape (scored, points)."""
+        model = self._query.model
         columns = _Points(self._cases, cases)
         score_of = dict(zip(self.scored, scores, strict=True))
         logs = np.zeros(len(cases))
@@ -123,6 +122,14 @@ class Integrand:
                     columns[node] = family.response(columns)  # an unknown derived variable
                 elif node not in self._skipped:
                     logs += family.log_density(columns[node], columns)
+        return logs, columns
+
+    def __call__(self, cases: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the log-likelihood and the target's value at scores of shape (scored, points)."""
+        query = self._query
+        model = query.model
+        logs, columns = self.at(cases, scores)
+        with np.errstate(all="ignore"):
             values = np.zeros(len(cases)) if query.target is None else columns[query.target]
             if query.target in model.continuous:
                 values = model.continuous[query.target].for_moments(values)

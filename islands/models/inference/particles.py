@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Bools, Floats, Ints
 from islands.models.families import Continuous
 from islands.models.normal import normal_cdf, normal_quantile
 from islands.models.terms import Columns
@@ -20,6 +21,34 @@ def largest_by_owner(owners: Ints, values: Floats, n_owners: int) -> Floats:
     largest = np.full(n_owners, np.finfo(float).min)
     np.maximum.at(largest, owners, values)
     return largest
+
+
+def relative_weights(logs: Floats) -> Floats:
+    """Return the weights as shares of the largest along the last axis."""
+    return np.exp(logs - logs.max(axis=-1, keepdims=True, initial=np.finfo(float).min))
+
+
+def chosen(log_weights: Floats, levels: Floats) -> Ints:
+    """Return the option at each level, from 0 to 1, of the cumulative weights in its row.
+
+    The shapes are (rows, options) and (rows, levels). A row without any weight gives option 0.
+    """
+    totals = relative_weights(log_weights).cumsum(axis=1)
+    last = totals.argmax(axis=1)[:, np.newaxis]  # the last option that has any weight
+    # One search serves all the rows, once each row's totals begin where those before it end.
+    rows = np.arange(len(totals))[:, np.newaxis]
+    totals = totals / totals[:, -1:].clip(1) + rows
+    found = np.searchsorted(totals.ravel(), levels + rows, side="right")
+    return np.minimum(found - rows * totals.shape[1], last)
+
+
+class JointDraws(NamedTuple):
+    """Draws of all of a query's unknowns together, for some of its rows."""
+
+    rows: Ints  # row numbers in the table
+    columns: dict[int, np.ndarray]  # for each unknown, of shape (rows, draws)
+    is_possible: Bools  # for each row; where its evidence is not, the draws are arbitrary
+    is_exact: bool = True
 
 
 @dataclass
@@ -95,6 +124,10 @@ class Particles:
         low, high = values[neighbours]
         quantiles[self.owners[kept[starts]]] = low + shares.clip(0, 1) * (high - low)
         return quantiles
+
+
+class Sampled(Particles):
+    """An answer from importance sampling, which other random numbers would change a little."""
 
 
 @dataclass

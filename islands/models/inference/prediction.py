@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from bncore.arrays import Bools, Floats
-from islands.models.families import Continuous
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.methods import answer
 from islands.models.inference.particles import Particles
@@ -33,12 +32,15 @@ def posteriors(
         yield from answer(query)
 
 
-def _summaries(found: Particles, family: Continuous, levels: Sequence[float]) -> Floats:
-    """Return each row's mean, its standard deviation and then its quantiles."""
+def summaries(found: Particles, model: Model, target: int, levels: Sequence[float]) -> Floats:
+    """Return each row's probabilities, or else its mean, standard deviation and quantiles."""
+    if model.states[target]:
+        return found.probabilities(len(model.states[target]))
     if not levels:
         return found.moments()
     quantiles = found.quantiles(np.array([0.5, *levels]))
-    return np.hstack((found.moments(), family.recorded(quantiles[:, 1:], quantiles[:, :1])))
+    recorded = model.continuous[target].recorded(quantiles[:, 1:], quantiles[:, :1])
+    return np.hstack((found.moments(), recorded))
 
 
 def predict(model: Model, rows: NewRows, target: int, levels: Sequence[float] = ()) -> Floats:
@@ -54,10 +56,7 @@ def predict(model: Model, rows: NewRows, target: int, levels: Sequence[float] = 
     # second time, with their derived values treated as missing.
     for _ in range(2):
         for found in posteriors(model, rows, target, is_impossible):
-            if n_states:
-                answers[found.rows] = found.probabilities(n_states)
-            else:
-                answers[found.rows] = _summaries(found, model.continuous[target], levels)
+            answers[found.rows] = summaries(found, model, target, levels)
             is_impossible[found.rows] = np.isneginf(found.log_evidence())
         if not (model.identities and is_impossible.any()):
             break

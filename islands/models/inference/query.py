@@ -58,28 +58,30 @@ class Query:
             yield replace(self, rows=self.rows[start : start + step])
 
 
-def _informative(model: Model, rows: Evidence, target: int) -> Bools:
-    """Mark the rows in which each family affects the answer, with shape (variables, rows).
+def with_unknown_ancestors(model: Model, rows: Evidence, marks: Bools) -> Bools:
+    """Return marks of shape (variables, rows), after spreading them to the unknown parents.
 
-    A missing variable with no known descendant is barren: its family sums to one.
+    From the cells that count in the likelihood, that gives the families which affect an answer. Any
+    other unknown has no known descendant and is barren: its family sums to one.
     """
-    matters = rows.is_natural.copy()
-    matters[target] = True
+    marks = marks.copy()
     for node in reversed(model.order):
-        for parent in model.families[node].parents:
-            matters[parent] |= matters[node] & ~rows.is_known[parent]
-    return matters
+        if marks[node].any():
+            for parent in model.families[node].parents:
+                marks[parent] |= marks[node] & ~rows.is_known[parent]
+    return marks
 
 
-def _reach(model: Model, rows: Evidence, target: int) -> tuple[dict[int, Bools], dict[int, Bools]]:
-    """Follow missing values outward from the target, in all rows at once.
+def _reach(
+    model: Model, rows: Evidence, matters: Bools, target: int, is_asked: Bools
+) -> tuple[dict[int, Bools], dict[int, Bools]]:
+    """Follow missing values outward from the target, in all the rows that are asked at once.
 
     Return two mappings from a variable to a mask of rows. The first tells where the variable is one
     of the query's unknowns, and the second where its family contains one.
     """
-    matters = _informative(model, rows, target)
     nowhere = np.zeros(rows.n_rows, bool)
-    unknown = {target: ~rows.is_known[target]}
+    unknown = {target: is_asked}
     involved: dict[int, Bools] = {}
     pending = {target}
     while pending:
@@ -97,9 +99,10 @@ def _reach(model: Model, rows: Evidence, target: int) -> tuple[dict[int, Bools],
     return unknown, involved
 
 
-def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
-    """Yield queries that cover each row in which the target is unknown, once."""
-    unknown, involved = _reach(model, rows, target)
+def _queries(
+    model: Model, rows: Evidence, matters: Bools, target: int, is_asked: Bools
+) -> Iterator[Query]:
+    unknown, involved = _reach(model, rows, matters, target, is_asked)
     nodes = [node for node in model.order if node in unknown]
     families = [node for node in model.order if node in involved]
     marks = np.array([unknown[node] for node in nodes] + [involved[node] for node in families])
@@ -108,3 +111,22 @@ def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
         own_families = list(compress(families, own[len(nodes) :]))
         if own_nodes:
             yield Query(model, target, own_nodes, own_families, alike, rows.columns)
+
+
+def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
+    """Yield queries that cover each row in which the target is unknown, once."""
+    matters = rows.is_natural.copy()
+    matters[target] = True
+    matters = with_unknown_ancestors(model, rows, matters)
+    return _queries(model, rows, matters, target, ~rows.is_known[target])
+
+
+def components(model: Model, rows: Evidence, is_wanted: Bools) -> Iterator[Query]:
+    """Yield queries without a target that cover each wanted unknown once, unless it is barren."""
+    matters = with_unknown_ancestors(model, rows, rows.is_natural)
+    is_pending = is_wanted & matters & ~rows.is_known
+    for node in np.flatnonzero(is_pending.any(axis=1)).tolist():
+        if is_pending[node].any():
+            for query in _queries(model, rows, matters, node, is_pending[node].copy()):
+                is_pending[np.ix_(np.array(query.unknown), query.rows)] = False
+                yield replace(query, target=None)
