@@ -19,14 +19,16 @@ if TYPE_CHECKING:
     from islands.api.estimator import BayesianNetwork
     from islands.api.graphs import compare, fit, score
     from islands.api.learning import bootstrap, learn
-    from islands.api.networks import evaluate, forecast, predict, sample
+    from islands.api.loading import export, load
+    from islands.api.network import Network
+    from islands.api.networks import evaluate, forecast, impute, predict, query, sample
     from islands.api.reports import report, status
-    from islands.api.result import Result, export, load
+    from islands.api.result import Result
 
 __all__ = [
-    "BayesianNetwork", "InputError", "InputWarning", "Result", "bootstrap", "check", "compare",
-    "evaluate", "export", "fit", "forecast", "learn", "load", "predict", "report", "sample",
-    "score", "status",
+    "BayesianNetwork", "InputError", "InputWarning", "Network", "Result",
+    "bootstrap", "check", "compare", "evaluate", "export", "fit", "forecast", "impute", "learn",
+    "load", "predict", "query", "report", "sample", "score", "status",
 ]  # fmt: skip
 
 # The public names in each module of `islands.api`.
@@ -35,9 +37,11 @@ _MODULES = {
     "estimator": ("BayesianNetwork",),
     "learning": ("bootstrap", "learn"),
     "graphs": ("compare", "fit", "score"),
-    "networks": ("evaluate", "forecast", "predict", "sample"),
+    "networks": ("evaluate", "forecast", "impute", "predict", "query", "sample"),
+    "network": ("Network",),
+    "loading": ("export", "load"),
     "reports": ("report", "status"),
-    "result": ("Result", "export", "load"),
+    "result": ("Result",),
 }
 
 

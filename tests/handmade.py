@@ -1,9 +1,12 @@
 """Models and rows that are written by hand."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+import islands
+from islands.formats.json_format import json_lines
 from islands.models.families import Continuous
 from islands.models.model import Model
 from islands.models.regression import Regression
@@ -57,3 +60,16 @@ def rows_of(model, rows):
     ]
     unseen = [Unseen(np.zeros(0, int), np.zeros(0))] * len(values)
     return NewRows(columns, ~np.isnan(values), ~np.isnan(values), unseen)
+
+
+def saved(model, name="model.json"):
+    """Write a model to a file, and load that as a user would."""
+    Path(name).write_text("\n".join(json_lines(model)))
+    return islands.load(name)
+
+
+def dynamic(*families):
+    """Return a network with one lag, whose copies are standard normal."""
+    names = [f"v{node}" for node in range(len(families))]
+    copies = [f"{name}[t-1]" for name in names]
+    return Model(names + copies, [[] for _ in names * 2], [*families, *[normal()] * len(names)], 1)

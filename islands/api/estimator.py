@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.api.fitted_network import Evaluation
+from islands.api.evaluation import Evaluation
 from islands.api.keywords import Duration, LearnKeywords, Names, Pairs
 from islands.api.learning import learn
 from islands.api.result import Result

@@ -1,24 +1,35 @@
 """A fitted network that evaluates, predicts and samples rows without the run that learned it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats
+from bncore.arrays import Bools
+from islands.api.completing import Completed, completed_frame, like_table
+from islands.api.conditions import Statements
+from islands.api.evaluation import Evaluation
 from islands.api.forecasting import answer_columns, forecast_frame, insert_series
-from islands.api.frames import sampled_frame
+from islands.api.frames import lined_up
 from islands.api.keywords import FileKeywords
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
+from islands.api.querying import Questions, Sampler
 from islands.errors import InputError, suggestion, warn_caller
+from islands.graphs.structure import Arc
+from islands.imputation import filling
 from islands.models.inference import prediction
 from islands.models.likelihood import log_likelihoods
 from islands.models.model import Model
+from islands.models.standalone import implied_baseline, schema_of, variables_of
+from islands.models.surprise import surprises
 from islands.schema.arcs import node_numbers
 from islands.schema.dataset import Dataset
 from islands.schema.new_rows import NewRows, count_rows, open_rows, read_rows
+from islands.schema.timing import Timing
 from islands.settings import parse_value, whole
+from islands.tables.limits import check_shape
 from islands.tables.settings import Reading
 from islands.tables.sheet import Sheet, normalised
 from islands.tasks.options import parse_options
@@ -30,29 +41,17 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MAX_STEPS = 100_000
+_MAX_DRAWS = 1000
+_PRESUMED_TRAINING_ROWS = 1000  # for a file that does not say
 
 
-@dataclass(eq=False)
-class Evaluation:
-    """How well a network explains new rows. Log-likelihoods are in nats, and higher is better.
-
-    Attributes:
-        log_likelihood: The mean over the rows.
-        log_likelihood_no_arcs: The same for the graph with no arcs, fitted to the same table.
-        rows: The number of rows that were evaluated.
-        blank_cells: The number of missing values, which are integrated out.
-        unseen_cells: The number of new states, and of values that the model cannot have.
-        variables: Each variable's part of the log-likelihoods and of the counts of cells.
-        by_row: The log-likelihood of each row.
-    """
-
-    log_likelihood: float
-    log_likelihood_no_arcs: float
-    rows: int
-    blank_cells: int
-    unseen_cells: int
-    variables: "DataFrame" = field(repr=False)
-    by_row: Floats = field(repr=False)
+def _warn_of_impossible(sheet: Sheet, is_impossible: Bools, consequence: str) -> None:
+    if is_impossible.any():
+        place = sheet.place(int(is_impossible.argmax()))
+        warn_caller(
+            f"{sheet.source}: the network gives the values in {place} "
+            f"a probability of 0 ({counted(is_impossible.sum(), 'row')} in all), so {consequence}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,26 +59,42 @@ class FittedNetwork:
     """A model, with all that is needed to apply it to new rows. It holds no training data."""
 
     model: Model
-    model_without_arcs: Model  # the baseline of an evaluation
+    model_without_arcs: Model | None  # None for a file that has none; see `baseline`
     schema: Dataset  # has no rows or lagged copies: only the variables, and what was left out
     reading: Reading  # how the training table was read
     n_training_rows: int  # determines the probability of a state that was never seen
+    undirected: frozenset[Arc] = frozenset()  # the arcs whose direction the data left open
 
     @classmethod
     def trained_on(
-        cls, dataset: Dataset, reading: Reading, model: Model, model_without_arcs: Model
+        cls,
+        dataset: Dataset,
+        reading: Reading,
+        model: Model,
+        model_without_arcs: Model,
+        undirected: Iterable[Arc],
     ) -> Self:
         """Combine two models with the schema of the dataset to which they were fitted."""
-        dataset = dataset.without_copies()
-        schema = Dataset(
-            source="",
-            variables=dataset.variables,
-            codes=np.zeros((len(dataset.codes), 0), dataset.codes.dtype),
-            values=np.zeros((len(dataset.values), 0)),
-            left_out=dataset.left_out,
-            timing=dataset.timing,
+        schema = schema_of(dataset.variables[: dataset.n_nodes], dataset.timing, dataset.left_out)
+        return cls(
+            model, model_without_arcs, schema, reading, dataset.n_rows, frozenset(undirected)
         )
-        return cls(model, model_without_arcs, schema, reading, dataset.n_rows)
+
+    @classmethod
+    def of_model(cls, model: Model) -> Self:
+        """Wrap a model of whose training nothing is known. Its variables are its columns."""
+        schema = schema_of(variables_of(model), Timing(model.n_lags), {})
+        return cls(model, None, schema, Reading(), _PRESUMED_TRAINING_ROWS)
+
+    @cached_property
+    def baseline(self) -> Model:
+        """The model without arcs, against which an evaluation measures this one."""
+        return self.model_without_arcs or implied_baseline(self.model)
+
+    @cached_property
+    def questions(self) -> Questions:
+        """The object that answers queries."""
+        return Questions(self.model, self.schema, self.undirected)
 
     def _reading_with(self, options: Mapping[str, Any]) -> Reading:
         """Return the training table's settings, with the options for the new file applied."""
@@ -111,7 +126,7 @@ class FittedNetwork:
         return unrolled_new_rows(rows, timeline, self.model.n_lags), is_full
 
     def evaluate(self, table: Any, options: FileKeywords) -> Evaluation:
-        """Return the log-likelihood of the rows of `table`. See `Result.evaluate`."""
+        """Return the log-likelihood of the rows of `table`. See `Network.evaluate`."""
         import pandas as pd
 
         reading = self._reading_with(options)
@@ -136,21 +151,35 @@ class FittedNetwork:
                 )
         n_cases = int(weights.sum())
         self._warn(sheet, rows, f"such a cell counts as 1 row in {self.n_training_rows + 1:,}")
-        logs = log_likelihoods(self.model, self.model_without_arcs, unrolled, self.n_training_rows)
+        logs = log_likelihoods(self.model, self.baseline, unrolled, self.n_training_rows)
+        cells = logs.with_arcs[: self.model.n_nodes]
+        is_impossible = np.isneginf(cells).any(axis=0) & (weights > 0)
+        _warn_of_impossible(sheet, is_impossible, "the log-likelihood is minus infinity")
+        is_counted = weights > 0  # 0 times infinity would spoil a sum
+        counted_weights = weights[is_counted]
         parts = {}
         for node, name in enumerate(self.schema.names):
             n_unseen = weights[rows.unseen[node].rows].sum()
             parts[name] = {
-                "log_likelihood": logs.with_arcs[node] @ weights / n_cases,
-                "log_likelihood_no_arcs": logs.no_arcs[node] @ weights / n_cases,
+                "log_likelihood": cells[node, is_counted] @ counted_weights / n_cases,
+                "log_likelihood_no_arcs": logs.no_arcs[node, is_counted]
+                @ counted_weights
+                / n_cases,
                 "blank_cells": n_cases - weights @ rows.is_known[node] - n_unseen,
                 "unseen_cells": n_unseen,
             }
         names = pd.Index([variable.name for variable in self.schema.in_file_order], name="variable")
         variables = pd.DataFrame([parts[name] for name in names], names)
         totals = {str(column): part.sum().item() for column, part in variables.items()}
+        nodes = self.questions.reader.targets(names)
         return Evaluation(
-            rows=n_cases, variables=variables, by_row=logs.with_arcs.sum(axis=0), **totals
+            rows=n_cases,
+            variables=variables,
+            by_row=logs.with_arcs.sum(axis=0),
+            by_cell=lined_up(pd.DataFrame(cells[nodes].T, columns=list(names)), table, reading),
+            _surprises=partial(surprises, self.model, unrolled, self.n_training_rows),
+            _nodes=nodes,
+            **totals,
         )
 
     def predict(
@@ -160,7 +189,7 @@ class FittedNetwork:
         options: FileKeywords,
         quantiles: Quantiles = DEFAULT_QUANTILES,
     ) -> "DataFrame":
-        """Predict the column `target` from the rest of each row. See `Result.predict`."""
+        """Predict the column `target` from the rest of each row. See `Network.predict`."""
         import pandas as pd
 
         reading = self._reading_with(options)
@@ -174,9 +203,11 @@ class FittedNetwork:
         self._warn(sheet, rows, "such a cell is treated as missing")
         answers = prediction.predict(self.model, unrolled, node, list(levels.values()))
         frame = pd.DataFrame(answer_columns(replace(variable, name=target), answers, quantiles))
-        if isinstance(table, pd.DataFrame) and not reading.variables_in_rows:
-            return frame.set_axis(table.index)
-        return frame
+        is_impossible = np.isnan(answers[:, 0])
+        if is_impossible.any():
+            _warn_of_impossible(sheet, is_impossible, "such a row has no prediction")
+            frame = frame[~is_impossible].reindex(frame.index)
+        return lined_up(frame, table, reading)
 
     def forecast(
         self,
@@ -186,7 +217,7 @@ class FittedNetwork:
         quantiles: Quantiles = DEFAULT_QUANTILES,
         seed: Any = 0,
     ) -> "DataFrame":
-        """Forecast the steps that follow each series of `table`. See `Result.forecast`."""
+        """Forecast the steps that follow each series of `table`. See `Network.forecast`."""
         if not self.model.n_lags:
             raise InputError(
                 "a forecast needs a network with lags, and this one has none. If the rows are in "
@@ -204,6 +235,52 @@ class FittedNetwork:
             insert_series(frame, reading.series, read_series(sheet, reading.series)[1])
         return frame
 
-    def sample(self, n_rows: int, rng: np.random.Generator) -> "DataFrame":
+    def _filled(
+        self,
+        sheet: Sheet,
+        rows: NewRows,
+        is_missing: Bools,
+        reading: Reading,
+        draws: Any,
+        seed: Any,
+    ) -> filling.Filled:
+        rng = np.random.default_rng(parse_value("seed", seed, whole(0)))
+        timeline = None
+        if self.model.n_lags:
+            timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
+        self._warn(sheet, rows, "such a cell is left as it is, and tells nothing of the others")
+        if draws is None:
+            return filling.best_guesses(self.model, rows, is_missing, timeline)
+        n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
+        check_shape("the imputed table", n_draws * rows.n_rows, len(sheet.names))
+        if timeline:
+            return filling.series_draws(self.model, rows, is_missing, timeline, n_draws, rng)
+        return filling.independent_draws(self.model, rows, is_missing, n_draws, rng)
+
+    def impute(self, table: Any, draws: Any, seed: Any, options: FileKeywords) -> Completed:
+        """Fill in the missing cells of `table`. See `Network.impute`."""
+        reading = self._reading_with(options)
+        if reading.missing == "state" and any(own.n_missing for own in self.schema.variables):
+            raise InputError(
+                "this network has a state for a missing value, so it has nothing to impute. "
+                "Learn it again without --missing state"
+            )
+        sheet = open_rows(table, self.schema, reading, as_text=True)
+        rows = read_rows(sheet, self.schema, reading)
+        is_missing = rows.is_missing
+        is_missing[[variable.kind == "empty" for variable in self.schema.variables]] = False
+        filled = self._filled(sheet, rows, is_missing, reading, draws, seed)
+        if len(filled.impossible):
+            raise InputError(
+                f"{sheet.source}: the values in {sheet.place(filled.impossible[0])} are impossible "
+                "under the network, so its missing ones cannot be imputed"
+            )
+        frame = completed_frame(sheet, self.schema, filled.columns, rows.is_known, is_missing)
+        frame = like_table(frame, table, sheet, reading, is_numbered=draws is not None)
+        return Completed(frame, not sheet.is_typed, int(is_missing.sum()), self.schema)
+
+    def sample(
+        self, n_rows: int, rng: np.random.Generator, given: Statements = None, do: Statements = None
+    ) -> "DataFrame":
         """Draw rows, in which each column has the dtype that it had in the training table."""
-        return sampled_frame(self.model, n_rows, rng, self.schema.variables)
+        return Sampler(self.questions, given, do).frame(n_rows, rng)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from islands.models.model import Model
-from islands.models.sampling import draw_rows
+from islands.models.sampling import Draw
 from islands.schema.dataset import Variable
 from islands.schema.dtypes import restore
 from islands.tables.limits import check_shape
+from islands.tables.settings import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -66,20 +66,27 @@ def own_column(variable: Variable, cells: np.ndarray) -> "Series":
 
 
 def sampled_frame(
-    model: Model, n_rows: int, rng: np.random.Generator, variables: Sequence[Variable] = ()
+    draw: Draw, n_rows: int, rng: np.random.Generator, variables: Sequence[Variable]
 ) -> "DataFrame":
-    """Draw rows from a model. Columns get their original dtypes, where `variables` has them."""
+    """Draw rows as a frame. Columns get their original dtypes, where `variables` has them."""
     import pandas as pd
 
-    check_shape("the sample", n_rows, len(model.names))
-    typed = {variable.name: variable for variable in variables if variable.dtype}
-    drawn = draw_rows(model, n_rows, rng).columns()
+    check_shape("the sample", n_rows, len(variables))
     columns: dict[str, Any] = {}
-    for name, states, cells in zip(model.names, model.states, drawn, strict=False):  # no copies
-        if name in typed:
-            columns[name] = own_column(typed[name], cells)
-        elif states:
-            columns[name] = pd.Categorical.from_codes(cells, pd.Index(typed_labels(states)))
+    for variable, cells in zip(variables, draw(n_rows, rng).columns(), strict=True):
+        if variable.dtype:
+            columns[variable.name] = own_column(variable, cells)
+        elif variable.states:
+            labels = pd.Index(typed_labels(variable.states))
+            columns[variable.name] = pd.Categorical.from_codes(cells, labels)
         else:
-            columns[name] = cells
+            columns[variable.name] = cells
     return pd.DataFrame(columns)
+
+
+def lined_up(frame: "DataFrame", table: Any, reading: Reading) -> "DataFrame":
+    """Give a frame that has a row for each of a table's the index of that table, if it has one."""
+    import pandas as pd
+
+    has_index = isinstance(table, pd.DataFrame) and not reading.variables_in_rows
+    return frame.set_axis(table.index) if has_index else frame

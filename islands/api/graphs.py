@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
+from islands.api.network import Network
 from islands.api.result import Result
 from islands.console import warn
 from islands.errors import InputError, warn_caller
@@ -30,12 +31,12 @@ from islands.tasks.options import Options, parse_options
 from islands.tasks.warm_up import Compiler
 from islands.time.unrolling import unrolled
 
-Graph = Result | Pairs
+Graph = Network | Pairs
 
 
 def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[Structure, str]:
     """Return a graph, and a name for it in messages. A run stands for its DAG."""
-    if isinstance(graph, Result):
+    if isinstance(graph, Network):
         return Structure(graph.variables, graph.arcs), f"the {role}"
     source = parse_value(role, graph, graph_source)
     structure = read_graph(source, known)

@@ -1,4 +1,4 @@
-"""The commands that apply a fitted network: `evaluate`, `predict`, `forecast` and `sample`."""
+"""The commands that apply a fitted network, from `evaluate` and `predict` to `sample`."""
 
 import os
 from numbers import Integral
@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
 
-from islands.api.fitted_network import Evaluation, FittedNetwork
-from islands.api.frames import sampled_frame
-from islands.api.keywords import FileKeywords, Location, spelled_out
+from islands.api.completing import Completed
+from islands.api.conditions import Statements
+from islands.api.evaluation import Evaluation
+from islands.api.fitted_network import FittedNetwork
+from islands.api.keywords import FileKeywords, Location, Names, spelled_out
+from islands.api.loading import as_network
+from islands.api.model_files import read_network
+from islands.api.network import Network
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
-from islands.api.result import Result, as_result, load
+from islands.api.querying import Sampler
 from islands.errors import InputError
 from islands.files import adopt, write_csv
-from islands.formats.importing import read_model
 from islands.graphs.structure import Arc
-from islands.models.model import Model, random_model
+from islands.models.model import random_model
 from islands.models.sampling import sampling_plan, write_sample
 from islands.schema.timing import arc_cells, arc_header
 from islands.tables.limits import MAX_COLUMNS, check_shape
@@ -26,38 +30,49 @@ if TYPE_CHECKING:
 
 
 @spelled_out
-def evaluate(run: Result | Location, table: Any, **options: Unpack[FileKeywords]) -> Evaluation:
+def evaluate(
+    run: Network | Location,
+    table: Any,
+    *,
+    surprise: Location | None = None,
+    **options: Unpack[FileKeywords],
+) -> Evaluation:
     """Compute the log-likelihood of new rows under a run's network.
 
     Args:
-        run: A result, or the folder of a run or a bootstrap.
+        run: A result, the folder of a run or a bootstrap, or a model file.
         table: The new rows, which are read with the run's own schema.
+        surprise: A CSV file to which each cell's surprise is written.
         **options: How the new table's file is written, where that differs from the run's.
 
     >>> islands.evaluate(result, garden[:100]).rows
     100
     """
-    return as_result(run).fitted.evaluate(table, options)
+    if surprise is not None:
+        _check_csv_file(Path(surprise), table, "--surprise")
+    found = as_network(run).fitted.evaluate(table, options)
+    if surprise is not None:
+        _write_frame(Path(surprise), found.surprise)
+    return found
 
 
-def _check_predictions_file(out: Path, table: Any) -> None:
+def _check_csv_file(out: Path, table: Any, option: str = "--out") -> None:
     if out.suffix.lower() in (".tsv", ".gz", ".parquet", ".xlsx"):
-        raise InputError(f"predictions are written as plain CSV, so --out cannot be {out}")
+        raise InputError(f"the file is written as plain CSV, so {option} cannot be {out}")
     if isinstance(table, str | os.PathLike) and out.resolve() == Path(table).resolve():
-        raise InputError(f"{out} is the table itself; choose another --out")
+        raise InputError(f"{out} is the table itself; choose another {option}")
 
 
-def _write_predictions(out: Path, predictions: "DataFrame") -> None:
+def _write_frame(out: Path, frame: "DataFrame") -> None:
     columns = (
-        column.astype(object).where(column.notna(), "").tolist()
-        for _, column in predictions.items()
+        column.astype(object).where(column.notna(), "").tolist() for _, column in frame.items()
     )
-    write_csv(out, predictions.columns.tolist(), zip(*columns, strict=True))
+    write_csv(out, frame.columns.tolist(), zip(*columns, strict=True))
 
 
 @spelled_out
 def predict(
-    run: Result | Location,
+    run: Network | Location,
     table: Any,
     target: str,
     *,
@@ -65,10 +80,10 @@ def predict(
     out: Location | None = None,
     **options: Unpack[FileKeywords],
 ) -> "DataFrame":
-    """Predict one column from the rest of each row, as `Result.predict` does.
+    """Predict one column from the rest of each row, as `Network.predict` does.
 
     Args:
-        run: A result, or the folder of a run or a bootstrap.
+        run: A result, the folder of a run or a bootstrap, or a model file.
         table: The new rows, in which any value may be missing.
         target: The name of the column to predict.
         quantiles: The probabilities at which a continuous target's quantiles are given.
@@ -80,16 +95,16 @@ def predict(
     ['rain', 'P(rain=no)', 'P(rain=yes)']
     """
     if out is not None:
-        _check_predictions_file(Path(out), table)
-    predictions = as_result(run).fitted.predict(table, str(target), options, quantiles)
+        _check_csv_file(Path(out), table)
+    predictions = as_network(run).fitted.predict(table, str(target), options, quantiles)
     if out is not None:
-        _write_predictions(Path(out), predictions)
+        _write_frame(Path(out), predictions)
     return predictions
 
 
 @spelled_out
 def forecast(
-    run: Result | Location,
+    run: Network | Location,
     table: Any,
     steps: int = 1,
     *,
@@ -98,10 +113,10 @@ def forecast(
     out: Location | None = None,
     **options: Unpack[FileKeywords],
 ) -> "DataFrame":
-    """Forecast the steps that follow a time series, as `Result.forecast` does.
+    """Forecast the steps that follow a time series, as `Network.forecast` does.
 
     Args:
-        run: A result with lags, or its folder.
+        run: A result with lags, its folder, or its model file.
         table: The latest rows of one or more series, in which any value may be missing.
         steps: The number of steps to look ahead.
         quantiles: The probabilities at which continuous variables' quantiles are given.
@@ -114,44 +129,131 @@ def forecast(
     [1, 2, 3]
     """
     if out is not None:
-        _check_predictions_file(Path(out), table)
-    found = as_result(run).fitted.forecast(table, steps, options, quantiles, seed)
+        _check_csv_file(Path(out), table)
+    found = as_network(run).fitted.forecast(table, steps, options, quantiles, seed)
     if out is not None:
-        _write_predictions(Path(out), found)
+        _write_frame(Path(out), found)
     return found
 
 
+def query(
+    run: Network | Location,
+    target: Names | None = None,
+    *,
+    given: Statements = None,
+    do: Statements = None,
+    quantiles: Quantiles = DEFAULT_QUANTILES,
+    out: Location | None = None,
+) -> "DataFrame":
+    """Give the distribution of some variables, as `Network.query` does.
+
+    Args:
+        run: A result, the folder of a run or a bootstrap, or a model file.
+        target: A variable, or several. The default is all that are neither given nor set.
+        given: What is observed: values, sets of states, or ranges.
+        do: The variables that are set from outside, with their values.
+        quantiles: The probabilities at which a continuous target's quantiles are given.
+        out: A CSV file to which the answer is also written.
+
+    >>> list(islands.query(result, "growth", given={"rain": "yes"}, quantiles=None))
+    ['growth', 'sd(growth)']
+    """
+    if out is not None:
+        _check_csv_file(Path(out), None)
+    found = as_network(run).query(target, given=given, do=do, quantiles=quantiles)
+    if out is not None:
+        _write_frame(Path(out), found)
+    return found
+
+
+def impute_to_file(
+    run: Network | Location,
+    table: Any,
+    draws: Any,
+    seed: Any,
+    out: Location | None,
+    **options: Unpack[FileKeywords],
+) -> Completed:
+    """Complete a table, and write it to `out` unless that is None."""
+    if out is not None:
+        _check_csv_file(Path(out), table)
+    completed = as_network(run).fitted.impute(table, draws, seed, options)
+    if out is not None:
+        _write_frame(Path(out), completed.cells)
+    return completed
+
+
+@spelled_out
+def impute(
+    run: Network | Location,
+    table: Any,
+    *,
+    draws: int | None = None,
+    seed: int = 0,
+    out: Location | None = None,
+    **options: Unpack[FileKeywords],
+) -> "DataFrame":
+    """Fill in a table's missing values, as `Network.impute` does.
+
+    Args:
+        run: A result, the folder of a run or a bootstrap, or a model file.
+        table: The rows to complete.
+        draws: The number of completed tables to draw. By default there is one, of best guesses.
+        seed: Determines the draws.
+        out: A CSV file to which the table is also written.
+        **options: How the new table's file is written, where that differs from the run's.
+
+    >>> islands.impute(result, garden[:2].assign(rain=None), draws=3)["draw"].tolist()
+    [1, 1, 2, 2, 3, 3]
+    """
+    return impute_to_file(run, table, draws, seed, out, **options).typed()
+
+
 def _network_to_sample(
-    network: Result | Location | int, rng: np.random.Generator
-) -> FittedNetwork | Model:
-    """Resolve the argument of `sample`. Only a run's network comes with a schema."""
-    if isinstance(network, Result):
+    network: Network | Location | int, rng: np.random.Generator
+) -> FittedNetwork:
+    """Resolve the argument of `sample`."""
+    if isinstance(network, Network):
         return network.fitted
     if network == "garden" and not Path("garden").exists():
-        return read_model(Path(__file__).with_name("garden.json"))
+        return read_network(Path(__file__).with_name("garden.json"))
     if not isinstance(network, str | os.PathLike | Integral):
         raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
     if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
-        return load(network).fitted if Path(network).is_dir() else read_model(Path(network))
+        return as_network(network).fitted if Path(network).is_dir() else read_network(Path(network))
     if not 2 <= int(network) <= MAX_COLUMNS:
         raise InputError(f"a random network has from 2 to {MAX_COLUMNS:,} variables")
-    return random_model(int(network), rng)
+    return FittedNetwork.of_model(random_model(int(network), rng))
 
 
 @overload
 def sample(
-    network: Result | Location | int,
+    network: Network | Location | int,
     rows: int,
     *,
+    given: Statements = None,
+    do: Statements = None,
     seed: int = 0,
     return_arcs: Literal[False] = False,
 ) -> "DataFrame": ...
 @overload
 def sample(
-    network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: Literal[True]
+    network: Network | Location | int,
+    rows: int,
+    *,
+    given: Statements = None,
+    do: Statements = None,
+    seed: int = 0,
+    return_arcs: Literal[True],
 ) -> tuple["DataFrame", list[Arc]]: ...
 def sample(
-    network: Result | Location | int, rows: int, *, seed: int = 0, return_arcs: bool = False
+    network: Network | Location | int,
+    rows: int,
+    *,
+    given: Statements = None,
+    do: Statements = None,
+    seed: int = 0,
+    return_arcs: bool = False,
 ) -> "DataFrame | tuple[DataFrame, list[Arc]]":
     """Draw rows from a network. If it has lags, they are consecutive steps of one series.
 
@@ -159,6 +261,9 @@ def sample(
         network: A result, a run's folder, a network file, the number of variables of a random
             network, or "garden" for the invented network of the tutorial.
         rows: The number of rows to draw.
+        given: What is observed in every row, as for `query`. Rows are then independent, even if
+            the network has lags.
+        do: The variables that are set from outside, with their values.
         seed: Determines the rows, and the random network if there is one.
         return_arcs: Whether to return the network's arcs as well as the rows.
 
@@ -167,18 +272,21 @@ def sample(
     (100, 20)
     """
     n_rows, rng = sampling_plan(rows, seed)
-    source = _network_to_sample(network, rng)
-    if isinstance(source, FittedNetwork):
-        model = source.model
-        frame = source.sample(n_rows, rng)
-    else:
-        model = source
-        frame = sampled_frame(model, n_rows, rng)
-    return (frame, model.arcs) if return_arcs else frame
+    sampler = Sampler(_network_to_sample(network, rng).questions, given, do)
+    frame = sampler.frame(n_rows, rng)
+    return (frame, sampler.arcs) if return_arcs else frame
 
 
-def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: bool = False) -> Path:
-    """Write sampled rows to `out` in batches, and return the file that gets the true arcs."""
+def sample_to_file(
+    network: str,
+    rows: Any,
+    out: Path,
+    seed: Any = 0,
+    force: bool = False,
+    given: Statements = None,
+    do: Statements = None,
+) -> tuple[Path, list[str]]:
+    """Write sampled rows to `out` in batches. Return the file of true arcs, and any notes."""
     n_rows, rng = sampling_plan(rows, seed)
     table = Path(out.name.removesuffix(".gz"))
     if table.suffix not in (".csv", ".tsv"):
@@ -188,10 +296,11 @@ def sample_to_file(network: str, rows: Any, out: Path, seed: Any = 0, force: boo
         if path.exists() and not force:
             raise InputError(f"{path} exists; choose another --out, or give --force")
     source = _network_to_sample(network, rng)
-    model = source.model if isinstance(source, FittedNetwork) else source
+    model = source.model
+    sampler = Sampler(source.questions, given, do)
     check_shape("the sample", n_rows, len(model.names))
-    write_sample(out, model, n_rows, rng)
+    write_sample(out, model, n_rows, rng, sampler)
     adopt(arcs_file)  # if it exists, --force has allowed it to be overwritten
     has_lags = model.n_lags > 0
-    write_csv(arcs_file, arc_header(has_lags), (arc_cells(arc, has_lags) for arc in model.arcs))
-    return arcs_file
+    write_csv(arcs_file, arc_header(has_lags), (arc_cells(arc, has_lags) for arc in sampler.arcs))
+    return arcs_file, sampler.notes

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from islands.api.keywords import Location
-from islands.api.result import Result, as_result
+from islands.api.loading import SavedModel, as_network, with_strengths
+from islands.api.network import Network
+from islands.api.result import Result
 from islands.errors import InputError
 from islands.files import write_text
-from islands.reporting.content import content_of
+from islands.reporting.content import content_of, content_of_model
 from islands.reporting.page import render
 from islands.runs.folder import RunFolder
 from islands.runtime.progress import RUNNING
@@ -77,7 +79,7 @@ class Report:
 
 
 def report(
-    run: Result | Location,
+    run: Network | Location,
     out: Location | None = None,
     *,
     bootstrap: Result | Location | None = None,
@@ -86,21 +88,28 @@ def report(
     """Describe a run in one HTML page.
 
     Args:
-        run: A result, or the folder of a run or a bootstrap.
-        out: The file to write. For a folder, the default is `report.html` inside it.
+        run: A result, the folder of a run or a bootstrap, or a model file.
+        out: The file to write. For a folder, the default is `report.html` inside it, and for a
+            model file its name with `.html`.
         bootstrap: A bootstrap of the same table, whose arc strengths are added.
         quiet: Whether to stay silent while kernels are compiled.
 
     >>> islands.report(result, "garden.html").path.name
     'garden.html'
     """
-    result = as_result(run).with_bootstrap(bootstrap)
-    if out is None and not isinstance(run, Result):
-        out = Path(run, "report.html")
+    network = with_strengths(as_network(run), bootstrap)
+    if out is None and not isinstance(run, Network):
+        out = Path(run, "report.html") if Path(run).is_dir() else Path(run).with_suffix(".html")
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so --out must end in .html, unlike {out}")
-    Compiler(result.record.problem.score, None if quiet else "islands").scoring()
-    content = content_of(result.record, result.findings, result.assessment)
+    if isinstance(network, SavedModel):
+        content = content_of_model(
+            network.path.name, network.model, network.schema, network.structure
+        )
+    else:
+        assert isinstance(network, Result)
+        Compiler(network.record.problem.score, None if quiet else "islands").scoring()
+        content = content_of(network.record, network.findings, network.assessment)
     page = Report(render(content), Path(out) if out else None)
     if page.path:
         write_text(page.path, page.html)

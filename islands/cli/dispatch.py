@@ -29,6 +29,8 @@ _COMMANDS = {
     "report": _Command("write a run as one HTML page"),
     "evaluate": _Command("give the log-likelihood of new rows"),
     "predict": _Command("predict a column from the rest of each row"),
+    "query": _Command("give a distribution under evidence or an intervention"),
+    "impute": _Command("fill in a table's missing values"),
     "forecast": _Command("forecast the next steps of a time series"),
     "export": _Command("write a run's network for other tools"),
     "compare": _Command("measure the distance between two networks"),

@@ -1,16 +1,22 @@
 """Give the log-likelihood of new rows under a run's network, beside that with no arcs."""
 
 import json
+import math
 from pathlib import Path
+from typing import Any
 
-from islands.api.fitted_network import Evaluation
+import numpy as np
+
+from islands.api.evaluation import Evaluation
 from islands.api.networks import evaluate
-from islands.cli.parsing import CommandParser
+from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.cli.warning_lines import warnings_as_lines
 from islands.console import say
 from islands.units import counted
 
 _MAX_NAME_WIDTH = 30
+_CELLS_SHOWN = 5
+_TOTALS = ("log_likelihood", "log_likelihood_no_arcs", "rows", "blank_cells", "unseen_cells")
 
 
 def _print(found: Evaluation) -> None:
@@ -25,18 +31,38 @@ def _print(found: Evaluation) -> None:
         say(f"\nMissing values, which were integrated out: {counted(found.blank_cells, 'cell')}.")
 
 
+def _print_surprises(found: Evaluation, path: Path) -> None:
+    say(f"\nWrote each cell's surprise to {path}. The largest, in nats:")
+    cells = found.surprise.to_numpy()
+    largest = np.argsort(-cells, axis=None)[: min(_CELLS_SHOWN, found.surprise.count().sum())]
+    for row, column in zip(*np.unravel_index(largest, cells.shape), strict=True):
+        say(f"{cells[row, column]:9.1f}  {found.surprise.columns[column]} in row {row + 1:,}")
+
+
+def _finite(facts: dict[Any, float]) -> dict[Any, float | None]:
+    """Replace minus infinity, which JSON lacks, by null."""
+    return {name: value if math.isfinite(value) else None for name, value in facts.items()}
+
+
 def main(arguments: list[str]) -> None:
     """Run `islands evaluate`."""
     parser = CommandParser("evaluate", __doc__)
-    parser.add_argument("run", metavar="RUN", type=Path, help="a run's or a bootstrap's folder")
+    parser.add_argument("run", metavar="RUN", type=Path, help=NETWORK_HELP)
     parser.add_new_rows()
+    parser.add_argument(
+        "--surprise", metavar="FILE", type=Path,
+        help="a CSV file for each cell's surprise given its parents",
+    )  # fmt: skip
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)
     as_json = given.pop("json")
     with warnings_as_lines():
         found = evaluate(**given)
     if as_json:
-        facts = {name: value for name, value in vars(found).items() if name != "by_row"}
-        say(json.dumps(facts | {"variables": found.variables.to_dict("index")}))
-    else:
-        _print(found)
+        totals = _finite({name: getattr(found, name) for name in _TOTALS})
+        parts = found.variables.to_dict("index")
+        say(json.dumps(totals | {"variables": {name: _finite(own) for name, own in parts.items()}}))
+        return
+    _print(found)
+    if given["surprise"]:
+        _print_surprises(found, given["surprise"])

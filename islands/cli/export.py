@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from islands.api.result import export
-from islands.cli.parsing import CommandParser
+from islands.api.loading import export
+from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.console import say
 
 
 def main(arguments: list[str]) -> None:
     """Run `islands export`."""
     parser = CommandParser("export", __doc__)
-    parser.add_argument("run", metavar="DIR", type=Path, help="a run's or a bootstrap's folder")
+    parser.add_argument("run", metavar="RUN", type=Path, help=NETWORK_HELP)
     parser.add_argument(
         "file",
         metavar="FILE",

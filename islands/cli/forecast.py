@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from islands.api.networks import forecast
-from islands.api.quantiles import DEFAULT_QUANTILES
 from islands.cli.parsing import CommandParser
 from islands.cli.warning_lines import warnings_as_lines
 from islands.console import say
@@ -13,13 +12,12 @@ from islands.units import counted
 def main(arguments: list[str]) -> None:
     """Run `islands forecast`."""
     parser = CommandParser("forecast", __doc__)
-    parser.add_argument("run", metavar="RUN", type=Path, help="the folder of a run with lags")
+    parser.add_argument(
+        "run", metavar="RUN", type=Path, help="the folder of a run with lags, or its JSON model"
+    )
     parser.add_new_rows()
     parser.add_argument("--steps", metavar="K", default=1, help="how far ahead (default: 1)")
-    parser.add_argument(
-        "--quantiles", metavar="P,Q", default=",".join(map(str, DEFAULT_QUANTILES)),
-        help="the quantiles of continuous variables, or 'none' (default: %(default)s)",
-    )  # fmt: skip
+    parser.add_quantiles()
     parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="forecast.csv",

@@ -6,9 +6,12 @@ from dataclasses import Field, fields
 from typing import Any, NoReturn
 
 from islands.api.keywords import FileKeywords
+from islands.api.quantiles import DEFAULT_QUANTILES
 from islands.errors import InputError, suggestion
 from islands.settings import flag
 from islands.tables.settings import Reading
+
+NETWORK_HELP = "the folder of a run or a bootstrap, or a model file: JSON, BIF or XMLBIF"
 
 
 class _JoinLists(argparse.Action):
@@ -57,6 +60,24 @@ class CommandParser(argparse.ArgumentParser):
         for option in fields(part):
             if option.name in names:
                 _add_option(section, option)
+
+    def add_quantiles(self) -> None:
+        """Add the option that chooses the quantiles of a continuous variable."""
+        self.add_argument(
+            "--quantiles", metavar="P,Q", default=",".join(map(str, DEFAULT_QUANTILES)),
+            help="the quantiles of continuous variables, or 'none' (default: %(default)s)",
+        )  # fmt: skip
+
+    def add_conditions(self) -> None:
+        """Add the options for evidence and interventions, each of which may be repeated."""
+        self.add_argument(
+            "--given", metavar="NAME=VALUE", nargs="+", action="extend",
+            help="evidence: rain=yes, season=spring,summer, age=30..40, 'age>40' or 'soil!=clay'",
+        )  # fmt: skip
+        self.add_argument(
+            "--do", metavar="NAME=VALUE", nargs="+", action="extend",
+            help="interventions: variables that are set from outside",
+        )  # fmt: skip
 
     def error(self, message: str) -> NoReturn:
         """Raise InputError for a command line that cannot be parsed."""

@@ -16,6 +16,7 @@ def main(arguments: list[str]) -> None:
         help="a network file, a run, the size of a random network, or garden (the tutorial's)",
     )
     parser.add_argument("--rows", metavar="N", required=True, help="the number of rows to draw")
+    parser.add_conditions()
     parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="sample.csv",
@@ -23,5 +24,7 @@ def main(arguments: list[str]) -> None:
     )  # fmt: skip
     parser.add_argument("--force", action="store_true", help="overwrite those files")
     given = parser.read(arguments)
-    arcs_file = sample_to_file(**given)
+    arcs_file, notes = sample_to_file(**given)
     say(f"Wrote {int(given['rows']):,} rows to {given['out']}, and their true arcs to {arcs_file}.")
+    for note in notes:
+        say(note)

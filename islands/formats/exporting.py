@@ -18,6 +18,7 @@ from islands.formats.renaming import stand_ins
 from islands.formats.tetrad import tetrad_lines
 from islands.graphs.structure import Structure
 from islands.models.model import Model
+from islands.models.terms import Fields
 
 MAP_HEADER = ("variable", "written_variable", "state", "written_state")
 
@@ -76,18 +77,24 @@ def _refuse_other_content(path: Path, suffix: str) -> None:
                     raise InputError(f"{path} exists and is not a network; export to another file")
 
 
-def export(path: Path, structure: Structure, fit: Callable[[bool], Model]) -> list[Path]:
+def export(
+    path: Path,
+    structure: Structure,
+    fit: Callable[[bool], Model],
+    training: Callable[[], Fields] | None = None,
+) -> list[Path]:
     """Write a network, and return the paths of the files written.
 
     If the format cannot hold some name or state, a second file maps the originals to what was
     written. `fit` fits the model, and is called only for a format that stores parameters. Its
-    argument is true if the format allows only categorical variables.
+    argument is true if the format allows only categorical variables. `training` gives what JSON
+    holds beside the model.
     """
     suffix = ".adj.csv" if path.name.lower().endswith(".adj.csv") else path.suffix.lower()
     _refuse_other_content(path, suffix)
     rows: list[tuple[str, ...]] = []
     if suffix == ".json":
-        lines = json_lines(fit(False))
+        lines = json_lines(fit(False), training() if training else None)
     elif suffix in _WITH_PROBABILITIES:
         write_network, name_rule, label_rule = _WITH_PROBABILITIES[suffix]
         network = fit(True).with_two_states()

@@ -15,13 +15,14 @@ from islands.formats.dagitty import parse_dagitty
 from islands.formats.dot import parse_dot
 from islands.formats.edges import matrix_edges, matrix_names, networkx_edges
 from islands.formats.exporting import MAP_HEADER
-from islands.formats.json_format import parse_json
+from islands.formats.json_format import parse_json, parse_with_training
 from islands.formats.model_string import is_model_string, parse_model_string
 from islands.formats.renaming import map_file
 from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_tetrad
 from islands.formats.xmlbif import XmlBif
 from islands.graphs.structure import Structure
 from islands.models.model import Model
+from islands.models.terms import Fields
 from islands.schema.arcs import refuse_cycle
 from islands.tables.loading import read_sheet, read_stream
 from islands.tables.sheet import Sheet, normalised
@@ -116,18 +117,27 @@ def _parse_model(content: bytes, text: str, suffix: str) -> Model:
 
 def read_model(path: Path) -> Model:
     """Read a network with its parameters, and restore any names that its export changed."""
+    return read_model_file(path)[0]
+
+
+def read_model_file(path: Path) -> tuple[Model, Fields | None]:
+    """Return the model of `read_model`, with the facts of its training if the file has them."""
     content = read_bytes(path)
     text = as_text(content, path)
     if (suffix := _format_of(path, text)) not in _MODEL_SUFFIXES:
         raise InputError(f"{path} must be a run, or end in {', '.join(_MODEL_SUFFIXES)}")
     with parsing(path, suffix):
-        network = _parse_model(content, text, suffix)
+        if suffix == ".json":
+            network, training = parse_with_training(text)
+        else:
+            network = _parse_model(content, text, suffix)
+            training = None
     refuse_cycle(network.arcs, str(path))
     names, labels = _old_names(path)
     for node, name in enumerate(network.names):
         network.names[node] = names.get(name, name)
         network.states[node] = [labels.get((name, state), state) for state in network.states[node]]
-    return network
+    return network, training
 
 
 def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:

@@ -17,7 +17,8 @@ _FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def _variable_fields(model: Model, node: int) -> Fields:
+def variable_fields(model: Model, node: int) -> Fields:
+    """Return the JSON of one variable, with its family."""
     family = model.families[node]
     fields: Fields = {
         "name": model.names[node],
@@ -29,14 +30,14 @@ def _variable_fields(model: Model, node: int) -> Fields:
     return fields | family.to_json(model.names)
 
 
-def json_lines(model: Model) -> Iterator[str]:
-    """Yield a model's JSON, with one line for each variable."""
+def json_lines(model: Model, training: Fields | None = None) -> Iterator[str]:
+    """Yield a model's JSON, with one line for each variable, and any facts of its `training`."""
     lags = f'"lags": {model.n_lags}, ' if model.n_lags else ""
     yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, {lags}"variables": ['
     for node in range(len(model.names)):
-        line = json.dumps(_variable_fields(model, node), ensure_ascii=False)
+        line = json.dumps(variable_fields(model, node), ensure_ascii=False)
         yield f"  {line}{',' * (node + 1 < len(model.names))}"
-    yield "]}"
+    yield f'], "training": {json.dumps(training, ensure_ascii=False)}}}' if training else "]}"
 
 
 def _read_family(fields: Fields, node: int, schema: Schema) -> Family:
@@ -61,6 +62,11 @@ def _check_lags(model: Model) -> None:
 
 def parse_json(text: str) -> Model:
     """Read a model of any version, or raise ValueError, KeyError or TypeError."""
+    return parse_with_training(text)[0]
+
+
+def parse_with_training(text: str) -> tuple[Model, Fields | None]:
+    """Read a model as `parse_json` does, and return it with any facts of its training."""
     document = json.loads(text)
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ValueError(f"it does not say that it is an {_FORMAT}")
@@ -69,6 +75,11 @@ def parse_json(text: str) -> Model:
     variables = document["variables"]
     if document["version"] == 1:
         migrate_version_1(variables)
+    return read_variables(variables, document.get("lags", 0)), document.get("training")
+
+
+def read_variables(variables: list[Fields], n_lags: int) -> Model:
+    """Read a model from the JSON of its variables."""
     names = [str(fields["name"]) for fields in variables]
     states = [list(map(str, fields.get("states", ()))) for fields in variables]
     number_of = {name: number for number, name in enumerate(names)}
@@ -82,6 +93,6 @@ def parse_json(text: str) -> Model:
         except (KeyError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"in {fields['name']!r}, {cause}") from error
-    model = Model(names, states, families, document.get("lags", 0))
+    model = Model(names, states, families, n_lags)
     _check_lags(model)
     return model

@@ -135,6 +135,8 @@ def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) 
     if model.identities and is_impossible.any():
         evidence = Evidence.of(model, rows, is_impossible)
         with_arcs = _parts(model, evidence)
+    # After a cell that has no probability, the chain rule would divide zero by zero.
+    with_arcs[np.isnan(with_arcs)] = 0.0
     both = LogLikelihoods(with_arcs, _parts(no_arcs, Evidence.of(no_arcs, rows)))
     for node, (unseen, values) in enumerate(rows.unseen):
         if not len(unseen):

@@ -1,6 +1,8 @@
 """Draw a sample from a model and write it to a file."""
 
 import gzip
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from islands.tables.limits import MAX_ROWS
 
 _CELLS_AT_ONCE = 10_000_000
 
+Draw = Callable[[int, np.random.Generator], DataMatrix]  # gives that many rows
+
 
 def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
     """Check the user's number of rows and seed, and return that number and a random generator."""
@@ -26,14 +30,17 @@ def draw_rows(model: Model, n_rows: int, rng: np.random.Generator) -> DataMatrix
     """Draw independent rows or, from a network with lags, consecutive steps of one series."""
     if not model.n_lags:
         return model.sample(n_rows, rng)
-    table = simulate_series(model, n_rows, rng)
-    arity = np.array([len(states) for states in model.states[: model.n_nodes]])
-    codes = np.where(arity[:, np.newaxis] > 0, table, 0).astype(np.uint16)
-    return DataMatrix(codes, table[arity == 0], arity)
+    return model.as_data(simulate_series(model, n_rows, rng))
 
 
-def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generator) -> None:
-    """Write sampled rows in batches, as CSV or TSV and with gzip, as the file's suffixes say."""
+def write_sample(
+    path: Path, network: Model, n_rows: int, rng: np.random.Generator, draw: Draw | None = None
+) -> None:
+    """Write sampled rows in batches, as CSV or TSV and with gzip, as the file's suffixes say.
+
+    The rows are the network's own, unless `draw` gives others.
+    """
+    draw = draw or partial(draw_rows, network)
     # All variables' states are in one array, so that a single lookup labels a whole batch. The
     # extra entry keeps the lookup in range for a continuous variable, whose cells are replaced.
     texts = [as_text_cell(state) for states in network.states for state in states]
@@ -46,7 +53,7 @@ def write_sample(path: Path, network: Model, n_rows: int, rng: np.random.Generat
         writer = csv_writer(file, delimiter)
         writer.writerow(map(as_text_cell, network.names[: network.n_nodes]))
         for start in range(0, n_rows, batch):
-            cells = draw_rows(network, min(batch, n_rows - start), rng)
+            cells = draw(min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
             rows[:, cells.continuous] = cells.values.T
             writer.writerows(row.tolist() for row in rows)  # lets Ctrl-C interrupt between rows

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Bools, Floats, Ints
 from islands.models.families import Continuous, Family, Logistic
-from islands.models.fitting import Fitter
 from islands.models.normal import log_normal_density, normal_quantile
 from islands.models.regression import Regression, TwoPart
 from islands.models.terms import Effects, Line, Predictor, Spline, Term, cell_of
@@ -71,18 +70,25 @@ class Dependence:
     the mean of each continuous parent, and the commonest state of each categorical one.
     """
 
-    def __init__(self, fitter: Fitter, variables: list[Variable], node: int) -> None:
+    def __init__(
+        self,
+        variables: list[Variable],
+        node: int,
+        columns: list[np.ndarray],
+        is_own_row: Bools | None,
+    ) -> None:
+        """`is_own_row` marks the rows that the family was fitted to. None means simulated rows."""
         self._variables = variables
         self._own = variables[node]
-        self._columns = fitter.columns
-        self._is_own_row = fitter.own_rows(node)
+        self._columns = columns
+        self._is_own_row = is_own_row
         self._baseline: _Parents = {}
         self._notes: list[str] = []
         self._tables: list[dict[str, Any]] = []
         self._charts: list[dict[str, Any]] = []
         self._states = np.arange(len(self._own.states))  # those that are shown
         if len(self._states) > _MAX_STATES:
-            self._states = _commonest(np.bincount(fitter.columns[node]), _MAX_STATES)
+            self._states = _commonest(np.bincount(columns[node]), _MAX_STATES)
             self._notes.append(f"These are the commonest of its {len(self._own.states):,} states.")
 
     def describe(self, family: Family | None) -> dict[str, Any]:
@@ -107,13 +113,18 @@ class Dependence:
     def _combinations(self, parents: list[int]) -> _Combinations:
         """Return the combinations to show, with a note if some are left out."""
         if not parents:
-            return _Combinations({}, [[]], np.array([self._is_own_row.sum()]))
+            n_rows = 0 if self._is_own_row is None else self._is_own_row.sum()
+            return _Combinations({}, [[]], np.array([n_rows]))
         states = [self._variables[parent].states for parent in parents]
         shape = tuple(map(len, states))
         row_cells = cell_of(self._columns, parents, shape)
-        occurrences = np.bincount(row_cells)
+        occurrences = np.bincount(row_cells, minlength=math.prod(shape))
+        if self._is_own_row is None:
+            occurrences += 1  # a combination that was not simulated may still occur
         cells = _commonest(occurrences, _MAX_ROWS)
-        if len(cells) < math.prod(shape):
+        if len(cells) < math.prod(shape) and self._is_own_row is None:
+            self._notes.append(f"These are the likeliest of {math.prod(shape):,} combinations.")
+        elif len(cells) < math.prod(shape):
             n_occurring = np.count_nonzero(occurrences)
             note = f"Of {math.prod(shape):,} combinations, {n_occurring:,} occur"
             if len(cells) < n_occurring:
@@ -124,7 +135,8 @@ class Dependence:
             [own[code] for own, code in zip(states, row, strict=True)]
             for row in zip(*codes, strict=True)
         ]
-        counts = np.bincount(row_cells[self._is_own_row], minlength=len(occurrences))
+        own_cells = row_cells if self._is_own_row is None else row_cells[self._is_own_row]
+        counts = np.bincount(own_cells, minlength=len(occurrences))
         return _Combinations(dict(zip(parents, codes, strict=True)), labels, counts[cells])
 
     def _names(self, nodes: Sequence[int]) -> list[str]:
@@ -137,13 +149,19 @@ class Dependence:
     def _add_probabilities(self, parents: list[int], table: Floats) -> None:
         codes, labels, counts = self._combinations(parents)
         probabilities = np.atleast_2d(table[tuple(codes.values())])[:, self._states].round(3)
-        rows = zip(labels, counts.tolist(), probabilities.tolist(), strict=True)
+        given = self._names(parents)
+        if self._is_own_row is not None:
+            given.append("Rows")
+            labels = [
+                [*states, count] for states, count in zip(labels, counts.tolist(), strict=True)
+            ]
+        rows = zip(labels, probabilities.tolist(), strict=True)
         self._tables.append(
             {
-                "given": [*self._names(parents), "Rows"],
+                "given": given,
                 "outputs": [f"P({self._own.states[state]})" for state in self._states],
                 "areShares": True,
-                "rows": [[*states, count, *shares] for states, count, shares in rows],
+                "rows": [[*cells, *shares] for cells, shares in rows],
             }
         )
 

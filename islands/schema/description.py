@@ -162,11 +162,13 @@ def _range_and_mean(values: Floats) -> str:
     return f"{minimum:.{digits}g} to {maximum:.{digits}g}, mean {mean:.{digits}g}"
 
 
-def _describe(variable: Variable, values: Floats | None) -> str:
-    """Describe one variable. `values` is None unless the variable is continuous."""
+def describe_variable(variable: Variable, values: Floats | None) -> str:
+    """Describe one variable. `values` is None unless it is continuous and has a table."""
     missing = f"; {variable.n_missing:,} missing ({_quoted_tokens(variable.missing_tokens)})"
     states = f"{counted(len(variable.states), 'state')}: {some(variable.states, 12)}"
     kind = _KIND_NAMES.get(variable.kind, variable.kind)
+    if values is None and not variable.states:
+        return f"{kind}{missing if variable.n_missing else ''}"
     contents = states if values is None else _range_and_mean(values)
     if variable.transform:
         contents += "; " + ("; ".join(_treatment(variable, variable.transform)) or "taken as it is")
@@ -177,7 +179,7 @@ def column_readings(dataset: Dataset) -> list[tuple[str, str]]:
     """Return each column's name with a description of how it was read or why it is left out."""
     continuous = (variable.name for variable in dataset.variables if not variable.states)
     values = dict(zip(continuous, dataset.values, strict=True))
-    kept = [(v.name, _describe(v, values.get(v.name))) for v in dataset.in_file_order]
+    kept = [(v.name, describe_variable(v, values.get(v.name))) for v in dataset.in_file_order]
     return kept + [(name, f"left out {reason}") for name, reason in dataset.left_out.items()]
 
 

@@ -73,8 +73,11 @@ function listArcs() {
     end("From", "from"),
     { title: "Arc", value: kindOf, cell: (arc) => [arc.directed ? "→" : "—", requiredTag(arc)] },
     end("To", "to"),
-    { title: `${content.scoreName} lost`, value: (arc) => arc.score_lost, format: tenths },
   ];
+  if (content.scoreName) { // a model file has no scores
+    columns.push({ title: `${content.scoreName} lost`, value: (arc) => arc.score_lost, format: tenths });
+    byId("score-lost").hidden = false;
+  }
   if (arcs.some((arc) => arc.rows < content.nRows)) {
     columns.push({ title: "Rows", value: (arc) => arc.rows, format: whole, minor: true });
   }
@@ -84,7 +87,7 @@ function listArcs() {
       { title: "Direction", value: (arc) => arc.direction, format: hundredths, minor: true },
     );
   }
-  if (arcs.some((arc) => arc.shape_lead !== null)) {
+  if (arcs.some((arc) => (arc.shape_lead ?? null) !== null)) {
     columns.push({ title: "Shape lead", value: (arc) => arc.shape_lead, format: tenths, minor: true });
     byId("shape-lead").hidden = false;
   }
@@ -95,7 +98,7 @@ function listArcs() {
       { title: "Meaning", value: (arc) => arc.meaning, minor: true },
     );
   }
-  sortableTable(byId("arcs"), columns, arcs, 3);
+  sortableTable(byId("arcs"), columns, arcs, content.scoreName ? 3 : null);
 }
 
 /** Fill the section on how each column of the data was read. */

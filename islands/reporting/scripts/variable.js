@@ -30,7 +30,7 @@ function describeBlanket(node) {
     html("p", { class: "soft" }, [readingOf.get(node.name)]),
     html("p", {}, [size ? `Its Markov blanket has ${counted(size, "variable")}.` : "It has no arcs."]),
     ...groups.flatMap(({ title, members }) => [
-      apart("h3", [`${title} (${whole(members.length)})`], members[0].arc ? "score lost" : ""),
+      apart("h3", [`${title} (${whole(members.length)})`], members[0].arc && content.scoreName ? "score lost" : ""),
       html("ul", { "aria-label": title }, members.map(item)),
     ]),
   ];

@@ -1,0 +1,226 @@
+"""Put questions to a network: `query`, and `sample` with evidence or interventions."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from islands.api.conditions import ConditionReader, Statements
+from islands.api.forecasting import answer_columns
+from islands.api.frames import sampled_frame
+from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
+from islands.errors import InputError
+from islands.graphs.structure import Arc
+from islands.models.conditions import Conditions, ImpossibleError
+from islands.models.history import memory_steps, with_history
+from islands.models.inference.table_network import TableNetwork
+from islands.models.interventions import mutilated
+from islands.models.model import Model
+from islands.models.questions import ConditionalSampler, Marginal, marginals
+from islands.models.sampling import draw_rows
+from islands.schema.dataset import DataMatrix, Dataset
+from islands.units import some
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MAX_BLANK_FRAMES = 10_000
+_ASSUMPTION = "Assumes that the arcs are causal as drawn, and that no common cause is unmeasured"
+_APPROXIMATE_ROWS = (
+    "The rows were drawn by sequential Monte Carlo, so they follow the conditional distribution "
+    "approximately, and a few may repeat."
+)
+
+
+class Questions:
+    """Answers questions about one network, and keeps what makes the next one quicker."""
+
+    def __init__(self, model: Model, schema: Dataset, undirected: Collection[Arc]) -> None:
+        self.model = model
+        self.schema = schema
+        self._undirected = sorted(undirected)
+        self.reader = ConditionReader(schema)
+        self._unrolled: dict[int, Model] = {}  # by the longest lag that a question names
+        self._tables: dict[int, TableNetwork] = {}  # likewise
+        self._blank_frames: dict[tuple[int, int], DataFrame] = {}
+
+    def _longest_lag(self, targets: list[int], conditions: Conditions) -> int:
+        if not self.model.n_lags:
+            return 0
+        named = (*targets, *conditions.observed, *conditions.interventions)
+        return max(*(node // self.model.n_nodes for node in named), self.model.n_lags)
+
+    def _reaching(self, lag: int) -> Model:
+        """Return the model, with enough history before this lag if it is dynamic."""
+        if lag and lag not in self._unrolled:
+            self._unrolled[lag] = with_history(self.model, lag + memory_steps(self.model))
+        return self._unrolled.get(lag, self.model)
+
+    def model_for(self, conditions: Conditions) -> Model:
+        """Return the model in which all the variables of some conditions appear."""
+        return self._reaching(self._longest_lag([0], conditions))
+
+    @contextmanager
+    def refusing_the_impossible(self, conditions: Conditions) -> Iterator[None]:
+        """Turn an ImpossibleError into an InputError that names the variables at fault."""
+        try:
+            yield
+        except ImpossibleError as error:
+            stated = [*conditions.observed, *conditions.interventions]
+            nodes = [node for node in stated if node in error.nodes] or stated
+            names = some([repr(self.reader.variable(node).name) for node in nodes])
+            if error.is_certain:
+                cause = f"impossible: the network gives what is said of {names} a probability of 0"
+            else:
+                cause = (
+                    f"impossible, or too unlikely to sample: no draw met what is said of {names}"
+                )
+            raise InputError(f"the evidence is {cause}") from None
+
+    def assumptions(self, conditions: Conditions) -> list[str]:
+        """Return the line that says what an intervention's answer assumes, if there is one."""
+        if not conditions.interventions:
+            return []
+        variables = self.schema.variables
+        names = {variables[node % len(variables)].name for node in conditions.interventions}
+        doubtful = [" -> ".join(arc) for arc in self._undirected if not names.isdisjoint(arc)]
+        if doubtful:
+            return [f"{_ASSUMPTION}; the data leave open the direction of {some(doubtful, 4)}."]
+        return [f"{_ASSUMPTION}."]
+
+    def _from_tables(self, lag: int, targets: list[int], conditions: Conditions) -> list[Any]:
+        """Return each target's probabilities, or None where the compiled method does not apply."""
+        model = self._reaching(lag)
+        named = (*targets, *conditions.interventions)
+        if conditions.values or conditions.ranges or not all(model.states[n] for n in named):
+            return [None] * len(targets)
+        if lag not in self._tables:
+            self._tables[lag] = TableNetwork(model)
+        cells: list[float] = [
+            c for n, codes in conditions.states.items() for s in codes for c in (n, s, 0)
+        ]
+        cells += [c for n, state in conditions.interventions.items() for c in (n, state, 1)]
+        facts = np.array(cells, np.int64).reshape(-1, 3)
+        return [self._tables[lag].probabilities(target, facts) for target in targets]
+
+    def _frame(self, found: dict[int, Any], quantiles: Quantiles) -> "DataFrame":
+        import pandas as pd
+
+        columns: dict[str, Any] = {}
+        for target, summary in found.items():
+            columns |= answer_columns(self.reader.variable(target), np.array([summary]), quantiles)
+        return pd.DataFrame(columns)
+
+    def _frame_of_states(self, target: int, probabilities: list[float]) -> "DataFrame":
+        """Fill in a copy of an earlier frame, since making one takes longer than the inference."""
+        key = target, probabilities.index(max(probabilities))
+        if key not in self._blank_frames:
+            if len(self._blank_frames) == _MAX_BLANK_FRAMES:
+                self._blank_frames.clear()
+            self._blank_frames[key] = self._frame({target: probabilities}, None).copy()
+        frame = self._blank_frames[key].copy()
+        cells = frame.iat
+        for place, probability in enumerate(probabilities, 1):
+            cells[0, place] = probability
+        return frame
+
+    def _standard_errors(self, target: int, marginal: Marginal) -> dict[str, float]:
+        """Return a sampled answer's standard errors, under the names of their columns."""
+        assert marginal.errors is not None
+        variable = self.reader.variable(target)
+        without_quantiles = marginal.summary[np.newaxis, : len(variable.states) or 2]
+        labels = list(answer_columns(variable, without_quantiles, None))
+        own = labels[1:] if variable.states else labels[:1]
+        return dict(zip(own, marginal.errors.tolist(), strict=True))
+
+    def _precision(self, target: int, errors: dict[str, float]) -> str:
+        variable = self.reader.variable(target)
+        quantity = "each probability is at most" if variable.states else "its mean is"
+        return (
+            f"The answer for {variable.name} is sampled: the standard error of {quantity} "
+            f"{max(errors.values()):.2g}."
+        )
+
+    def query(
+        self, target: Any, given: Statements, do: Statements, quantiles: Quantiles
+    ) -> "DataFrame":
+        """Return the targets' distributions as one row. See `Network.query`."""
+        conditions = self.reader.conditions(given, do)
+        if target is None:
+            stated = {*conditions.observed, *conditions.interventions}
+            nodes = self.reader.targets([own.name for own in self.schema.in_file_order])
+            targets = [node for node in nodes if node not in stated]
+        else:
+            targets = self.reader.targets(target)
+        if not targets:
+            raise InputError("the question has no target")
+        levels: Sequence[float] = DEFAULT_QUANTILES
+        if quantiles is not DEFAULT_QUANTILES:
+            levels = list(quantile_columns(quantiles, "").values())
+        lag = self._longest_lag(targets, conditions)
+        found = dict(zip(targets, self._from_tables(lag, targets, conditions), strict=True))
+        notes = self.assumptions(conditions)
+        errors: dict[str, float] = {}
+        if rest := [node for node in targets if found[node] is None]:
+            with self.refusing_the_impossible(conditions):
+                answers = marginals(self._reaching(lag), rest, conditions, levels)
+            for node, marginal in zip(rest, answers, strict=True):
+                found[node] = marginal.summary
+                if marginal.errors is not None:
+                    errors |= (own := self._standard_errors(node, marginal))
+                    notes.append(self._precision(node, own))
+        if len(targets) == 1 and not rest:
+            frame = self._frame_of_states(targets[0], found[targets[0]])
+        else:
+            frame = self._frame(found, quantiles)
+        if notes:
+            from islands.api.answers import with_notes
+
+            frame = with_notes(frame, notes)
+            frame.attrs["standard_errors"] = errors
+        return frame
+
+
+class Sampler:
+    """Draws rows from a network, under any evidence and interventions."""
+
+    def __init__(self, questions: Questions, given: Statements, do: Statements) -> None:
+        self._questions = questions
+        self._conditions = conditions = questions.reader.conditions(given, do)
+        self._model = model = questions.model
+        self._conditional = None
+        # Interventions on present values alone hold at every step of one series.
+        is_series = model.n_lags and all(node < model.n_nodes for node in conditions.interventions)
+        if conditions.observed or (conditions.interventions and not is_series):
+            with questions.refusing_the_impossible(conditions):
+                self._conditional = ConditionalSampler(questions.model_for(conditions), conditions)
+
+    @property
+    def arcs(self) -> list[Arc]:
+        """The arcs of the network that the rows come from, so none into a variable that is set."""
+        present = {
+            n: v for n, v in self._conditions.interventions.items() if n < self._model.n_nodes
+        }
+        return mutilated(self._model, present).arcs
+
+    @property
+    def notes(self) -> list[str]:
+        """What the rows that have been drawn assume, and whether they are approximate."""
+        notes = self._questions.assumptions(self._conditions)
+        if self._conditional and not self._conditional.is_exact:
+            notes.append(_APPROXIMATE_ROWS)
+        return notes
+
+    def frame(self, n_rows: int, rng: np.random.Generator) -> "DataFrame":
+        """Draw rows as a frame, with the notes in its `attrs`."""
+        frame = sampled_frame(self, n_rows, rng, self._questions.schema.variables)
+        if notes := self.notes:
+            frame.attrs["notes"] = notes
+        return frame
+
+    def __call__(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
+        if not self._conditional:
+            return draw_rows(mutilated(self._model, self._conditions.interventions), n_rows, rng)
+        with self._questions.refusing_the_impossible(self._conditions):
+            return self._conditional(n_rows, rng)
