@@ -130,7 +130,7 @@ class Result(Network):
         cells = self.record.arc_cells
         rows = [(*cells(arc), *facts.values()) for arc, facts in self._arc_facts.items()]
         frame = pd.DataFrame(rows, columns=header(self.assessment))
-        return frame.astype({"size": float, "shape_lead": float})
+        return frame.astype(dict.fromkeys(("size", "low", "high", "shape_lead"), float))
 
     def with_bootstrap(self, bootstrap: "Result | Location | None") -> "Result":
         """Return the same network, with the arc strengths from a bootstrap.

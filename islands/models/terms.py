@@ -129,15 +129,20 @@ class Spline(Term):
     def n_coefficients(self) -> int:
         return len(self.knots)
 
-    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+    def places(self, columns: Columns) -> tuple[Ints, Floats]:
+        """Return the knot below each row's value, and the share of the way to the next."""
         standardised = self.transform.standardise(columns[self.parents[0]])
-        if coefficients.shape[1] == 1:
-            return np.interp(standardised, self.knots, coefficients[:, 0])[np.newaxis]
-        # Several outputs share one search for the knots.
         places = np.interp(standardised, self.knots, np.arange(len(self.knots)))
         below = np.nan_to_num(places).astype(np.intp).clip(max=len(self.knots) - 2)
+        return below, places - below
+
+    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+        if coefficients.shape[1] == 1:
+            standardised = self.transform.standardise(columns[self.parents[0]])
+            return np.interp(standardised, self.knots, coefficients[:, 0])[np.newaxis]
+        below, share = self.places(columns)  # several outputs share one search for the knots
         rises = np.diff(coefficients, axis=0).T.take(below, axis=1)
-        return coefficients.T.take(below, axis=1) + (places - below) * rises
+        return coefficients.T.take(below, axis=1) + share * rises
 
     def to_json(self) -> Fields:
         return {"transform": asdict(self.transform), "knots": self.knots.tolist()}

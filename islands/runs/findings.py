@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from islands.causes.arc_effects import Effect, effect_of
+from islands.causes.uncertainty import uncertainty_of
 from islands.graphs.structure import Arc
-from islands.models.effects import Effect, effect_of
 from islands.models.families import Family
 from islands.models.fitting import (
     MAX_PROBABILITIES,
@@ -70,6 +71,20 @@ class Findings:
         nodes = range(len(variables))
         return model_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
 
+    def _effects(self) -> dict[tuple[int, int], Effect]:
+        """Describe each arc whose child could be fitted."""
+        problem = self._record.problem
+        variables = problem.dataset.variables
+        observed = problem.dataset.data
+        effects = dict.fromkeys(problem.identities.pairs, Effect(meaning=_IDENTITY))
+        for child, family in enumerate(self.families):
+            parents = [p for p in self.parents[child] if (p, child) not in effects]
+            if family and parents:
+                errors = uncertainty_of(self.fitter, observed, child, family)
+                for p in parents:
+                    effects[p, child] = effect_of(self.fitter, variables, family, errors, p, child)
+        return effects
+
     @cached_property
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:
         """The values of `_ARC_COLUMNS` for each arc, in descending order of the score lost."""
@@ -81,13 +96,10 @@ class Findings:
         identities = record.problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
         losses = np.where(is_identity, -np.inf, losses)  # identities come last, with no figure
+        effects = self._effects()
         for place in np.argsort(-losses, kind="stable").tolist():
             parent, child = record.arcs[place].tolist()
-            effect = Effect()
-            if is_identity[place]:
-                effect = Effect(meaning=_IDENTITY)
-            elif family := self.families[child]:
-                effect = effect_of(self.fitter, dataset.variables, family, parent, child)
+            effect = effects.get((parent, child), Effect())
             arc = dataset.variables[parent].name, dataset.variables[child].name
             # A required family may be too large to be scored.
             loss = losses[place].item() if np.isfinite(losses[place]) else None

@@ -136,7 +136,7 @@ def test_each_group_has_its_own_spread_and_the_arc_has_no_sign():
     assert found["sd(y)"].tolist() == pytest.approx([1, 5], rel=0.06)
     effects = result.effects.set_index("from")
     assert effects["sign"].to_dict() == {"x": "+", "g": "spread"}
-    assert np.isnan(effects["size"]["g"])
+    assert effects.low["g"] < 5 < effects.high["g"] < 5.6
     assert "spread" not in effects.meaning["x"]
     factor = effects.meaning["g"].removeprefix("the spread of y varies ").partition("-")[0]
     assert float(factor) == pytest.approx(5, rel=0.06)
