@@ -10,16 +10,27 @@ from islands.search.island import Island
 from islands.state import State
 from islands.team import Team
 
+# Returns to the best graph after perturbing all of it. Half as many lost nats on dense graphs.
+_CONVINCING_RETURNS = 40
+
 
 class QuickSearch:
     """A search of `n_epochs`, or by default of four times as many as its first descent takes.
 
-    With a team, every rank must make the same calls.
+    That descent counts as at least `min_first_epochs`. With neither a team nor `n_epochs`, the
+    search also ends when it keeps returning to its best graph. Every rank of a team must make the
+    same calls.
     """
 
     def __init__(
-        self, island: Island, n_epochs: int | None = None, team: Team | None = None
+        self,
+        island: Island,
+        n_epochs: int | None = None,
+        team: Team | None = None,
+        min_first_epochs: int = 1,
     ) -> None:
+        self._may_end_early = not n_epochs and team is None
+        self._min_first_epochs = min_first_epochs
         self._team = team or Team()
         self._epoch = 0
         self._budget = n_epochs or 0
@@ -35,7 +46,9 @@ class QuickSearch:
         self._archipelago.run_epoch(self._epoch)
         self._epoch += 1
         if not self._budget and all(self._team.gather_all(self._archipelago.has_opened)):
-            self._budget = 4 * self._epoch
+            self._budget = 4 * max(self._epoch, self._min_first_epochs)
+        if self._may_end_early and self._archipelago.island.counts.returns >= _CONVINCING_RETURNS:
+            self._budget = self._epoch
 
     def parents(self) -> Ints:
         """Return the parent lists of rank 0's best graph, on every rank."""

@@ -23,6 +23,16 @@ _SHARE_OF_ROWS = 0.75
 _ENOUGH_ROWS = 400
 _ENOUGH_ROWS_PER_NODE = 4
 _MIN_EFFORT = 0.025
+# A graph of fewer nodes is often solved early in an epoch. Its epochs are cut into slices, so that
+# the search can end there.
+_ENOUGH_NODES = 32
+
+
+def _effort_and_slices(n_rows: int, n_nodes: int) -> tuple[float, int]:
+    """Return the default length of an epoch, as a share of the usual, and its number of slices."""
+    enough_rows = min(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_NODE * n_nodes)
+    effort = float(np.clip((n_rows / enough_rows) ** 2, _MIN_EFFORT, 1.0))
+    return effort, int(np.clip((_ENOUGH_NODES / n_nodes) ** 2, 1, effort / _MIN_EFFORT))
 
 
 def resampled_rows(data: DataMatrix, rng: np.random.Generator) -> Ints:
@@ -63,10 +73,12 @@ class Replicate:
         self._rng = random_stream(plan.searching.seed, REPLICATE, number)
         self._data = data.take_rows(resampled_rows(data, self._rng))
         n_rows = self._data.n_rows
-        enough = min(_ENOUGH_ROWS, _ENOUGH_ROWS_PER_NODE * plan.score.n_nodes)
-        effort = 1.0 if n_epochs else np.clip((n_rows / enough) ** 2, _MIN_EFFORT, 1.0)
+        n_nodes = plan.score.n_nodes
+        effort, self._n_slices = (1.0, 1) if n_epochs else _effort_and_slices(n_rows, n_nodes)
         score = replace(plan.score, n_rows=n_rows)
-        self._plan = replace(plan, score=score, epoch_work=float(effort * plan.epoch_work))
+        self._plan = replace(
+            plan, score=score, epoch_work=plan.epoch_work * effort / self._n_slices
+        )
         self._constraints = knowledge.constraints
         self._start = knowledge.parent_lists(knowledge.start)
         self._imputation = None
@@ -86,7 +98,7 @@ class Replicate:
         start = imputation.start_or(self._start) if imputation else self._start
         algorithm = plan.searching.algorithm(self.number)
         island = plan.island(table, self._constraints, start, algorithm, self._rng)
-        return QuickSearch(island, self._n_epochs)
+        return QuickSearch(island, self._n_epochs, min_first_epochs=self._n_slices)
 
     def step(self) -> Ints | None:
         """Run one epoch. Return the learned arcs if that was the last, and otherwise None."""

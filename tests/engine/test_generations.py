@@ -12,6 +12,7 @@ from islands.optimisers.optimiser import Offspring
 from islands.optimisers.population import Population
 from islands.optimisers.settings import Evolution
 from islands.search.quick_search import QuickSearch
+from islands.team import Team
 from support import frame_of, island_on
 
 N_NODES = 10
@@ -69,11 +70,27 @@ def test_a_migrants_gain_is_recorded_and_restarts_the_count_of_returns():
     assert island.counts.returns == 0
 
 
-@pytest.mark.parametrize(("n_epochs", "expected"), [(None, 4), (7, 7)])
-def test_a_quick_search_lasts_its_budget_or_four_times_its_first_descent(n_epochs, expected):
-    search = QuickSearch(small_island(), n_epochs)  # its first descent takes one epoch
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"n_epochs": 7}, 7),
+        ({"team": Team()}, 4),
+        ({"team": Team(), "min_first_epochs": 2}, 8),
+    ],
+)
+def test_a_quick_search_lasts_its_budget_or_four_times_its_first_descent(options, expected):
+    search = QuickSearch(small_island(), **options)  # its first descent takes one epoch
     n_steps = 0
     while not search.is_done:
         search.step()
         n_steps += 1
     assert n_steps == expected
+
+
+def test_a_quick_search_ends_once_it_keeps_returning_to_its_best_graph():
+    island = small_island()
+    search = QuickSearch(island, min_first_epochs=1000)
+    while island.counts.returns < 40:
+        assert not search.is_done
+        search.step()
+    assert search.is_done
