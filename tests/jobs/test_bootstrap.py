@@ -9,7 +9,7 @@ from islands.graphs.consensus import add_votes, consensus, strengths, votes_of
 from islands.knowledge.knowledge import Knowledge
 from islands.models.model import random_model
 from islands.schema.dataset import DataMatrix
-from islands.tasks.replicate import resampled_rows
+from islands.tasks.replicate import _effort_and_slices, resampled_rows
 from reference import is_acyclic
 from support import TIMEOUT, contents, frame_of, noisy_copy, run, searching, summary, write
 
@@ -105,6 +105,14 @@ def test_each_experiment_is_resampled_within_itself():
     assert all(sorted(experiments[rows]) == [0] * 5 + [2, 3] for rows in draws)
     assert all(len({*rows}) == len(rows) for rows in draws)
     assert {*np.concatenate(draws)} == {*range(10)} != {*draws[0]}
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_nodes", "expected"),
+    [(5000, 100, (1.0, 1)), (200, 100, (0.25, 1)), (5000, 8, (1.0, 16)), (10, 8, (25 / 256, 3))],
+)
+def test_few_rows_shorten_a_replicates_epochs_and_few_nodes_slice_them(n_rows, n_nodes, expected):
+    assert _effort_and_slices(n_rows, n_nodes) == expected
 
 
 def numbered(network):
