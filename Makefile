@@ -2,6 +2,7 @@ PYTHON ?= python3
 RANKS ?= 2
 INDEXING := test_scores or test_properties or test_operators or posterior or match
 BIN := .venv/bin
+PEERS := .venv/peers
 # The mpich wheel's mpirun must come before any other on the machine.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -23,8 +24,8 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.has-bench  ## make bench ARGS="--tables my-tables/"
-	$(BIN)/python -m scripts.benchmark $(ARGS)
+bench: .venv/.has-bench $(PEERS)  ## make bench ARGS="--tables my-tables/"
+	$(BIN)/python -m scripts.benchmark --peer-python $(PEERS)/bin/python $(ARGS)
 
 papers: .venv/.has-bench  ## make papers ARGS=--quick
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/python -m scripts.papers $(ARGS)
@@ -34,6 +35,12 @@ clean:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
+
+# lingam needs an old SciPy, so it lives apart. The benchmark skips a peer that did not install.
+$(PEERS): | $(BIN)/pip
+	$(PYTHON) -m venv $@
+	-$@/bin/pip install --quiet --no-compile lingam
+	-$@/bin/pip install --quiet --no-compile tigramite joblib pandas
 
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"

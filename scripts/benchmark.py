@@ -1,6 +1,7 @@
-"""Compare islands with bnlearn, FLOP, pyAgrum and pgmpy on the same tables, with one core each."""
+"""Compare islands with other solvers on the same tables, with one core each."""
 
 import argparse
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median_low
@@ -10,8 +11,10 @@ from matplotlib.figure import Figure
 
 from scripts.defaults import defaults
 from scripts.flop_race import flop_race
+from scripts.known_graphs import known_graphs
 from scripts.linear_tables import linear_table
 from scripts.measuring import markdown
+from scripts.series_tables import series_table
 from scripts.solvers import PEERS, Trial, has_bnlearn, trial
 from scripts.tables import FOLDER, BenchTable, chosen, table_parser
 
@@ -123,7 +126,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="the time limit of islands")
     parser.add_argument("--seeds", type=int, default=3, help="runs under BIC; other scores get one")
     parser.add_argument("--patience", type=float, default=900, help="seconds allowed to a peer")
-    parser.add_argument("--parts", default="defaults,race,flop", help="parts to run (default: all)")
+    parser.add_argument("--parts", default="known,defaults,race,flop", help="the parts to run")
+    parser.add_argument("--series", default="series-*", help="patterns of time series' names")
+    parser.add_argument(
+        "--peer-python", default=sys.executable, help="a Python that has lingam and tigramite"
+    )
     given = parser.parse_args()
     tables = chosen(given)
     peers = list(PEERS)
@@ -135,6 +142,12 @@ def main() -> None:
         peers.remove("bnlearn")
     FOLDER.mkdir(exist_ok=True)
     sections = []
+    if "known" in parts:
+        known = [table for table in tables if table.has_continuous and table.true_arcs]
+        known += [] if given.names else [series_table(30, 1000)]
+        sections += ["## known\n", known_graphs(known, given)]
+        # The user's known graphs may have cycles or come from series, which no other part allows.
+        tables = [t for t in tables if t not in known or t.path.parent != given.tables]
     if "defaults" in parts:
         rivals = [peer for peer in (*peers, "flop") if peer != "pgmpy"]
         sections += ["## defaults\n", defaults(tables, rivals, given.seconds, given.patience)]

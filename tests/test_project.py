@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -99,3 +100,16 @@ def test_the_benchmark_on_one_small_network():
     assert len(leads) >= 2
     assert all(float(lead.replace(",", "")) >= 0 for lead in leads)
     assert Path("bench/score-against-time.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_the_benchmark_on_a_known_graph_with_a_cycle():
+    """Every solver finds a → c ← b and c → d. The true graph also has the arcs d → a and e → a."""
+    a, b, c, d, e = np.random.default_rng(0).normal(size=(5, 1000))
+    c += a + b
+    Path("own").mkdir()
+    pd.DataFrame({"a": a, "b": b, "c": c, "d": c + d, "e": e}).to_csv("own/loop.csv", index=False)
+    Path("own/loop.true.csv").write_text("from,to\na,c\nb,c\nc,d\nd,a\ne,a\n")
+    printed = script("benchmark", "--tables", "own", "--names", "loop", "--seconds", 1)
+    row = next(line for line in printed.splitlines() if line.startswith("| loop | 5 |"))
+    assert row.count("| 0.75; 2;") >= 2

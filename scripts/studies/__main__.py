@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from scripts.studies import (
     cliffs,
-    continuous,
     kernels,
     pairs,
     ranks,
@@ -25,12 +24,8 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "pairs": pairs.pairs,
     "confidence": truth.confidence,
     "knock-outs": truth.knock_outs,
-    "known": continuous.known,
-    "lingam": continuous.direct_lingam,
     "wide": truth.wide,
     "unrelated": series.unrelated,
-    "known-series": series.known_series,
-    "series-race": series.race,
     "many-series": series.many_series,
     "forecasts": series.forecasts,
     "bootstrap": search.bootstrap,
