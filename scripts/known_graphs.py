@@ -104,7 +104,7 @@ def _row(table: BenchTable, peers: dict[str, list[object]], given: Namespace) ->
         is_suited = is_series == (peer == _SERIES_PEER) or peer == "FLOP"
         graphs.append(_run_peer(command, given.patience) if is_suited else None)
     true = table.true_arcs or []
-    row = [table.name, len(true), *(_cell(found, true) for found in graphs)]
+    row: list[object] = [table.name, len(true), *(_cell(found, true) for found in graphs)]
     print(*row, sep=" | ", flush=True)
     return row
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bncore
 from islands.settings import flag
 from islands.tasks.options import Options
 from support import ROOT, execute, python_command
@@ -68,7 +69,8 @@ def test_every_option_is_in_the_docs():
 
 def script(name, *arguments, ranks=None):
     command = python_command("-m", f"scripts.{name}", *arguments, ranks=ranks)
-    done = execute(command, env=os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT}/core"})
+    core = Path(bncore.__file__).parents[1]  # the one whose kernels are compiled already
+    done = execute(command, env=os.environ | {"PYTHONPATH": f"{ROOT}:{core}"})
     assert done.returncode == 0, done.stderr
     return done.stdout
 
