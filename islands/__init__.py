@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from islands.api.networks import evaluate, forecast, impute, predict, query, sample
     from islands.api.reports import report, status
     from islands.api.result import Result
+    from islands.api.supervised import BayesianNetworkClassifier, BayesianNetworkRegressor
 
 __all__ = [
-    "BayesianNetwork", "InputError", "InputWarning", "Network", "Result",
+    "BayesianNetwork", "BayesianNetworkClassifier", "BayesianNetworkRegressor",
+    "InputError", "InputWarning", "Network", "Result",
     "bootstrap", "check", "compare", "evaluate", "export", "fit", "forecast", "impute", "learn",
     "load", "predict", "query", "report", "sample", "score", "status",
 ]  # fmt: skip
@@ -35,6 +37,7 @@ __all__ = [
 _MODULES = {
     "checking": ("check",),
     "estimator": ("BayesianNetwork",),
+    "supervised": ("BayesianNetworkClassifier", "BayesianNetworkRegressor"),
     "learning": ("bootstrap", "learn"),
     "graphs": ("compare", "fit", "score"),
     "networks": ("evaluate", "forecast", "impute", "predict", "query", "sample"),

@@ -32,7 +32,7 @@ def _seed(random_state: Randomness) -> Any:
     return random_state.randint(2**31)
 
 
-def _check_array(table: Any) -> None:
+def check_array(table: Any, min_columns: int) -> None:
     """Refuse an array that no network can model, in the words that scikit-learn's checks expect."""
     if hasattr(table, "toarray"):
         raise InputError("sparse input is not supported; convert it with its toarray() method")
@@ -40,10 +40,10 @@ def _check_array(table: Any) -> None:
         return
     if np.iscomplexobj(table):
         raise InputError("Complex data not supported: a variable is real or categorical")
-    if table.shape[1] < 2:
+    if table.shape[1] < min_columns:
         raise InputError(
-            f"the array has {table.shape[1]} feature(s) (shape={table.shape}) while a minimum of 2 "
-            "is required."
+            f"the array has {table.shape[1]} feature(s) (shape={table.shape}) while a minimum of "
+            f"{min_columns} is required."
         )
 
 
@@ -57,39 +57,8 @@ def _not_fitted() -> type[Exception]:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BayesianNetwork:
-    """A Bayesian network whose structure is learned, for `cross_val_score` and `GridSearchCV`.
-
-    The parameters are options of `learn`, and None selects the default of `learn`.
-
-    Args:
-        criterion: The score that the search maximises, which `learn` calls `score`.
-        ess: The equivalent sample size of BDeu, and of the smoothing of probabilities.
-        arc_price: The penalty for each arc, in nats.
-        max_parents: The maximum number of parents of a variable.
-        require: Arcs that must be present.
-        forbid: Arcs that must be absent.
-        tiers: Each variable's tier. No arc may point to an earlier tier.
-        categorical: Columns to treat as categorical.
-        numeric: Columns to treat as continuous.
-        bins: Cut continuous columns into this many bins.
-        missing: How to treat missing values: "impute", "state" or "drop".
-        epochs: The budget of the search, in epochs.
-        time_limit: The budget of the search, in seconds or as text such as "5m".
-        random_state: The seed, or a `RandomState` from which to draw one.
-        options: Any other options of `learn`.
-
-    Attributes:
-        result_: The `Result` of `fit`.
-        n_features_in_: The number of columns that `fit` was given.
-        feature_names_in_: Their names, if they had any.
-
-    >>> network = islands.BayesianNetwork(max_parents=2, epochs=2).fit(garden[:1500])
-    >>> network.score_samples(garden[1500:]).shape
-    (500,)
-    >>> network.sample(3).shape == garden[:3].shape
-    True
-    """
+class NetworkEstimator:
+    """The parameters and the learning that the estimators share. See `BayesianNetwork`."""
 
     criterion: str | None = None
     ess: float | None = None
@@ -134,37 +103,85 @@ class BayesianNetwork:
         inputs = InputTags(categorical=True, string=True, allow_nan=True)
         return Tags("density_estimator", TargetTags(required=False), input_tags=inputs)
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Learn a network from the table `X`. `y` is ignored: a network models every column."""
-        _check_array(X)
+    def _options(self) -> dict[str, Any]:
+        """Return the parameters that are not None, as keywords of `learn` without its seed."""
         parameters = self.get_params()
         others = parameters.pop("options") or {}
         parameters["score"] = parameters.pop("criterion")
-        parameters["seed"] = _seed(parameters.pop("random_state"))
-        given = {name: value for name, value in parameters.items() if value is not None}
-        result = learn(X, **given | others)
+        del parameters["random_state"]
+        return {name: value for name, value in parameters.items() if value is not None} | others
+
+    def _learn(self, table: Any, options: dict[str, Any]) -> None:
+        result = learn(table, **{"seed": _seed(self.random_state)} | options)
         if result.status == "stopped":  # pass Ctrl-C on, or a grid search would begin its next fit
             raise KeyboardInterrupt
         self.result_ = result
-        self.n_features_in_ = len(result.variables) + len(result.summary["left_out"])
+
+    def _note_features(self, X: Any, n_features: int) -> None:
+        self.n_features_in_ = n_features
         vars(self).pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, object)
-        return self
+
+    def _check_width(self, n_features: int) -> None:
+        if n_features != self.n_features_in_:
+            raise InputError(
+                f"X has {n_features} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
 
     def _fitted(self) -> Result:
         if not hasattr(self, "result_"):
             raise _not_fitted()(f"this {type(self).__name__} is not fitted yet: call fit first")
         return self.result_
 
+
+class BayesianNetwork(NetworkEstimator):
+    """A Bayesian network whose structure is learned, for `cross_val_score` and `GridSearchCV`.
+
+    The parameters are options of `learn`, and None selects the default of `learn`.
+
+    Args:
+        criterion: The score that the search maximises, which `learn` calls `score`.
+        ess: The equivalent sample size of BDeu, and of the smoothing of probabilities.
+        arc_price: The penalty for each arc, in nats.
+        max_parents: The maximum number of parents of a variable.
+        require: Arcs that must be present.
+        forbid: Arcs that must be absent.
+        tiers: Each variable's tier. No arc may point to an earlier tier.
+        categorical: Columns to treat as categorical.
+        numeric: Columns to treat as continuous.
+        bins: Cut continuous columns into this many bins.
+        missing: How to treat missing values: "impute", "state" or "drop".
+        epochs: The budget of the search, in epochs.
+        time_limit: The budget of the search, in seconds or as text such as "5m".
+        random_state: The seed, or a `RandomState` from which to draw one.
+        options: Any other options of `learn`.
+
+    Attributes:
+        result_: The `Result` of `fit`.
+        n_features_in_: The number of columns that `fit` was given.
+        feature_names_in_: Their names, if they had any.
+
+    >>> network = islands.BayesianNetwork(max_parents=2, epochs=2).fit(garden[:1500])
+    >>> network.score_samples(garden[1500:]).shape
+    (500,)
+    >>> network.sample(3).shape == garden[:3].shape
+    True
+    """
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn a network from the table `X`. `y` is ignored: a network models every column."""
+        check_array(X, min_columns=2)
+        self._learn(X, self._options())
+        self._note_features(X, len(self.result_.variables) + len(self.result_.summary["left_out"]))
+        return self
+
     def _evaluate(self, X: Any) -> Evaluation:
         result = self._fitted()
         # Named columns are matched by name, but an array's can only be matched by position.
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self._check_width(X.shape[1])
         return result.evaluate(X)
 
     def score(self, X: Any, y: object = None) -> float:
