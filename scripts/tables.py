@@ -50,11 +50,16 @@ class BenchTable(NamedTuple):
         return len(pd.read_csv(self.path, nrows=0).columns)
 
 
-def standard_network(name: str) -> Model:
-    """Read one of the standard networks that pgmpy ships."""
+def standard_file(name: str) -> Path:
+    """Return the BIF file of one of the standard networks that pgmpy ships."""
     package = importlib.util.find_spec("pgmpy")
     assert package and package.origin, "the benchmarks need `pip install '.[bench]'`"
-    return read_model(Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz")
+    return Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz"
+
+
+def standard_network(name: str) -> Model:
+    """Read one of the standard networks."""
+    return read_model(standard_file(name))
 
 
 def copies(network: Model, n_copies: int) -> Model:
