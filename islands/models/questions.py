@@ -1,6 +1,7 @@
 """Answer one question: some variables' distributions, or draws of all, under some conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.models.conditions import Conditions, ImpossibleError, Posed, pose
 from islands.models.inference.drawing import complete
-from islands.models.inference.methods import answer
-from islands.models.inference.particles import Particles, Sampled, relative_weights
+from islands.models.inference.methods import answer, replicates
+from islands.models.inference.particles import Particles, relative_weights
 from islands.models.inference.prediction import summaries
 from islands.models.inference.query import Query, components, queries
 from islands.models.model import Model
@@ -39,39 +40,47 @@ def _jackknife_errors(estimates: Floats, log_weights: Floats) -> Floats:
     return np.sqrt((n_replicates - 1) * means.var(axis=0))
 
 
-def _sampled(posed: Posed, query: Query, target: int, levels: Sequence[float]) -> Marginal:
-    """Pool independent replicates of importance sampling, whose spread tells the precision."""
-    model = posed.model
+def _pooled(
+    model: Model, target: int, answers: Iterator[Particles], levels: Sequence[float]
+) -> Marginal | None:
+    """Pool replicates, whose spread tells the precision. Return None if too few have any weight."""
     n_states = len(model.states[target])
-    replicates: list[Particles] = []
+    taken: list[Particles] = []
+    marginal = None
     for n_replicates in _REPLICATES:
-        seeds = range(1 + len(replicates), 1 + n_replicates)
-        replicates += (next(answer(query, seed)) for seed in seeds)
-        log_evidence = np.concatenate([own.log_evidence() for own in replicates])
+        taken += islice(answers, n_replicates - len(taken))
+        log_evidence = np.concatenate([own.log_evidence() for own in taken])
         if np.isfinite(log_evidence).sum() < 2:
-            if n_replicates == _REPLICATES[-1]:
-                raise posed.conflict(query.families, is_certain=False)
             continue
-        values = np.concatenate([own.values for own in replicates])
-        log_weights = np.concatenate([own.log_weights for own in replicates])
-        pooled = Particles(query.rows, np.zeros(len(values), np.intp), values, log_weights)
+        values = np.concatenate([own.values for own in taken])
+        log_weights = np.concatenate([own.log_weights for own in taken])
+        pooled = Particles(taken[0].rows, np.zeros(len(values), np.intp), values, log_weights)
         summary = summaries(pooled, model, target, levels)[0]
-        estimates = np.vstack([summaries(own, model, target, ()) for own in replicates])
+        estimates = np.vstack([summaries(own, model, target, ()) for own in taken])
         errors = _jackknife_errors(estimates[:, : n_states or 1], log_evidence)
+        marginal = Marginal(summary, errors)
         if errors.max() <= (_PRECISE_PROBABILITY if n_states else _PRECISE_MEAN * summary[1]):
             break
-    return Marginal(summary, errors)
+    return marginal
+
+
+def _marginal(posed: Posed, query: Query, target: int, levels: Sequence[float]) -> Marginal:
+    if answers := replicates(query):
+        if marginal := _pooled(posed.model, target, answers, levels):
+            return marginal
+        raise posed.conflict(query.families, is_certain=False)
+    found = next(answer(query))
+    if not np.isfinite(found.log_evidence()[0]):
+        raise posed.conflict(query.families)
+    return Marginal(summaries(found, posed.model, target, levels)[0])
 
 
 def _refuse_impossible(posed: Posed, query: Query) -> None:
     """Raise ImpossibleError if the evidence in a query's families has probability zero."""
-    for seed in range(_REPLICATES[-1]):
-        found = next(answer(query, seed))
-        if np.isfinite(found.log_evidence()[0]):
-            return
-        if not isinstance(found, Sampled):
-            break
-    raise posed.conflict(query.families, is_certain=not isinstance(found, Sampled))
+    sampled = replicates(query)
+    attempts = islice(sampled, _REPLICATES[-1]) if sampled else answer(query)
+    if not any(np.isfinite(found.log_evidence()[0]) for found in attempts):
+        raise posed.conflict(query.families, is_certain=not sampled)
 
 
 def _check_evidence(posed: Posed, settled: set[int]) -> None:
@@ -99,13 +108,7 @@ def marginals(
             continue
         query = next(queries(posed.model, evidence, target))
         settled.update(query.unknown)
-        particles = next(answer(query))
-        if isinstance(particles, Sampled):
-            found.append(_sampled(posed, query, target, levels))
-        elif np.isfinite(particles.log_evidence()[0]):
-            found.append(Marginal(summaries(particles, posed.model, target, levels)[0]))
-        else:
-            raise posed.conflict(query.families)
+        found.append(_marginal(posed, query, target, levels))
     # Evidence that has no bearing on the targets may still be impossible.
     _check_evidence(posed, settled)
     return found

@@ -40,7 +40,8 @@ class Integrand:
     determined by identities.
     """
 
-    def __init__(self, query: Query, max_combinations: int = _MAX_COMBINATIONS) -> None:
+    def __init__(self, query: Query, enumerates: bool = True) -> None:
+        """Without `enumerates`, every categorical unknown has a normal score, even the target."""
         self._query = query
         identities = query.model.identities
         # A known derived variable determines the last of its unknown sources.
@@ -51,10 +52,11 @@ class Integrand:
                 if last not in identities:
                     self._solved_from.setdefault(last, node)
         free = [n for n in query.unknown if n not in identities and n not in self._solved_from]
-        self.enumerated = query.arity
+        arity = query.arity if enumerates else {}
+        self.enumerated = arity
         self.n_combinations = math.prod(self.enumerated.values())
-        if len(free) - len(self.enumerated) > 1 or self.n_combinations > max_combinations:
-            self.enumerated = {n: size for n, size in query.arity.items() if n == query.target}
+        if len(free) - len(self.enumerated) > 1 or self.n_combinations > _MAX_COMBINATIONS:
+            self.enumerated = {n: size for n, size in arity.items() if n == query.target}
             self.n_combinations = math.prod(self.enumerated.values())
         self.scored = [node for node in free if node not in self.enumerated]
         # To keep the weights even, a categorical unknown is drawn conditionally on its informants:
@@ -69,6 +71,11 @@ class Integrand:
                     self._skipped.add(node)
         self._cases: dict[int, np.ndarray] = {}
         self._families: dict[int, Family] = {}
+
+    @property
+    def needs_sampling(self) -> bool:
+        """Whether there are more scores than quadrature takes: one, of a continuous unknown."""
+        return len(self.scored) > 1 or any(self._query.model.states[node] for node in self.scored)
 
     def _last_unknown(self, node: int) -> int:
         """Return the node's unknown parent that comes last in the node ordering."""

@@ -1,7 +1,7 @@
 """Answer a query by the most exact method that applies to it."""
 
 from collections.abc import Iterator
-from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from islands.models.inference import importance, quadrature
 from islands.models.inference.closed_form import draw_in_closed_form, solve_in_closed_form
 from islands.models.inference.elimination import draw_by_elimination, eliminate
 from islands.models.inference.integrand import Integrand
-from islands.models.inference.particles import JointDraws, OwnFamily, Particles, Sampled
+from islands.models.inference.particles import JointDraws, OwnFamily, Particles
 from islands.models.inference.query import Query
 from islands.models.inference.tempering import draw_by_tempering
+
+_MAX_ENUMERATED_STATES = 3
 
 
 def _enumerate(integrand: Integrand, n_cases: int) -> tuple[Ints, Floats, Floats]:
@@ -22,19 +24,17 @@ def _enumerate(integrand: Integrand, n_cases: int) -> tuple[Ints, Floats, Floats
     return cases, values, logs
 
 
-def _integrate_numerically(query: Query, seed: int) -> Iterator[Particles]:
+def _integrate_numerically(query: Query) -> Iterator[Particles]:
     """Use quadrature for a single continuous unknown, and importance sampling for more."""
     integrand = Integrand(query)
-    kind = Particles
     if not integrand.scored:
         method = _enumerate
         n_points = 1
-    elif len(integrand.scored) == 1 and integrand.scored[0] in query.model.continuous:
+    elif not integrand.needs_sampling:
         method = quadrature.integrate
         n_points = len(quadrature.GRID)
     else:
-        method = partial(importance.sample, seed=seed)
-        kind = Sampled
+        method = importance.sample
         n_points = importance.N_DRAWS
     for part in query.parts(2 * integrand.n_combinations * n_points):
         cases, values, log_weights = method(integrand, integrand.load(part))
@@ -43,12 +43,24 @@ def _integrate_numerically(query: Query, seed: int) -> Iterator[Particles]:
             family = query.model.continuous[query.target]
             yield OwnFamily(*particles, family, part.known(query.families, 1))
         else:
-            yield kind(*particles)
+            yield Particles(*particles)
 
 
-def answer(query: Query, seed: int = 0) -> Iterator[Particles]:
-    """Yield the answer for some of the query's rows at a time. Only a sampled one needs `seed`."""
-    return eliminate(query) or solve_in_closed_form(query) or _integrate_numerically(query, seed)
+def answer(query: Query) -> Iterator[Particles]:
+    """Yield the answer for some of the query's rows at a time."""
+    return eliminate(query) or solve_in_closed_form(query) or _integrate_numerically(query)
+
+
+def replicates(query: Query) -> Iterator[Particles] | None:
+    """Return endless independent answers for a query of one row, or None if it is not sampled."""
+    if eliminate(query) or solve_in_closed_form(query) or not Integrand(query).needs_sampling:
+        return None
+    # Each state of an enumerated target takes draws of its own, which only a few are worth.
+    n_states = 0 if query.target is None else len(query.model.states[query.target])
+    integrand = Integrand(query, enumerates=n_states <= _MAX_ENUMERATED_STATES)
+    n_cases = integrand.load(query)
+    found = (importance.sample(integrand, n_cases, seed) for seed in count(1))
+    return (Particles(query.rows, 0 * cases, values, logs) for cases, values, logs in found)
 
 
 def draw(query: Query, n_draws: int, rng: np.random.Generator) -> Iterator[JointDraws]:

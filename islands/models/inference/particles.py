@@ -126,10 +126,6 @@ class Particles:
         return quantiles
 
 
-class Sampled(Particles):
-    """An answer from importance sampling, which other random numbers would change a little."""
-
-
 @dataclass
 class OwnFamily(Particles):
     """The answer where all of a continuous target's parents are known, and no descendant is.

@@ -111,7 +111,7 @@ def _even_levels(n_levels: int, offsets: Floats | float = 0.5) -> Floats:
 
 def draw_by_tempering(query: Query, n_draws: int, rng: np.random.Generator) -> Iterator[JointDraws]:
     """Draw the unknowns of any query without a target, by resampling a larger population."""
-    integrand = Integrand(query, max_combinations=0)
+    integrand = Integrand(query, enumerates=False)
     n_scores = len(integrand.scored)
     n_particles = max(
         _PARTICLES_PER_DRAW * n_draws, _MIN_PARTICLES_PER_SCORE * n_scores, _MIN_PARTICLES
