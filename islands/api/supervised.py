@@ -70,6 +70,8 @@ class _Supervised(NetworkEstimator):
         options[self._target_option] = [*name_list(options.get(self._target_option, ())), target]
         if options.get("columns"):
             options["columns"] = [*name_list(options["columns"]), target]
+        elif not options.get("exclude") and all(dtype.kind in "iuf" for dtype in frame.dtypes):
+            options["columns"] = [*frame.columns, target]  # even one that looks like a row number
         self._learn(frame.assign(**{target: column}), options)
         self._note_features(X, frame.shape[1])
         self.target_ = target

@@ -52,3 +52,10 @@ def test_the_regressor_matches_least_squares_on_linear_data():
     assert [*mean, *deviation] == pytest.approx([1, 2, 0.5, 1.25**0.5], abs=0.12)
     with pytest.raises(islands.InputError, match="needs y to be continuous"):
         regressor.set_params(bins=3).fit(X, y)
+
+
+def test_a_feature_that_counts_the_rows_is_used():
+    X = np.arange(40)[:, np.newaxis]
+    y = 2 * X[:, 0] + np.random.default_rng(0).normal(size=40)
+    found = islands.BayesianNetworkRegressor(epochs=1).fit(X, y).predict([[10], [30]])
+    assert found == pytest.approx([20, 60], abs=1)
