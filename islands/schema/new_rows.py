@@ -1,4 +1,4 @@
-"""Read new rows for `evaluate` and `predict`, using the variables of the training table.
+"""Read new rows for `evaluate`, `predict` and `impute`, using the variables of the training table.
 
 Nothing is inferred from the new rows: kinds, states, bins and transforms stay as they were learned.
 """
