@@ -1,8 +1,6 @@
 """The work that ranks share: the opening, migration and imputation. Each rank is a thread."""
 
 import copy
-import queue
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise, product
 
@@ -28,46 +26,8 @@ from islands.search.streams import random_stream
 from islands.tasks.options import Options
 from islands.team import Team
 from reference import graph_score, is_acyclic, local_score
-from support import TIMEOUT, extensions, frame_of, island_on, linear_frame, noisy_copy
-
-
-class Threads(Team):
-    """A team whose ranks are threads. `mail[a][b]` is the queue from rank a to rank b."""
-
-    def __init__(self, rank, mail):
-        self.rank = rank
-        self.size = len(mail)
-        self._mail = mail
-
-    def start_pass(self, parcel, distance=1):
-        self._mail[self.rank][(self.rank + distance) % self.size].put(copy.deepcopy(parcel))
-        return lambda: self._mail[(self.rank - distance) % self.size][self.rank].get(
-            timeout=TIMEOUT
-        )
-
-    def gather_all(self, value):
-        awaited = [
-            self.start_pass(value, (self.rank - rank) % self.size) for rank in range(self.size)
-        ]
-        return [receive() for receive in awaited]
-
-    def broadcast(self, value):
-        return self.gather_all(value)[0]
-
-    def exchange(self, items, ranks):
-        return np.concatenate(
-            [sent[to == self.rank] for sent, to in self.gather_all((items, ranks))]
-        )
-
-    def start_gather(self, array):
-        return lambda: np.stack(self.gather_all(array))
-
-
-def on_ranks(n_ranks, work):
-    """Call `work` with each rank's team in its own thread, and return the results by rank."""
-    mail = [[queue.Queue() for _ in range(n_ranks)] for _ in range(n_ranks)]
-    with ThreadPoolExecutor(n_ranks) as pool:
-        return list(pool.map(work, [Threads(rank, mail) for rank in range(n_ranks)]))
+from scripts.thread_team import on_ranks
+from support import extensions, frame_of, island_on, linear_frame, noisy_copy
 
 
 @pytest.fixture
