@@ -44,6 +44,8 @@ class Archipelago:
             self._run_with_migration(epoch, after_shared_step)
         else:
             self.island.run_epoch(after_step)
+            # A run that has resumed on one rank may have a population that is behind.
+            self.island.renew_if_stalled()
         after_step()
 
     def _run_opening(self, opening: Opening, after_step: Callable[[], None]) -> None:
@@ -78,6 +80,7 @@ class Archipelago:
         island.receive(await_migrants())
         for graph in await_best():
             island.take_gains(graph)
+        island.renew_if_stalled()
 
     def _long_distance(self, epoch: int) -> int:
         """Return how many ranks ahead the best graph is also sent in this epoch, or 0 for none.

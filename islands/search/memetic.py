@@ -14,7 +14,8 @@ from bncore.pairs.families import Families
 from bncore.scores.interface import TOLERANCE, WORK
 from islands.optimisers.optimiser import Offspring, Optimiser
 from islands.optimisers.population import Population
-from islands.search.island import Island
+from islands.search import diversity
+from islands.search.island import MIN_REAL_GAIN, Island
 from islands.search.local_search import LocalSearch
 from islands.search.opening import Opening
 from islands.search.shared_descent import SharedDescent
@@ -62,9 +63,34 @@ class MemeticIsland(Island):
         # Before the first descent has ended, the best graph's scores may be lower bounds.
         start = self.best if self.counts.all_descents else unscored(self.best.parents)
         improved = self._local_search.improve_with(start, found, self.whole_epoch_work)
-        if self.keep_if_best(self._operators.merge(self.best, improved)) and self.counts.descents:
-            self._optimiser.receive(self.best)
+        merged = self._operators.merge(self.best, improved)
+        if self.is_apart:
+            self._offer(merged)
+        elif self.keep_if_best(merged) and self.counts.descents:
+            self._optimiser.receive(merged)
         self._meter[WORK] = work  # the island's own search keeps its whole part of the next epoch
+
+    def _admits(self, graph: Graph) -> bool:
+        return diversity.is_near(graph, self.own_best)
+
+    def renew_if_stalled(self) -> None:
+        """Move a stalled population to the best graph."""
+        if not self.counts.descents:
+            return
+        if self.score > self.own_best.score + MIN_REAL_GAIN and diversity.should_catch_up(
+            self.counts
+        ):
+            self._found_population(self.best)
+
+    def _found_population(self, graph: Graph) -> None:
+        """Replace the population by copies of `graph`, and drop the descent in progress."""
+        counts = self.counts
+        counts.founded_at = counts.all_descents
+        counts.gained_at = counts.all_descents
+        counts.is_descending = False
+        self.own_best = graph
+        self._offspring = None
+        self._optimiser.populate(Population.copies(graph, self._optimiser.size))
 
     def _rescore(self, graphs: Population) -> None:
         work = self._meter[WORK]
@@ -89,7 +115,7 @@ class MemeticIsland(Island):
         if self._offspring is None:  # the first descent, which spans many epochs on a large table
             self.keep_if_best(search.graph())
             if not counts.is_descending:
-                self._optimiser.populate(Population.copies(self.best, self._optimiser.size))
+                self._optimiser.populate(Population.copies(self.own_best, self._optimiser.size))
         elif not counts.is_descending:
             self._take_back(self._offspring, search.graph())
         if not counts.is_descending:
@@ -99,7 +125,7 @@ class MemeticIsland(Island):
         """Begin the first descent from the best graph, or a later one from the next offspring."""
         if not self.counts.descents:
             # Only unscored nodes are queued. After an opening, other islands take the other nodes.
-            start = self.best.copy()
+            start = self.own_best.copy()
             start.scores[self._local_search.home_nodes] = np.nan
             self._local_search.begin(start)
             return
@@ -125,12 +151,12 @@ class MemeticIsland(Island):
         offspring.graphs.put(turn, graph)
         # In a tie the best graph keeps its own families, so a longer run changes only what gains.
         self.keep_if_best(
-            self._operators.merge(self.best, graph) if optimiser.merges_offspring else graph
+            self._operators.merge(self.own_best, graph) if optimiser.merges_offspring else graph
         )
         self.counts.turn += 1
         if self.counts.turn == offspring.graphs.size:
             optimiser.tell(offspring)
-            optimiser.receive(self.best)
+            optimiser.receive(self.own_best)
 
     def state(self) -> State:
         state = super().state() | {"meter": self._meter} | self._local_search.state()

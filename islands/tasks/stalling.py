@@ -2,9 +2,8 @@
 
 from islands.pairs.scan import PairScan
 from islands.runtime.progress import Progress
+from islands.search.island import MIN_REAL_GAIN
 
-# In nats. A relative threshold would depend on the columns' units and on unrelated columns.
-_MIN_GAIN = 1.0
 _PATIENCE_EPOCHS = 60
 _PATIENCE_DESCENTS = 50
 # If perturbing the whole graph has led back to the best graph this many times, there is probably
@@ -15,12 +14,12 @@ MAX_SCAN_WORK = 5e9  # for each rank; about five seconds
 
 
 def note_score(progress: Progress, score: float, descents: float) -> None:
-    """Record in `progress` when the best score last rose by more than `_MIN_GAIN`.
+    """Record in `progress` when the best score last rose by more than `MIN_REAL_GAIN`.
 
     `score` is the best of all islands, and `descents` the most that any island has completed.
     """
     last = progress.gain_score
-    if score > -float("inf") and (last is None or score - last > _MIN_GAIN):
+    if score > -float("inf") and (last is None or score - last > MIN_REAL_GAIN):
         progress.gain_score = score
         progress.gain_epoch = progress.epoch
         progress.gain_descents = descents
