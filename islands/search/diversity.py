@@ -17,6 +17,10 @@ _MAX_CHANGED_SHARE = 0.2  # of the nodes, between two graphs that are near each 
 # descents that led to its last gain if that is more.
 _MIN_PATIENCE = 8
 _PATIENCE_SHARE = 0.25
+_RESTART_PATIENCE_FACTOR = 4  # a restart gives up more than a move to the best graph does
+# In a graph of this many nodes, gains are mostly in separate blocks and add up. The islands then do
+# better to divide one graph among them.
+_MIN_NODES_TO_DIVIDE = 300
 
 
 def is_near(graph: Graph, other: Graph) -> bool:
@@ -34,3 +38,18 @@ def _idleness(counts: Counts) -> float:
 def should_catch_up(counts: Counts) -> bool:
     """Return whether a population that is behind the best graph should now move to it."""
     return _idleness(counts) >= 1
+
+
+def should_restart(counts: Counts) -> bool:
+    """Return whether a population that is level with the best graph should now restart."""
+    return _idleness(counts) >= _RESTART_PATIENCE_FACTOR
+
+
+def may_restart(rank: int) -> bool:
+    """Return whether this rank restarts when it stalls. The others go on with the best graph."""
+    return rank % 2 == 1
+
+
+def restarts_after_opening(rank: int, n_nodes: int) -> bool:
+    """Return whether this rank leaves the opening's graph, to look for another local optimum."""
+    return rank > 0 and n_nodes < _MIN_NODES_TO_DIVIDE

@@ -58,7 +58,7 @@ class Island(ABC):
 
     `best` includes the gains of other islands, and its score never falls. `own_best` is the graph
     from which the population searches. They are one object until a migrant is kept out of the
-    population.
+    population, or the population restarts.
     """
 
     is_wide = False
@@ -92,7 +92,10 @@ class Island(ABC):
     def follow_opening(self) -> None:  # noqa: B027
         """Prepare to search on from the best graph, once the opening has ended."""
 
-    def renew_if_stalled(self) -> None:  # noqa: B027
+    def restart(self) -> None:  # noqa: B027
+        """Give up the population, and begin a new one from only the required arcs."""
+
+    def renew_if_stalled(self, may_restart: bool) -> None:  # noqa: B027
         """Replace the population if it has stopped gaining."""
 
     def focus_on(self, nodes: Ints) -> None:  # noqa: B027

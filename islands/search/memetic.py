@@ -73,14 +73,21 @@ class MemeticIsland(Island):
     def _admits(self, graph: Graph) -> bool:
         return diversity.is_near(graph, self.own_best)
 
-    def renew_if_stalled(self) -> None:
-        """Move a stalled population to the best graph."""
+    def renew_if_stalled(self, may_restart: bool) -> None:
+        """Move a stalled population to the best graph or, if it is as good already, restart it."""
         if not self.counts.descents:
             return
-        if self.score > self.own_best.score + MIN_REAL_GAIN and diversity.should_catch_up(
-            self.counts
-        ):
-            self._found_population(self.best)
+        if self.score > self.own_best.score + MIN_REAL_GAIN:
+            if diversity.should_catch_up(self.counts):
+                self._found_population(self.best)
+        elif may_restart and diversity.should_restart(self.counts):
+            self.restart()
+
+    def restart(self) -> None:
+        start = unscored(self._operators.constraints.required)
+        self._found_population(self._local_search.scored(start.copy()))
+        self._local_search.begin(start)
+        self.counts.is_descending = True
 
     def _found_population(self, graph: Graph) -> None:
         """Replace the population by copies of `graph`, and drop the descent in progress."""

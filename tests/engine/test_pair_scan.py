@@ -23,6 +23,7 @@ from islands.pairs.tiles import FIRST_TILE, TileRuler
 from islands.pairs.variables import screened_columns, screened_states, screening_order
 from islands.runs.build_problem import read_problem
 from islands.schema.dataset import DataMatrix
+from islands.search import diversity
 from islands.tasks.options import Options, parse_options
 from islands.team import Team
 from support import coins_with_triples, island_on, noisy_copy
@@ -282,6 +283,22 @@ def test_arcs_that_would_close_a_cycle_are_not_added():
     rows = np.array([[1, 2, NONE], [1, 2, NONE]], np.int32)
     add_acyclic_arcs(parents, Families(np.array([0, 3], np.int32), rows, np.zeros(2)))
     assert parents.tolist() == parent_lists(np.array([(0, 1), (1, 3), (2, 3)]), 4, 3).tolist()
+
+
+def test_a_family_that_is_found_after_a_restart_is_added_to_the_best_graph():
+    frame = coins_with_triples(300, 500)
+    island, problem = island_on(frame, score="mdl")
+    while not island.counts.descents:
+        island.run_epoch()
+    island.restart()
+    restarted = island.own_best
+    before = island.score
+    scan = scan_of(problem)
+    with patch.object(diversity, "is_near", return_value=False):
+        while scan.work_left:
+            island.adopt(scan.advance(1e7, island.best.parents))
+    assert island.score > before + 100
+    assert island.own_best is restarted
 
 
 def test_an_island_adopts_a_family_in_the_middle_of_a_descent():
