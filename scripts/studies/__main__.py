@@ -6,6 +6,7 @@ from collections.abc import Callable
 from scripts.studies import (
     cliffs,
     kernels,
+    migration,
     pairs,
     queries,
     ranks,
@@ -21,6 +22,8 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "algorithms": search.algorithms,
     "opening": ranks.opening,
     "speed-up": ranks.speed_up,
+    "migration": migration.migration,
+    "many-islands": migration.many_islands,
     "width": ranks.width,
     "pairs": pairs.pairs,
     "confidence": truth.confidence,
@@ -56,6 +59,9 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3, help="runs for each number of ranks")
     parser.add_argument(
         "--shell", action="store_true", help="in cliffs, time commands in place of functions"
+    )
+    parser.add_argument(
+        "--epochs", type=int, default=60, help="each island's epochs in migration and many-islands"
     )
     given = parser.parse_args()
     for name in given.studies:
