@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from islands.api.learning import bootstrap, learn
     from islands.api.loading import export, load
     from islands.api.network import Network
-    from islands.api.networks import evaluate, forecast, impute, predict, query, sample
+    from islands.api.networks import (
+        evaluate,
+        factor_values,
+        forecast,
+        impute,
+        predict,
+        query,
+        sample,
+    )
     from islands.api.reports import report, status
     from islands.api.result import Result
     from islands.api.supervised import BayesianNetworkClassifier, BayesianNetworkRegressor
@@ -29,8 +37,8 @@ if TYPE_CHECKING:
 __all__ = [
     "BayesianNetwork", "BayesianNetworkClassifier", "BayesianNetworkRegressor",
     "InputError", "InputWarning", "Network", "Result",
-    "bootstrap", "check", "compare", "evaluate", "export", "fit", "forecast", "impute", "learn",
-    "load", "predict", "query", "report", "sample", "score", "status",
+    "bootstrap", "check", "compare", "evaluate", "export", "factor_values", "fit", "forecast",
+    "impute", "learn", "load", "predict", "query", "report", "sample", "score", "status",
 ]  # fmt: skip
 
 # The public names in each module of `islands.api`.
@@ -40,7 +48,7 @@ _MODULES = {
     "supervised": ("BayesianNetworkClassifier", "BayesianNetworkRegressor"),
     "learning": ("bootstrap", "learn"),
     "graphs": ("compare", "fit", "score"),
-    "networks": ("evaluate", "forecast", "impute", "predict", "query", "sample"),
+    "networks": ("evaluate", "factor_values", "forecast", "impute", "predict", "query", "sample"),
     "network": ("Network",),
     "loading": ("export", "load"),
     "reports": ("report", "status"),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bncore.arrays import Bools
+from bncore.arrays import Bools, Floats
 from islands.api.completing import Completed, completed_frame, like_table
 from islands.api.conditions import Statements
 from islands.api.evaluation import Evaluation
@@ -19,8 +19,7 @@ from islands.api.querying import Questions, Sampler
 from islands.errors import InputError, suggestion, warn_caller
 from islands.graphs.structure import Arc
 from islands.imputation import filling
-from islands.models.inference import prediction
-from islands.models.likelihood import log_likelihoods
+from islands.models import factors
 from islands.models.model import Model
 from islands.models.standalone import implied_baseline, schema_of, variables_of
 from islands.models.surprise import surprises
@@ -125,6 +124,12 @@ class FittedNetwork:
         is_full[timeline.rows] = has_past(timeline.steps, self.model.n_lags)
         return unrolled_new_rows(rows, timeline, self.model.n_lags), is_full
 
+    def _surprises(self, rows: NewRows) -> Floats:
+        """Return each cell's surprise, given its parents and the row's estimated factors."""
+        if self.model.n_factors:
+            rows = factors.with_known_factors(rows, factors.factor_values(self.model, rows))
+        return surprises(self.model, rows, self.n_training_rows)
+
     def evaluate(self, table: Any, options: FileKeywords) -> Evaluation:
         """Return the log-likelihood of the rows of `table`. See `Network.evaluate`."""
         import pandas as pd
@@ -151,7 +156,9 @@ class FittedNetwork:
                 )
         n_cases = int(weights.sum())
         self._warn(sheet, rows, f"such a cell counts as 1 row in {self.n_training_rows + 1:,}")
-        logs = log_likelihoods(self.model, self.baseline, unrolled, self.n_training_rows)
+        logs = factors.marginal_log_likelihoods(
+            self.model, self.baseline, unrolled, self.n_training_rows
+        )
         cells = logs.with_arcs[: self.model.n_nodes]
         is_impossible = np.isneginf(cells).any(axis=0) & (weights > 0)
         _warn_of_impossible(sheet, is_impossible, "the log-likelihood is minus infinity")
@@ -177,7 +184,7 @@ class FittedNetwork:
             variables=variables,
             by_row=logs.with_arcs.sum(axis=0),
             by_cell=lined_up(pd.DataFrame(cells[nodes].T, columns=list(names)), table, reading),
-            _surprises=partial(surprises, self.model, unrolled, self.n_training_rows),
+            _surprises=partial(self._surprises, unrolled),
             _nodes=nodes,
             **totals,
         )
@@ -201,12 +208,27 @@ class FittedNetwork:
         rows = read_rows(sheet, self.schema, reading, ignored=None if self.model.n_lags else node)
         unrolled = self._with_past(sheet, rows, reading)[0] if self.model.n_lags else rows
         self._warn(sheet, rows, "such a cell is treated as missing")
-        answers = prediction.predict(self.model, unrolled, node, list(levels.values()))
+        answers = factors.marginal_predictions(self.model, unrolled, node, list(levels.values()))
         frame = pd.DataFrame(answer_columns(replace(variable, name=target), answers, quantiles))
         is_impossible = np.isnan(answers[:, 0])
         if is_impossible.any():
             _warn_of_impossible(sheet, is_impossible, "such a row has no prediction")
             frame = frame[~is_impossible].reindex(frame.index)
+        return lined_up(frame, table, reading)
+
+    def factor_values(self, table: Any, options: FileKeywords) -> "DataFrame":
+        """Estimate the hidden factors in each row. See `Network.factor_values`."""
+        import pandas as pd
+
+        if not self.model.n_factors:
+            raise InputError("this network has no hidden factors. --factors N asks for some")
+        reading = self._reading_with(options)
+        sheet = open_rows(table, self.schema, reading)
+        rows = read_rows(sheet, self.schema, reading)
+        unrolled = self._with_past(sheet, rows, reading)[0] if self.model.n_lags else rows
+        self._warn(sheet, rows, "such a cell is treated as missing")
+        names = self.model.names[self.model.factors.start :]
+        frame = pd.DataFrame(factors.factor_values(self.model, unrolled).T, columns=names)
         return lined_up(frame, table, reading)
 
     def forecast(
@@ -249,13 +271,11 @@ class FittedNetwork:
         if self.model.n_lags:
             timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
         self._warn(sheet, rows, "such a cell is left as it is, and tells nothing of the others")
-        if draws is None:
-            return filling.best_guesses(self.model, rows, is_missing, timeline)
-        n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
-        check_shape("the imputed table", n_draws * rows.n_rows, len(sheet.names))
-        if timeline:
-            return filling.series_draws(self.model, rows, is_missing, timeline, n_draws, rng)
-        return filling.independent_draws(self.model, rows, is_missing, n_draws, rng)
+        n_draws = None
+        if draws is not None:
+            n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
+            check_shape("the imputed table", n_draws * rows.n_rows, len(sheet.names))
+        return filling.fill(self.model, rows, is_missing, timeline, n_draws, rng)
 
     def impute(self, table: Any, draws: Any, seed: Any, options: FileKeywords) -> Completed:
         """Fill in the missing cells of `table`. See `Network.impute`."""

@@ -1,7 +1,8 @@
 """The commands that take a given graph: `compare`, `score` and `fit`."""
 
 import math
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,12 @@ from typing import Any, Unpack
 
 from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
 from islands.api.network import Network
-from islands.api.result import Result
+from islands.api.result import Result, load_result
 from islands.console import warn
 from islands.errors import InputError, warn_caller
+from islands.factors.choice import wanted_factors
+from islands.factors.extension import Factors, with_values
+from islands.factors.given import factors_of_graph
 from islands.graphs import comparison
 from islands.graphs.structure import Structure
 from islands.imputation.completion import complete_from
@@ -92,6 +96,16 @@ def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
     return structure, name
 
 
+def _given_options(graph: Graph, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Parse the options for a given graph, which by default has only the factors of its run."""
+    given = parse_options(options, (Reading, Scoring))
+    if isinstance(graph, str | os.PathLike) and Path(graph).is_dir():
+        graph = load_result(graph)
+    if not isinstance(graph, Result) or given.keys() & {"score", "bins"}:
+        return {"factors": 0} | given
+    return {"factors": graph.record.problem.factors.number} | given
+
+
 @dataclass
 class GraphScore:
     """The score of a given graph, with the counts of what it was computed from."""
@@ -117,7 +131,7 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     True
     """
     quiet = options.pop("quiet", True)
-    settings = Options.of(**parse_options(options, (Reading, Scoring)), quiet=quiet)
+    settings = Options.of(**_given_options(graph, options), quiet=quiet)
     reading = settings.reading
     scoring = settings.scoring
     arrangement = read_table(table, settings)
@@ -133,7 +147,15 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     if dataset.n_missing:
         compiler.imputing()
         data = complete_from(chosen, data, arcs)
-    total = chosen.of_graph(data, arcs)
+    scored = arcs
+    if scoring.factors:
+        wanted = wanted_factors(dataset, arcs, scoring.factors)
+        drawn = factors_of_graph(chosen, data, arcs, wanted)
+        factors = Factors(wanted.most, wanted.children, len(chosen.arity))
+        chosen = factors.added_to_score(chosen, drawn.divergence)
+        data = with_values(data, drawn.values)
+        scored = factors.added_to_arcs(arcs)
+    total = chosen.of_graph(data, scored)
     if not math.isfinite(total):
         raise InputError(f"a node of {name} has too many parents to be scored")
     for line in warnings_of(dataset, reading.missing):
@@ -170,7 +192,7 @@ def fit(
     'missing'
     """
     quiet = options.pop("quiet", True)
-    given = parse_options(options, (Reading, Scoring))
+    given = _given_options(graph, options)
     given |= parse_options({"tiers": tiers, "forbid": forbid}, (KnowledgeOptions,))
     record = fit_record(table, partial(_acyclic, graph), Options.of(**given, quiet=quiet))
     for line in warnings_of(record.problem.dataset, record.problem.options.reading.missing):

@@ -45,6 +45,7 @@ class ScoreKeywords(FileKeywords, total=False):
     ess: float
     arc_price: float | None
     penalty_factor: float | None
+    factors: int | None
     quiet: bool
 
 

@@ -39,9 +39,9 @@ class SavedModel(Network):
     def structure(self) -> Structure:
         model = self.model
         # A lagged copy is in the graph only if it is a parent.
-        copies = range(model.n_nodes, len(model.names))
+        copies = range(model.n_nodes, model.factors.start)
         names = self.variables + [model.names[copy] for copy in copies if model.children[copy]]
-        return Structure(names, sorted(model.arcs), set(self.fitted.undirected))
+        return Structure(names, sorted(model.observed_arcs), set(self.fitted.undirected))
 
     @cached_property
     def schema(self) -> Dataset:
@@ -53,7 +53,7 @@ class SavedModel(Network):
                 name=name,
                 lag=node // self.model.n_nodes,
             )
-            for node, name in enumerate(self.model.names)
+            for node, name in enumerate(self.model.names[: self.model.factors.start])
         ]
         return replace(schema, variables=variables)
 
@@ -63,7 +63,8 @@ class SavedModel(Network):
 
     @property
     def _parents(self) -> list[list[int]]:
-        return self.model.parents
+        first = self.model.factors.start
+        return [[p for p in parents if p < first] for parents in self.model.parents[:first]]
 
     def _model_for_export(self, needs_categorical: bool) -> Model:
         if needs_categorical and self.model.continuous:

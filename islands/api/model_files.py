@@ -80,7 +80,7 @@ def _variable(plain: Variable, fields: Fields) -> Variable:
 def _with_training(plain: FittedNetwork, fields: Fields) -> FittedNetwork:
     """Invert `training_fields`, or raise an exception."""
     model = plain.model
-    baseline = read_variables(fields["no_arcs"], model.n_lags)
+    baseline = read_variables(fields["no_arcs"], model.n_lags, model.n_factors)
     if (baseline.names, baseline.states) != (model.names, model.states) or baseline.arcs:
         raise ValueError("its model without arcs must have the same variables, and no arcs")
     if len(fields["columns"]) != model.n_nodes:

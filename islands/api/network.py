@@ -248,6 +248,16 @@ class Network(ABC):
         """
         return self.fitted.impute(table, draws, seed, options).typed()
 
+    @spelled_out
+    def factor_values(self, table: Any, **options: Unpack[FileKeywords]) -> "DataFrame":
+        """Estimate the hidden factors in each row: their means, given the row's values.
+
+        Args:
+            table: The run's own table, or new rows. Any value may be missing.
+            **options: How the table's file is written, where that differs from the run's.
+        """
+        return self.fitted.factor_values(table, options)
+
     def sample(
         self, rows: int, *, given: Statements = None, do: Statements = None, seed: int = 0
     ) -> "DataFrame":

@@ -209,6 +209,36 @@ def impute(
     return impute_to_file(run, table, draws, seed, out, **options).typed()
 
 
+@spelled_out
+def factor_values(
+    run: Network | Location,
+    table: Any,
+    *,
+    out: Location | None = None,
+    **options: Unpack[FileKeywords],
+) -> "DataFrame":
+    """Estimate the hidden factors in each row of a table, as `Network.factor_values` does.
+
+    Args:
+        run: A result with hidden factors, its folder, or a model file.
+        table: The run's own table, or new rows. Any value may be missing.
+        out: A CSV file to which the values are also written.
+        **options: How the table's file is written, where that differs from the run's.
+
+    >>> import numpy as np
+    >>> draws = np.random.default_rng(0).normal(size=(200, 13))
+    >>> genes = draws[:, 1:] + draws[:, :1]
+    >>> islands.factor_values(islands.learn(genes, factors=1, epochs=1), genes).shape
+    (200, 1)
+    """
+    if out is not None:
+        _check_csv_file(Path(out), table)
+    found = as_network(run).fitted.factor_values(table, options)
+    if out is not None:
+        _write_frame(Path(out), found)
+    return found
+
+
 def _network_to_sample(
     network: Network | Location | int, rng: np.random.Generator
 ) -> FittedNetwork:

@@ -202,7 +202,7 @@ class Sampler:
         present = {
             n: v for n, v in self._conditions.interventions.items() if n < self._model.n_nodes
         }
-        return mutilated(self._model, present).arcs
+        return mutilated(self._model, present).observed_arcs
 
     @property
     def notes(self) -> list[str]:

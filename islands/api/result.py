@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
 from islands.api.network import Network
@@ -14,7 +16,7 @@ from islands.errors import InputError
 from islands.graphs.structure import Arc, Structure
 from islands.models.fitting import fit_model
 from islands.models.model import Model
-from islands.runs.findings import Findings, header
+from islands.runs.findings import Findings, header, loadings
 from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
 from islands.schema.dataset import Dataset
@@ -58,7 +60,7 @@ class Result(Network):
     def score(self) -> float:
         """The score of the graph, in nats. Higher is better."""
         if self.record.score is None:
-            raise InputError("the run has no network yet: it stopped while imputing. Resume it")
+            raise InputError("the run has no network yet: it stopped before its search. Resume it")
         return self.record.score
 
     @property
@@ -92,6 +94,14 @@ class Result(Network):
             raise InputError("only a given graph has tests: use islands.fit(table, result)")
         names, rows = self.record.result_content()
         return pd.DataFrame(list(rows), columns=list(names)).astype({"evidence": float})
+
+    @property
+    def factors(self) -> "DataFrame":
+        """The content of `factors.csv`: the loadings, with a column for each hidden factor."""
+        import pandas as pd
+
+        names, rows = loadings(self.record)
+        return pd.DataFrame(list(rows), columns=list(names)).set_index(names[0])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -179,13 +189,15 @@ class Result(Network):
         codes = data.codes.copy()
         n_nodes = problem.score.n_nodes
         nodes = data.continuous[data.continuous < n_nodes].tolist()
-        for place, node in enumerate(nodes):
-            # A variable and its lagged copies share their bins.
-            coded = as_binned("", data.values[place :: len(nodes)].ravel(), DEFAULT_BINS)
-            codes[node::n_nodes] = coded.codes.reshape(-1, data.n_rows)
-            variables[node::n_nodes] = [
-                replace(coded.variable, name=old.name, lag=old.lag)
-                for old in variables[node::n_nodes]
+        columns = data.columns()
+        # A variable and its lagged copies share their bins.
+        groups = [slice(node, problem.factors.first_column, n_nodes) for node in nodes]
+        for group in (*groups, *(slice(factor, factor + 1) for factor in problem.factors.columns)):
+            coded = as_binned("", np.concatenate(columns[group]), DEFAULT_BINS)
+            codes[group] = coded.codes.reshape(-1, data.n_rows)
+            variables[group] = [
+                replace(coded.variable, name=old.name, lag=old.lag, is_hidden=old.is_hidden)
+                for old in variables[group]
             ]
         names = [variables[node].name for node in nodes]
         warn(
@@ -194,7 +206,7 @@ class Result(Network):
         )
         binned = replace(problem.dataset, variables=variables, codes=codes, values=data.values[:0])
         score = choose_score(problem.options.scoring, binned)
-        return fit_model(variables, score, binned.data, record.arcs)
+        return fit_model(variables, score, binned.data, record.scored_arcs)
 
 
 def load_result(folder: Location) -> Result:

@@ -32,6 +32,7 @@ _COMMANDS = {
     "query": _Command("give a distribution under evidence or an intervention"),
     "impute": _Command("fill in a table's missing values"),
     "forecast": _Command("forecast the next steps of a time series"),
+    "factors": _Command("estimate the hidden factors in each row"),
     "export": _Command("write a run's network for other tools"),
     "compare": _Command("measure the distance between two networks"),
     "score": _Command("score a given graph"),

@@ -163,7 +163,7 @@ def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
                 graph = _GRAPH_PARSERS[suffix](text)
             else:
                 network = _parse_model(content, text, suffix)
-                graph = Structure(network.names, network.arcs)
+                graph = Structure(network.names[: network.factors.start], network.observed_arcs)
     else:
         graph = _from_sheet(read_stream(io.BytesIO(content), path), known)
     if any("" in arc for arc in graph.arcs):

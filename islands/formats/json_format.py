@@ -33,7 +33,8 @@ def variable_fields(model: Model, node: int) -> Fields:
 def json_lines(model: Model, training: Fields | None = None) -> Iterator[str]:
     """Yield a model's JSON, with one line for each variable, and any facts of its `training`."""
     lags = f'"lags": {model.n_lags}, ' if model.n_lags else ""
-    yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, {lags}"variables": ['
+    factors = f'"factors": {model.n_factors}, ' if model.n_factors else ""
+    yield f'{{"format": "{_FORMAT}", "version": {_VERSION}, {lags}{factors}"variables": ['
     for node in range(len(model.names)):
         line = json.dumps(variable_fields(model, node), ensure_ascii=False)
         yield f"  {line}{',' * (node + 1 < len(model.names))}"
@@ -49,13 +50,23 @@ def _read_family(fields: Fields, node: int, schema: Schema) -> Family:
     return kind.from_json(fields, node, schema._replace(number_of=parents))
 
 
+def _check_factors(model: Model) -> None:
+    """Raise ValueError unless the hidden factors are continuous roots."""
+    if not (isinstance(model.n_factors, int) and 0 <= model.n_factors < len(model.names)):
+        raise ValueError("its factors must be a whole number, below that of its variables")
+    if any(model.states[node] or model.families[node].parents for node in model.factors):
+        raise ValueError("a hidden factor must be continuous, and have no parents")
+
+
 def _check_lags(model: Model) -> None:
     """Raise ValueError unless the variables are followed by their copies, one lag after another."""
     if not (isinstance(model.n_lags, int) and 0 <= model.n_lags < len(model.names)):
         raise ValueError("its lags must be a whole number from 0 up")
     lags = range(model.n_lags + 1)
     names = [lagged_name(name, lag) for lag in lags for name in model.names[: model.n_nodes]]
-    is_unrolled = names == model.names and model.states[: model.n_nodes] * len(lags) == model.states
+    states = model.states[: model.n_nodes] * len(lags)
+    observed = slice(model.factors.start)
+    is_unrolled = names == model.names[observed] and states == model.states[observed]
     if not is_unrolled or any(model.parents[model.n_nodes :]):
         raise ValueError("each variable needs a copy without parents for each of its lags")
 
@@ -75,10 +86,11 @@ def parse_with_training(text: str) -> tuple[Model, Fields | None]:
     variables = document["variables"]
     if document["version"] == 1:
         migrate_version_1(variables)
-    return read_variables(variables, document.get("lags", 0)), document.get("training")
+    model = read_variables(variables, document.get("lags", 0), document.get("factors", 0))
+    return model, document.get("training")
 
 
-def read_variables(variables: list[Fields], n_lags: int) -> Model:
+def read_variables(variables: list[Fields], n_lags: int, n_factors: int) -> Model:
     """Read a model from the JSON of its variables."""
     names = [str(fields["name"]) for fields in variables]
     states = [list(map(str, fields.get("states", ()))) for fields in variables]
@@ -93,6 +105,7 @@ def read_variables(variables: list[Fields], n_lags: int) -> Model:
         except (KeyError, TypeError, ValueError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise ValueError(f"in {fields['name']!r}, {cause}") from error
-    model = Model(names, states, families, n_lags)
+    model = Model(names, states, families, n_lags, n_factors)
+    _check_factors(model)
     _check_lags(model)
     return model

@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from islands.models.history import memory_steps, with_fewer_lags, with_history
+from islands.models.factors import draw_factors, factor_values, with_known_factors
+from islands.models.history import (
+    memory_steps,
+    with_fewer_lags,
+    with_history,
+    with_observed_factors,
+)
 from islands.models.inference.drawing import complete, restore_identities
 from islands.models.inference.evidence import Evidence
 from islands.models.inference.prediction import predict
@@ -19,6 +25,7 @@ from islands.models.model import Model
 from islands.schema.new_rows import NewRows
 from islands.tables.limits import MAX_LAGS
 from islands.time.timeline import Timeline
+from islands.time.unrolling import unrolled_new_rows
 
 _CELLS_AT_ONCE = 1_000_000  # rows times variables times draws
 
@@ -184,3 +191,46 @@ def series_draws(
             table.is_known[:, view.places] |= is_missing[:, view.places]
             table.is_natural[:, view.places] |= is_missing[:, view.places]
     return Filled(table.columns, np.flatnonzero(is_impossible) % rows.n_rows)
+
+
+def _fill_given_factors(
+    model: Model,
+    rows: NewRows,
+    is_missing: Bools,
+    timeline: Timeline | None,
+    n_draws: int | None,
+    rng: np.random.Generator,
+) -> Filled:
+    """Estimate or draw each row's hidden factors, and then fill its cells as if they were known."""
+    unrolled = unrolled_new_rows(rows, timeline, model.n_lags) if timeline else rows
+    if n_draws:
+        values = draw_factors(model, unrolled, n_draws, rng)
+    else:
+        values = factor_values(model, unrolled)[np.newaxis]
+    is_missing = np.pad(is_missing, ((0, model.n_factors), (0, 0)))
+    model = with_observed_factors(model)
+    tables = [
+        fill(model, with_known_factors(rows, own), is_missing, timeline, n_draws and 1, rng)
+        for own in values
+    ]
+    columns = [np.concatenate(own) for own in zip(*(t.columns for t in tables), strict=True)]
+    impossible = np.unique(np.concatenate([table.impossible for table in tables]))
+    return Filled(columns[: len(rows.columns)], impossible)
+
+
+def fill(
+    model: Model,
+    rows: NewRows,
+    is_missing: Bools,
+    timeline: Timeline | None,
+    n_draws: int | None,
+    rng: np.random.Generator,
+) -> Filled:
+    """Fill the missing cells with `n_draws` draws, or with best guesses if that is None."""
+    if model.n_factors:
+        return _fill_given_factors(model, rows, is_missing, timeline, n_draws, rng)
+    if n_draws is None:
+        return best_guesses(model, rows, is_missing, timeline)
+    if timeline:
+        return series_draws(model, rows, is_missing, timeline, n_draws, rng)
+    return independent_draws(model, rows, is_missing, n_draws, rng)

@@ -48,7 +48,11 @@ def redraw(
         for node in np.flatnonzero(is_missing[: score.n_nodes].any(axis=1)).tolist()
     }
     # A variable appears in its own family and in those of its children, at any lag.
-    variables = np.where(parents == NONE, NONE, parents % score.n_nodes)
+    # Hidden factors follow the last whole set of lagged copies.
+    first_factor = len(score.arity) - len(score.arity) % score.n_nodes
+    variables = np.where(
+        (parents == NONE) | (parents >= first_factor), NONE, parents % score.n_nodes
+    )
     series = SeriesSampler(fitter, filled.steps) if len(filled.steps) else None
     blanket_nodes = {
         node: [node, *np.nonzero(variables == node)[0].tolist()] for node in missing_rows

@@ -30,7 +30,9 @@ class _Paths:
         self._rng = rng
         self._nodes = range(model.n_nodes)
         self._order = [node for node in model.order if node < model.n_nodes]
-        start = [family.sample({}, n_paths, rng) for family in model.families[-model.n_nodes :]]
+        self._order[:0] = model.factors  # they are drawn anew in every step
+        oldest = model.families[model.factors.start - model.n_nodes : model.factors.start]
+        start = [family.sample({}, n_paths, rng) for family in oldest]
         self._past = deque([start] * model.n_lags, model.n_lags)  # the latest step first
 
     def _repeated(self, values: dict[int, np.ndarray]) -> dict[int, np.ndarray]:

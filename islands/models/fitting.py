@@ -162,7 +162,7 @@ class Fitter:
         Its range and its distribution so far then say little of what is to come.
         """
         n_nodes = self.score.n_nodes
-        has_past = node < n_nodes < len(self.columns)
+        has_past = node < n_nodes and len(self._data.steps) > 0
         if not has_past or self.score.profiles[node].point_mass is not None:
             return False
         now, before = (
@@ -206,7 +206,9 @@ def refuse_large_tables(variables: list[Variable], score: Score, parents: list[l
 def model_of(variables: Sequence[Variable], families: list[Family]) -> Model:
     """Join some variables and their fitted families into a model."""
     names = [variable.name for variable in variables]
-    return Model(names, [variable.states for variable in variables], families, variables[-1].lag)
+    states = [variable.states for variable in variables]
+    n_lags = max(variable.lag for variable in variables)
+    return Model(names, states, families, n_lags, sum(own.is_hidden for own in variables))
 
 
 def fit_model(variables: list[Variable], score: Score, data: DataMatrix, arcs: Ints) -> Model:

@@ -116,16 +116,8 @@ def _log_cauchy(values: Floats, no_arcs: Model, node: int) -> Floats:
     return math.log(width / math.pi) - 2 * np.log(np.hypot(width, values - median))
 
 
-def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) -> LogLikelihoods:
-    """Return each cell's part under a model, and under one with no arcs.
-
-    An unseen state, or a value that the model cannot have, gets the probability 1 / (`n_fitted` +
-    1), where `n_fitted` is the number of rows that the models were fitted to. For a value, that is
-    spread over a Cauchy density. Either is treated as missing by the rest of its row.
-
-    A derived cell that the rest of its row determines counts under neither model, so that the two
-    are compared on the same cells.
-    """
+def cell_parts(model: Model, rows: NewRows) -> tuple[Floats, Evidence]:
+    """Return each known cell's part under a model, and the evidence that was scored."""
     evidence = Evidence.of(model, rows)
     with np.errstate(invalid="ignore"):
         with_arcs = _parts(model, evidence)
@@ -137,6 +129,20 @@ def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) 
         with_arcs = _parts(model, evidence)
     # After a cell that has no probability, the chain rule would divide zero by zero.
     with_arcs[np.isnan(with_arcs)] = 0.0
+    return with_arcs, evidence
+
+
+def log_likelihoods(model: Model, no_arcs: Model, rows: NewRows, n_fitted: int) -> LogLikelihoods:
+    """Return each cell's part under a model, and under one with no arcs.
+
+    An unseen state, or a value that the model cannot have, gets the probability 1 / (`n_fitted` +
+    1), where `n_fitted` is the number of rows that the models were fitted to. For a value, that is
+    spread over a Cauchy density. Either is treated as missing by the rest of its row.
+
+    A derived cell that the rest of its row determines counts under neither model, so that the two
+    are compared on the same cells.
+    """
+    with_arcs, evidence = cell_parts(model, rows)
     both = LogLikelihoods(with_arcs, _parts(no_arcs, Evidence.of(no_arcs, rows)))
     for node, (unseen, values) in enumerate(rows.unseen):
         if not len(unseen):

@@ -16,13 +16,15 @@ from islands.schema.dataset import DataMatrix
 class Model:
     """A Bayesian network: the name, the states and the fitted family of each variable.
 
-    A dynamic network is held unrolled, as `dynamics.py` describes.
+    A dynamic network is held unrolled, as `dynamics.py` describes. Hidden factors are the last
+    variables. They are roots, and no table has a column for them.
     """
 
     names: list[str]
     states: list[list[str]]  # none for a continuous variable
     families: list[Family]
     n_lags: int = 0
+    n_factors: int = 0
 
     @classmethod
     def of_tables(
@@ -37,8 +39,13 @@ class Model:
 
     @property
     def n_nodes(self) -> int:
-        """The number of variables, without their lagged copies."""
-        return len(self.names) // (1 + self.n_lags)
+        """The number of variables, without their lagged copies and the hidden factors."""
+        return self.factors.start // (1 + self.n_lags)
+
+    @property
+    def factors(self) -> range:
+        """The numbers of the hidden factors."""
+        return range(len(self.names) - self.n_factors, len(self.names))
 
     @property
     def parents(self) -> list[list[int]]:
@@ -85,6 +92,12 @@ class Model:
             for name, parents in zip(self.names, self.parents, strict=True)
             for parent in parents
         ]
+
+    @property
+    def observed_arcs(self) -> list[Arc]:
+        """The arcs without those of the hidden factors."""
+        hidden = self.names[self.factors.start :]
+        return [arc for arc in self.arcs if arc[0] not in hidden]
 
     def with_two_states(self) -> "Model":
         """Return a copy in which each constant variable has a second state, of probability zero.

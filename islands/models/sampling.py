@@ -29,7 +29,8 @@ def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
 def draw_rows(model: Model, n_rows: int, rng: np.random.Generator) -> DataMatrix:
     """Draw independent rows or, from a network with lags, consecutive steps of one series."""
     if not model.n_lags:
-        return model.sample(n_rows, rng)
+        drawn = model.sample(n_rows, rng)
+        return drawn.take_variables(np.arange(model.n_nodes)) if model.n_factors else drawn
     return model.as_data(simulate_series(model, n_rows, rng))
 
 

@@ -58,4 +58,4 @@ def implied_baseline(model: Model) -> Model:
         else:
             counts = np.bincount(column, minlength=len(model.states[node])) + 0.5
             families.append(Table([], counts / counts.sum()))
-    return Model(model.names, model.states, families, model.n_lags)
+    return Model(model.names, model.states, families, model.n_lags, model.n_factors)

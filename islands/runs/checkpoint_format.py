@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from islands.factors.extension import FactorValues
+from islands.factors.position import Position
 from islands.imputation.completion import Imputation
 from islands.knowledge.knowledge import Knowledge
 from islands.pairs.progress import ScanProgress
@@ -139,7 +141,7 @@ def _variable_from(fields: dict[str, Any]) -> Variable:
 
 
 def _metadata(record: Record) -> dict[str, Any]:
-    dataset = record.problem.dataset
+    dataset = record.problem.without_factors().dataset
     return {
         "written_by": __version__,
         "kind": record.kind,
@@ -161,7 +163,7 @@ def _metadata(record: Record) -> dict[str, Any]:
 
 def record_arrays(record: Record) -> State:
     """Return the arrays that store a record, by their paths within the group `run`."""
-    dataset = record.problem.dataset
+    dataset = record.problem.without_factors().dataset
     fits_in_uint8 = dataset.arity.max() < _MISSING_AS_UINT8
     arrays = {
         "metadata": as_bytes(_metadata(record)),
@@ -174,6 +176,11 @@ def record_arrays(record: Record) -> State:
     if record.imputation:
         arrays |= under("imputation", _fields(record.imputation, _IMPUTATION))
         arrays["imputation/rounds"] = np.array([record.imputation.rounds])
+    if drawn := record.problem.drawn:
+        arrays["factors/values"] = drawn.values
+        arrays["factors/divergence"] = np.array([drawn.divergence])
+    if record.factor_fit:
+        arrays |= under("factor_fit", record.factor_fit.arrays())
     for name, value in _fields(record, RECORD_TYPES[type(record)]).items():
         arrays[f"{record.kind}/{name}"] = np.asarray(value)
     return arrays
@@ -212,7 +219,10 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         targets=dataset.targets,
         n_exogenous=len(dataset.variables) - dataset.n_nodes,
     )
-    return Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
+    problem = Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
+    if factors := part("factors", arrays):
+        return problem.with_factors(FactorValues(factors["values"], factors["divergence"].item()))
+    return problem
 
 
 def _imputation_from(arrays: State) -> Imputation | None:
@@ -231,12 +241,14 @@ def record_from(arrays: State) -> Record:
         name: array if array.ndim else array.item()
         for name, array in part(metadata["kind"], arrays).items()
     }
+    factor_fit = part("factor_fit", arrays)
     return record_type(
         problem=_problem_from(arrays, metadata),
         arcs=arrays["arcs"],
         score=metadata["score"],
         progress=Progress(**metadata["progress"]),
         imputation=_imputation_from(part("imputation", arrays)),
+        factor_fit=Position.from_arrays(factor_fit) if factor_fit else None,
         islands=[IslandStatus(**island) for island in metadata["islands"]],
         pair_scan=ScanProgress(**metadata["pair_scan"]) if metadata.get("pair_scan") else None,
         improvements=arrays["improvements"],

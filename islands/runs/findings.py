@@ -7,6 +7,7 @@ import numpy as np
 
 from islands.causes.arc_effects import Effect, effect_of
 from islands.causes.uncertainty import uncertainty_of
+from islands.factors.given import loadings_of
 from islands.graphs.structure import Arc
 from islands.models.families import Family
 from islands.models.fitting import (
@@ -19,7 +20,7 @@ from islands.models.fitting import (
 from islands.models.model import Model
 from islands.schema.arcs import parents_of
 from islands.scores.evidence import arc_evidence
-from islands.tasks.record import Record
+from islands.tasks.record import CsvContent, Record
 from islands.tasks.warm_up import Compiler
 
 _ARC_COLUMNS = ("score_lost", "rows", *Effect._fields, "shape_lead")
@@ -31,6 +32,22 @@ def header(assessment: Record) -> list[str]:
     return [*assessment.arc_header, *_ARC_COLUMNS, *assessment.arc_columns]
 
 
+def loadings(record: Record) -> CsvContent:
+    """Return the content of `factors.csv`, with a row for each variable that factors act on."""
+    problem = record.problem
+    observed = problem.without_factors()
+    names = problem.dataset.names
+    rows = []
+    if problem.drawn:
+        data = record.data.take_variables(np.arange(problem.factors.first_column))
+        wanted = problem.wanted_factors
+        slopes = loadings_of(observed.score, data, record.arcs, wanted, problem.drawn.values)
+        of_name = dict(zip([names[node] for node in wanted.children], slopes.tolist(), strict=True))
+        in_order = (variable.name for variable in problem.dataset.in_file_order)
+        rows = [(name, *of_name[name]) for name in in_order if name in of_name]
+    return CsvContent(("variable", *names[problem.factors.first_column :]), rows)
+
+
 class Findings:
     """What a record's graph says about its table. Each part is computed when first needed."""
 
@@ -39,6 +56,7 @@ class Findings:
         self._score = record.problem.score
         self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
+        self._with_factors = parents_of(record.scored_arcs, len(self._score.arity))
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -52,7 +70,7 @@ class Findings:
         """Each variable's fitted family, or None if its probability table would be too large."""
         fittable = {
             node: parents
-            for node, parents in enumerate(self.parents)
+            for node, parents in enumerate(self._with_factors)
             if table_size(self._score, node, parents) <= MAX_PROBABILITIES
         }
         fitted = dict(zip(fittable, self.fitter.families(fittable, fittable.values()), strict=True))
@@ -92,7 +110,9 @@ class Findings:
         dataset = record.problem.dataset
         rows = {}
         self._compiler.scoring()
-        losses, n_rows, leads = arc_evidence(self._score, dataset.data, record.data, record.arcs)
+        losses, n_rows, leads = arc_evidence(
+            self._score, dataset.data, record.data, record.arcs, self._with_factors
+        )
         identities = record.problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
         losses = np.where(is_identity, -np.inf, losses)  # identities come last, with no figure

@@ -11,6 +11,7 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.errors import InputError
+from islands.factors.given import factors_of_graph
 from islands.graphs.structure import Structure
 from islands.imputation.completion import impute_from
 from islands.knowledge.knowledge import Knowledge
@@ -86,7 +87,10 @@ def fit_record(table: Any, read: GraphReader, options: Options) -> FitRecord:
     if dataset.n_missing:
         compiler.imputing()
         record.imputation = impute_from(score, dataset.data, record.arcs)
-    record.score = score.of_graph(record.data, record.arcs)
+    if problem.wanted_factors.fewest:
+        drawn = factors_of_graph(score, record.data, record.arcs, problem.wanted_factors)
+        record.problem = problem.with_factors(drawn)
+    record.score = record.problem.score.of_graph(record.data, record.scored_arcs)
     if not math.isfinite(record.score):
         raise InputError(f"a node of {name} has too many parents to be fitted")
     record.test()

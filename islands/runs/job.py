@@ -15,6 +15,7 @@ from islands.runtime.stopping import OutOfWalltime, Stopper
 from islands.runtime.task import Task
 from islands.runtime.world import World
 from islands.search.plan import MemeticPlan
+from islands.tasks.factoring import Factoring, first_position
 from islands.tasks.imputation import Imputing
 from islands.tasks.problem import Problem
 from islands.tasks.record import TaskRecord
@@ -84,7 +85,7 @@ def _within_memory(world: World, problem: Problem) -> Iterator[None]:
 
 
 def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: TaskRecord) -> None:
-    """Compile the kernels, impute any missing values, and then run the record's own task."""
+    """Compile the kernels, impute any missing values, fit any factors, and run the main task."""
     options = record.problem.options
     progress = record.progress
     has_missing = world.broadcast(record.problem.dataset.n_missing > 0)
@@ -94,9 +95,10 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
         compiler = Compiler(record.problem.score, None if options.job.quiet else process_name)
         with stopper.interruptible("compiling"):
             record.compile(compiler, ranks, world.size)
-            if has_missing:
+            if has_missing or record.problem.wanted_factors.most:
                 plan = MemeticPlan(record.problem.score, options.searching, options.evolution)
                 compiler.searching(plan, "wca", world.size > 1)
+            if has_missing:
                 compiler.imputing()
 
     # Rank 0 compiles first, so that the ranks which share its cache folder need only load.
@@ -115,5 +117,11 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
 
     if has_missing and progress.task in ("", Imputing.name):
         carry_out(partial(Imputing, record=record))
+    if progress.status == RUNNING and progress.task in ("", Imputing.name, Factoring.name):
+        started = time.monotonic()
+        position = world.on_root(partial(first_position, record))
+        progress.preparation_seconds += time.monotonic() - started
+        if position:
+            carry_out(partial(Factoring, record=record, position=position))
     if progress.status == RUNNING:
         carry_out(record.task)

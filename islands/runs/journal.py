@@ -13,7 +13,7 @@ from islands.errors import InputError
 from islands.files import write_json
 from islands.runs.folder import RunFolder
 from islands.runs.open_run import open_record
-from islands.runs.outputs import closing_lines, write_columns, write_outputs
+from islands.runs.outputs import closing_lines, factors_line, write_columns, write_outputs
 from islands.runs.request import Request
 from islands.runtime.display import Display
 from islands.runtime.memory import OtherRanks
@@ -139,6 +139,10 @@ class RunJournal:
 
     def conclude(self) -> None:
         """Print how the job ended and what it found."""
+        problem = self.record.problem
+        is_unasked = problem.factors.number and not problem.wanted_factors.is_fixed
+        if is_unasked and (self.request.warn or self.quiet):
+            (self.request.warn or warn)(factors_line(self.record))
         for line in closing_lines(self.record, self.request.out):
             self.display.say(line)
         if self.request.verdict:

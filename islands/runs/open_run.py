@@ -1,7 +1,5 @@
 """Begin the run that a command asks for, or continue the one in its folder. Rank 0 does this."""
 
-from dataclasses import replace
-
 from islands.errors import InputError
 from islands.runs.adoption import adopt_outputs
 from islands.runs.build_problem import build_problem, read_problem, read_table
@@ -15,11 +13,11 @@ from islands.runtime.memory import OtherRanks
 from islands.runtime.progress import FINISHED, RUNNING
 from islands.scores.settings import Scoring
 from islands.tables.settings import Reading
-from islands.tasks.imputation import reopen_imputation
 from islands.tasks.knowledge_options import KnowledgeOptions
 from islands.tasks.options import Options, names_in
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record, TaskRecord
+from islands.tasks.reopening import reopen_preparation
 from islands.time.unrolling import unrolled
 
 # A command that continues a run need not repeat these options.
@@ -50,7 +48,7 @@ def _requested_options(request: Request, record: TaskRecord) -> Options:
 
 def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, list[str]]:
     """Return the problem that the command states, and how it differs from the saved one."""
-    saved = record.problem
+    saved = record.problem.without_factors()
     options = _requested_options(request, record)
     fixed = list(record.fixed_options)
     if request.table is None:
@@ -94,8 +92,8 @@ def _continued_record(request: Request, folder: RunFolder) -> TaskRecord:
     if has_more_to_do or record.progress.status != FINISHED:
         record.progress.status = RUNNING
         record.progress.reason = ""
-        reopen_imputation(record, problem.options.budget.time_limit)
-        record.problem = replace(record.problem, options=problem.options)
+        reopen_preparation(record, problem.options.budget.time_limit)
+        record.problem = record.problem.with_options(problem.options)
         if record.has_stale_scores:
             rescore_run(record, folder)
     return record

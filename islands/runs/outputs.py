@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from islands.files import remove, write_csv, write_json, write_text
+from islands.files import is_stamped, remove, write_csv, write_json, write_text
 from islands.pairs.progress import describe_scan
-from islands.runs.findings import Findings, header
+from islands.runs.findings import Findings, header, loadings
 from islands.runs.summary import scored_data, summary
 from islands.runtime.progress import FINISHED
 from islands.schema.description import long_form
@@ -45,6 +45,23 @@ def write_outputs(folder: Path, record: Record) -> None:
         write_csv(folder / "effects.csv", header(record), rows)
     else:
         remove(folder / "effects.csv")
+    if record.progress.status == FINISHED and record.problem.factors.number:
+        write_csv(folder / "factors.csv", *loadings(record))
+    elif is_stamped(folder / "factors.csv"):
+        remove(folder / "factors.csv")
+
+
+def factors_line(record: Record) -> str:
+    """Return the sentences that tell of a run's hidden factors."""
+    problem = record.problem
+    factors = counted(problem.factors.number, "hidden factor")
+    found = f"{factors} behind {len(problem.factors.children):,} continuous columns"
+    if problem.wanted_factors.is_fixed:
+        return f"The network has {found}. Their loadings are in factors.csv."
+    return (
+        f"The score calls for {found}, with loadings in factors.csv. --factors sets the number, "
+        "and --factors 0 turns them off."
+    )
 
 
 def closing_lines(record: Record, folder: Path | None) -> list[str]:
@@ -58,6 +75,8 @@ def closing_lines(record: Record, folder: Path | None) -> list[str]:
             f"{record.score_prefix}{SCORE_NAMES[record.problem.options.scoring.score]} "
             f"{record.score:.2f} with {counted(len(record.arcs), 'arc')}, on {scored_data(record)}."
         )
+    if record.problem.factors.number:
+        lines.append(factors_line(record))
     if record.pair_scan and not record.pair_scan.is_complete:
         lines.append(
             "The scan for two parents that are informative only together is "

@@ -23,7 +23,7 @@ def rescore_run(record: Record, folder: RunFolder) -> None:
     )
     if record.score is not None:
         Compiler(problem.score, None if problem.options.job.quiet else "islands").scoring()
-        score = problem.score.of_graph(record.data, record.arcs)
+        score = problem.score.of_graph(record.data, record.scored_arcs)
         if not math.isfinite(score):
             raise InputError(
                 f"this release cannot score the graph in {folder.path}, because a variable has too "

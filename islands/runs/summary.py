@@ -48,6 +48,7 @@ def summary(record: Record) -> dict[str, Any]:
         "lags": problem.dataset.timing.n_lags,
         "time_column": problem.dataset.timing.time_column,
         "penalty_factor": problem.dataset.timing.penalty_factor,
+        "factors": problem.factors.number,
         "settings": settings,
         "islands": list(map(asdict, record.islands)),
         "pair_scan": record.pair_scan.facts() if record.pair_scan else None,

@@ -43,6 +43,7 @@ class Variable:
     # be read in only one way, and None if the column does not hold dates.
     date_format: str | None = None
     lag: int = 0  # above 0 for a lagged copy, which can be a parent but is not a node
+    is_hidden: bool = False  # a factor, which is no node either, and has only estimated values
 
 
 class DataMatrix(NamedTuple):
@@ -121,7 +122,7 @@ class Dataset:
 
     The variables are sorted by name, so the order of the file's columns cannot affect the search. A
     variable's index in that order is its node number in every graph. Lagged copies of the
-    variables, if there are any, follow them all.
+    variables, if there are any, follow them all, and hidden factors come last.
     """
 
     source: str  # the name of the file or object, for messages
@@ -140,11 +141,11 @@ class Dataset:
 
     @property
     def n_nodes(self) -> int:
-        """Return the number of variables that are not lagged copies."""
-        return sum(not variable.lag for variable in self.variables)
+        """Return the number of variables that are neither lagged copies nor hidden factors."""
+        return sum(not (variable.lag or variable.is_hidden) for variable in self.variables)
 
     def without_copies(self) -> "Dataset":
-        """Return the dataset without its lagged copies. The data are not copied."""
+        """Return the dataset without its lagged copies and factors. The data are not copied."""
         n_nodes = self.n_nodes
         n_continuous = np.count_nonzero(self.arity[:n_nodes] == 0)
         return replace(
@@ -223,10 +224,11 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Return a hash of the names, states and data, by which a run recognises its table."""
-        labels = [(variable.name, variable.states) for variable in self.variables]
+        labels = [(own.name, own.states) for own in self.variables if not own.is_hidden]
+        n_continuous = sum(not states for _, states in labels)
         digest = hashlib.sha256(json.dumps(labels).encode())
-        digest.update(np.ascontiguousarray(self.codes, "<u2").data)
-        digest.update(np.ascontiguousarray(self.values, "<f8").data)
+        digest.update(np.ascontiguousarray(self.codes[: len(labels)], "<u2").data)
+        digest.update(np.ascontiguousarray(self.values[:n_continuous], "<f8").data)
         for array in (self.experiments, self.targets):
             digest.update(array.astype("<i8").tobytes())
         return digest.hexdigest()

@@ -61,7 +61,7 @@ class ContinuousScore(Score):
         """Whether some regressions pass over the rows, and not the correlations alone."""
         return self.is_flexible
 
-    def _features(self, data: DataMatrix) -> tuple[Floats, Design]:
+    def features(self, data: DataMatrix) -> tuple[Floats, Design]:
         """Return the normalised columns of the design matrix, and the `Design` that maps them."""
         counts = _feature_counts(self.arity)
         first = np.concatenate(([0], np.cumsum(counts)))
@@ -90,7 +90,7 @@ class ContinuousScore(Score):
         return self.is_compact or len(data.targets) > 0
 
     def prepare(self, data: DataMatrix) -> Prepared:
-        features, design = self._features(data)
+        features, design = self.features(data)
         moments = Moments(
             compact_correlations(features) if self.is_compact else features @ features.T,
             features if self._keeps_features(data) else features[:, :0].copy(),

@@ -72,9 +72,18 @@ def parent_gains(
     return gains, n_rows
 
 
-def arc_evidence(score: Score, observed: DataMatrix, filled: DataMatrix, arcs: Ints) -> ArcEvidence:
-    """Weigh each arc of a graph. The tables are as for `parent_gains`."""
-    parents = parents_of(arcs, len(observed.arity))
+def arc_evidence(
+    score: Score,
+    observed: DataMatrix,
+    filled: DataMatrix,
+    arcs: Ints,
+    parents: list[list[int]] | None = None,
+) -> ArcEvidence:
+    """Weigh each arc of a graph. The tables are as for `parent_gains`.
+
+    If the graph has further arcs, which are not to be weighed, `parents` lists each column's.
+    """
+    parents = parents or parents_of(arcs, len(observed.arity))
     trials: list[Trial] = []
     firsts = np.zeros(len(arcs), np.int64)  # the place of each arc's first trial
     has_lead = np.zeros(len(arcs), bool)

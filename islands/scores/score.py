@@ -49,6 +49,8 @@ class Score(ABC):
     profiles: dict[int, Profile] = field(default_factory=dict)
     # The number of columns, at the end of the table, that can only be parents.
     n_exogenous: int = field(default=0, kw_only=True)
+    # What a graph scores beside its families. Hidden factors bring such a term.
+    constant: float = field(default=0.0, kw_only=True)
 
     @abstractmethod
     def prepare(self, data: DataMatrix) -> Prepared:
@@ -146,4 +148,4 @@ class Score(ABC):
     def of_graph(self, data: DataMatrix, arcs: Ints) -> float:
         """Return the score of a graph on a complete table."""
         parents = parent_lists(arcs, self.n_nodes)
-        return float(local_scores(self.scorer_of(data), parents).sum())
+        return float(local_scores(self.scorer_of(data), parents).sum()) + self.constant

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from bncore.scores.penalties import Penalties
-from islands.settings import one_of, option, real
+from islands.settings import one_of, option, real, whole
+from islands.tables.limits import MAX_FACTORS
 
 SCORE_NAMES = {"mdl": "MDL", "bic": "BIC", "aic": "AIC", "k2": "K2", "bdeu": "BDeu"}
 
@@ -22,6 +23,10 @@ class Scoring:
     penalty_factor: float | None = option(
         None, real(1, 1e9), "X",
         "multiply all penalties by X; default: for mdl, the rows worth one independent row; else 1",
+    )  # fmt: skip
+    factors: int | None = option(
+        None, whole(0, MAX_FACTORS), "N",
+        "hidden factors that act on all continuous columns; default: for mdl, by the score; else 0",
     )  # fmt: skip
 
     @property

@@ -15,7 +15,7 @@ _CONVINCING_RETURNS = 40
 
 
 class QuickSearch:
-    """A search of `n_epochs`, or by default of four times as many as its first descent takes.
+    """A search of `n_epochs`, or by default as long as `n_descents` of its first descent.
 
     That descent counts as at least `min_first_epochs`. With neither a team nor `n_epochs`, the
     search also ends when it keeps returning to its best graph. Every rank of a team must make the
@@ -28,7 +28,9 @@ class QuickSearch:
         n_epochs: int | None = None,
         team: Team | None = None,
         min_first_epochs: int = 1,
+        n_descents: int = 4,
     ) -> None:
+        self._n_descents = n_descents
         self._may_end_early = not n_epochs and team is None
         self._min_first_epochs = min_first_epochs
         self._team = team or Team()
@@ -46,7 +48,7 @@ class QuickSearch:
         self._archipelago.run_epoch(self._epoch)
         self._epoch += 1
         if not self._budget and all(self._team.gather_all(self._archipelago.has_opened)):
-            self._budget = 4 * max(self._epoch, self._min_first_epochs)
+            self._budget = self._n_descents * max(self._epoch, self._min_first_epochs)
         if self._may_end_early and self._archipelago.island.counts.returns >= _CONVINCING_RETURNS:
             self._budget = self._epoch
 

@@ -7,6 +7,7 @@ MAX_ROWS = 50_000_000
 MAX_TABLE_CELLS = 1_000_000_000
 MAX_STATES = 10_000
 MAX_PARENTS = 48
+MAX_FACTORS = 16
 MAX_LAGS = 400
 MAX_TEXT_BYTES = 4 << 30
 MAX_BITSET_BYTES = 16 << 30  # counting needs one bit for each state in each row

@@ -109,8 +109,8 @@ class Bootstrap(Task):
     def __init__(self, world: World, record: BootstrapRecord) -> None:
         self._world = world
         self._record = record
-        self._problem = record.problem
-        self._data = DataMatrix(*world.share(lambda: record.problem.dataset.data))
+        self._problem = record.problem.without_factors()  # each replicate fits its own
+        self._data = DataMatrix(*world.share(lambda: self._problem.dataset.data))
         self._replicate: Replicate | None = None  # the one that this rank is working on
         # The votes of each replicate that this rank has finished since the last checkpoint.
         self._new_votes: dict[int, list[tuple[int, int, int]]] = {}
@@ -139,7 +139,9 @@ class Bootstrap(Task):
         problem = self._problem
         budget = problem.options.budget
         n_epochs = budget.epochs or budget.generations or problem.plan.usual_epochs
-        return Replicate(number, problem.plan, self._data, problem.search_knowledge, n_epochs)
+        knowledge = problem.search_knowledge
+        factors = self._record.problem.factors
+        return Replicate(number, problem.plan, self._data, knowledge, n_epochs, factors)
 
     @property
     def announcement(self) -> str:
@@ -188,7 +190,7 @@ class Bootstrap(Task):
         if self._world.rank == 0:
             rows = strengths(record.votes, len(record.done))
             record.arcs = consensus(rows, self._problem.search_knowledge, record.threshold)
-            record.score = self._problem.score.of_graph(record.data, record.arcs)
+            record.score = record.problem.score.of_graph(record.data, record.scored_arcs)
 
     def state(self) -> State:
         return self._replicate.state() if self._replicate else {}

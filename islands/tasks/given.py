@@ -8,6 +8,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.causes.missing_arcs import missing_arcs
 from islands.graphs.structure import Arc
+from islands.schema.arcs import parents_of
 from islands.scores.evidence import arc_evidence
 from islands.tasks.record import CsvContent, Record
 
@@ -45,11 +46,12 @@ class FitRecord(Record):
         """Weigh each arc of the graph, and find the arcs that it lacks."""
         problem = self.problem
         tables = problem.dataset.data, self.data
-        losses, n_rows, _ = arc_evidence(problem.score, *tables, self.arcs)
+        parents = parents_of(self.scored_arcs, len(problem.score.arity))
+        losses, n_rows, _ = arc_evidence(problem.score, *tables, self.arcs, parents)
         identities = problem.identities.pairs
         is_identity = np.array([tuple(arc) in identities for arc in self.arcs.tolist()], bool)
         losses[is_identity | ~np.isfinite(losses) | (losses == 0)] = np.nan
-        lacking = missing_arcs(problem.score, *tables, self.arcs, problem.search_knowledge)
+        lacking = missing_arcs(problem.score, *tables, self.scored_arcs, problem.search_knowledge)
         rows = np.array([(arc.parent, arc.child, arc.n_rows) for arc in lacking], np.int64)
         self.tested = np.vstack((np.column_stack((self.arcs, n_rows)), rows.reshape(-1, 3)))
         self.evidence = np.append(losses, [arc.gain for arc in lacking])

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from bncore.arrays import Floats
 from bncore.graphs.dag import arc_list
 from islands.console import warn
-from islands.imputation.completion import Imputation, rounds_needed
+from islands.imputation.completion import Imputation
 from islands.imputation.imputer import Imputer
-from islands.runtime.progress import Progress
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
 from islands.schema.dataset import DataMatrix
@@ -80,23 +77,3 @@ class Imputing(Task):
         has_same_ranks = self._record.progress.ranks == self._world.size
         if has_same_ranks and all(self._world.gather_all(bool(state))):
             self._imputer.restore(state)
-
-
-def reopen_imputation(record: Record, time_limit: float | None) -> None:
-    """Return to an imputation that was cut short, if the new `time_limit` is longer.
-
-    The search then begins again, because its scores refer to the old imputed values.
-    """
-    old_limit = record.problem.options.budget.time_limit
-    imputation = record.imputation
-    if not (old_limit and imputation) or old_limit >= (time_limit or np.inf):
-        return
-    is_unfinished = imputation.rounds < rounds_needed(record.problem.dataset.data)
-    if is_unfinished and record.progress.task != Imputing.name:
-        record.progress = Progress(
-            seconds=min(record.progress.seconds, old_limit * Imputing.share_of_time),
-            preparation_seconds=record.progress.preparation_seconds,
-        )
-        record.score = None
-        record.islands = []
-        record.improvements = record.improvements[:0]

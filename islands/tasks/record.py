@@ -9,6 +9,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.scores.interface import TOLERANCE
+from islands.factors.position import Position
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.structure import Arc, Structure
 from islands.imputation.completion import Imputation
@@ -63,10 +64,11 @@ class Record(ABC):
     arc_columns: ClassVar[Mapping[str, Any]] = {}
 
     problem: Problem
-    arcs: Ints  # rows of (parent, child)
+    arcs: Ints  # rows of (parent, child), without those of hidden factors
     score: float | None = None  # None until there is a graph to score
     progress: Progress = field(default_factory=Progress)
     imputation: Imputation | None = None
+    factor_fit: Position | None = None  # where the fit of hidden factors stands, if unfinished
     islands: list[IslandStatus] = field(default_factory=list)
     pair_scan: ScanProgress | None = None  # None if the run has no pair scan
     # A row of (seconds, epoch, score, island) for each time that an island's best graph improved.
@@ -102,6 +104,11 @@ class Record(ABC):
         data = self.problem.dataset.data
         return self.imputation.fill(data) if self.imputation else data
 
+    @property
+    def scored_arcs(self) -> Ints:
+        """The graph that the score refers to: `arcs`, followed by those of any hidden factors."""
+        return self.problem.factors.added_to_arcs(self.arcs)
+
     def structure(self) -> Structure:
         """Return the graph in the user's names, with the arcs whose direction is undetermined.
 
@@ -130,7 +137,7 @@ class Record(ABC):
 
     def without_table(self) -> Self:
         """Return a copy without the data, which is small enough to send to the other ranks."""
-        return replace(self, problem=self.problem.without_table(), imputation=None)
+        return replace(self, problem=self.problem.without_table(), imputation=None, factor_fit=None)
 
 
 @dataclass

@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.dag import arc_list
+from islands.factors.choice import Wanted
+from islands.factors.extension import Factors, with_values
+from islands.factors.fitting import FactorFitter, Table, referee_of
+from islands.factors.position import Position
 from islands.imputation.completion import Imputation, rounds_needed
 from islands.imputation.imputer import Imputer
 from islands.knowledge.knowledge import Knowledge
 from islands.schema.dataset import MISSING, DataMatrix
 from islands.search.plan import Plan
 from islands.search.quick_search import QuickSearch
-from islands.search.streams import REPLICATE, random_stream
+from islands.search.streams import REPLICATE, REPLICATE_FACTORS, random_stream
 from islands.state import State, part, under
 from islands.team import Team
 
@@ -60,13 +65,19 @@ def _drawn_units(experiments: Ints, rng: np.random.Generator) -> Ints:
 
 
 class Replicate:
-    """The imputation, if one is needed, and then the search of one resample.
+    """The imputation and the hidden factors, if they are needed, and the search of one resample.
 
     Its result depends only on the seed and on `number`.
     """
 
     def __init__(
-        self, number: int, plan: Plan, data: DataMatrix, knowledge: Knowledge, n_epochs: int | None
+        self,
+        number: int,
+        plan: Plan,
+        data: DataMatrix,
+        knowledge: Knowledge,
+        n_epochs: int | None,
+        factors: Factors,
     ) -> None:
         self.number = number
         self._n_epochs = n_epochs
@@ -79,7 +90,9 @@ class Replicate:
         self._plan = replace(
             plan, score=score, epoch_work=plan.epoch_work * effort / self._n_slices
         )
-        self._constraints = knowledge.constraints
+        self._knowledge = knowledge
+        self._factors = factors
+        self._factor_fit: Position | None = None
         self._start = knowledge.parent_lists(knowledge.start)
         self._imputation = None
         # Each replicate has its own imputation, so that the strengths reflect that uncertainty.
@@ -87,26 +100,49 @@ class Replicate:
             self._imputation = Imputation.first(self._data, self._start, self._rng)
         self._stage = self._next_stage()
 
-    def _next_stage(self) -> Imputer | QuickSearch:
+    def _next_stage(self) -> Imputer | FactorFitter | QuickSearch:
         plan = self._plan
+        knowledge = self._knowledge
         imputation = self._imputation
         if imputation and imputation.rounds < rounds_needed(self._data):
-            return Imputer(
-                plan, self._data, self._constraints, imputation, lambda *_: self._rng, Team()
-            )
-        table = plan.score.prepare(imputation.fill(self._data) if imputation else self._data)
+            constraints = knowledge.constraints
+            return Imputer(plan, self._data, constraints, imputation, lambda *_: self._rng, Team())
+        table = Table(self._data, knowledge, imputation)
+        data = table.filled
         start = imputation.start_or(self._start) if imputation else self._start
+        if (factors := self._factors).number:
+            fitter = self._factor_fitter(table, arc_list(start))
+            if not fitter.is_done:
+                return fitter
+            plan = replace(plan, score=factors.added_to_score(plan.score, fitter.drawn.divergence))
+            data = with_values(data, fitter.drawn.values)
+            knowledge = factors.added_to_knowledge(knowledge)
+            start = knowledge.parent_lists(factors.added_to_arcs(fitter.arcs))
         algorithm = plan.searching.algorithm(self.number)
-        island = plan.island(table, self._constraints, start, algorithm, self._rng)
+        prepared = plan.score.prepare(data)
+        island = plan.island(prepared, knowledge.constraints, start, algorithm, self._rng)
         return QuickSearch(island, self._n_epochs, min_first_epochs=self._n_slices)
+
+    def _factor_fitter(self, table: Table, start: Ints) -> FactorFitter:
+        """Return a fit of as many factors as the whole table has, from where it stands."""
+        plan = self._plan
+        wanted = Wanted(self._factors.number, self._factors.number, self._factors.children)
+        self._factor_fit = self._factor_fit or referee_of(plan, table, wanted).first(start)
+        assert self._factor_fit
+        streams = partial(random_stream, plan.searching.seed, REPLICATE_FACTORS, self.number)
+        return FactorFitter(plan, table, wanted, self._factor_fit, streams, Team())
 
     def step(self) -> Ints | None:
         """Run one epoch. Return the learned arcs if that was the last, and otherwise None."""
         stage = self._stage
         stage.step()
         if isinstance(stage, QuickSearch):
-            return arc_list(stage.parents()) if stage.is_done else None
-        self._imputation = stage.imputation
+            return self._factors.removed_from(arc_list(stage.parents())) if stage.is_done else None
+        if isinstance(stage, Imputer):
+            self._imputation = stage.imputation
+        else:
+            self._imputation = stage.table.imputation
+            self._factor_fit = stage.position
         if stage.is_done:
             self._stage = self._next_stage()
         return None
@@ -114,11 +150,17 @@ class Replicate:
     def state(self) -> State:
         """Return all that is needed to continue this replicate exactly."""
         imputation = under("imputation", self._imputation.arrays() if self._imputation else {})
-        return self._stage.state() | imputation | {"replicate": np.array([self.number])}
+        factor_fit = under("factor_fit", self._factor_fit.arrays() if self._factor_fit else {})
+        return (
+            self._stage.state() | imputation | factor_fit | {"replicate": np.array([self.number])}
+        )
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Continue from what `state` returned."""
+        if factor_fit := part("factor_fit", state):
+            self._factor_fit = Position.from_arrays(factor_fit)
         if self._imputation:
             self._imputation = Imputation.from_arrays(part("imputation", state))
+        if self._imputation or self._factor_fit:
             self._stage = self._next_stage()
         self._stage.restore(state)

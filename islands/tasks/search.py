@@ -91,11 +91,12 @@ class Search(Task):
         self._progress = record.progress
         self._options = problem.options
         self._searching = problem.options.searching
+        self._constant = problem.score.constant  # which the islands' scores leave out
         self._table = world.share(lambda: problem.score.prepare(record.data))
         self._island = problem.plan.island(
             self._table,
             problem.search_knowledge.constraints,
-            problem.search_knowledge.parent_lists(record.arcs),
+            problem.search_knowledge.parent_lists(record.scored_arcs),
             self._searching.algorithm(world.rank),
             random_stream(self._searching.seed, ISLAND, world.rank, record.progress.epoch),
         )
@@ -130,10 +131,17 @@ class Search(Task):
         algorithms = dict.fromkeys(self._searching.algorithms[: self._world.size])
         return f"Searching on {counted(self._world.size, 'island')} ({', '.join(algorithms)})."
 
+    @property
+    def _score(self) -> float:
+        return self._island.score + self._constant
+
+    def _observed_arcs(self, graph: Graph) -> Ints:
+        return self._record.problem.factors.removed_from(arc_list(graph.parents))
+
     def report(self) -> _IslandReport:
         counts = self._island.counts
         return _IslandReport(
-            score=self._island.score,
+            score=self._score,
             descents=counts.all_descents,
             migrants=counts.migrants,
             useful_migrants=counts.useful_migrants,
@@ -156,7 +164,7 @@ class Search(Task):
                 self._note_improvement(clock())
 
     def _note_improvement(self, seconds: float) -> None:
-        score = self._island.score
+        score = self._score
         if score > self._noted_score:
             self._noted_score = score
             self._improvements.append((seconds, self._progress.epoch, score, self._world.rank))
@@ -220,8 +228,8 @@ class Search(Task):
         )
 
     def best_known(self) -> tuple[Ints, float] | None:
-        island = self._island
-        return (arc_list(island.best.parents), island.score) if island.score > -np.inf else None
+        score = self._score
+        return (self._observed_arcs(self._island.best), score) if score > -np.inf else None
 
     def gather(self) -> None:
         """Merge the best graphs of all islands into the record.
@@ -243,16 +251,17 @@ class Search(Task):
         if not (reports and merged.score > -np.inf):  # only rank 0 receives the reports
             return
         merged = self._island.exactly_scored(merged)
+        score = merged.score + self._constant
         leader = int(np.argmax([report.score for report in reports]))
-        if merged.score > reports[leader].score + TOLERANCE:
-            rows.append((self._progress.seconds, self._progress.epoch, merged.score, leader))
+        if score > reports[leader].score + TOLERANCE:
+            rows.append((self._progress.seconds, self._progress.epoch, score, leader))
         # An earlier merge, or a job that lost a rank, can leave a better graph in the record. It is
         # kept, except at the end of an epoch budget: there the result must depend only on the
         # seed, and not on when checkpoints happened to be taken.
         is_last = self._progress.epoch == self._options.epoch_budget
-        if is_last or record.score is None or merged.score >= record.score:
-            record.arcs = arc_list(merged.parents)
-            record.score = merged.score
+        if is_last or record.score is None or score >= record.score:
+            record.arcs = self._observed_arcs(merged)
+            record.score = score
         record.islands = self._statuses(reports)
         record.pair_scan = replace(self._scan.progress) if self._scan else None
         record.improvements = np.concatenate((record.improvements, np.reshape(rows, (-1, 4))))
@@ -262,7 +271,7 @@ class Search(Task):
 
     def restore(self, state: State, inherited: list[State]) -> None:
         self._archipelago.restore(state)
-        self._noted_score = self._island.score
+        self._noted_score = self._score
         self._island.receive([self._scored(Graph(**best)) for best in inherited])
         self._note_improvement(self._progress.seconds)
 
