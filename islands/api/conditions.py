@@ -161,7 +161,8 @@ class ConditionReader:
         node = self._number_of.get(normalised(name))
         return None if node is None or lag > MAX_LAGS else lag * len(self._number_of) + node
 
-    def _node(self, name: Any, where: str) -> int:
+    def node(self, name: Any, where: str) -> int:
+        """Return the node that a name stands for. `where` begins the message if there is none."""
         if (node := self._find(str(name))) is None:
             return node_numbers([str(name)], self._schema, where).item()  # which words the error
         return node
@@ -171,7 +172,7 @@ class ConditionReader:
         nodes: list[int] = []
         for name in names if _is_several(names) else [names]:
             if (node := self._find(str(name))) is None:
-                nodes += (self._node(part, "--target") for part in name_list(str(name)))
+                nodes += (self.node(part, "--target") for part in name_list(str(name)))
             else:
                 nodes.append(node)
         return list(dict.fromkeys(nodes))
@@ -195,7 +196,7 @@ class ConditionReader:
                 yield found
                 continue
             if operator := _OPERATOR.search(part):
-                self._node(part[: operator.start()], where)
+                self.node(part[: operator.start()], where)
             hint = suggestion(part, (f"{name}=..." for name in self._number_of))
             raise InputError(f"{where} takes NAME=VALUE, not {part!r}{hint}")
 
@@ -204,7 +205,7 @@ class ConditionReader:
             return
         if hasattr(statements, "items"):
             for name, value in statements.items():
-                node = self._node(name, where)
+                node = self.node(name, where)
                 is_text = isinstance(value, str) and value not in self.variable(node).states
                 if is_text and (found := _OPERATOR.match(value)):
                     yield node, _Comparison(found[0], value[found.end() :].strip())
@@ -215,7 +216,7 @@ class ConditionReader:
             if not isinstance(text, str):
                 raise InputError(f"{where} takes a mapping from names to values, not {text!r}")
             for name, comparison in self._from_text(text, where):
-                yield self._node(name, where), comparison
+                yield self.node(name, where), comparison
 
     def _read(self, statements: Statements, where: str) -> Conditions:
         """Read statements as evidence. Several about one variable must all hold."""
@@ -244,6 +245,15 @@ class ConditionReader:
             if variable.transform and is_beyond_model(np.array([value]), variable.transform):
                 raise InputError(f"{where}: {value:g} is impossible for {variable.name!r}")
         return found
+
+    def level(self, node: int, value: Any, where: str) -> float:
+        """Return the one value, or the code of the one state, at which a variable is to be set."""
+        found = self._read({self.variable(node).name: value}, where)
+        if len(own := found.states.get(node, [])) == 1:
+            return own[0]
+        if node not in found.values:
+            raise InputError(f"{where} takes single values, not a set or a range such as {value!r}")
+        return found.values[node]
 
     def conditions(self, given: Statements, do: Statements) -> Conditions:
         """Read the evidence and the interventions, or raise an InputError."""

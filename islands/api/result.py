@@ -11,6 +11,7 @@ import numpy as np
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
 from islands.api.network import Network
+from islands.api.total_effects import EffectQuestions
 from islands.console import warn
 from islands.errors import InputError
 from islands.graphs.structure import Arc, Structure
@@ -141,6 +142,34 @@ class Result(Network):
         rows = [(*cells(arc), *facts.values()) for arc, facts in self._arc_facts.items()]
         frame = pd.DataFrame(rows, columns=header(self.assessment))
         return frame.astype(dict.fromkeys(("size", "low", "high", "shape_lead"), float))
+
+    @cached_property
+    def _effect_questions(self) -> EffectQuestions:
+        return EffectQuestions(self.record, self.findings, self.assessment)
+
+    def effect(
+        self, cause: str, outcome: str, *, values: Any = None, lags: Any = None, seed: int = 0
+    ) -> "DataFrame":
+        """Estimate the total effect of setting one variable on the mean of another.
+
+        Args:
+            cause: The variable that is set.
+            outcome: The variable that responds. If it is categorical, its probabilities do.
+            values: The cause's values or states to compare, with the baseline first. By default
+                these are all its states, or the effect is per unit between its quartiles.
+            lags: The numbers of steps by which the cause precedes the outcome, by default from 0
+                to the network's longest lag.
+            seed: Determines the draws.
+
+        Returns:
+            A row for each contrast, with its `estimate`, a 95% interval from `low` to `high`, and
+            a valid set to `adjust_for`. Where unknown `directions` change the answer, each
+            possible one has its rows. `attrs["notes"]` says what is assumed.
+
+        >>> result.effect("moisture", "growth")["adjust_for"][0]
+        ['temperature']
+        """
+        return self._effect_questions.effect(cause, outcome, values, lags, seed)
 
     def with_bootstrap(self, bootstrap: "Result | Location | None") -> "Result":
         """Return the same network, with the arc strengths from a bootstrap.

@@ -232,9 +232,10 @@ def _summary(
     limit = 1.0 if response.scale is wording.POINTS else math.inf
     low = max(size - _Z * error, -limit)
     high = min(size + _Z * error, limit)
-    sentence = response.scale.sentence(response.subject, rise * size, rise * low, rise * high)
+    amount = response.scale.amount(rise * size, rise * low, rise * high)
+    sentence = f"{response.scale.opening.format(response.subject)} {amount} {rise_text}"
     meaning = f"change in {response.name} {step}"
-    return Effect(_sign(changes), size, meaning, low, high, f"{sentence} {rise_text}")
+    return Effect(_sign(changes), size, meaning, low, high, sentence)
 
 
 def _wald_statistic(part: WeightedPredictor, parent: int, columns: dict[int, np.ndarray]) -> float:

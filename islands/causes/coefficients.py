@@ -1,6 +1,6 @@
 """The sampling errors of a predictor's coefficients, as a normal distribution about their fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,29 @@ class _Drawn(Term):
         starts = columns[DRAW] * self.n_coefficients
         entries = self.basis.entries(columns)
         return sum((flat.take(starts + at, axis=1) * by for at, by in entries), np.zeros((1, 1)))
+
+
+@dataclass
+class _Stretch(Term):
+    """A predictor, times a coefficient for each draw."""
+
+    predictor: Predictor
+
+    @property
+    def n_coefficients(self) -> int:
+        return 1
+
+    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+        return coefficients.take(columns[DRAW]) * self.predictor(columns).T
+
+
+def drawn_stretch(
+    predictor: Predictor, columns: Columns, error: float, n_draws: int, rng: np.random.Generator
+) -> Predictor:
+    """Return the errors from stretching a predictor about its mean. The first draw has none."""
+    centred = replace(predictor, constant=predictor.constant - predictor(columns).mean())
+    stretches = np.append(0.0, rng.normal(0, error, n_draws - 1))
+    return Predictor(np.zeros(1), [_Stretch([], centred)], [stretches])
 
 
 @dataclass

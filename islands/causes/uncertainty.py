@@ -13,16 +13,22 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.causes.coefficients import DRAW, Errors, logistic_errors, regression_errors
+from islands.causes.coefficients import (
+    DRAW,
+    Errors,
+    drawn_stretch,
+    logistic_errors,
+    regression_errors,
+)
 from islands.models.families import Family, Logistic, Table
 from islands.models.fitting import Fitter
 from islands.models.regression import Regression, TwoPart
 from islands.models.terms import Columns, Line, Predictor, cell_of
 from islands.schema.dataset import MISSING, DataMatrix
 
-# Returns a quantity of a family in each row, such as its mean or the probability of a state.
-Measure = Callable[[Any, Columns], Floats]
 Rows = dict[int, np.ndarray]
+# Returns a quantity of a family in each row, such as its mean or the probability of a state.
+Measure = Callable[[Any, Rows], Floats]
 Slot = tuple[str, ...]  # the attributes that lead from a family to one of its predictors
 
 _ROWS_FOR_A_GRADIENT = 300
@@ -30,6 +36,9 @@ _STEP = 0.01  # of a predictor, for a numerical derivative
 # The score's regressions weigh rows as under Student's t, if the noise has this excess kurtosis.
 _HEAVY_TAILS = 1.0
 _T_FREEDOM = 5.0
+# A calibration is fitted to the column's quantiles, whose errors stretch or shrink the effects of
+# all parents. This is the relative standard error of that, times √rows, as found by simulation.
+_CALIBRATION_ERROR = 0.5
 _NO_SPREAD = Predictor(np.zeros(1), [], [])
 
 
@@ -78,7 +87,7 @@ class _TableUncertainty(Uncertainty):
         counts = self._counts(columns) if family.parents else np.array(n_rows)
         self._weights = counts / inflation + 1
 
-    def _counts(self, columns: Rows) -> Floats:
+    def _counts(self, columns: Rows) -> np.ndarray:
         cells = cell_of(columns, self._family.parents, self._shape)
         return np.bincount(cells, minlength=np.prod(self._shape)).reshape(self._shape)
 
@@ -130,9 +139,10 @@ class _Residuals:
         squares = self._squares
         precision = self._spread**-2.0
         if self._family.noise_scores and self._kurtosis - 3 > _HEAVY_TAILS:
-            # An M-estimate has the variance of least squares on these residuals.
+            # One reweighting of least squares has the variance of least squares on these residuals.
             weights = 1 / (1 + squares / np.mean(np.sqrt(squares)) ** 2 / _T_FREEDOM)
-            squares = squares * (weights / np.mean(weights * (2 * weights - 1))) ** 2
+            slope = np.mean(weights * (2 * weights - 1))  # of the weighted residual
+            squares = squares * (1 + (weights - slope) / weights.mean()) ** 2
         squares = squares * self._variance
         return regression_errors(self._family.predictor, self._columns, precision, squares)
 
@@ -185,6 +195,12 @@ class _PredictorUncertainty(Uncertainty):
         for slot, errors in self._errors:
             inflated = replace(errors, root=errors.root * self._inflation**0.5)
             family = _with_added(family, slot, inflated.drawn(n_draws, rng))
+        slot = ("rest", "predictor") if isinstance(family, TwoPart) else ("predictor",)
+        fitted = self._family.rest if isinstance(self._family, TwoPart) else self._family
+        if isinstance(fitted, Regression) and fitted.calibration:
+            error = _CALIBRATION_ERROR * np.sqrt(self._inflation / len(self._own))
+            stretch = drawn_stretch(fitted.predictor, self._columns, error, n_draws, rng)
+            family = _with_added(family, slot, stretch)
         return family
 
     def _derivatives(self, measure: Measure, slot: Slot, n_outputs: int, rows: Rows) -> Floats:

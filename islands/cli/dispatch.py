@@ -33,6 +33,7 @@ _COMMANDS = {
     "impute": _Command("fill in a table's missing values"),
     "forecast": _Command("forecast the next steps of a time series"),
     "factors": _Command("estimate the hidden factors in each row"),
+    "effect": _Command("estimate the total effect of one variable on another"),
     "export": _Command("write a run's network for other tools"),
     "compare": _Command("measure the distance between two networks"),
     "score": _Command("score a given graph"),

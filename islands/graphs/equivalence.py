@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 Node = TypeVar("Node", bound=Hashable)
 
 
-class _Pattern(Generic[Node]):
+class Pattern(Generic[Node]):
     """A partially directed graph, which begins as a DAG's skeleton."""
 
     def __init__(self, arcs: list[tuple[Node, Node]]) -> None:
@@ -20,6 +20,14 @@ class _Pattern(Generic[Node]):
             for one, other in ((tail, head), (head, tail)):
                 self.neighbours[one].add(other)
                 self.adjacent[one].add(other)
+
+    def copy(self) -> "Pattern[Node]":
+        """Return a pattern whose edges can be directed without changing this one's."""
+        other: Pattern[Node] = Pattern([])
+        other.adjacent = self.adjacent
+        other.parents.update((node, set(own)) for node, own in self.parents.items())
+        other.neighbours.update((node, set(own)) for node, own in self.neighbours.items())
+        return other
 
     def direct(self, tail: Node, head: Node) -> None:
         """Turn an undirected edge into the arc from `tail` to `head`."""
@@ -62,7 +70,7 @@ def reversible_arcs(
     all_arcs = list(arcs)
     open_arcs = [arc for arc in all_arcs if arc not in identities]
     tied = {arc for arc in all_arcs if arc in identities and not is_fixed(*arc)}
-    pattern = _Pattern(open_arcs)
+    pattern = Pattern(open_arcs)
     for one, other in identities:
         pattern.adjacent[one].add(other)
     parents = defaultdict(set)

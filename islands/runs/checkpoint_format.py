@@ -37,7 +37,7 @@ WORKING = "working"  # the group, within an island's, that holds its working sta
 # Each type of record, with the fields that it stores in a group named after its kind.
 RECORD_TYPES: dict[type[Record], tuple[str, ...]] = {
     SearchRecord: (),
-    BootstrapRecord: ("wanted", "threshold", "done", "votes"),
+    BootstrapRecord: ("wanted", "threshold", "done", "votes", "graphs"),
     FitRecord: ("tested", "evidence"),
 }
 

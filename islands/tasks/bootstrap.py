@@ -6,11 +6,13 @@ interruption can change the result.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.graphs.dag import NONE
 from islands.console import warn
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
@@ -48,6 +50,8 @@ class BootstrapRecord(TaskRecord):
     # Rows of (parent, child, votes). A replicate gives two votes to a directed arc of its CPDAG,
     # and one to each direction of an undirected edge.
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    # Rows of (replicate, parent, child) for each replicate's DAG, after a (replicate, -1, -1).
+    graphs: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int32))
 
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         compiler.scoring()
@@ -95,6 +99,16 @@ class BootstrapRecord(TaskRecord):
             if child < self.problem.score.n_nodes  # no arc points into the past
         }
 
+    def replicate_arcs(self) -> list[Ints]:
+        """Return the arcs of each replicate's DAG, or raise InputError if none was kept."""
+        if not len(self.graphs):
+            raise InputError(
+                "the bootstrap holds no replicate's graph, as it is unfinished or from an older "
+                "release. Continue it with more --replicates, or make a new one"
+            )
+        starts = np.flatnonzero(self.graphs[:, 1] == NONE)
+        return [rows[1:, 1:] for rows in np.split(self.graphs, starts[1:])]
+
     def result_content(self) -> CsvContent:
         statistics = self.arc_statistics().items()
         rows = [(*self.arc_cells(arc), *values.values()) for arc, values in statistics]
@@ -112,8 +126,10 @@ class Bootstrap(Task):
         self._problem = record.problem.without_factors()  # each replicate fits its own
         self._data = DataMatrix(*world.share(lambda: self._problem.dataset.data))
         self._replicate: Replicate | None = None  # the one that this rank is working on
-        # The votes of each replicate that this rank has finished since the last checkpoint.
+        # The votes and the arcs of each replicate that this rank has finished since the last
+        # checkpoint.
         self._new_votes: dict[int, list[tuple[int, int, int]]] = {}
+        self._new_graphs: list[Ints] = []
         self._n_done_before = len(record.done)  # by earlier jobs
         self._n_done_here = 0  # by this rank, in this job
         self._n_done = self._n_done_before
@@ -157,6 +173,8 @@ class Bootstrap(Task):
             is_fixed = self._problem.knowledge.fixer()
             votes = votes_of(arcs, is_fixed, self._problem.identities.pairs)
             self._new_votes[self._replicate.number] = votes
+            rows = np.insert(np.vstack(([NONE, NONE], arcs)), 0, self._replicate.number, axis=1)
+            self._new_graphs.append(rows.astype(np.int32))
             self._replicate = None
             self._n_done_here += 1
 
@@ -186,7 +204,10 @@ class Bootstrap(Task):
         for votes in self._world.collect(self._new_votes):
             record.votes = add_votes(record.votes.tolist(), *votes.values())
             record.done = np.union1d(record.done, np.array(list(votes), np.int64))
+        graphs = np.vstack([record.graphs, *chain(*self._world.collect(self._new_graphs))])
+        record.graphs = graphs[np.argsort(graphs[:, 0], kind="stable")]
         self._new_votes = {}
+        self._new_graphs = []
         if self._world.rank == 0:
             rows = strengths(record.votes, len(record.done))
             record.arcs = consensus(rows, self._problem.search_knowledge, record.threshold)

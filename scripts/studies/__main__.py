@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from scripts.studies import (
     cliffs,
+    effects,
     kernels,
     migration,
     pairs,
@@ -33,6 +34,9 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "many-series": series.many_series,
     "forecasts": series.forecasts,
     "queries": queries.queries,
+    "coverage": effects.coverage,
+    "simulated-coverage": effects.simulated_coverage,
+    "effect-speed": effects.effect_speed,
     "bootstrap": search.bootstrap,
     "cliffs": cliffs.cliffs,
     "scale": scale.scale,

@@ -116,6 +116,11 @@ def _draw(
     return JointDraws(query.rows, columns, np.isfinite(left.logs))
 
 
+def largest_factor(query: Query) -> int:
+    """Return the size, for one row, of the largest factor or of the first that is too large."""
+    return _plan(query, query.arity)[1]
+
+
 def _feasible_plan(query: Query) -> tuple[list[int], int] | None:
     """Return the `_plan`, or None if an unknown is continuous or a factor is too large."""
     arity = query.arity

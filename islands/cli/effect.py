@@ -1,0 +1,59 @@
+"""Estimate the total effect of one variable on another, with a 95% interval."""
+
+import json
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from islands.api.causes import effect
+from islands.causes.wording import DIFFERENCE
+from islands.cli.parsing import CommandParser
+from islands.console import say
+from islands.units import counted, some
+
+
+def _heading(row: dict[str, Any]) -> str:
+    """Say which answer a row belongs to, and what a study of one's own would adjust for."""
+    parts = [f"After {counted(row['lag'], 'step')}"] if "lag" in row else []
+    if row["directions"]:
+        parts.append(f"If {row['directions']}")
+    if row["adjust_for"] is not None:
+        parts.append(f"Adjust for {some(row['adjust_for'], 20) or 'nothing'}")
+    if "strength" in row:
+        parts.append(f"{row['strength']:.0%} of the bootstrap's graphs have a path")
+    return "".join(f"{part}. " for part in parts).rstrip()
+
+
+def main(arguments: list[str]) -> None:
+    """Run `islands effect`."""
+    parser = CommandParser("effect", __doc__)
+    parser.add_argument("run", metavar="RUN", type=Path, help="the folder of a run or a fit")
+    parser.add_argument("cause", metavar="CAUSE")
+    parser.add_argument("outcome", metavar="OUTCOME")
+    parser.add_argument(
+        "--values", metavar="A,B",
+        help="the cause's values to compare, the baseline first (default: all states, or per unit)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--lags", metavar="J,K", help="steps from cause to outcome (default: 0 to the run's lags)"
+    )
+    parser.add_argument(
+        "--bootstrap", metavar="DIR", type=Path, help="include a bootstrap's doubt about the graph"
+    )
+    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+    parser.add_argument("--out", metavar="FILE", type=Path, help="a CSV file for the answers")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    given = parser.read(arguments)
+    as_json = given.pop("json")
+    found = effect(**given)
+    rows: list[Any] = found.to_dict("records")
+    if as_json:
+        say(json.dumps({"answers": rows, "notes": found.attrs["notes"]}))
+        return
+    for heading, own in groupby(rows, _heading):
+        lines = (
+            f"  {row['meaning']}: {DIFFERENCE.amount(row['estimate'], row['low'], row['high'])}"
+            for row in own
+        )
+        say("\n".join(filter(None, (heading, *lines))))
+    say("\n".join(["", *found.attrs["notes"]]))
