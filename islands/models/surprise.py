@@ -7,19 +7,31 @@ the row's cells that come earlier in the node ordering.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bncore.arrays import Floats
 from islands.models.families import Continuous, Transient
+from islands.models.inference.closed_form import solve_in_closed_form
+from islands.models.inference.evidence import Evidence
+from islands.models.inference.particles import NormalMixture
 from islands.models.inference.prediction import predict
+from islands.models.inference.query import queries
 from islands.models.model import Model
 from islands.models.normal import log_normal_between
 from islands.models.terms import Columns
 from islands.schema.new_rows import NO_UNSEEN, NewRows
 
-_TIE = 1e-9  # log probabilities that differ by less are equal
+_TIE = 1e-9  # scores or log probabilities that differ by less are equal
+
+
+def _log_sides(low: Floats, high: Floats) -> Floats:
+    """Return the log probabilities below, between and above two normal scores, on a first axis."""
+    ends = np.array([np.full_like(low, -np.inf), low, high, np.full_like(low, np.inf)])
+    with np.errstate(invalid="ignore"):
+        has_width = ends[1:] - ends[:-1] > _TIE  # the rest would be rounding error
+        return np.where(has_width, log_normal_between(ends[:-1], ends[1:]), -np.inf)
 
 
 @dataclass
@@ -35,9 +47,7 @@ class _Side(Transient):
         half = self.family.step / 2
         low = self.family.score_below(values - half, columns)
         high = self.family.score_below(np.nextafter(values + half, np.inf), columns)
-        ends = np.array([np.full_like(low, -np.inf), low, high, np.full_like(low, np.inf)])
-        with np.errstate(invalid="ignore"):
-            return np.where(ends[:-1] < ends[1:], log_normal_between(ends[:-1], ends[1:]), -np.inf)
+        return _log_sides(low, high)
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         return self.log_probabilities(columns)[own, np.arange(len(own))]
@@ -55,20 +65,44 @@ def _given_parents(model: Model, node: int, side: _Side | None, columns: Columns
     return np.array([family.log_density(state, columns) for state in states])
 
 
+def _in_closed_form(model: Model, side: _Side, rows: NewRows) -> Floats:
+    """Return the sides' log probabilities where the variable is a mixture of normals, else NaN."""
+    logs = np.full((3, rows.n_rows), np.nan)
+    is_known = rows.is_known.copy()
+    is_known[side.node] = False
+    for query in queries(model, Evidence.of(model, replace(rows, is_known=is_known)), side.node):
+        for found in solve_in_closed_form(query) or ():
+            assert isinstance(found, NormalMixture)
+            half = side.family.step / 2
+            ends = rows.columns[side.node][found.rows][found.owners] + np.array([[-half], [half]])
+            low, high = (found.transform.standardise(ends) - found.values) / found.deviation
+            parts = _log_sides(low, high) + found.log_weights - found.log_evidence()[found.owners]
+            logs[:, found.rows] = np.logaddexp.reduce(parts.reshape(3, len(found.rows), -1), axis=2)
+    return logs
+
+
+def _by_prediction(model: Model, node: int, rows: NewRows) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(predict(model, rows, node)).T
+
+
 def _given_earlier(model: Model, node: int, side: _Side | None, rows: NewRows) -> Floats:
     """Return the same as `_given_parents`, in rows where some parent is missing."""
     place = model.order.index(node)
     rows.is_known[model.order[place + 1 :]] = False
     rows.is_natural[model.order[place:]] = False
-    if side:
+    if not side:
+        return _by_prediction(model, node, rows)
+    logs = _in_closed_form(model, side, rows)
+    if len(rest := np.flatnonzero(np.isnan(logs[0]))):
+        # The side becomes one more variable, and is predicted.
+        rows = rows.take(rest)
         model = Model([*model.names, ""], [*model.states, ["<", "=", ">"]], [*model.families, side])
-        is_known, is_natural = (
-            np.pad(own, ((0, 1), (0, 0))) for own in (rows.is_known, rows.is_natural)
-        )
+        is_known, is_natural = np.pad([rows.is_known, rows.is_natural], ((0, 0), (0, 1), (0, 0)))
         columns = [*rows.columns, np.zeros(rows.n_rows, np.uint16)]
         rows = NewRows(columns, is_known, is_natural, [*rows.unseen, NO_UNSEEN])
-    with np.errstate(divide="ignore"):
-        return np.log(predict(model, rows, len(rows.columns) - 1 if side else node)).T
+        logs[:, rest] = _by_prediction(model, len(columns) - 1, rows)
+    return logs
 
 
 def _log_p_values(logs: Floats, cells: np.ndarray, is_continuous: bool) -> Floats:

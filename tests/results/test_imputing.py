@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 import islands
-from handmade import PLAIN, dynamic, model_of, normal, saved
+from handmade import PLAIN, Formula, dynamic, model_of, normal, rows_of, saved
 from islands.models.families import Sum, Table
+from islands.models.surprise import surprises
 from support import command, write
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -108,6 +109,18 @@ def test_surprise_is_minus_the_log_of_a_p_value():
     assert found.surprise.to_numpy() == pytest.approx(expected, abs=2e-3, nan_ok=True)
     assert found.surprise.index.equals(rows.index)
     assert found.by_cell.sum(axis=1).to_numpy() == pytest.approx(found.by_row)
+
+
+def test_surprise_without_a_closed_form_and_in_every_row():
+    values = np.random.default_rng(0).normal(0, 3, 300)
+    model = model_of(normal(), normal(0.0, 0.5, {0: 2.0}))
+    found = surprises(model, rows_of(model, [[value, 0] for value in values]), 100)
+    assert found[0] == pytest.approx(-np.log(2) - stats.norm.logsf(np.abs(values)))
+    model.families[0] = Formula([], float, 1.0)  # standard normal, but inference cannot tell
+    model = model_of(*model.families)
+    found = surprises(model, rows_of(model, [[NAN, value] for value in values[:20]]), 100)
+    expected = -np.log(2) - stats.norm.logsf(np.abs(values[:20]) / 4.25**0.5)
+    assert found[1] == pytest.approx(expected, abs=2e-3)
 
 
 def test_surprise_points_at_the_cause_and_not_at_its_effects(capsys, garden, garden_folder):
