@@ -163,6 +163,7 @@ def like_table(
         name = "draw"
         while name in frame.columns:
             name = f"_{name}"
+        frame = frame.copy()  # which joins its many separate columns, or pandas would warn
         frame.insert(0, name, copies + 1)
     return frame
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.models.conditions import Conditions, ImpossibleError, Posed, pose
+from islands.models.inference.closed_form import solve_together
 from islands.models.inference.drawing import complete
-from islands.models.inference.methods import answer, replicates
+from islands.models.inference.methods import answer_or_replicates
 from islands.models.inference.particles import Particles, relative_weights
 from islands.models.inference.prediction import summaries
-from islands.models.inference.query import Query, components, queries
+from islands.models.inference.query import Query, components, queries, whole_query
 from islands.models.model import Model
 from islands.schema.dataset import DataMatrix
 
@@ -65,22 +66,38 @@ def _pooled(
 
 
 def _marginal(posed: Posed, query: Query, target: int, levels: Sequence[float]) -> Marginal:
-    if answers := replicates(query):
-        if marginal := _pooled(posed.model, target, answers, levels):
+    found = answer_or_replicates(query)
+    if not isinstance(found, Particles):
+        if marginal := _pooled(posed.model, target, found, levels):
             return marginal
         raise posed.conflict(query.families, is_certain=False)
-    found = next(answer(query))
     if not np.isfinite(found.log_evidence()[0]):
         raise posed.conflict(query.families)
     return Marginal(summaries(found, posed.model, target, levels)[0])
 
 
+def _from_one_factorisation(
+    posed: Posed, targets: list[int], levels: Sequence[float]
+) -> dict[int, Marginal]:
+    """Answer for several unknown targets at once, if the evidence is possible and all is linear."""
+    unknown = [target for target in targets if not posed.evidence.is_known[target, 0]]
+    if len(unknown) < 2:
+        return {}
+    found = solve_together(whole_query(posed.model, posed.evidence, unknown), unknown)
+    if not found or not np.isfinite(found[0].log_evidence()[0]):
+        return {}
+    return {
+        target: Marginal(summaries(own, posed.model, target, levels)[0])
+        for target, own in zip(unknown, found, strict=True)
+    }
+
+
 def _refuse_impossible(posed: Posed, query: Query) -> None:
     """Raise ImpossibleError if the evidence in a query's families has probability zero."""
-    sampled = replicates(query)
-    attempts = islice(sampled, _REPLICATES[-1]) if sampled else answer(query)
-    if not any(np.isfinite(found.log_evidence()[0]) for found in attempts):
-        raise posed.conflict(query.families, is_certain=not sampled)
+    found = answer_or_replicates(query)
+    attempts = [found] if isinstance(found, Particles) else islice(found, _REPLICATES[-1])
+    if not any(np.isfinite(attempt.log_evidence()[0]) for attempt in attempts):
+        raise posed.conflict(query.families, is_certain=isinstance(found, Particles))
 
 
 def _check_evidence(posed: Posed, settled: set[int]) -> None:
@@ -97,9 +114,13 @@ def marginals(
     """Return each target's distribution, with quantiles at `levels`, or raise ImpossibleError."""
     posed = pose(model, conditions)
     evidence = posed.evidence
+    together = _from_one_factorisation(posed, targets, levels)
     found = []
     settled: set[int] = set()
     for target in targets:
+        if target in together:
+            found.append(together[target])
+            continue
         if evidence.is_known[target, 0]:
             value = evidence.columns[target].item()
             certain = np.arange(len(model.states[target])) == value
@@ -110,7 +131,8 @@ def marginals(
         settled.update(query.unknown)
         found.append(_marginal(posed, query, target, levels))
     # Evidence that has no bearing on the targets may still be impossible.
-    _check_evidence(posed, settled)
+    if not together:
+        _check_evidence(posed, settled)
     return found
 
 

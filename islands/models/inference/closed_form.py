@@ -6,7 +6,8 @@ posterior of z is normal. Its mean minimises |a + B z|, and its covariance is th
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -93,7 +94,16 @@ class _LeastSquares:
 
     def solve(self, query: Query) -> Particles:
         """Return one particle for each case."""
-        columns, means, logs = self._posterior(query)
+        return self.solve_for(query, [query.target])[0]
+
+    def solve_for(self, query: Query, targets: Sequence[int | None]) -> list[Particles]:
+        """Return the answer that the query would have with each of these targets."""
+        posterior = self._posterior(query)
+        return [self._particles(replace(query, target=target), *posterior) for target in targets]
+
+    def _particles(
+        self, query: Query, columns: dict[int, np.ndarray], means: Floats, logs: Floats
+    ) -> Particles:
         owners = np.arange(len(query.rows)).repeat(len(logs) // len(query.rows))
         if query.target is None:
             return Particles(query.rows, owners, np.zeros(len(owners)), logs)
@@ -122,6 +132,12 @@ def solve_in_closed_form(query: Query) -> Iterator[Particles] | None:
     """Answer a query, or return None if it has no closed form."""
     solver = _factorised(query)
     return map(solver.solve, _parts(query)) if solver else None
+
+
+def solve_together(query: Query, targets: list[int]) -> list[Particles] | None:
+    """Answer a query of one row for several targets, or return None if that does not pay."""
+    solver = _factorised(query) if math.prod(query.arity.values()) <= len(targets) else None
+    return solver.solve_for(query, targets) if solver else None
 
 
 def draw_in_closed_form(

@@ -51,10 +51,12 @@ def answer(query: Query) -> Iterator[Particles]:
     return eliminate(query) or solve_in_closed_form(query) or _integrate_numerically(query)
 
 
-def replicates(query: Query) -> Iterator[Particles] | None:
-    """Return endless independent answers for a query of one row, or None if it is not sampled."""
-    if eliminate(query) or solve_in_closed_form(query) or not Integrand(query).needs_sampling:
-        return None
+def answer_or_replicates(query: Query) -> Particles | Iterator[Particles]:
+    """Answer a query of one row or, if it has to be sampled, give endless independent answers."""
+    if exact := eliminate(query) or solve_in_closed_form(query):
+        return next(exact)
+    if not Integrand(query).needs_sampling:
+        return next(_integrate_numerically(query))
     # Each state of an enumerated target takes draws of its own, which only a few are worth.
     n_states = 0 if query.target is None else len(query.model.states[query.target])
     integrand = Integrand(query, enumerates=n_states <= _MAX_ENUMERATED_STATES)

@@ -130,3 +130,13 @@ def components(model: Model, rows: Evidence, is_wanted: Bools) -> Iterator[Query
             for query in _queries(model, rows, matters, node, is_pending[node].copy()):
                 is_pending[np.ix_(np.array(query.unknown), query.rows)] = False
                 yield replace(query, target=None)
+
+
+def whole_query(model: Model, row: Evidence, targets: list[int]) -> Query:
+    """Return the query without a target that has all that bears on any of these, in one row."""
+    matters = row.is_natural.copy()
+    matters[targets] = True
+    matters = with_unknown_ancestors(model, row, matters)
+    families = [node for node in model.order if matters[node, 0]]
+    unknown = [node for node in families if not row.is_known[node, 0]]
+    return Query(model, None, unknown, families, np.zeros(1, np.intp), row.columns)
