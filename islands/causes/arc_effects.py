@@ -56,7 +56,7 @@ class _Response(NamedTuple):
     is_familys_own: bool = True  # whether it is the family's `response`, which has a `slope`
 
 
-def _is_ordered(variable: Variable) -> bool:
+def is_ordered(variable: Variable) -> bool:
     """Return whether a variable is continuous, binary, or binned with no missing values."""
     return len(variable.states) in (0, 2) or (variable.kind == "binned" and not variable.n_missing)
 
@@ -97,7 +97,7 @@ def _response(family: Family, child: Variable, state: int) -> _Response:
     name = family.response_name(child.name, child.states)
     if child.states:
         event = f"{child.name} = {child.states[state]}"
-        if isinstance(family, Logistic) and _is_ordered(child):
+        if isinstance(family, Logistic) and is_ordered(child):
             return _Response(_log_odds, name, wording.ODDS_RATIO, event)
         return _Response(partial(_probability, state), f"P({event})", wording.POINTS, event, False)
     if isinstance(family, Regression) and not family.transform.log_shift:
@@ -138,16 +138,16 @@ class _Arc:
             if is_curved:
                 levels = np.append(levels, quantile_values(column, _CURVE_QUANTILES))
                 levels.sort()
-        elif _is_ordered(self._cause):
+        elif is_ordered(self._cause):
             levels = np.array([0, len(self._cause.states) - 1])
         else:
             counts = np.bincount(column, minlength=2)
             levels = np.argsort(-counts, kind="stable")[:_MAX_STATES]
             n_rows = counts[levels].clip(1)
-        if len(levels) == 2 and _is_ordered(child):
+        if len(levels) == 2 and is_ordered(child):
             return levels[0].item(), levels[1].item(), -1
         measure = _response(self._family, child, -1).measure
-        measure = measure if _is_ordered(child) else state_probabilities
+        measure = measure if is_ordered(child) else state_probabilities
         few = thinned(self._columns)
         means = [np.atleast_2d(measure(self._family, self._held(few, at))).mean(1) for at in levels]
 
@@ -157,7 +157,7 @@ class _Arc:
 
         first, second = max(combinations(range(len(levels)), 2), key=clarity)
         changes = np.abs(means[second] - means[first])
-        state = -1 if _is_ordered(child) else int(changes.argmax())
+        state = -1 if is_ordered(child) else int(changes.argmax())
         return levels[first].item(), levels[second].item(), state
 
     def _contrast(self, response: _Response, first: float, second: float) -> Effect:

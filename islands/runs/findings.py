@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from islands.causes.arc_effects import Effect, effect_of
-from islands.causes.uncertainty import uncertainty_of
+from islands.causes.uncertainty import Uncertainty, uncertainty_of
 from islands.factors.given import loadings_of
 from islands.graphs.structure import Arc
 from islands.models.families import Family
@@ -54,6 +54,7 @@ class Findings:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._score = record.problem.score
+        self._observed = record.problem.dataset.data
         self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
         self._with_factors = parents_of(record.scored_arcs, len(self._score.arity))
@@ -89,16 +90,21 @@ class Findings:
         nodes = range(len(variables))
         return model_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
 
+    def uncertainty(self, node: int) -> Uncertainty:
+        """Return the sampling distribution of the parameters of a node's fitted family."""
+        family = self.families[node]
+        assert family
+        return uncertainty_of(self.fitter, self._observed, node, family)
+
     def _effects(self) -> dict[tuple[int, int], Effect]:
         """Describe each arc whose child could be fitted."""
         problem = self._record.problem
         variables = problem.dataset.variables
-        observed = problem.dataset.data
         effects = dict.fromkeys(problem.identities.pairs, Effect(meaning=_IDENTITY))
         for child, family in enumerate(self.families):
             parents = [p for p in self.parents[child] if (p, child) not in effects]
             if family and parents:
-                errors = uncertainty_of(self.fitter, observed, child, family)
+                errors = self.uncertainty(child)
                 for p in parents:
                     effects[p, child] = effect_of(self.fitter, variables, family, errors, p, child)
         return effects

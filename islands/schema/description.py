@@ -13,6 +13,7 @@ from islands.tables.numbers import MISSING_AMONG_NUMBERS
 from islands.tables.settings import AS_ASKED, AS_UNNAMED, ROLES
 from islands.units import counted, some
 
+STATES_NAMED = 12  # in the description of a variable
 _FEW_ROWS = 100
 _KIND_NAMES = {
     "category": "categorical",
@@ -165,7 +166,7 @@ def _range_and_mean(values: Floats) -> str:
 def describe_variable(variable: Variable, values: Floats | None) -> str:
     """Describe one variable. `values` is None unless it is continuous and has a table."""
     missing = f"; {variable.n_missing:,} missing ({_quoted_tokens(variable.missing_tokens)})"
-    states = f"{counted(len(variable.states), 'state')}: {some(variable.states, 12)}"
+    states = f"{counted(len(variable.states), 'state')}: {some(variable.states, STATES_NAMED)}"
     kind = _KIND_NAMES.get(variable.kind, variable.kind)
     if values is None and not variable.states:
         return f"{kind}{missing if variable.n_missing else ''}"
