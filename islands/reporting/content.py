@@ -1,104 +1,138 @@
 """Collect everything that the report shows, as plain data that can be written as JSON."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from islands.files import as_csv
 from islands.graphs.structure import Arc, Structure
 from islands.models.model import Model
 from islands.models.standalone import simulated_columns
+from islands.reporting.arcs import describe_arcs
+from islands.reporting.checks import check_of
 from islands.reporting.dependence import Dependence
-from islands.reporting.labels import box_width, label_of
+from islands.reporting.directions import MIN_SHAPE_LEAD, bases_of, known_directions
+from islands.reporting.labels import POINTS_PER_CELL, box_width, label_of
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
-from islands.runs.findings import Findings, header
+from islands.reporting.subject import Subject, Training, chart_rows, detail_for
+from islands.runs.findings import Findings
 from islands.runs.outputs import closing_lines
-from islands.schema.dataset import Dataset
-from islands.schema.description import column_readings, describe_variable, short_form
-from islands.schema.timing import arc_cells, arc_header
+from islands.schema.dataset import Dataset, Variable
+from islands.schema.description import STATES_NAMED, column_readings, describe_variable, short_form
 from islands.scores.settings import SCORE_NAMES
+from islands.tasks.bootstrap import BootstrapRecord
+from islands.tasks.given import FitRecord
 from islands.tasks.record import Record
+from islands.units import counted
+
+_TOO_LARGE = "Its table of probabilities is too large to be computed."
 
 
-def _arcs(record: Record, findings: Findings, resampled: Record) -> list[dict[str, Any]]:
-    """Describe each arc: its ends, whether it is directed or required, and its statistics."""
-    names = record.problem.dataset.names
-    undirected = record.structure().undirected
-    required = {(names[a], names[b]) for a, b in record.problem.knowledge.required.tolist()}
-    return [
-        {
-            "from": arc[0],
-            "to": arc[1],
-            "directed": arc not in undirected,
-            "required": arc in required,
-        }
-        | facts
-        for arc, facts in findings.arc_facts(resampled).items()
-    ]
+def _node(variable: Variable, subject: Subject | None) -> dict[str, Any]:
+    """Describe a variable and its model. Without a subject, its family was too large to fit."""
+    node: dict[str, Any] = {"name": variable.name}
+    if len(variable.states) > STATES_NAMED:
+        node["states"] = variable.states
+    if not subject:
+        return node | {"dependence": {"notes": [_TOO_LARGE], "tables": [], "charts": []}}
+    return node | {"dependence": Dependence(subject).describe(), "check": check_of(subject)}
 
 
-def _as_table(arcs: list[dict[str, Any]], resampled: Record) -> str:
-    """Return the CSV text that the page offers for download."""
-    ends = resampled.arc_header
-    columns = ["directed", "required", *header(resampled)[len(ends) :]]
-    rows = (
-        (*resampled.arc_cells((arc["from"], arc["to"])), *(arc[column] for column in columns))
-        for arc in arcs
-    )
-    return as_csv(
-        [*ends, *columns],
-        ([str(c).upper() if isinstance(c, bool) else c for c in row] for row in rows),
-    )
+def _network(
+    dataset: Dataset,
+    graph: Structure,
+    bases: Mapping[Arc, str],
+    subject_of: Callable[[int], Subject | None],
+) -> dict[str, Any]:
+    """Return the nodes, the arcs of `graph.facts`, and the links that draw those.
 
-
-def _picture(
-    names: list[str], parents: list[list[int]], n_nodes: int, describe: Callable[[int], Any]
-) -> tuple[list[dict[str, Any]], dict[Arc, Any]]:
-    """Lay out a graph, and return its nodes, each with its dependence, and each arc's path."""
-    arcs = [(parent, child) for child, own in enumerate(parents) for parent in own]
-    # A lagged copy is drawn only if it is a parent.
-    shown = sorted({*range(n_nodes), *(parent for parent, _ in arcs)})
-    labels = [label_of(names[node]) for node in shown]
+    The picture has a box for each variable, and one link for a pair's arcs at all lags above 0.
+    """
+    variables = dataset.variables[: dataset.n_nodes]
+    arcs, csv = describe_arcs(dataset.variables, len(variables), graph, bases)
+    number_of = {variable.name: number for number, variable in enumerate(variables)}
+    links = defaultdict(list)
+    for place, arc in enumerate(arcs):
+        if arc["from"] != arc["to"]:
+            links[arc["lag"] > 0, number_of[arc["from"]], number_of[arc["to"]]].append(place)
+    ends = sorted(links)
+    labels = [label_of(variable.name) for variable in variables]
     widths = list(map(box_width, labels))
-    arcs.sort()
-    with laying_out(widths, np.searchsorted(shown, arcs).tolist()) as await_layout:
-        dependences = list(map(describe, shown))
+    with laying_out(widths, [link[1:] for link in ends]) as await_layout:
+        nodes = [_node(variable, subject_of(node)) for node, variable in enumerate(variables)]
         centres, paths = await_layout()
-    nodes = [
-        {"name": names[node], "label": label, "width": width, "x": x, "y": y, "dependence": own}
-        for node, label, width, (x, y), own in zip(
-            shown, labels, widths, centres, dependences, strict=True
-        )
+    for node, label, width, (x, y) in zip(nodes, labels, widths, centres, strict=True):
+        node |= {"label": label, "width": width, "x": x, "y": y}
+    return {
+        "nodeHeight": NODE_HEIGHT,
+        "letterWidth": POINTS_PER_CELL,
+        "shapeLead": MIN_SHAPE_LEAD,
+        "nodes": nodes,
+        "arcs": arcs,
+        "links": [
+            {"arcs": links[own], "path": path} for own, path in zip(ends, paths, strict=True)
+        ],
+        "csv": csv,
+    }
+
+
+def _about_lags(n_lags: int) -> list[str]:
+    text = (
+        f"This is a dynamic network: a parent may be up to {counted(n_lags, 'step')} earlier. "
+        "The whole picture has one box for each variable, so it may have cycles."
+    )
+    return [text] if n_lags else []
+
+
+def _about_bootstrap(record: Record, resampled: Record) -> list[str]:
+    if not isinstance(resampled, BootstrapRecord):
+        return []
+    drawn = f"a bootstrap of {counted(resampled.work_done, 'replicate')}"
+    source = f"The strengths come from {drawn}"
+    if resampled is record:
+        source = f"These are the arcs with a strength above {resampled.threshold:g} in {drawn}"
+    return [
+        f"{source}, each a network learned from three quarters of the rows. An arc's strength is "
+        "the share of them that have it, and a weaker arc is drawn thinner."
     ]
-    return nodes, {(names[a], names[b]): path for (a, b), path in zip(arcs, paths, strict=True)}
 
 
 def content_of(record: Record, findings: Findings, resampled: Record) -> dict[str, Any]:
     """Return the page's data. The arcs' strengths come from `resampled`, if it is a bootstrap."""
-    dataset = record.problem.dataset
-    options = record.problem.options
+    problem = record.problem
+    dataset = problem.dataset
+    names = dataset.names
     title = Path(dataset.source).name
+    detail = detail_for(dataset.n_nodes)
+    rows = chart_rows(dataset.n_nodes, dataset.n_rows)
 
-    def describe(node: int) -> dict[str, Any]:
+    def subject_of(node: int) -> Subject | None:
         fitter = findings.fitter
-        dependence = Dependence(dataset.variables, node, fitter.columns, fitter.own_rows(node))
-        return dependence.describe(findings.families[node])
+        if not (family := findings.families[node]):
+            return None
+        uncertainty = partial(findings.uncertainty, node)
+        training = Training(fitter.own_rows(node), dataset.codes, rows, uncertainty)
+        return Subject(dataset.variables, node, family, fitter.columns, detail, training)
 
-    nodes, path_of = _picture(dataset.names, findings.parents, dataset.n_nodes, describe)
-    arcs = _arcs(record, findings, resampled)
-    notes = short_form(dataset, options.reading.missing)
-    return {
+    graph = replace(record.structure(), facts=findings.arc_facts(resampled))
+    identities = {(names[one], names[other]) for one, other in problem.identities.pairs}
+    known = known_directions(problem, record.arcs.tolist())
+    bases = bases_of(graph, known, identities, "replicates")
+    notes = short_form(dataset, problem.options.reading.missing)
+    return _network(dataset, graph, bases, subject_of) | {
         "title": title,
-        "outcome": " ".join(closing_lines(record, None)),
-        "scoreName": SCORE_NAMES[options.scoring.score],
+        "outcome": [
+            " ".join(closing_lines(record, None)),
+            *_about_lags(dataset.timing.n_lags),
+            *_about_bootstrap(record, resampled),
+        ],
+        "scoreName": SCORE_NAMES[problem.options.scoring.score],
+        "hasStrengths": isinstance(resampled, BootstrapRecord),
+        "isGiven": isinstance(record, FitRecord),
         "nRows": dataset.n_rows,
-        "nodeHeight": NODE_HEIGHT,
-        "nodes": nodes,
-        "arcs": [arc | {"path": path_of[arc["from"], arc["to"]]} for arc in arcs],
-        "csv": _as_table(arcs, resampled),
         "search": describe_search(record),
         "notes": [note.replace(dataset.source, title) for note in notes],
         "columns": column_readings(dataset),
@@ -108,24 +142,17 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
 def content_of_model(title: str, model: Model, schema: Dataset, graph: Structure) -> dict[str, Any]:
     """Return the data of a page about a model file, which has neither scores nor a search."""
     columns = simulated_columns(model)
+    detail = detail_for(model.n_nodes)
 
-    def describe(node: int) -> dict[str, Any]:
-        return Dependence(schema.variables, node, columns, None).describe(model.families[node])
+    def subject_of(node: int) -> Subject:
+        return Subject(schema.variables, node, model.families[node], columns, detail, None)
 
-    nodes, path_of = _picture(model.names, model.parents, model.n_nodes, describe)
-    directed = {arc: arc not in graph.undirected for arc in graph.arcs}
-    has_lags = model.n_lags > 0
-    rows = ((*arc_cells(arc, has_lags), str(own).upper()) for arc, own in directed.items())
-    return {
+    copies = {variable.name for variable in schema.variables if variable.lag}
+    bases = bases_of(graph, {arc: "time" for arc in graph.arcs if arc[0] in copies}, (), "stated")
+    graph = replace(graph, facts={arc: {} for arc in graph.arcs})
+    return _network(schema, graph, bases, subject_of) | {
         "title": title,
-        "outcome": "A model file, without its table.",
-        "nodeHeight": NODE_HEIGHT,
-        "nodes": nodes,
-        "arcs": [
-            {"from": arc[0], "to": arc[1], "directed": own, "required": False, "path": path_of[arc]}
-            for arc, own in directed.items()
-        ],
-        "csv": as_csv([*arc_header(has_lags), "directed"], rows),
+        "outcome": ["A model file, without its table.", *_about_lags(model.n_lags)],
         "notes": ["The charts' ranges and the commonest states come from simulated rows."],
         "columns": [(own.name, describe_variable(own, None)) for own in schema.in_file_order],
     }

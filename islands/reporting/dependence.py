@@ -1,7 +1,6 @@
 """How a variable depends on its parents, as notes, tables and charts for the page to show.
 
-A table has the headings `given` and `outputs`, and `rows` with a cell for each heading. A chart has
-an `xTitle`, a `yTitle`, the points `x`, named `lines`, and perhaps a `band` or `areShares`.
+A table has the headings `given` and `outputs`, and `rows` with a cell for each heading.
 """
 
 import math
@@ -10,18 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats, Ints
-from islands.models.families import Continuous, Family, Logistic
+from bncore.arrays import Floats, Ints
+from islands.models.families import Continuous, Logistic
 from islands.models.normal import log_normal_density, normal_quantile
 from islands.models.regression import Regression, TwoPart
-from islands.models.terms import Effects, Line, Predictor, Spline, Term, cell_of
-from islands.schema.dataset import Variable
+from islands.models.terms import Effects, Line, Predictor, Term, cell_of
+from islands.reporting.charts import at_levels, levels_of, rounded
+from islands.reporting.curves import Curves
+from islands.reporting.subject import Subject, commonest
 from islands.schema.transform import Transform
 
-_MAX_ROWS = 32
-_MAX_STATES = 8
-_CHART_POINTS = 41
-_DRAWN_RANGE = (0.01, 0.99)  # quantiles of the parent
+_ROWS_AT_FIRST = 32  # on the page. A longer table begins with its commonest combinations
 _LEVELS = np.array([0.05, 0.5, 0.95])
 _SCORES_FOR_MOMENTS = np.linspace(-6, 6, 601)
 
@@ -34,17 +32,6 @@ class _Combinations(NamedTuple):
     codes: _Parents
     labels: list[list[str]]
     counts: Ints  # of the rows that have each
-
-
-def _rounded(numbers: Floats) -> list[float | None]:
-    """Round to four digits. A slope between extreme units may overflow, and becomes None."""
-    return [float(f"{n:.4g}") if math.isfinite(n) else None for n in numbers.tolist()]
-
-
-def _commonest(counts: Ints, limit: int) -> Ints:
-    """Return the places of the largest counts that are not zero, in ascending order of place."""
-    found = np.flatnonzero(counts)
-    return found if len(found) <= limit else np.sort(np.argsort(-counts, kind="stable")[:limit])
 
 
 def _quantiles(family: Continuous, columns: _Parents) -> Floats:
@@ -67,35 +54,27 @@ class Dependence:
     """The description of one variable's family.
 
     The tables and charts of a regression vary one parent at a time. The others stay at a baseline:
-    the mean of each continuous parent, and the commonest state of each categorical one.
+    the mean of each continuous parent, the median of a count or a rounded one, and the commonest
+    state of each categorical one.
     """
 
-    def __init__(
-        self,
-        variables: list[Variable],
-        node: int,
-        columns: list[np.ndarray],
-        is_own_row: Bools | None,
-    ) -> None:
-        """`is_own_row` marks the rows that the family was fitted to. None means simulated rows."""
-        self._variables = variables
-        self._own = variables[node]
-        self._columns = columns
-        self._is_own_row = is_own_row
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._variables = subject.variables
+        self._own = subject.variable
+        self._columns = subject.columns
+        self._is_own_row = subject.training.is_own_row if subject.training else None
+        self._states = subject.states
         self._baseline: _Parents = {}
         self._notes: list[str] = []
         self._tables: list[dict[str, Any]] = []
-        self._charts: list[dict[str, Any]] = []
-        self._states = np.arange(len(self._own.states))  # those that are shown
-        if len(self._states) > _MAX_STATES:
-            self._states = _commonest(np.bincount(columns[node]), _MAX_STATES)
+        if len(self._states) < len(self._own.states):
             self._notes.append(f"These are the commonest of its {len(self._own.states):,} states.")
 
-    def describe(self, family: Family | None) -> dict[str, Any]:
-        """Return the notes, tables and charts. None stands for a family that was too large."""
-        if family is None:
-            self._notes.append("Its table of probabilities is too large to be computed.")
-        elif family.identity:
+    def describe(self) -> dict[str, Any]:
+        """Return the notes, tables and charts."""
+        family = self._subject.family
+        if family.identity:
             formula = family.identity.formula([variable.name for variable in self._variables])
             self._notes.append(f"It is derived from other columns: {self._own.name} = {formula}.")
         elif family.table is not None:
@@ -105,10 +84,10 @@ class Dependence:
         else:
             assert isinstance(family, Regression | TwoPart)
             self._add_continuous(family)
-        if self._charts and len(self._baseline) > 1:
-            self._notes.append("Each chart holds the other parents at the baseline.")
-        notes = list(dict.fromkeys(self._notes))
-        return {"notes": notes, "tables": self._tables, "charts": self._charts}
+        curves = Curves(self._subject, self._baseline)
+        continuous = [p for p in sorted(self._baseline) if not self._variables[p].states]
+        charts = [chart for parent in continuous for chart in curves.along(parent)]
+        return {"notes": list(dict.fromkeys(self._notes)), "tables": self._tables, "charts": charts}
 
     def _combinations(self, parents: list[int]) -> _Combinations:
         """Return the combinations to show, with a note if some are left out."""
@@ -121,7 +100,7 @@ class Dependence:
         occurrences = np.bincount(row_cells, minlength=math.prod(shape))
         if self._is_own_row is None:
             occurrences += 1  # a combination that was not simulated may still occur
-        cells = _commonest(occurrences, _MAX_ROWS)
+        cells = commonest(occurrences, self._subject.detail.n_combinations, _ROWS_AT_FIRST)
         if len(cells) < math.prod(shape) and self._is_own_row is None:
             self._notes.append(f"These are the likeliest of {math.prod(shape):,} combinations.")
         elif len(cells) < math.prod(shape):
@@ -176,6 +155,9 @@ class Dependence:
                 conditions |= dict(zip(term.parents, labels[top], strict=True))
             elif isinstance(term, Line):
                 centre = term.transform.invert(np.zeros(1))
+                values = self._subject.sample.parents[term.parents[0]]
+                if levels_of(values) is not None:
+                    centre = at_levels(np.sort(values), [0.5])
                 self._baseline[term.parents[0]] = centre
                 conditions[term.parents[0]] = f"{centre.item():.4g}"
         if conditions:
@@ -191,9 +173,10 @@ class Dependence:
         """
         baseline = predictor(self._baseline)[0, outputs]
         title = "At the baseline" if self._baseline else "Mean"
-        rows = [[title, *_rounded(transform.centre + transform.scale * baseline)]]
+        rows = [[title, *rounded(transform.centre + transform.scale * baseline)]]
         steps = []
-        for term in predictor.terms:
+        # Slopes come first, so that a parent with many states cannot bury them.
+        for term in sorted(predictor.terms, key=lambda term: isinstance(term, Effects)):
             if isinstance(term, Effects):
                 codes, labels, _ = self._combinations(term.parents)
                 changes = predictor(self._baseline | codes)[:, outputs] - baseline
@@ -204,32 +187,10 @@ class Dependence:
                 parent_transform, slopes = line
                 quantity = parent_transform.quantity(self._variables[term.parents[0]].name)
                 steps.append((f"each unit of {quantity}", slopes[outputs] / parent_transform.scale))
-        return rows + [[f"Add for {text}", *_rounded(transform.scale * s)] for text, s in steps]
+        return rows + [[f"Add for {text}", *rounded(transform.scale * s)] for text, s in steps]
 
     def _add_table(self, outputs: list[str], rows: list[list[Any]]) -> None:
         self._tables.append({"given": [""], "outputs": outputs, "rows": rows})
-
-    def _along(self, parent: int) -> _Parents:
-        """Return the baseline, with one continuous parent running over nearly all its range."""
-        transform = self._variables[parent].transform
-        assert transform
-        low, high = transform.standardise(np.quantile(self._columns[parent], _DRAWN_RANGE))
-        return self._baseline | {parent: transform.invert(np.linspace(low, high, _CHART_POINTS))}
-
-    def _add_chart(
-        self, parent: int, columns: _Parents, lines: dict[str, Floats], **keys: Any
-    ) -> None:
-        described = [
-            {"name": name, "y": np.broadcast_to(y, _CHART_POINTS).tolist()}
-            for name, y in lines.items()
-        ]
-        x_title = self._variables[parent].name
-        self._charts.append(
-            {"xTitle": x_title, "x": columns[parent].tolist(), "lines": described, **keys}
-        )
-
-    def _continuous_parents(self, family: Family) -> list[int]:
-        return [parent for parent in family.parents if not self._variables[parent].states]
 
     def _add_logistic(self, family: Logistic) -> None:
         states = self._own.states
@@ -239,13 +200,6 @@ class Dependence:
             [f"Log odds of {states[state]} against {states[0]}" for state in outputs],
             self._coefficient_rows(family.predictor, outputs, Transform()),
         )
-        for parent in self._continuous_parents(family):
-            columns = self._along(parent)
-            lines = {
-                states[state]: np.exp(family.log_density(np.full(_CHART_POINTS, state), columns))
-                for state in self._states
-            }
-            self._add_chart(parent, columns, lines, yTitle="probability", areShares=True)
 
     def _add_continuous(self, family: Regression | TwoPart) -> None:
         """Describe a regression, or both parts of a family that has a point mass."""
@@ -256,8 +210,8 @@ class Dependence:
         heading = regression.response_name(self._own.name, [])
         rows = self._coefficient_rows(regression.predictor, [0], regression.transform)
         deviation = regression.transform.scale * np.atleast_1d(regression.spread(self._baseline))
-        where = "at the baseline" if regression.log_spread else "about that"
-        rows.append([f"Standard deviation {where}", *_rounded(deviation)])
+        where = "there" if regression.log_spread else "about that"
+        rows.insert(1, [f"Standard deviation {where}", *rounded(deviation)])
         if two_part:
             event = f"{self._own.name} = {two_part.point_mass:g}"
             self._notes.append(
@@ -272,18 +226,8 @@ class Dependence:
                 "The coefficients apply before a monotone map that gives the column its own "
                 "distribution, so in the column's units they are approximate."
             )
-        is_normal = regression.is_plain and not two_part
-        if not is_normal:
+        if two_part or not regression.is_plain:
             self._add_distributions(family, two_part)
-        splines = [term for term in regression.predictor.terms if isinstance(term, Spline)]
-        for parent in self._continuous_parents(family):
-            if not is_normal or any(parent in spline.parents for spline in splines):
-                self._add_continuous_charts(family, two_part, parent)
-
-    def _mass_probability(self, family: TwoPart, columns: _Parents) -> dict[str, Floats]:
-        """Return each row's probability of the point mass, under its heading."""
-        heading = f"P({self._own.name} = {family.point_mass:g})"
-        return {heading: np.exp(family.log_shares(columns)[0])}
 
     def _add_distributions(self, family: Continuous, two_part: TwoPart | None) -> None:
         """Add the distribution in the column's own units, for each state of each parent."""
@@ -297,22 +241,12 @@ class Dependence:
             groups.append((["At the baseline" if family.parents else "All rows"], self._baseline))
         rows: list[list[Any]] = []
         for titles, columns in groups:
-            figures = self._mass_probability(two_part, columns) if two_part else {}
+            figures = {}
+            if two_part:
+                heading = f"P({self._own.name} = {two_part.point_mass:g})"
+                figures[heading] = np.exp(two_part.log_shares(columns)[0])
             figures["Mean"], figures["Standard deviation"] = _moments(family, columns)
             figures["5%"], figures["Median"], figures["95%"] = _quantiles(family, columns)
-            cells = [_rounded(np.broadcast_to(own, len(titles))) for own in figures.values()]
+            cells = [rounded(np.broadcast_to(own, len(titles))) for own in figures.values()]
             rows += map(list, zip(titles, *cells, strict=True))
         self._add_table(list(figures), rows)
-
-    def _add_continuous_charts(
-        self, family: Continuous, two_part: TwoPart | None, parent: int
-    ) -> None:
-        """Add the mean and the central 90% along a parent, and the probability of a point mass."""
-        columns = self._along(parent)
-        low, median, high = np.broadcast_to(_quantiles(family, columns), (3, _CHART_POINTS))
-        lines = {"mean": _moments(family, columns)[0], "median": median}
-        band = {"name": "central 90%", "low": low.tolist(), "high": high.tolist()}
-        self._add_chart(parent, columns, lines, yTitle=self._own.name, band=band)
-        if two_part:
-            lines = self._mass_probability(two_part, columns)
-            self._add_chart(parent, columns, lines, yTitle=next(iter(lines)), areShares=True)

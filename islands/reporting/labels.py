@@ -3,7 +3,7 @@
 import unicodedata
 
 _MAX_WIDTH = 24  # in the cells of a fixed-width font
-_POINTS_PER_CELL = 7.4
+POINTS_PER_CELL = 7.4
 _PADDING = 16
 
 
@@ -27,4 +27,4 @@ def label_of(name: str) -> str:
 
 def box_width(label: str) -> int:
     """Return the width, in points, of the box for a label."""
-    return round(_POINTS_PER_CELL * _cells(label) + _PADDING)
+    return round(POINTS_PER_CELL * _cells(label) + _PADDING)

@@ -12,13 +12,19 @@ from typing import Any
 # The scripts are concatenated in this order, and each uses only those before it.
 _SCRIPTS = (
     "elements",
+    "saving",
     "network",
     "table",
+    "looks",
     "chart",
     "blanket",
+    "drawing",
     "picture",
+    "arcs",
+    "panel",
     "variable",
     "search",
+    "trail",
     "main",
 )
 

@@ -4,10 +4,9 @@ Graphviz is given node numbers only, so the user's names need no escaping.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -23,17 +22,28 @@ _POINTS_PER_INCH = 72
 Arcs = Sequence[Sequence[int]]
 # Each node's centre, and each arc's SVG path, which is None if the page is to route the arc.
 Placement = tuple[list[list[float]], list[str | None]]
+_Paths = dict[
+    tuple[int, int], list[str]
+]  # a pair may be joined both within a step and across steps
 
 
-def _crossed_layers(n_nodes: int, arcs: Arcs) -> int:
-    """Return the total number of layers that the arcs span in a layered drawing."""
-    parents: dict[int, list[int]] = {node: [] for node in range(n_nodes)}
+def _crossed_layers(arcs: Arcs) -> int:
+    """Return the total number of layers that the arcs span in a layered drawing.
+
+    The search goes depth first, and passes over any arc that would close a cycle, as dot does.
+    """
+    parents = defaultdict(list)
     for parent, child in arcs:
         parents[child].append(parent)
-    depth: dict[int, int] = {}
-    for node in TopologicalSorter(parents).static_order():
-        depth[node] = max((depth[parent] + 1 for parent in parents[node]), default=0)
-    return sum(depth[child] - depth[parent] for parent, child in arcs)
+    depths: dict[int, int] = {}
+
+    def depth(node: int) -> int:
+        if node not in depths:
+            depths[node] = -1
+            depths[node] = max((depth(parent) + 1 for parent in parents[node]), default=0)
+        return depths[node]
+
+    return sum(abs(depth(child) - depth(parent)) for parent, child in arcs)
 
 
 def _bridges(n_nodes: int, arcs: Arcs) -> list[tuple[int, int]]:
@@ -61,10 +71,10 @@ def choose_engine(n_nodes: int, arcs: Arcs) -> tuple[str, str]:
 
     A small graph is drawn in layers by dot, and a large one by sfdp's force-directed layout.
     """
-    if n_nodes <= _MAX_LAYERED_NODES and _crossed_layers(n_nodes, arcs) <= _MAX_CROSSED_LAYERS:
+    if n_nodes <= _MAX_LAYERED_NODES and _crossed_layers(arcs) <= _MAX_CROSSED_LAYERS:
         # Isolated nodes would all widen the top layer.
         has_isolated = len({node for arc in arcs for node in arc}) < n_nodes - 4
-        statements = "nodesep=0.2 ranksep=0.4 nslimit=10"
+        statements = "nodesep=0.3 ranksep=0.55 nslimit=10"
         return "dot", f"{statements} pack=12" if has_isolated else statements
     n_iterations = min(max(_FORCE_WORK // n_nodes, 10), 300)
     bridges = " ".join(f"{a}->{b}[style=invis]" for a, b in _bridges(n_nodes, arcs))
@@ -81,16 +91,16 @@ def _points(inches: list[str]) -> list[list[float]]:
     )
 
 
-def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], dict[tuple[int, int], str]]:
-    """Parse Graphviz's plain output into the nodes' centres and each arc's SVG path."""
+def _read_plain(text: str, n_nodes: int) -> tuple[list[list[float]], _Paths]:
+    """Parse Graphviz's plain output into the nodes' centres and the arcs' SVG paths."""
     centres = ["0"] * (2 * n_nodes)
-    paths = {}
+    paths: _Paths = defaultdict(list)
     for kind, *words in filter(None, map(str.split, text.splitlines())):
         if kind == "node":
             centres[2 * int(words[0]) : 2 * int(words[0]) + 2] = words[1:3]
         elif kind == "edge":
             start, *controls = (f"{x},{y}" for x, y in _points(words[3:][: 2 * int(words[2])]))
-            paths[int(words[0]), int(words[1])] = f"M{start}C{' '.join(controls)}"
+            paths[int(words[0]), int(words[1])].append(f"M{start}C{' '.join(controls)}")
     return _points(centres), paths
 
 
@@ -108,7 +118,7 @@ def laying_out(widths: Sequence[float], arcs: Arcs) -> Iterator[Callable[[], Pla
     def finish(plain: str) -> Placement:
         if engine == "dot":
             centres, paths = _read_plain(plain, len(widths))
-            return centres, [paths[parent, child] for parent, child in arcs]
+            return centres, [paths[parent, child].pop() for parent, child in arcs]
         centres, _ = _read_plain(plain.partition("\nedge")[0], len(widths))
         cell = np.array([math.ceil(max(widths)) + 10, NODE_HEIGHT + 14])
         return spaced_out(np.array(centres), cell).tolist(), [None] * len(arcs)

@@ -3,16 +3,23 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kstest, norm
 
 import islands
+from islands.models.regression import Regression
+from islands.models.support import Support
+from islands.models.terms import Predictor
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
+from islands.reporting.subject import Subject, detail_for
 from islands.runtime.progress import Progress
+from islands.schema.transform import Transform
 from support import command
 
 
@@ -55,19 +62,35 @@ def test_dependences_are_the_tables_own_shares_and_slopes(garden):
         assert (n_rows, probability) == pytest.approx((len(rained), rained.mean()), abs=1e-3)
     design = frame[["moisture", "temperature"]].assign(one=1)
     slopes, squares, *_ = np.linalg.lstsq(design, frame.growth)
-    expected = [frame.growth.mean(), *slopes[:2], np.sqrt(squares[0] / 2000)]
+    expected = [frame.growth.mean(), np.sqrt(squares[0] / 2000), *slopes[:2]]
     assert [row[1] for row in shown["growth"]["tables"][0]["rows"]] == pytest.approx(
         expected, rel=1e-3
     )
     (curve,) = shown["slugs"]["charts"]
-    probabilities = garden.predict(pd.DataFrame({"moisture": curve["x"]}), "slugs").iloc[:, 1:]
-    np.testing.assert_allclose([line["y"] for line in curve["lines"]], probabilities.T)
+    rows = pd.DataFrame({"moisture": curve["x"]["values"]})
+    probabilities = garden.predict(rows, "slugs").iloc[:, 1:]
+    lines = [own["y"] for own in curve["layers"] if own["kind"] == "line"]
+    np.testing.assert_allclose(lines, probabilities.T[-len(lines) :], atol=1e-3)
+
+
+def node_y(frame, parents, **options):
+    result = islands.fit(frame, [(parent, "y") for parent in parents], **options)
+    nodes = content_of(islands.report(result).html)["nodes"]
+    return next(node for node in nodes if node["name"] == "y")
 
 
 def dependence_of_y(frame, parents):
-    result = islands.learn(frame, require=[(parent, "y") for parent in parents], epochs=1)
-    nodes = content_of(islands.report(result).html)["nodes"]
-    return next(node["dependence"] for node in nodes if node["name"] == "y")
+    return node_y(frame, parents)["dependence"]
+
+
+def layers_of(chart):
+    """Return each layer's arrays, by the layer's kind or, for a band, by what it is of."""
+    return {
+        own.get("of", own["kind"]): SimpleNamespace(
+            **{key: np.array(v) for key, v in ({"x": chart["x"]["values"]} | own).items()}
+        )
+        for own in chart["layers"]
+    }
 
 
 def as_frame(table):
@@ -79,12 +102,16 @@ def test_a_spline_has_a_chart_with_a_band_that_follows_the_spread():
     x, noise = np.random.default_rng(0).normal(size=(2, 5000))
     frame = pd.DataFrame({"x": x, "y": 3 * np.sin(x) + np.exp(x / 3) * noise})
     shown = dependence_of_y(frame, ["x"])
-    (chart,) = shown["charts"]
-    along = np.array(chart["x"])
-    for line in chart["lines"]:
-        np.testing.assert_allclose(line["y"], 3 * np.sin(along), atol=0.4)
-    widths = np.subtract(chart["band"]["high"], chart["band"]["low"])
+    curve, spread = map(layers_of, shown["charts"])
+    along = curve["line"].x
+    np.testing.assert_allclose(curve["line"].y, 3 * np.sin(along), atol=0.4)
+    widths = curve["rows"].high - curve["rows"].low
     np.testing.assert_allclose(widths, 3.29 * np.exp(along / 3), rtol=0.2)
+    for layers, truth in ((curve, lambda x: 3 * np.sin(x)), (spread, lambda x: np.exp(x / 3))):
+        band = layers["interval"]
+        assert np.mean((band.low < truth(along)) & (truth(along) < band.high)) > 0.7
+        assert np.median(band.high - band.low) < 0.3
+        np.testing.assert_allclose(layers["dots"].y, truth(layers["dots"].x), atol=0.25)
     assert "Add for each unit of x" not in as_frame(shown["tables"][0]).index
 
 
@@ -112,6 +139,102 @@ def test_a_family_on_the_untransformed_scale_is_shown_in_the_columns_own_units()
     assert islands.learn(frame, epochs=1).summary["measurements"]["y"]["log_shift"] == 0
     table = as_frame(dependence_of_y(frame, ["x"])["tables"][0])
     assert table["y"].tolist() == pytest.approx([frame.y.mean(), 2, 2], rel=0.03)
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_lines_interval_is_the_textbooks_and_its_dots_allow_for_the_other_parent():
+    rng = np.random.default_rng(0)
+    x, other, noise = rng.normal(size=(3, 2000))
+    frame = pd.DataFrame({"x": x, "z": x + other, "y": 2 * x + 5 * (x + other) + noise})
+    layers = layers_of(dependence_of_y(frame, ["x", "z"])["charts"][0])
+    design = frame[["x", "z"]].assign(one=1).to_numpy()
+    points = np.column_stack(np.broadcast_arrays(layers["line"].x, frame.z.mean(), 1))
+    errors = np.sqrt((points @ np.linalg.inv(design.T @ design) * points).sum(axis=1))
+    band = layers["interval"]
+    np.testing.assert_allclose(band.high - band.low, 3.92 * errors, rtol=0.2)
+    dots = layers["dots"]
+    np.testing.assert_allclose(dots.y, 2 * dots.x + 5 * frame.z.mean(), atol=0.3)
+    np.testing.assert_allclose(dots.high - dots.low, 3.29, rtol=0.25)
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_the_rows_show_where_a_model_is_wrong():
+    x, noise = np.random.default_rng(0).uniform(-1, 1, size=(2, 3000))
+    frame = pd.DataFrame({"x": x, "y": x + 3 * x**2 + noise / 10})
+    node = node_y(frame, ["x"], score="bic")  # which has only straight lines
+    curve = layers_of(node["dependence"]["charts"][0])
+    np.testing.assert_allclose(curve["line"].y, curve["line"].x + 1, atol=0.1)
+    dots = curve["dots"]
+    np.testing.assert_allclose(dots.y, dots.x + 3 * dots.x**2, atol=0.1)
+    slope, constant = np.polyfit(x, frame.y, 1)
+    residuals = frame.y - slope * x - constant
+    (note,) = node["check"]["notes"]
+    assert f"hold {np.mean(abs(residuals) < 1.645 * residuals.std()):.0%} of rows" in note
+    assert f"explain {frame.corr().x.y ** 2:.0%} of the variance" in note
+    histogram, expected = map(layers_of, node["check"]["charts"])
+    edges = histogram["bars"].x
+    shares = np.histogram(frame.y, edges)[0] / 3000
+    np.testing.assert_allclose(histogram["bars"].y, shares, atol=1e-3)
+    below = norm.cdf(edges[:, np.newaxis], slope * x + constant, residuals.std()).mean(axis=1)
+    np.testing.assert_allclose(histogram["steps"].y, np.diff(below), atol=2e-3)
+    means = frame.y.to_numpy()[x.argsort()].reshape(12, -1).mean(axis=1)
+    np.testing.assert_allclose(expected["dots"].y, means, atol=2e-3)
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_categorys_dots_are_the_shares_of_its_observed_rows():
+    rng = np.random.default_rng(0)
+    x = rng.integers(12, size=3000) / 4
+    is_high = rng.random(3000) < np.where(x > 2, 0.9, 0.2)
+    frame = pd.DataFrame({"x": x, "y": np.where(is_high, "b", "a")})
+    frame.loc[:999, "y"] = None
+    node = node_y(frame, ["x"], score="bic", numeric=["x"])
+    shares = (frame.y == "b")[1000:].groupby(frame.x).mean()
+    curve = layers_of(node["dependence"]["charts"][0])
+    assert curve["line"].x.tolist() == shares.index.tolist()
+    is_alone = np.diff(curve["dots"].x, prepend=-0.25, append=3).reshape(-1) == 0.25
+    dots = pd.Series(curve["dots"].y, curve["dots"].x)[is_alone[1:] & is_alone[:-1]]
+    assert len(dots) > 5
+    np.testing.assert_allclose(dots, shares[dots.index], atol=1e-3)
+    assert node["check"]["nRows"] == 2000
+    calibration = layers_of(node["check"]["charts"][0])["dots"]
+    assert abs(calibration.y - calibration.x).max() > 0.2
+
+
+def test_coarsely_rounded_values_have_normal_scores_under_their_own_model():
+    values = np.random.default_rng(0).normal(0.4, 0.2, 4000).round()
+    mean = Predictor(np.array([0.4]), [], [])
+    family = Regression([], mean, Transform(), 0.2, support=Support.of(values))
+    subject = Subject([], 0, family, [values], detail_for(1), None)
+    assert kstest(subject.scores, "norm").pvalue > 0.01
+
+
+def test_each_direction_has_its_reason():
+    names = "abcdefghi"
+    frame = pd.DataFrame(np.random.default_rng(0).random((300, 9)) < 0.5, columns=list(names))
+    frame["set"] = ["g", ""] * 150
+    options = {"require": [("a", "b")], "forbid": [("e", "f")], "interventions": "set"}
+    record = islands.learn(frame, epochs=1, **options).record
+    stated = {"ab": "required", "fe": "constraint", "gh": "intervention", "hi": "implied"}
+    found = {"ac": "collider", "bc": "collider", "cd": "implied", "hi": ""}
+    for arcs in (stated, found):
+        record.arcs = np.array([list(map(names.index, arc)) for arc in arcs])
+        shown = content_of(islands.report(islands.Result(record)).html)["arcs"]
+        assert {arc["from"] + arc["to"]: arc["basis"] for arc in shown} == arcs
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_direction_from_shape_alone_is_not_directed():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    result = islands.learn(pd.DataFrame({"x": x, "y": x**2 + noise / 3}), epochs=1)
+    (arc,) = content_of(islands.report(result).html)["arcs"]
+    assert (arc["from"], arc["directed"], arc["basis"]) == ("x", False, "shape")
+
+
+def test_states_without_an_order_give_no_sign(awkward):
+    arcs = content_of(islands.report(islands.load(awkward[1])).html)["arcs"]
+    signs = {(arc["from"], arc["to"]): arc["sign"] for arc in arcs}
+    assert (signs["IL-6", "a b"], signs["0", "a b"]) == ("+", "")
 
 
 @pytest.mark.parametrize(

@@ -72,14 +72,14 @@ function route(from, tip, centre) {
 
 /** Lay out a node's Markov blanket in four columns, or in one if the width `room` is too small. */
 function blanketScene(node, room) {
-  const { parents, children, neighbours, coParents, arcs: shown } = blanketOf(node);
+  const { parents, children, neighbours, coParents, later, arcs: shown } = blanketOf(node);
   const own = { members: [{ node }] };
   let scene = { chosen: node, boxes: new Map(), captions: [] };
-  const columns = [[parents], [own], [children, neighbours], [coParents]];
+  const columns = [[parents], [own], [children, neighbours, later], [coParents]];
   const isNarrow = 0.85 * (columns.reduce((x, groups) => stack(groups, x, scene), 0) - GUTTER / 2) > room;
   if (isNarrow) {
     scene = { chosen: node, boxes: new Map(), captions: [] };
-    stack([parents, { ...own, title: " " }, children, neighbours, coParents], 0, scene);
+    stack([parents, { ...own, title: " " }, children, neighbours, later, coParents], 0, scene);
   }
   const sideOfColumn = (arc) => (arc.from === node || arc.to === node ? -1 : 1);
   const ends = ports(shown, scene.boxes, sideOfColumn);

@@ -21,6 +21,12 @@ function refill(parent, children) {
   return fill(parent, {}, children);
 }
 
+const LONG_NAME = 30; // letters, beyond which a name may not fit a phone, and has to break
+
+/** Return prose as children that do not break at the hyphen of a name such as `IL-6` or `rain[t-1]`. */
+const unbroken = (text) =>
+  text.split(/( )/).filter(Boolean).map((word) => (word.includes("-") && word.length <= LONG_NAME ? html("span", { class: "short" }, [word]) : word));
+
 /** Return a function that formats a number, and shows a missing one as empty text. */
 function formatter(options) {
   const { format } = new Intl.NumberFormat("en", options);
@@ -29,25 +35,25 @@ function formatter(options) {
 const decimals = (places) => formatter({ minimumFractionDigits: places, maximumFractionDigits: places });
 const [whole, tenths, hundredths, thousandths] = [0, 1, 2, 3].map(decimals);
 const fourDigits = formatter({ maximumSignificantDigits: 4 });
+const isExtreme = (number) => !!number && Math.abs(Math.log10(Math.abs(number)) - 2) > 6;
 /** Format a number to four significant digits, with an exponent if it is very large or small. */
-const figure = (number) =>
-  number && Math.abs(Math.log10(Math.abs(number)) - 2) > 6 ? number.toExponential(3) : fourDigits(number);
+const figure = (number) => (isExtreme(number) ? number.toExponential(3) : fourDigits(number));
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** Return the minimum and maximum. `Math.min(...)` would overflow the stack on a long list. */
 const extent = (numbers) =>
   numbers.reduce(([min, max], n) => [Math.min(min, n), Math.max(max, n)], [Infinity, -Infinity]);
 
-/** Return a short sample of a line style, for a legend. */
-const swatch = (style) =>
-  svg("svg", { width: 26, height: 10, "aria-hidden": true }, [svg("path", { d: "M0,5H25", ...style })]);
+const listed = (items) => new Intl.ListFormat("en-GB").format(items);
 
-/** Have the browser save a blob as a file. */
-function download(name, blob) {
-  const href = URL.createObjectURL(blob);
-  html("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
+const INK = "#1f2933";
+const GREY = "#5b6773";
+
+// A key of a legend has a `text`, and a function `sample` that draws SVG elements within SAMPLE.
+const SAMPLE = { width: 26, height: 12, overflow: "visible" };
+const lineSample = (style) => () => [svg("path", { d: "M0,6H25", ...style })];
+const swatch = (sample) => svg("svg", { ...SAMPLE, "aria-hidden": true }, sample());
+const legendOf = (keys) => keys.flatMap(({ sample, text }) => [html("span", { class: "key" }, [swatch(sample), text]), " "]);
 
 /**
  * Call `action` when the window's width changes. Changes of height alone are ignored, since a

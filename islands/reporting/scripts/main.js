@@ -2,19 +2,19 @@
 
 const MATCHES_SHOWN = 12;
 const picture = new Picture(byId("graph"));
+const trail = new Trail(leave, arrive);
 let chosen; // a node, or null for the whole network
-let wasTyped = false;
+let typed = ""; // the search box's text before its last change
+// If typing made the present choice and may yet replace it, the text that a later search must begin with to do so.
+let draft = null;
 
 /** Draw the chosen variable's Markov blanket, or else the whole network, with its legend. */
 function drawChosen() {
   const scene = chosen ? blanketScene(chosen, byId("graph").getBoundingClientRect().width) : wholeScene;
-  picture.show(scene);
-  const kinds = new Set([...scene.paths.keys()].map(kindOf));
-  const meanings = { directed: "directed", undirected: "direction unknown", required: "required, not found" };
-  const key = (kind) => html("span", { class: "key" }, [swatch(ARC_STYLES[kind]), meanings[kind]]);
-  refill(byId("legend"), Object.keys(meanings).filter((kind) => kinds.has(kind)).flatMap((kind) => [key(kind), " "]));
-  const sketched = picture.sketch ? "Zoom in to see the names." : "";
-  byId("shown").textContent = chosen ? "These are its own arcs, and those into its children." : sketched;
+  picture.show(scene, byId("colouring").value);
+  refill(byId("legend"), legendOf(keysOfScene(scene, picture.colouring)));
+  const sketched = picture.sketch ? "Zoom in to see the names and these marks." : "";
+  byId("shown").textContent = chosen ? "These are its own arcs and, paler, those into its children." : sketched;
 }
 
 /** Show a node, or the whole network for null, without touching the browser's history. */
@@ -27,20 +27,44 @@ function show(node) {
   drawChosen();
 }
 
-/** Show a node and record it in the browser's history, where one typed search is one entry. */
-function choose(node, isTyped = false) {
+/** Show a node and record it in the browser's history. */
+function choose(node, isReplacing = false) {
   if (node === chosen) return;
-  if (location.href !== "about:srcdoc") { // a notebook's frame has no address of its own
-    history[isTyped && wasTyped ? "replaceState" : "pushState"](null, "", addressOf(node));
-  }
-  wasTyped = isTyped;
+  trail.add(addressOf(node), isReplacing);
   show(node);
 }
 
+/** Return the zoom, the scrolling and the focus. A link is known by its place, since it will be drawn anew. */
+function leave() {
+  const focused = document.activeElement;
+  const holder = focused.closest("[id]");
+  const place = holder ? [...holder.querySelectorAll("*")].indexOf(focused) : -1;
+  const scrolls = [...document.querySelectorAll(".pane, .lists")].map((pane) => pane.scrollTop);
+  return { view: picture.view, scrolls, holder, place, address: focused.getAttribute("href") };
+}
+
+/** Show what the page's address names, as it was `left` if it has been seen before. */
+function arrive(left) {
+  clearSearch();
+  show(nodeAt(location.hash));
+  const name = nameAt(location.hash);
+  if (name !== null && !chosen) {
+    const reading = readingOf.has(name) ? `: that column was ${readingOf.get(name)}` : "";
+    refill(byId("matches"), [`This network has no variable “${name}”${reading}.`]);
+  }
+  if (!left) return;
+  const { view, scrolls, holder, place, address } = left;
+  if (view) picture.look(...view);
+  document.querySelectorAll(".pane, .lists").forEach((pane, number) => (pane.scrollTop = scrolls[number]));
+  if (!holder) return;
+  const same = holder.querySelectorAll("*")[place] ?? holder;
+  (!address || same.getAttribute("href") === address ? same : linkIn(holder, address))?.focus({ preventScroll: true });
+}
+
 function clearSearch() {
-  byId("search").value = "";
+  byId("search").value = typed = "";
   refill(byId("matches"), []);
-  wasTyped = false;
+  draft = null;
 }
 
 /**
@@ -56,59 +80,33 @@ function matchesOf(text) {
   return { found, isSure };
 }
 
-/** List the matches of the search box, and choose the first if it is sure or Enter was pressed. */
-function search(takesTheFirst) {
+/**
+ * List the matches of the search box, and choose the first if it is sure or Enter was pressed.
+ * The names that are passed on the way to another, by typing on or by deleting, leave no entry in the history.
+ */
+function search(isEntered) {
   const text = byId("search").value.trim().normalize();
   const { found, isSure } = text ? matchesOf(text) : { found: [] };
   const rest = found.length > MATCHES_SHOWN && `and ${whole(found.length - MATCHES_SHOWN)} more`;
-  const listed = [html("span", {}, ["Matches:"]), ...found.slice(0, MATCHES_SHOWN).map(nodeLink), rest];
-  refill(byId("matches"), found.length > 1 ? listed : [!!text && !found.length && `No variable's name has “${text}”.`]);
-  choose(((isSure || takesTheFirst) && found[0]) || null, true);
-}
-
-/** Fill the table of arcs, with only the columns that this run has values for. */
-function listArcs() {
-  const end = (title, key) => ({ title, value: (arc) => arc[key].name, cell: (arc) => [nodeLink(arc[key])] });
-  const columns = [
-    end("From", "from"),
-    { title: "Arc", value: kindOf, cell: (arc) => [arc.directed ? "→" : "—", requiredTag(arc)] },
-    end("To", "to"),
-  ];
-  if (content.scoreName) { // a model file has no scores
-    columns.push({ title: `${content.scoreName} lost`, value: (arc) => arc.score_lost, format: tenths });
-    byId("score-lost").hidden = false;
+  const links = [html("span", {}, ["Matches:"]), ...found.slice(0, MATCHES_SHOWN).map(nodeLink), rest];
+  refill(byId("matches"), found.length > 1 ? links : [!!text && !found.length && `No variable's name has “${text}”.`]);
+  const node = ((isSure || isEntered) && found[0]) || null;
+  if (node !== chosen) {
+    choose(node, draft !== null && text.startsWith(draft));
+    draft = node && !typed.startsWith(text) ? text : "";
   }
-  if (arcs.some((arc) => arc.rows < content.nRows)) {
-    columns.push({ title: "Rows", value: (arc) => arc.rows, format: whole, minor: true });
-  }
-  if (arcs.some((arc) => "strength" in arc)) {
-    columns.push(
-      { title: "Strength", value: (arc) => arc.strength, format: hundredths },
-      { title: "Direction", value: (arc) => arc.direction, format: hundredths, minor: true },
-    );
-  }
-  if (arcs.some((arc) => (arc.shape_lead ?? null) !== null)) {
-    columns.push({ title: "Shape lead", value: (arc) => arc.shape_lead, format: tenths, minor: true });
-    byId("shape-lead").hidden = false;
-  }
-  if (arcs.some((arc) => arc.sign || arc.meaning)) {
-    const effect = (arc) => [{ "+": `+${figure(arc.size)}`, "-": figure(arc.size) }[arc.sign] ?? arc.sign];
-    columns.push(
-      { title: "Effect", value: (arc) => arc.size, format: figure, cell: effect, minor: true },
-      { title: "Meaning", value: (arc) => arc.meaning, minor: true },
-    );
-  }
-  sortableTable(byId("arcs"), columns, arcs, content.scoreName ? 3 : null);
+  if (isEntered && node) draft = null;
+  typed = text;
 }
 
 /** Fill the section on how each column of the data was read. */
 function listColumns() {
   const name = ([text]) => [nodeNamed.has(text) ? nodeLink(nodeNamed.get(text)) : text];
   const columns = [
-    { title: "Column", value: (row) => row[0], cell: name },
-    { title: "Reading", value: (row) => row[1] },
+    { title: "Column", value: (row) => row[0], cell: name, isLead: true },
+    { title: "Reading", value: (row) => row[1], cell: (row) => describeReading(row[0]), isProse: true },
   ];
-  refill(byId("notes"), content.notes.map((note) => html("li", {}, [note])));
+  refill(byId("notes"), content.notes.map((note) => html("li", {}, unbroken(note))));
   sortableTable(byId("columns"), columns, content.columns);
 }
 
@@ -116,18 +114,17 @@ document.body.onclick = (event) => {
   const link = event.target.closest("a[href]");
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
+  choose(nodeAt(link.getAttribute("href")), draft !== null && !chosen);
   clearSearch();
-  choose(nodeAt(link.getAttribute("href")));
   // Move the focus to the panel, since the link has now been replaced or is far down the page.
-  byId("panel").firstChild.focus({ preventScroll: true });
-  if (byId("network").getBoundingClientRect().top < 0) byId("network").scrollIntoView();
-};
-onpopstate = () => {
-  clearSearch();
-  show(nodeAt(location.hash));
+  const title = byId("panel").querySelector("h2");
+  title.focus({ preventScroll: true });
+  const { top, bottom } = title.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight / 2) byId("network").scrollIntoView();
 };
 byId("search").oninput = () => search(false);
 byId("search").onkeydown = ({ key }) => void (key === "Enter" && search(true));
+byId("search").onblur = () => void (chosen && (draft = null));
 byId("show-all").onclick = () => {
   clearSearch();
   choose(null);
@@ -136,16 +133,26 @@ byId("show-all").onclick = () => {
 byId("zoom-in").onclick = () => picture.zoom(1.6);
 byId("zoom-out").onclick = () => picture.zoom(1 / 1.6);
 byId("fit").onclick = () => picture.fit();
-const fileName = (suffix) => `${chosen?.label ?? "network"}.${suffix}`;
-byId("save-svg").onclick = () => download(fileName("svg"), new Blob([picture.asSvg()], { type: "image/svg+xml" }));
-byId("save-png").onclick = async () => download(fileName("png"), await picture.asPng());
+byId("colouring").onchange = () => {
+  const { view } = picture;
+  drawChosen();
+  if (view) picture.look(...view);
+};
 byId("save-csv").onclick = () => download("network-arcs.csv", new Blob([content.csv], { type: "text/csv" }));
 addEventListener("beforeprint", () => picture.fit());
 onNewWidth(drawChosen);
 
+refill(byId("save-picture"), saveButtons(() => ({
+  ...picture.whole(),
+  title: chosen ? `${content.title}: the Markov blanket of ${chosen.label}` : `${content.title}: ${byId("panel").querySelector("h2").textContent}`,
+  name: chosen?.label ?? "network",
+})));
+refill(byId("colouring"), Object.entries(COLOURINGS)
+  .filter(([key]) => key === "basis" || arcs.some((arc) => arc[key]))
+  .map(([value, { title }]) => html("option", { value }, [`Colour: ${title}`])));
 byId("title").textContent = content.title;
-byId("outcome").textContent = content.outcome;
+refill(byId("outcome"), content.outcome.map((text) => html("p", {}, [text])));
 listArcs();
 listColumns();
 if (content.search) showSearch(content.search);
-show(nodeAt(location.hash));
+arrive();

@@ -1,102 +1,9 @@
-// The drawing of the network. A scene has `boxes` by node, `paths` by arc, `captions`, and perhaps a `chosen` node.
-// Styles are in attributes, not in the style sheet, so that a saved picture keeps them.
+// The frame that shows a scene, and that the user can zoom and move.
 
-const ARC_STYLES = {
-  directed: { stroke: "#5b6773", "stroke-width": 1.2, "marker-end": "url(#tip-directed)" },
-  undirected: { stroke: "#5b6773", "stroke-width": 1.2, "stroke-dasharray": "5 3" },
-  required: { stroke: "#8a4bc4", "stroke-width": 2.4, "marker-end": "url(#tip-required)" },
-};
-const MAX_BOXES = 600; // a browser cannot move more than this smoothly, so more are drawn as a bitmap sketch
-const SKETCH_PIXELS = 1400;
-const BOW = 0.15;
 const MARGIN = 14;
 const MAX_SCALE = 1.25;
-const MAX_PIXELS = 16e6; // the largest canvas that a phone allows
+const ARROW_KEYS = { ArrowLeft: [-60, 0], ArrowRight: [60, 0], ArrowUp: [0, -60], ArrowDown: [0, 60] }; // pixels
 
-const kindOf = (arc) => (arc.required ? "required" : arc.directed ? "directed" : "undirected");
-
-/** Return a curved path. Boxes on a grid line up, so a straight arc would seem to join them all. */
-function bowedPath({ from, to }) {
-  const via = { x: (from.x + to.x) / 2 + BOW * (to.y - from.y), y: (from.y + to.y) / 2 - BOW * (to.x - from.x) };
-  const point = (x, y) => `${Math.round(x)},${Math.round(y)}`;
-  const side = ({ x, y, width }) => {
-    const share = Math.min(width / 2 / Math.abs(via.x - x), nodeHeight / 2 / Math.abs(via.y - y), 0.95);
-    return point(x + share * (via.x - x), y + share * (via.y - y));
-  };
-  return `M${side(from)}Q${point(via.x, via.y)} ${side(to)}`;
-}
-
-const wholeScene = {
-  boxes: new Map(nodes.map((node) => [node, node])),
-  paths: new Map(arcs.map((arc) => [arc, arc.path ?? bowedPath(arc)])),
-  captions: [],
-};
-
-function arrowhead(kind) {
-  const size = { viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: 9, markerHeight: 9 };
-  const attributes = { id: `tip-${kind}`, ...size, markerUnits: "userSpaceOnUse", orient: "auto" };
-  return svg("marker", attributes, [svg("path", { d: "M0,1L10,5L0,9z", fill: ARC_STYLES[kind].stroke })]);
-}
-
-/** Draw a node's box. It is translucent, so that an arc behind it does not seem to end there. */
-function drawBox(node, { x, y, width }, isChosen) {
-  const colour = isChosen ? "#d9822b" : "#2a6fbb";
-  const outline = { x: x - width / 2, y: y - nodeHeight / 2, width, height: nodeHeight, rx: 6 };
-  return svg("a", { class: "node", href: addressOf(node) }, [
-    svg("title", {}, [node.name.replace(/[\0-\x1f\ufffe\uffff]/g, " ")]), // XML has no such characters
-    svg("rect", { ...outline, fill: isChosen ? "#fde9d3" : "#e9f1fa", "fill-opacity": 0.7, stroke: colour }),
-    svg("text", { x, y: y + 4, fill: "#1f2933" }, [node.label]),
-  ]);
-}
-
-/** Draw a scene as SVG elements, leaving out the nodes for which `isShown` is false. */
-function drawInFull({ chosen, boxes, paths, captions }, isShown = () => true) {
-  const font = { "font-family": "ui-monospace, monospace", "font-size": 12, "text-anchor": "middle" };
-  const lines = new Map();
-  for (const [arc, d] of paths) {
-    if (!isShown(arc.from) && !isShown(arc.to)) continue;
-    const isFaint = chosen ? arc.from !== chosen && arc.to !== chosen : paths.size > MAX_BOXES;
-    const opacity = isFaint ? 0.4 : undefined;
-    lines.set(arc, svg("path", { class: `arc ${kindOf(arc)}`, d, fill: "none", opacity, ...ARC_STYLES[kindOf(arc)] }));
-  }
-  const lighting = (node, isLit) => () => {
-    for (const arc of [...node.into, ...node.outOf]) lines.get(arc)?.classList.toggle("lit", isLit);
-  };
-  const drawNode = ([node, box]) => {
-    const [light, dim] = [lighting(node, true), lighting(node, false)];
-    const reactions = { onpointerenter: light, onpointerleave: dim, onfocus: light, onblur: dim };
-    return fill(drawBox(node, box, node === chosen), reactions, []);
-  };
-  return svg("g", font, [
-    svg("defs", {}, ["directed", "required"].map(arrowhead)),
-    ...lines.values(),
-    ...[...boxes].filter(([node]) => isShown(node)).map(drawNode),
-    ...captions.map(({ title, x, y }) => svg("text", { x, y, fill: "#5b6773", "font-family": "sans-serif" }, [title])),
-  ]);
-}
-
-/** Draw the whole network as one bitmap, which is much faster than thousands of elements. */
-function drawSketch() {
-  const [[left, right], [top, bottom]] = ["x", "y"].map((axis) => extent(nodes.map((node) => node[axis])));
-  const margin = extent(nodes.map((node) => node.width))[1] / 2;
-  const area = { x: left - margin, y: top - margin, width: right - left + 2 * margin, height: bottom - top + 2 * margin };
-  const scale = SKETCH_PIXELS / Math.max(area.width, area.height);
-  const size = { width: Math.ceil(scale * area.width), height: Math.ceil(scale * area.height) };
-  const canvas = html("canvas", size);
-  const pen = canvas.getContext("2d");
-  pen.setTransform(scale, 0, 0, scale, -scale * area.x, -scale * area.y);
-  Object.assign(pen, { strokeStyle: "#8592a080", fillStyle: "#2a6fbb", lineWidth: 0.9 / scale });
-  for (const { from, to } of arcs) {
-    pen.beginPath();
-    pen.moveTo(from.x, from.y);
-    pen.lineTo(to.x, to.y);
-    pen.stroke();
-  }
-  for (const { x, y, width } of nodes) pen.fillRect(x - width / 2, y - nodeHeight / 2, width, nodeHeight);
-  return svg("image", { ...area, href: canvas.toDataURL() });
-}
-
-/** The SVG frame that shows a scene, and that the user can zoom and drag. */
 class Picture {
   constructor(frame) {
     this.frame = frame;
@@ -111,6 +18,8 @@ class Picture {
       this.start = event;
     };
     frame.onpointermove = (event) => this.drag(event);
+    frame.onkeydown = (event) => this.nudge(event);
+    frame.addEventListener("focusin", ({ target }) => this.isRedrawing || this.follow(target));
     frame.ondragstart = () => false; // boxes are links, which a browser would pull out of the page
     frame.onclick = (event) => {
       if (this.wasDragged && event.detail) event.preventDefault();
@@ -118,16 +27,19 @@ class Picture {
     };
   }
 
-  show(scene) {
-    this.scene = scene;
+  show(scene, colouring) {
+    Object.assign(this, { scene, colouring });
     this.sketch = !scene.chosen && scene.boxes.size > MAX_BOXES ? (this.keptSketch ??= drawSketch()) : null;
-    const drawn = refill(this.frame, [this.sketch ?? drawInFull(scene)]).firstChild;
-    const { x, y, width, height } = drawn.getBBox();
+    this.redraw(this.sketch ?? drawInFull(scene, colouring));
+    const { x, y, width, height } = this.frame.firstChild.getBBox();
     this.bounds = { x: x - MARGIN, y: y - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN };
     this.fit();
+    const pane = this.frame.parentNode;
+    const down = scene.chosen ? (scene.boxes.get(scene.chosen).y - this.bounds.y) * this.scale : 0;
+    pane.scrollTop = down - pane.clientHeight / 2;
   }
 
-  /** Fit the scene to the frame. A blanket may be any height, and the whole network one screen. */
+  /** Fit the scene to the frame. The whole network takes one screen, and a taller blanket scrolls. */
   fit() {
     const { x, y, width, height } = this.bounds;
     const room = this.frame.getBoundingClientRect().width || width;
@@ -148,7 +60,7 @@ class Picture {
     const isInView = (node) =>
       Math.abs(node.x - centre.x) < (width + node.width) / 2 && Math.abs(node.y - centre.y) < (height + nodeHeight) / 2;
     const isFar = nodes.filter(isInView).length > MAX_BOXES;
-    if (!isFar || !this.sketch.isConnected) refill(this.frame, [isFar ? this.sketch : drawInFull(this.scene, isInView)]);
+    if (!isFar || !this.sketch.isConnected) this.redraw(isFar ? this.sketch : drawInFull(this.scene, this.colouring, isInView));
   }
 
   /** Convert a pointer event's position to the scene's coordinates. */
@@ -174,22 +86,41 @@ class Picture {
     this.look({ x: this.centre.x + this.grip.x - x, y: this.centre.y + this.grip.y - y }, this.scale);
   }
 
-  /** Return the whole scene as the text of an SVG file, whatever the present zoom. */
-  asSvg() {
-    const { x, y, width, height } = this.bounds;
-    const ground = svg("rect", { x, y, width, height, fill: "white" });
-    const file = svg("svg", { width, height, viewBox: `${x} ${y} ${width} ${height}` }, [ground, drawInFull(this.scene)]);
-    for (const link of file.querySelectorAll("a")) link.removeAttribute("href");
-    return new XMLSerializer().serializeToString(file);
+  /** Move a zoomed view by an arrow key. */
+  nudge(event) {
+    const step = ARROW_KEYS[event.key];
+    if (!step || !this.view || event.altKey || event.metaKey) return; // with those, the keys mean Back and Forward
+    event.preventDefault();
+    this.look({ x: this.centre.x + step[0] / this.scale, y: this.centre.y + step[1] / this.scale }, this.scale);
   }
 
-  async asPng() {
-    const { width, height } = this.bounds;
-    const scale = Math.min(2, Math.sqrt(MAX_PIXELS / (width * height)), 16_000 / Math.max(width, height));
-    const image = html("img", { src: `data:image/svg+xml,${encodeURIComponent(this.asSvg().toWellFormed())}` });
-    await image.decode();
-    const canvas = html("canvas", { width: Math.ceil(scale * width), height: Math.ceil(scale * height) });
-    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
-    return new Promise((resolve) => canvas.toBlob(resolve));
+  /** Bring a box that the keyboard has reached into view. */
+  follow(link) {
+    if (!this.view || !link.matches(".node:focus-visible")) return;
+    const { x, y, width, height } = link.getBBox();
+    const seen = this.frame.viewBox.baseVal;
+    const isSeen = x >= seen.x && y >= seen.y && x + width <= seen.x + seen.width && y + height <= seen.y + seen.height;
+    if (!isSeen) this.look({ x: x + width / 2, y: y + height / 2 }, this.scale);
+    document.activeElement.scrollIntoView({ block: "nearest" });
+  }
+
+  /** Replace what is drawn. The box that had the focus hands it to its successor, or else to the frame. */
+  redraw(drawn) {
+    const address = this.frame.contains(document.activeElement) && document.activeElement.getAttribute("href");
+    refill(this.frame, [drawn]);
+    this.isRedrawing = true;
+    if (address) (linkIn(this.frame, address) ?? this.frame).focus({ preventScroll: true });
+    this.isRedrawing = false;
+  }
+
+  /** The arguments of `look` that give the present zoom, or null if the scene is fitted. */
+  get view() {
+    return this.scale > this.fitScale ? [this.centre, this.scale] : null;
+  }
+
+  /** Return the whole scene, whatever the present zoom, for `saveButtons`. */
+  whole() {
+    const { scene, colouring, bounds } = this;
+    return { element: drawInFull(scene, colouring), bounds, keys: keysOfScene(scene, colouring) };
   }
 }

@@ -4,7 +4,10 @@
 function showSearch({ isSettled, verdict, islands }) {
   byId("verdict").textContent = verdict;
   byId("verdict").classList.toggle("settled", isSettled);
-  byId("verdict").hidden = byId("progress").hidden = false;
+  byId("verdict").hidden = false;
+  byId("about-islands").hidden = islands.length === 1;
+  // A lone island has none to be compared with, and if its first graph was its best it has no line either.
+  byId("progress").hidden = islands.length === 1 && !islands[0].added;
   let picked = null;
 
   const lines = islands.map(({ points, until }) =>
@@ -27,13 +30,15 @@ function showSearch({ isSettled, verdict, islands }) {
   };
 
   function draw() {
-    const chart = lineChart(Math.min(byId("progress").clientWidth || 900, 900), 300, x, y, lines);
+    const width = Math.min(byId("progress").clientWidth || 900, 900);
+    const chart = plot(width, 300, x, y, ({ path }) => lines.map((line, place) => path(line, { class: "line", ...lineStyle(place) })));
     const drawn = [...chart.querySelectorAll(".line")];
     if (picked !== null) {
       drawn.forEach((line, place) => fill(line, place === picked ? { "stroke-width": 3.5 } : { opacity: 0.15 }, []));
       chart.append(drawn[picked]);
     }
-    refill(byId("progress-chart"), [html("figure", { class: "chart" }, [chart])]);
+    const keys = islands.map(({ number }, place) => ({ text: `island ${number}`, sample: lineSample(lineStyle(place)) }));
+    refill(byId("progress-chart"), [chartFigure(chart, "The search", [], keys)]);
     buttons.forEach((button, place) => button.setAttribute("aria-pressed", place === picked));
   }
 
@@ -43,22 +48,22 @@ function showSearch({ isSettled, verdict, islands }) {
   }
 
   const buttons = islands.map(({ number }, place) =>
-    html("button", { onclick: () => pick(place), style: "white-space: nowrap" }, [swatch(lineStyle(place)), number]),
+    html("button", { onclick: () => pick(place), style: "white-space: nowrap" }, [swatch(lineSample(lineStyle(place))), number]),
   );
   const useful = (island) => [island.migrants ? `${whole(island.useful_migrants)} of ${whole(island.migrants)}` : ""];
   const columns = [
     { title: "Island", value: (island) => island.number, cell: (island) => [buttons[islands.indexOf(island)]] },
     { title: "Algorithm", value: (island) => island.algorithm },
-    { title: "Ended behind by", value: (island) => island.behind, format: tenths, minor: true },
+    { title: "Ended behind by", value: (island) => island.behind, format: tenths },
     { title: "Added", value: (island) => island.added, format: tenths },
   ];
   if (islands.some((island) => island.migrants)) {
     columns.push(
       { title: "From migrants", value: (island) => island.migrant_gain, format: tenths },
-      { title: "Useful migrants", value: (island) => island.useful_migrants, format: whole, cell: useful, minor: true },
+      { title: "Useful migrants", value: (island) => island.useful_migrants, format: whole, cell: useful },
     );
   }
-  sortableTable(byId("islands"), columns, islands);
+  if (islands.length > 1) sortableTable(byId("islands"), columns, islands);
   onNewWidth(draw);
   draw();
 }

@@ -2,22 +2,33 @@
 
 const ROWS_AT_FIRST = 25;
 const ROWS_IN_PRINT = 2000;
+const PAPER_WIDTH = 680; // in pixels, within the margins of A4 or Letter
 const alphabetically = new Intl.Collator("en", { numeric: true }).compare;
 
-/** Let a long name break across lines anywhere, and keep a short one whole. */
-const textCell = (text, children = [text]) => html("td", { class: text.length > 16 ? "long" : "short" }, children);
+const lengthClass = (text) => (text.length > LONG_NAME ? "long" : "short");
+const textCell = (text, children = unbroken(text)) => html("td", { class: lengthClass(text) }, children);
+
+/** Note by how much each table of a model must shrink in print, where it can neither scroll nor split its names. */
+function fitTablesToPaper() {
+  document.body.classList.add("measuring");
+  const tables = [...document.querySelectorAll(".stacked table")];
+  const widths = tables.map((table) => table.offsetWidth);
+  tables.forEach((table, place) => table.style.setProperty("--fit", Math.min(PAPER_WIDTH / widths[place], 0.8)));
+  document.body.classList.remove("measuring");
+}
 
 /**
  * Fill `holder` with a table of `rows`, first sorted by the column numbered `sortedBy`.
  * A column has a `title` and a `value` for each row. It has a `format` if that is a number, and may
- * have a `cell` to show in its place. A `minor` column is hidden on a narrow screen.
+ * have a `cell` to show in its place. A column that `isProse` wraps between words.
+ * On a narrow screen or in print each row becomes a card, in which only the `isLead` cells go without their titles.
  */
 function sortableTable(holder, columns, rows, sortedBy = null) {
   let length = ROWS_AT_FIRST;
   const body = html("tbody", {});
   const count = html("span", { class: "soft" });
   const more = html("button", { onclick: () => show((length *= 4)) }, ["Show more"]);
-  const classes = (column) => [column.format && "number", column.minor && "minor"].filter(Boolean);
+  const classes = (column) => [column.format && "number", column.isLead && "lead", column.isProse && "prose"].filter(Boolean);
   // The headings are made once, so that they keep the keyboard's focus.
   const headings = columns.map((column, place) =>
     html("th", { scope: "col", class: classes(column).join(" ") }, [
@@ -26,8 +37,9 @@ function sortableTable(holder, columns, rows, sortedBy = null) {
   );
 
   function cell(column, row) {
-    const text = (column.format ?? String)(column.value(row));
+    const text = (column.format ?? String)(column.value(row) ?? (column.format ? null : ""));
     const made = textCell(text, column.cell?.(row));
+    made.dataset.title = column.title;
     made.classList.add(...classes(column));
     return made;
   }
@@ -53,10 +65,16 @@ function sortableTable(holder, columns, rows, sortedBy = null) {
   }
 
   count.tabIndex = -1;
-  const table = html("table", {}, [html("thead", {}, [html("tr", {}, headings)]), body]);
+  const table = html("table", { class: "cards" }, [html("thead", {}, [html("tr", {}, headings)]), body]);
   refill(holder, [html("div", { class: "sideways" }, [table]), html("div", { class: "more" }, [more, count])]);
-  addEventListener("beforeprint", () => show(Math.max(length, ROWS_IN_PRINT)));
-  addEventListener("afterprint", () => show(length));
+  holder.classList.add("paged");
+  holder.showRows = (isPrinting) => show(isPrinting ? Math.max(length, ROWS_IN_PRINT) : length);
   if (sortedBy === null) show(length);
   else sort(sortedBy);
 }
+
+addEventListener("beforeprint", () => {
+  for (const holder of document.querySelectorAll(".paged")) holder.showRows(true);
+  fitTablesToPaper();
+});
+addEventListener("afterprint", () => document.querySelectorAll(".paged").forEach((holder) => holder.showRows(false)));

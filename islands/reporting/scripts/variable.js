@@ -1,40 +1,8 @@
-// What the page says of the chosen variable, or of the network if there is none.
+// The section on the chosen variable's model: how it depends on its parents, and how well that fits the rows.
 
-const HUBS = 15;
-const readingOf = new Map(content.columns);
-const panelTitle = (text) => html("h2", { tabindex: -1 }, [text]);
-/** Return an element with one part at its left edge and one at its right. */
-const apart = (tag, left, right) => html(tag, {}, [html("span", {}, left), html("span", {}, [right])]);
-
-/** Return the side panel for the whole network, which lists its hubs. */
-function describeNetwork() {
-  const degree = (node) => node.into.length + node.outOf.length;
-  const hubs = [...nodes].sort((a, b) => degree(b) - degree(a)).slice(0, HUBS);
-  return [
-    panelTitle(`${counted(nodes.length, "variable")}, ${counted(arcs.length, "arc")}`),
-    html("p", { class: "soft on-screen" }, ["Choose a variable to see what it depends on."]),
-    apart("h3", ["Most connected"], "arcs"),
-    html("ul", {}, hubs.map((node) => apart("li", [nodeLink(node)], whole(degree(node))))),
-  ];
-}
-
-/** Return the side panel for a variable, which lists its Markov blanket. */
-function describeBlanket(node) {
-  const { parents, children, neighbours, coParents } = blanketOf(node);
-  const groups = [parents, children, neighbours, coParents].filter(({ members }) => members.length);
-  const size = groups.reduce((sum, { members }) => sum + members.length, 0);
-  const item = ({ node: other, arc }) =>
-    apart("li", [nodeLink(other), !!arc && requiredTag(arc)], tenths(arc?.score_lost));
-  return [
-    panelTitle(node.name),
-    html("p", { class: "soft" }, [readingOf.get(node.name)]),
-    html("p", {}, [size ? `Its Markov blanket has ${counted(size, "variable")}.` : "It has no arcs."]),
-    ...groups.flatMap(({ title, members }) => [
-      apart("h3", [`${title} (${whole(members.length)})`], members[0].arc && content.scoreName ? "score lost" : ""),
-      html("ul", { "aria-label": title }, members.map(item)),
-    ]),
-  ];
-}
+const BRIEF = { rows: 32, outputs: 8 }; // a larger table shows this much until it is opened
+const CHART = { width: 380, height: 240 };
+const BAND_OPACITIES = { rows: 0.12, interval: 0.32 };
 
 /** Return a table of probabilities, which are shaded, or of other figures. */
 function dependenceTable({ given, outputs, rows, areShares }) {
@@ -46,43 +14,99 @@ function dependenceTable({ given, outputs, rows, areShares }) {
     return html("td", { class: "number", style }, [areShares ? thousandths(value) : figure(value)]);
   };
   const heading = (text, place) => {
-    const classes = [typeof rows[0][place] === "string" ? "" : "number", text.length > 16 ? "long" : ""];
-    return html("th", { scope: "col", class: classes.join(" ") }, [text]);
+    const classes = [typeof rows[0][place] === "string" ? "" : "number", text.includes(" ") ? "" : lengthClass(text)];
+    return html("th", { scope: "col", class: classes.join(" ") }, unbroken(text));
   };
-  const table = html("table", {}, [
-    html("thead", {}, [html("tr", {}, [...given, ...outputs].map(heading))]),
-    html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell)))),
-  ]);
-  return html("div", { class: "sideways stacked" }, [table]);
-}
-
-/** Return a chart of a variable against one parent: some lines, and perhaps a shaded band. */
-function dependenceChart({ xTitle, yTitle, x, lines, band, areShares }) {
-  const short = (name) => nodeNamed.get(name)?.label ?? name;
-  const points = (y) => y.map((value, place) => [x[place], value]);
-  const outlines = band ? [[...points(band.low), ...points(band.high).reverse()]] : [];
-  const heights = [...lines.flatMap(({ y }) => y), ...outlines.flat().map(([, y]) => y)];
-  const axes = [linearAxis(short(xTitle), extent(x)), linearAxis(short(yTitle), areShares ? [0, 1] : extent(heights))];
-  const key = (style, name) => html("span", { class: "legend" }, [swatch(style), name, " "]);
-  const keys = lines.map(({ name }, number) => key(lineStyle(number), name));
-  if (band) keys.push(key({ ...BAND_STYLE, stroke: BAND_STYLE.fill, "stroke-width": 10 }, band.name));
-  return html("figure", { class: "chart", style: "width: 360px" }, [
-    lineChart(360, 230, ...axes, lines.map(({ y }) => points(y)), outlines),
-    keys.length > 1 && html("figcaption", { class: "soft" }, keys),
+  const table = html("table", {});
+  const draw = (limits) => {
+    const cut = (row) => row.slice(0, given.length + limits.outputs);
+    refill(table, [
+      html("thead", {}, [html("tr", {}, cut([...given, ...outputs]).map(heading))]),
+      html("tbody", {}, rows.slice(0, limits.rows).map((row) => html("tr", {}, cut(row).map(cell)))),
+    ]);
+  };
+  draw(BRIEF);
+  const all = { rows: rows.length, outputs: outputs.length };
+  const cutOff = Object.entries({ rows: "rows", outputs: "columns" }).filter(([key]) => all[key] > BRIEF[key]);
+  const summary = `All ${listed(cutOff.map(([key, noun]) => `${whole(all[key])} ${noun}`))}`;
+  const ontoggle = ({ target }) => draw(target.open ? all : BRIEF);
+  return html("div", { class: "stacked" }, [
+    html("div", { class: "sideways" }, [table]),
+    cutOff.length > 0 && html("details", { ontoggle }, [html("summary", {}, [summary])]),
   ]);
 }
 
-/** Return the section on how a variable depends on its parents. */
-function describeDependence(node) {
-  const { dependence, into, name } = node;
-  const notes = [...dependence.notes];
-  const given = into.length > 3 ? `${into.length} others` : new Intl.ListFormat("en").format(into.map((arc) => arc.from.name));
+/** Return a chart. Its layers are described in charts.py. */
+function dependenceChart({ title, x, y, layers }) {
+  const zipped = (xs, ys) => ys.map((value, place) => [xs[place], value]).filter((point) => !point.includes(null));
+  const painters = {
+    line: ({ x: xs, y: ys, colour }) => {
+      const style = { class: "line", ...lineStyle(colour) };
+      return { sample: lineSample(style), draw: ({ path }) => [path(zipped(xs, ys), style)] };
+    },
+    diagonal: ({ x: xs, y: ys }) => {
+      const style = { fill: "none", stroke: PALE, "stroke-dasharray": "4 3" };
+      return { sample: lineSample(style), draw: ({ path }) => [path(zipped(xs, ys), style)] };
+    },
+    steps: ({ x: edges, y: ys }) => {
+      const points = ys.flatMap((height, place) => [[edges[place], height], [edges[place + 1], height]]);
+      return { sample: lineSample(lineStyle(0)), draw: ({ path }) => [path(points, lineStyle(0))] };
+    },
+    band: ({ x: xs, low, high, colour, of }) => {
+      const style = { class: `band ${of}`, fill: LINE_COLOURS[colour], opacity: BAND_OPACITIES[of] };
+      return {
+        sample: () => [svg("rect", { ...SAMPLE, ...style, class: undefined })],
+        draw: ({ path }) => [path([...zipped(xs, low), ...zipped(xs, high).reverse()], style)],
+      };
+    },
+    bars: ({ x: edges, y: ys }) => {
+      const style = { fill: "#c9d0d7", stroke: "white", "stroke-width": 0.5 };
+      const bar = (height, place) => [[edges[place], 0], [edges[place], height], [edges[place + 1], height], [edges[place + 1], 0]];
+      return { sample: () => [svg("rect", { ...SAMPLE, ...style })], draw: ({ path }) => ys.map((own, place) => path(bar(own, place), style)) };
+    },
+    dots: ({ x: xs, y: ys, low, high, colour }) => {
+      const style = { class: "dot", fill: LINE_COLOURS[colour] ?? INK, stroke: "white", "stroke-width": 0.6 };
+      const whisker = { stroke: INK, "stroke-opacity": 0.5 };
+      return {
+        sample: () => [!!low && svg("path", { d: "M13,0V12", ...whisker }), svg("circle", { cx: 13, cy: 6, r: 2.8, fill: style.fill })],
+        draw: ({ path, dot }) => [
+          ...(low ?? []).map((own, place) => path(zipped([xs[place], xs[place]], [own, high[place]]), whisker)),
+          ...zipped(xs, ys).map((point) => dot(point, style)),
+        ],
+      };
+    },
+  };
+  layers = layers.map((layer) => ({ x: x.values, ...layer }));
+  const painted = layers.map((layer) => ({ text: layer.name, ...painters[layer.kind](layer) }));
+  const range = (keys, also = []) => extent([...also, ...layers.flatMap((layer) => keys.flatMap((key) => layer[key] ?? []))].filter((own) => own !== null));
+  const axes = [axisOf(x.title, range(["x"], x.reaches), x.stretch), axisOf(y.title, range(["y", "low", "high"], y.reaches), y.stretch)];
+  const chart = plot(CHART.width, CHART.height, ...axes, (pens) => painted.flatMap(({ draw }) => draw(pens)));
+  return chartFigure(chart, title, painted.filter(({ text }) => text));
+}
+
+/** Return some notes, tables and charts. */
+const describePart = ({ notes, tables, charts }) => [
+  ...notes.map((note) => html("p", { class: "soft" }, unbroken(note))),
+  html("div", { class: "charts" }, charts.map(dependenceChart)),
+  ...tables.map(dependenceTable),
+];
+
+/** Return the section on a variable's model. */
+function describeDependence({ dependence, check, into, name }) {
+  const given = into.length > 3 ? `${into.length} others` : listed(into.map((arc) => arc.from.name));
   const open = into.filter((arc) => !arc.directed).map((arc) => arc.from.name);
-  if (open.length) notes.push(`The fitted model puts ${open.join(", ")} before ${name}, but the direction is unknown.`);
+  const order = open.length ? [`The fitted model puts ${listed(open)} before ${name}, but the direction is unknown.`] : [];
+  const effects = into.filter((arc) => arc.in_words).map((arc) => html("li", {}, unbroken(arc.in_words)));
+  const held = dependence.charts.length > 0 && into.length > 1;
+  const method = `Each chart holds the other parents at the baseline.${check ? " A dot is a group of rows, adjusted to that baseline." : ""}`;
   return [
-    html("h2", {}, [into.length ? `How ${name} depends on ${given}` : `The distribution of ${name}`]),
-    ...notes.map((note) => html("p", { class: "soft" }, [note])),
-    ...dependence.tables.map(dependenceTable),
-    html("div", { class: "charts" }, dependence.charts.map(dependenceChart)),
+    html("h2", { tabindex: -1 }, [into.length ? `How ${name} depends on ${given}` : `The distribution of ${name}`]),
+    effects.length > 0 && html("ul", { class: "effects" }, effects),
+    ...describePart({ ...dependence, notes: [...order, ...dependence.notes, ...(held ? [method] : [])] }),
+    !!check && html("div", { id: "check" }, [
+      html("h2", {}, [`The model of ${name} against the data`]),
+      html("p", { class: "soft" }, [`It was fitted to these ${counted(check.nRows, "row")}, so this flatters it. `, html("code", {}, ["islands evaluate"]), " judges it on new ones."]),
+      ...describePart(check),
+    ]),
   ];
 }

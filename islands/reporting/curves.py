@@ -1,0 +1,212 @@
+"""Charts of a variable against one continuous parent, with the others at their baseline.
+
+A curve has its 95% interval, and dots for the rows in groups along the parent. The rows have other
+parents too, so a dot is as far from the curve as its group is from what the model expects of it.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bncore.arrays import Floats, Ints
+from islands.causes.coefficients import DRAW
+from islands.causes.uncertainty import Rows, state_probabilities
+from islands.models.families import Logistic
+from islands.models.normal import normal_quantile
+from islands.models.regression import Regression, TwoPart
+from islands.models.terms import Spline
+from islands.reporting import charts
+from islands.reporting.charts import Fields, at_levels, chart, layer
+from islands.reporting.labels import label_of
+from islands.reporting.subject import MIN_GROUP, Sample, Subject
+from islands.schema.dataset import MISSING
+
+_DRAWS = 400
+_LEVELS = [0.05, 0.5, 0.95]
+_ONE_DEVIATION = [0.1587, 0.8413]
+_ROWS_PER_GROUP = 50  # on average, at least
+_INTERVAL = "95% interval"
+
+
+def _groups(values: Floats, max_groups: int) -> list[Ints]:
+    """Split the places of some values into groups of neighbours, and keep equal values together."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    rest = charts.without_heap(ordered)
+    n_groups = min(max_groups, len(rest) // _ROWS_PER_GROUP + 1)
+    firsts = at_levels(rest, np.arange(n_groups) / n_groups)
+    heap = np.setdiff1d(ordered, rest)
+    starts = [*np.searchsorted(ordered, [*firsts, *heap]), *np.searchsorted(ordered, heap, "right")]
+    return [group for group in np.split(order, np.unique(starts)) if len(group) >= MIN_GROUP]
+
+
+def _rest(family: Regression | TwoPart) -> Regression:
+    return family.rest if isinstance(family, TwoPart) else family
+
+
+def _shares(family: Logistic | TwoPart, columns: Rows) -> Floats:
+    """Return each state's probability in each row. A point mass is the second of two states."""
+    if isinstance(family, TwoPart):
+        return np.exp(family.log_shares(columns)[::-1])
+    return state_probabilities(family, columns)
+
+
+class Curves:
+    """The charts of one regression or logistic family."""
+
+    def __init__(self, subject: Subject, baseline: Rows) -> None:
+        self._subject = subject
+        self._baseline = baseline
+        self._rows = "rows, adjusted" if len(baseline) > 1 else "rows"
+
+    def along(self, parent: int) -> list[Fields]:
+        """Return the charts against a parent."""
+        subject = self._subject
+        family = subject.family
+        own = subject.variable
+        if isinstance(family, Logistic):
+            names = {state: label_of(own.states[state]) for state in subject.charted_states}
+            return self._of_shares(parent, names, subject.sample.own)
+        regression = subject.regression
+        terms = regression.predictor.part(parent).terms
+        is_curved = any(isinstance(term, Spline) for term in terms)
+        is_normal = regression is family and regression.is_plain
+        if is_normal and not (is_curved or subject.detail.charts_lines):
+            return []
+        found = self._of_values(parent)
+        if isinstance(family, TwoPart):
+            is_mass = subject.sample.own == family.point_mass
+            found += self._of_shares(parent, {1: f"{family.point_mass:g}"}, is_mass.astype(int))
+        # A parent may have one value in all the rows that a chart is about.
+        return [own for own in found if len(set(own["x"]["values"])) > 1]
+
+    @cached_property
+    def _drawn(self) -> Any:
+        assert self._subject.training
+        return self._subject.training.uncertainty().drawn(_DRAWS, np.random.default_rng(0))
+
+    def _at(self, parent: int, values: Floats) -> Rows:
+        return self._baseline | {parent: values}
+
+    def _interval(self, parent: int, x: Floats, measure: Callable[[Any, Rows], Floats]) -> Floats:
+        """Return the 95% interval of a measure of the family, with its ends on the last axis."""
+        columns = self._at(parent, np.repeat(x, _DRAWS))
+        values = measure(self._drawn, columns | {DRAW: np.tile(np.arange(_DRAWS), len(x))})
+        by_draw = values.reshape(*values.shape[:-1], len(x), _DRAWS)
+        return at_levels(np.sort(by_draw), [0.025, 0.975])
+
+    def _grouped(self, parent: int, sample: Sample) -> tuple[list[Ints], Floats]:
+        """Return groups of the rows in which a parent was observed, and its median in each."""
+        training = self._subject.training
+        if not training:
+            return [], np.zeros(0)
+        column = sample.parents[parent]
+        seen = np.flatnonzero(training.codes[parent, sample.rows] != MISSING)
+        found = _groups(column[seen], self._subject.detail.n_groups) if len(seen) else []
+        groups = [seen[group] for group in found]
+        return groups, np.array([column[group[len(group) // 2]] for group in groups])
+
+    def _x_axis(self, parent: int, sample: Sample) -> tuple[Fields, Floats]:
+        """Return the axis of a parent, and the points on it, which lie where the rows do."""
+        subject = self._subject
+        values = sample.parents[parent] if len(sample.rows) else subject.columns[parent]
+        span = charts.span_of(values)
+        points = span.points(subject.detail.n_points)
+        if (distinct := charts.levels_of(values)) is not None:
+            # No row holds the curve in place between the values of a count or a rounded column.
+            midpoints = distinct[:-1] + np.diff(distinct) / 2
+            points = np.unique(distinct[np.searchsorted(midpoints, points)])
+        return span.axis(subject.label(parent)), points
+
+    def _of_shares(self, parent: int, names: dict[int, str], states: Ints) -> list[Fields]:
+        """Return the chart of the named states' probabilities. `states` are the sample's own."""
+        subject = self._subject
+        family = subject.family
+        assert isinstance(family, Logistic | TwoPart)
+        axis, x = self._x_axis(parent, subject.sample)
+        shown = list(names)
+        layers = []
+        if subject.training:
+            ends = self._interval(parent, x, lambda fit, columns: _shares(fit, columns)[shown])
+            for colour, (low, high) in enumerate(ends.swapaxes(1, 2)):
+                name = "" if colour else _INTERVAL
+                layers.append(layer("band", name, low=low, high=high, colour=colour, of="interval"))
+        curves = _shares(family, self._at(parent, x))
+        for colour, state in enumerate(shown):
+            name = names[state] if len(shown) > 1 else "model"
+            layers.append(layer("line", name, y=curves[state], colour=colour))
+        groups, middles = self._grouped(parent, subject.sample)
+        if groups:
+            expected = _shares(family, subject.sample.parents)
+            # Each state's odds are multiplied by the ratio of its rows to those that were expected.
+            counts = [np.bincount(states[group], minlength=len(expected)) for group in groups]
+            ratios = np.array(counts) / [expected[:, group].sum(axis=1) for group in groups]
+            dots = _shares(family, self._at(parent, middles)) * np.nan_to_num(ratios.T)
+            for colour, own in enumerate(dots[shown] / dots.sum(axis=0)):
+                name = "" if colour else self._rows
+                layers.append(layer("dots", name, x=middles, y=own, colour=colour))
+        event = f"P({subject.label()} = {names[shown[0]]})"
+        title = event if len(shown) == 1 else f"States of {subject.label()}"
+        y_axis = charts.share_axis("probability", layers)
+        return [chart(f"{title} against {subject.label(parent)}", axis, x, y_axis, layers)]
+
+    def _of_values(self, parent: int) -> list[Fields]:
+        """Return the chart of the median and the central 90%, and of a spread that changes."""
+        subject = self._subject
+        family = subject.family
+        axis, x = self._x_axis(parent, subject.rest)
+        scores = normal_quantile(np.array(_LEVELS))[:, np.newaxis]
+        low, median, high = subject.quantiles(scores, self._at(parent, x))
+        layers = [layer("band", "90% of values", low=low, high=high, colour=0, of="rows")]
+        if subject.training:
+            low, high = self._interval(
+                parent, x, lambda fit, columns: subject.quantiles(scores[1], columns, _rest(fit))
+            ).T
+            layers.append(layer("band", _INTERVAL, low=low, high=high, colour=0, of="interval"))
+        layers.append(layer("line", "median", y=median, colour=0))
+        middle = float(np.median(median))
+        groups, middles = self._grouped(parent, subject.rest)
+        by_group = [np.sort(subject.scores[group]) for group in groups]
+        if groups:
+            levels = np.array([at_levels(own, _LEVELS) for own in by_group])
+            low, median, high = subject.quantiles(levels.T, self._at(parent, middles))
+            name = f"{self._rows}: median and 90%"
+            layers.append(layer("dots", name, x=middles, y=median, low=low, high=high))
+        name = subject.label()
+        half_step = subject.regression.step / 2  # the rows cannot show anything finer
+        y_axis = charts.height_axis(name, layers, middle, [middle - half_step, middle + half_step])
+        against = f"against {subject.label(parent)}"
+        if isinstance(family, TwoPart):
+            against = f"other than {family.point_mass:g}, {against}"
+        found = [chart(f"{name} {against}", axis, x, y_axis, layers)]
+        if family.changes_spread(parent):
+            y_axis, layers = self._of_spread(parent, x, middles, by_group)
+            found.append(chart(f"Spread of {name} {against}", axis, x, y_axis, layers))
+        return found
+
+    def _of_spread(
+        self, parent: int, x: Floats, middles: Floats, scores: list[Floats]
+    ) -> tuple[Fields, list[Fields]]:
+        """Return the axis and layers of a spread, given the sorted scores of each group of rows."""
+        regression = self._subject.regression
+
+        def spread(fit: Regression | TwoPart, columns: Rows) -> Floats:
+            return regression.transform.scale * np.asarray(_rest(fit).spread(columns))
+
+        layers = []
+        if self._subject.training:
+            low, high = self._interval(parent, x, spread).T
+            layers.append(layer("band", _INTERVAL, low=low, high=high, colour=0, of="interval"))
+        line = spread(regression, self._at(parent, x))
+        layers.append(layer("line", "model", y=line, colour=0))
+        if scores:
+            # Quantiles measure a group's spread, as a few outliers would decide its variance.
+            ends = np.array([[-1.0, 1.0], *(at_levels(own, _ONE_DEVIATION) for own in scores)])
+            noise = regression.noise_scores.inverse(ends) if regression.noise_scores else ends
+            widths = noise[:, 1] - noise[:, 0]
+            dots = spread(regression, self._at(parent, middles)) * widths[1:] / widths[0]
+            layers.append(layer("dots", self._rows, x=middles, y=dots))
+        title = f"SD of {regression.response_name(self._subject.label(), [])}"
+        return charts.height_axis(title, layers, float(np.median(line)), [0]), layers
