@@ -92,6 +92,13 @@ def with_values(data: DataMatrix, values: Floats) -> DataMatrix:
     )
 
 
+def hidden_variable(name: str) -> Variable:
+    """Return the variable that stands for a factor."""
+    return Variable(
+        name, "measurement", [], transform=Transform(), profile=_PROFILE, is_hidden=True
+    )
+
+
 def with_variables(dataset: Dataset, values: Floats) -> Dataset:
     """Return a dataset with the factors as hidden variables, named unlike any of its columns."""
     prefix = "factor"
@@ -99,10 +106,7 @@ def with_variables(dataset: Dataset, values: Floats) -> Dataset:
     numbers = range(1, len(values) + 1)
     while any(f"{prefix}{number}" in taken for number in numbers):
         prefix = f"hidden_{prefix}"
-    factor = Variable(
-        "", "measurement", [], transform=Transform(), profile=_PROFILE, is_hidden=True
-    )
-    hidden = [replace(factor, name=f"{prefix}{number}") for number in numbers]
+    hidden = [hidden_variable(f"{prefix}{number}") for number in numbers]
     data = with_values(dataset.data, values)
     return replace(
         dataset, variables=[*dataset.variables, *hidden], codes=data.codes, values=data.values

@@ -142,6 +142,7 @@ def _of_values(subject: Subject) -> tuple[list[str], list[Fields], list[Fields]]
     if rest.parents and (variance := observed.var()):
         explained = max(1 - (observed - median).var() / variance, 0.0)
         quantity = regression.response_name(subject.variable.name, [])
-        notes.append(f"The parents explain {explained:.0%} of the variance of {quantity}.")
+        causes = "parents and the estimated factors" if subject.has_factors else "parents"
+        notes.append(f"The {causes} explain {explained:.0%} of the variance of {quantity}.")
     charts = _histogram(subject, title, of_rest) + _against_expected(subject, simulated)
     return [" ".join(notes)], [], charts

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from islands.factors.extension import hidden_variable
 from islands.graphs.structure import Arc, Structure
 from islands.models.model import Model
 from islands.models.standalone import simulated_columns
@@ -18,7 +19,7 @@ from islands.reporting.labels import POINTS_PER_CELL, box_width, label_of
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
 from islands.reporting.subject import Subject, Training, chart_rows, detail_for
-from islands.runs.findings import Findings
+from islands.runs.findings import Findings, loadings
 from islands.runs.outputs import closing_lines
 from islands.schema.dataset import Dataset, Variable
 from islands.schema.description import STATES_NAMED, column_readings, describe_variable, short_form
@@ -38,6 +39,8 @@ def _node(variable: Variable, subject: Subject | None) -> dict[str, Any]:
         node["states"] = variable.states
     if not subject:
         return node | {"dependence": {"notes": [_TOO_LARGE], "tables": [], "charts": []}}
+    if subject.has_factors:
+        node["hasFactors"] = True
     return node | {"dependence": Dependence(subject).describe(), "check": check_of(subject)}
 
 
@@ -87,6 +90,20 @@ def _about_lags(n_lags: int) -> list[str]:
     return [text] if n_lags else []
 
 
+def _about_factors(n_factors: int) -> list[str]:
+    text = (
+        f"The model has {counted(n_factors, 'hidden factor')}, for unmeasured causes of many "
+        "variables at once. The picture has only the arcs that remain beside those."
+    )
+    return [text] if n_factors else []
+
+
+def _factors(record: Record) -> dict[str, Any]:
+    (_, *names), rows = loadings(record)
+    rounded = [[name, *(round(loading, 2) + 0.0 for loading in own)] for name, *own in rows]
+    return {"names": names, "loadings": rounded}
+
+
 def _about_bootstrap(record: Record, resampled: Record) -> list[str]:
     if not isinstance(resampled, BootstrapRecord):
         return []
@@ -127,12 +144,14 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
         "outcome": [
             " ".join(closing_lines(record, None)),
             *_about_lags(dataset.timing.n_lags),
+            *_about_factors(problem.factors.number),
             *_about_bootstrap(record, resampled),
         ],
         "scoreName": SCORE_NAMES[problem.options.scoring.score],
         "hasStrengths": isinstance(resampled, BootstrapRecord),
         "isGiven": isinstance(record, FitRecord),
         "nRows": dataset.n_rows,
+        "factors": _factors(record),
         "search": describe_search(record),
         "notes": [note.replace(dataset.source, title) for note in notes],
         "columns": column_readings(dataset),
@@ -143,16 +162,22 @@ def content_of_model(title: str, model: Model, schema: Dataset, graph: Structure
     """Return the data of a page about a model file, which has neither scores nor a search."""
     columns = simulated_columns(model)
     detail = detail_for(model.n_nodes)
+    factors = [hidden_variable(model.names[factor]) for factor in model.factors]
+    variables = schema.variables + factors
 
     def subject_of(node: int) -> Subject:
-        return Subject(schema.variables, node, model.families[node], columns, detail, None)
+        return Subject(variables, node, model.families[node], columns, detail, None)
 
     copies = {variable.name for variable in schema.variables if variable.lag}
     bases = bases_of(graph, {arc: "time" for arc in graph.arcs if arc[0] in copies}, (), "stated")
     graph = replace(graph, facts={arc: {} for arc in graph.arcs})
     return _network(schema, graph, bases, subject_of) | {
         "title": title,
-        "outcome": ["A model file, without its table.", *_about_lags(model.n_lags)],
+        "outcome": [
+            "A model file, without its table.",
+            *_about_lags(model.n_lags),
+            *_about_factors(model.n_factors),
+        ],
         "notes": ["The charts' ranges and the commonest states come from simulated rows."],
         "columns": [(own.name, describe_variable(own, None)) for own in schema.in_file_order],
     }

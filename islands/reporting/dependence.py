@@ -85,8 +85,12 @@ class Dependence:
             assert isinstance(family, Regression | TwoPart)
             self._add_continuous(family)
         curves = Curves(self._subject, self._baseline)
-        continuous = [p for p in sorted(self._baseline) if not self._variables[p].states]
-        charts = [chart for parent in continuous for chart in curves.along(parent)]
+        charts = [
+            chart
+            for parent in sorted(self._baseline)
+            if not (self._variables[parent].states or self._variables[parent].is_hidden)
+            for chart in curves.along(parent)
+        ]
         return {"notes": list(dict.fromkeys(self._notes)), "tables": self._tables, "charts": charts}
 
     def _combinations(self, parents: list[int]) -> _Combinations:

@@ -21,6 +21,7 @@ _SCRIPTS = (
     "drawing",
     "picture",
     "arcs",
+    "factors",
     "panel",
     "variable",
     "search",

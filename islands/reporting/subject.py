@@ -92,6 +92,11 @@ class Subject:
     def variable(self) -> Variable:
         return self.variables[self.node]
 
+    @property
+    def has_factors(self) -> bool:
+        """Whether hidden factors are among the parents."""
+        return any(self.variables[parent].is_hidden for parent in self.family.parents)
+
     def label(self, node: int | None = None) -> str:
         """Return a short name for a chart: the variable's own, or that of another node."""
         return label_of(self.variables[self.node if node is None else node].name)

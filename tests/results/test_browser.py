@@ -12,6 +12,7 @@ from matplotlib.image import imread
 from playwright.sync_api import expect, sync_playwright
 
 import islands
+from confounded import confounded
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
@@ -392,6 +393,26 @@ def test_a_dynamic_network_has_one_box_for_each_variable_and_its_lags(page):
     assert drawn(page) == ["level", "level[t-1]", "rain[t+1]", "rain[t-1]", "rain[t-2]"]
     page.click("#panel a >> text='rain[t-2]'")
     assert chosen(page) == "rain"
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_hidden_factors_are_listed_and_not_drawn(page):
+    assert page.is_hidden("#factors")
+    table = confounded(12, 400)
+    result = islands.fit(table.frame, table.arcs, factors=2)
+    open_report(page, result)
+    assert "2 hidden factors" in page.inner_text("#outcome")
+    assert drawn(page) == list(table.frame)
+    assert page.inner_text("#loaders a >> nth=0") == result.factors.factor1.abs().idxmax()
+    page.click("#loadings a >> text='v01'")
+    shown = page.locator("[aria-label='Hidden factors'] .right").all_text_contents()
+    assert list(map(float, shown)) == pytest.approx(result.factors.loc["v01"], abs=0.0051)
+    for network in (result, islands.load(result.export("model.json")[0])):
+        open_report(page, network)
+        page.fill("#search", "v01")
+        assert page.inner_text("#dependence h2 >> nth=0").endswith("v00 and the hidden factors")
+        assert page.locator("#dependence > .charts h3").all_text_contents() == ["v01 against v00"]
+        assert "each unit of factor2" in page.inner_text("#dependence")
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")

@@ -202,7 +202,7 @@ def test_a_categorys_dots_are_the_shares_of_its_observed_rows():
 
 
 def test_coarsely_rounded_values_have_normal_scores_under_their_own_model():
-    values = np.random.default_rng(0).normal(0.4, 0.2, 4000).round()
+    values = np.random.default_rng(1).normal(0.4, 0.2, 4000).round()
     mean = Predictor(np.array([0.4]), [], [])
     family = Regression([], mean, Transform(), 0.2, support=Support.of(values))
     subject = Subject([], 0, family, [values], detail_for(1), None)

@@ -15,6 +15,9 @@ const html = (tag, attributes, children = []) => fill(document.createElement(tag
 const svg = (tag, attributes, children = []) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** Return an element with one part at its left edge and the others at its right. */
+const apart = (tag, left, ...rights) => html(tag, {}, [html("span", {}, left), ...rights.map((right) => html("span", { class: "right" }, [right]))]);
+
 /** Replace an element's children. */
 function refill(parent, children) {
   parent.replaceChildren();

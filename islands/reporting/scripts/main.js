@@ -154,5 +154,6 @@ byId("title").textContent = content.title;
 refill(byId("outcome"), content.outcome.map((text) => html("p", {}, [text])));
 listArcs();
 listColumns();
+if (loadings.length) listFactors();
 if (content.search) showSearch(content.search);
 arrive();

@@ -3,8 +3,6 @@
 const HUBS = 15;
 const readingOf = new Map(content.columns);
 const panelTitle = (text) => html("h2", { tabindex: -1 }, [text]);
-/** Return an element with one part at its left edge and the others at its right. */
-const apart = (tag, left, ...rights) => html(tag, {}, [html("span", {}, left), ...rights.map((right) => html("span", { class: "right" }, [right]))]);
 
 /** Return how a column was read, and a list of its states to open if that names only some. */
 function describeReading(name) {
@@ -60,6 +58,9 @@ function describeBlanket(node) {
         html("button", { class: "link on-screen", onclick: toModel }, ["Its model\u00a0↓"]),
       ]),
     ]),
-    html("div", { class: "lists" }, [parents, children, neighbours, later, coParents].filter(({ members }) => members.length).flatMap(group)),
+    html("div", { class: "lists" }, [
+      ...[parents, children, neighbours, later, coParents].filter(({ members }) => members.length).flatMap(group),
+      ...describeLoadings(node),
+    ]),
   ];
 }

@@ -92,15 +92,16 @@ const describePart = ({ notes, tables, charts }) => [
 ];
 
 /** Return the section on a variable's model. */
-function describeDependence({ dependence, check, into, name }) {
-  const given = into.length > 3 ? `${into.length} others` : listed(into.map((arc) => arc.from.name));
+function describeDependence({ dependence, check, into, name, hasFactors }) {
+  const parents = into.length > 3 ? [`${into.length} others`] : into.map((arc) => arc.from.name);
+  const given = listed(hasFactors ? [...parents, "the hidden factors"] : parents);
   const open = into.filter((arc) => !arc.directed).map((arc) => arc.from.name);
   const order = open.length ? [`The fitted model puts ${listed(open)} before ${name}, but the direction is unknown.`] : [];
   const effects = into.filter((arc) => arc.in_words).map((arc) => html("li", {}, unbroken(arc.in_words)));
-  const held = dependence.charts.length > 0 && into.length > 1;
+  const held = dependence.charts.length > 0 && (into.length > 1 || hasFactors);
   const method = `Each chart holds the other parents at the baseline.${check ? " A dot is a group of rows, adjusted to that baseline." : ""}`;
   return [
-    html("h2", { tabindex: -1 }, [into.length ? `How ${name} depends on ${given}` : `The distribution of ${name}`]),
+    html("h2", { tabindex: -1 }, [given ? `How ${name} depends on ${given}` : `The distribution of ${name}`]),
     effects.length > 0 && html("ul", { class: "effects" }, effects),
     ...describePart({ ...dependence, notes: [...order, ...dependence.notes, ...(held ? [method] : [])] }),
     !!check && html("div", { id: "check" }, [
