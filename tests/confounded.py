@@ -13,7 +13,7 @@ class Confounded(NamedTuple):
     loadings: np.ndarray  # (variables, factors)
 
 
-def confounded(n_nodes=30, n_rows=600, n_factors=2, seed=0, set_in=None, memory=0.0):
+def confounded(n_nodes=30, n_rows=600, n_factors=2, seed=0, set_in=None, memory=0.0, strength=0.8):
     """Sample chains of three variables, on each of which all the factors act.
 
     `set_in` holds the variable that is set in each row, or -1. With `memory`, each variable also
@@ -21,7 +21,7 @@ def confounded(n_nodes=30, n_rows=600, n_factors=2, seed=0, set_in=None, memory=
     """
     rng = np.random.default_rng(seed)
     factors = rng.normal(size=(n_rows, n_factors))
-    loadings = rng.normal(0, 0.8, (n_nodes, n_factors))
+    loadings = rng.normal(0, strength, (n_nodes, n_factors))
     values = rng.normal(size=(n_rows, n_nodes)) + factors @ loadings.T
     arcs = []
     for node in range(n_nodes):

@@ -12,7 +12,7 @@ from bncore.arrays import Floats
 from islands.factors.columns import standardised
 
 _MAX_COLUMNS = 150  # the work grows as their cube, and the principal components improve
-_ROWS_PER_COLUMN = 5
+_ROWS_PER_COLUMN = 3
 _PENALTY = 1.5  # in units of what sampling error gives an entry, or an eigenvalue
 _STEPS = 80
 _MIN_EIGENVALUE = 0.1  # it is near 1 for a factor that is well determined

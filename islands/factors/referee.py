@@ -20,15 +20,21 @@ from islands.scores.score import Score
 from islands.tables.limits import MAX_PARENTS
 
 _DENSE_BLANKET = 8  # columns, beside the factors
-_DENSE_PARENTS = 2.5  # for each node
-_MAX_ARCS_LEFT = 0.6  # a share of the rival's
 _MAX_DOUBTING_ROUNDS = 6
 _TESTED_CHILDREN = 60
 _MAX_MISFIT = 2.5  # a z score
 _MAX_FITTING_ROUNDS = 16
 _MIN_GAIN = 3.0  # nats in a round, for every 50 children or fewer
 _ROUNDS_TO_CATCH_UP = 3
-_MAX_LEVERAGE = 0.8  # beyond this, a factor is turning into a copy of one column
+# A factor is turning into a copy of one column if that has this many times the mean leverage. The
+# limit is kept within these bounds.
+_MAX_RELATIVE_LEVERAGE = 8.0
+_MAX_LEVERAGE = (0.5, 0.8)
+_SHARP_SIGNAL = 3.0  # a factor's mean effect on its children, in variances of their noise
+# By how much factors must beat the rival, as a share of the penalty for their loadings.
+_MIN_LEAD = 0.2
+_MIN_SHARP_LEAD = 1.0
+_MAX_ARCS_LEFT = 0.6  # by sharp factors, as a share of the rival's
 _PROMISING_SHARE = 0.5  # of its penalty, which a further factor must earn to be given a round
 # With more nodes, a graph that mimics the factors is slow to find, and far behind them.
 _MAX_CONTESTED_NODES = 500
@@ -167,7 +173,8 @@ class Referee:
         is_last = position.rounds >= _MAX_FITTING_ROUNDS
         has_converged = is_last or fit.score < position.current.score + self._min_gain
         # The graph has come to rely on a surplus factor, so only a new search can show the gain.
-        n_surplus = int(np.count_nonzero(fit.leverages > _MAX_LEVERAGE))
+        limit = np.clip(_MAX_RELATIVE_LEVERAGE * fit.leverages.mean(), *_MAX_LEVERAGE)
+        n_surplus = int(np.count_nonzero(fit.leverages > limit))
         n_surplus = max(n_surplus, (fit.n_factors - wanted.most) * has_converged)
         if n_surplus := min(n_surplus, fit.n_factors - wanted.fewest):
             for _ in range(n_surplus):
@@ -180,28 +187,37 @@ class Referee:
         if fit.score < position.best.score + self._min_gain:
             return self._fitted(position)
         position = replace(position, best=position.current)
-        if not is_last and fit.n_factors < wanted.most:
+        if fit.n_factors < wanted.most and not is_last:
             more = analysis.with_more(fit.posterior.means, 1)
             if more.score > fit.score - (1 - _PROMISING_SHARE) * self._factor_penalty:
                 return replace(position, current=Candidate(arcs, *more.posterior))
         return self._fitted(position)
 
-    def _beats(self, candidate: Candidate, rival: Candidate) -> bool:
-        """Return whether a graph with factors is to be preferred to one without.
+    def _is_sharp(self, candidate: Candidate) -> bool:
+        """Return whether the columns tell some factor almost exactly.
 
-        A short search falls well short on a dense graph, and a few factors make up for that. So
-        those that leave a graph dense must have saved a good part of its arcs.
+        A very strong factor is like that. But so is a sum of the early columns of a dense graph,
+        which saves arcs if the rows are too few, or the search too short, to find the true ones.
         """
-        n_allowed = max(_DENSE_PARENTS * self._score.n_nodes, _MAX_ARCS_LEFT * len(rival.arcs))
-        is_sparse = len(candidate.arcs) <= n_allowed or rival.score == -np.inf
-        return is_sparse and candidate.score > rival.score
+        variances = np.linalg.eigvalsh(candidate.covariances.mean(axis=0))
+        return bool((variances * len(self._wanted.children) * _SHARP_SIGNAL < 1).any())
+
+    def _beats(self, candidate: Candidate, rival: Candidate) -> bool:
+        """Return whether a graph with factors is clearly better than one without."""
+        if rival.score == -np.inf:
+            return candidate.score > -np.inf
+        lead = (candidate.score - rival.score) / (len(candidate.means) or 1) / self._factor_penalty
+        if not self._is_sharp(candidate):
+            return lead > _MIN_LEAD
+        return lead > _MIN_SHARP_LEAD and len(candidate.arcs) <= _MAX_ARCS_LEFT * len(rival.arcs)
 
     def _fitted(self, position: Position) -> Position:
         """Return what follows structural EM."""
         best = position.best
         if not self._beats(best, position.rival):
             return self._ended(position, position.rival)
-        if self._wanted.is_fixed or self._score.n_nodes > _MAX_CONTESTED_NODES:
+        is_contested = self._score.n_nodes <= _MAX_CONTESTED_NODES or self._is_sharp(best)
+        if self._wanted.is_fixed or not is_contested:
             return self._accepted(position, best)
         return replace(position, stage=Stage.DEFENDING, rounds=0, current=best)
 

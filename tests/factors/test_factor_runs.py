@@ -70,11 +70,19 @@ def hub_frame(bend, error):
     [
         linear_frame(30, 500, density=0.1),
         linear_frame(30, 500, density=0.5),
+        linear_frame(20, 60, density=0.5),
         hub_frame(np.positive, 0.0),
         hub_frame(np.abs, 0.0),
         hub_frame(lambda values: np.tanh(2 * values), 0.05),
     ],
-    ids=["sparse", "dense", "hub", "curved hub", "saturating hub with error"],
+    ids=[
+        "sparse",
+        "dense",
+        "dense with few rows",
+        "hub",
+        "curved hub",
+        "saturating hub with error",
+    ],
 )
 def test_a_table_without_factors_gets_none(frame):
     result = learn(frame, out="run")
@@ -82,6 +90,13 @@ def test_a_table_without_factors_gets_none(frame):
     assert not Path("run/factors.csv").exists()
     with pytest.raises(islands.InputError, match="no hidden factors"):
         result.factor_values(frame)
+
+
+def test_very_strong_factors_are_not_taken_for_part_of_a_dense_graph():
+    table = confounded(strength=3.0)
+    result = learn(table.frame)
+    assert n_factors(result) == 2
+    assert wrong_pairs(result.arcs, table.arcs) <= 2
 
 
 def test_a_given_number_is_kept_and_other_scores_choose_none():
