@@ -3,6 +3,10 @@
 To *extend* a set is to score it with each further variable in turn. In a wide table, a set is first
 extended only by the node's likely parents. All variables are tried on the empty set, on a set that
 the node keeps choosing, and occasionally on any other.
+
+The subsets of a node's set are extended too, which tries each exchange of one parent. Where an
+extension has to be confirmed by a fit, that would take most of the time, so a subset is only scored
+until the node chooses it.
 """
 
 from typing import NamedTuple
@@ -192,6 +196,15 @@ def _pick_set(cache: Cache, order: Order, node: int, row: Ints, rng: np.random.G
             add_parent(row, candidate)
 
 
+@inlined
+def _score_once(grower: Grower, cache: Cache, order: Order, node: int, parents: Ints) -> None:
+    """Store a set without extending it. It takes the mark that a narrow table has no use for."""
+    if not was_extended(cache, node, parents, False):
+        mark_extended(cache, node, parents, False)
+        if store_set(cache, node, parents, score_family(grower.scorer, node, parents)):
+            choose(cache, order, node)
+
+
 @routine
 def grow(
     grower: Grower,
@@ -222,6 +235,9 @@ def grow(
         grower.scorer.meter[WORK] += 50
         parents = base[: count_parents(base)]
         is_new = not was_extended(cache, node, parents, True)
+        if is_new and dropped != NONE and gives_estimates(grower.scorer) and not grower.is_wide:
+            _score_once(grower, cache, order, node, parents)
+            is_new = False
         by_all = True
         if is_new and grower.is_wide and len(parents) and clock > 2:
             by_all = was_extended(cache, node, parents, False)
