@@ -128,3 +128,14 @@ def test_refitting_between_sweeps_recovers_a_correlation_that_the_first_draw_wea
     problem = read_problem(frame, Options.of(score="bic"))
     filled = complete_from(problem.score, problem.dataset.data, np.array([(0, 1)]))
     assert np.corrcoef(filled.values)[0, 1] == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize("n_places", [1024, 1025, 2048, 2049])
+def test_a_variable_near_the_most_states_that_a_logistic_model_can_have(n_places):
+    rng = np.random.default_rng(0)
+    places = np.arange(8 * n_places) % n_places
+    price = rng.normal(size=len(places))
+    frame = pd.DataFrame({"place": [f"p{place}" for place in places], "price": price})
+    frame["days"] = np.where(rng.random(len(price)) < 0.01, np.nan, price + rng.random(len(price)))
+    result = islands.learn(frame, epochs=1)
+    assert list(map(set, result.arcs)) == [{"price", "days"}]

@@ -94,7 +94,8 @@ def count_regressors(rows: FamilyRows, n_columns: int) -> int:
 
 @inlined
 def is_fittable(rows: FamilyRows, n_states: int, n_columns: int) -> bool:
-    width = count_regressors(rows, n_columns)
+    """A fit of the constant alone counts as two regressors, as the scratch space assumes."""
+    width = max(count_regressors(rows, n_columns), 2)
     return width <= MAX_REGRESSORS and width * n_states <= MAX_COEFFICIENTS
 
 
