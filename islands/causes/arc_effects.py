@@ -66,6 +66,8 @@ def _own_response(family: Family, columns: Columns) -> Floats:
 
 
 def _probability(state: int, family: Family, columns: Columns) -> Floats:
+    if family.table is not None:  # it may have thousands of states, too many to list for each row
+        return family.table[(*(columns[parent] for parent in family.parents), state)]
     return state_probabilities(family, columns)[state]
 
 

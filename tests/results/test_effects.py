@@ -1,6 +1,7 @@
 """What each arc does."""
 
 import re
+import tracemalloc
 from pathlib import Path
 
 import networkx
@@ -91,6 +92,20 @@ def test_every_kind_of_arc_has_a_size_in_its_own_units():
     for child, size in truth.items():
         assert effects.low[child] < size < effects.high[child]
         assert effects.high[child] - effects.low[child] < 0.5 * abs(size)
+
+
+def test_an_effect_on_thousands_of_states_takes_no_number_for_each_state_and_row():
+    rng = np.random.default_rng(0)
+    is_north = rng.random(20_000) < 0.5
+    places = np.where(is_north & (rng.random(20_000) < 0.3), 0, 1 + np.arange(20_000) % 2000)
+    frame = pd.DataFrame({"north": is_north, "place": [f"p{place}" for place in places]})
+    result = islands.fit(frame, [("north", "place")])
+    tracemalloc.start()
+    (size,) = result.effects["size"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert size == pytest.approx(0.3, abs=0.04)
+    assert peak < 2000 * 20_000 * 4
 
 
 def test_graphml_and_networkx_have_effects_and_strengths(garden, garden_folder, capsys):
