@@ -15,7 +15,7 @@ from islands.systems import refuse_windows
 from islands.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from islands.api.causes import effect
+    from islands.api.causes import effect, pag
     from islands.api.checking import check
     from islands.api.estimator import BayesianNetwork
     from islands.api.graphs import compare, fit, score
@@ -39,13 +39,13 @@ __all__ = [
     "BayesianNetwork", "BayesianNetworkClassifier", "BayesianNetworkRegressor",
     "InputError", "InputWarning", "Network", "Result",
     "bootstrap", "check", "compare", "effect", "evaluate", "export", "factor_values", "fit",
-    "forecast", "impute", "learn", "load", "predict", "query", "report", "sample", "score",
-    "status",
+    "forecast", "impute", "learn", "load", "pag", "predict", "query", "report", "sample",
+    "score", "status",
 ]  # fmt: skip
 
 # The public names in each module of `islands.api`.
 _MODULES = {
-    "causes": ("effect",),
+    "causes": ("effect", "pag"),
     "checking": ("check",),
     "estimator": ("BayesianNetwork",),
     "supervised": ("BayesianNetworkClassifier", "BayesianNetworkRegressor"),

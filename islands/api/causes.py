@@ -51,3 +51,19 @@ def effect(
         )
         write_csv(Path(out), found.columns.tolist(), rows)
     return found
+
+
+def pag(run: Result | Location, *, out: Location | None = None) -> "DataFrame":
+    """Return a run's partial ancestral graph, with a mark at each end of each edge.
+
+    Args:
+        run: A result, or the folder of a run or a bootstrap.
+        out: A CSV file to which the graph is also written.
+
+    >>> list(islands.pag(result))
+    ['from', 'to', 'from_mark', 'to_mark']
+    """
+    result = as_result(run)
+    if out is not None:
+        write_csv(Path(out), *result.findings.pag)
+    return result.pag

@@ -17,6 +17,8 @@ from islands.factors.choice import wanted_factors
 from islands.factors.extension import Factors, with_values
 from islands.factors.given import factors_of_graph
 from islands.graphs import comparison
+from islands.graphs.pag import Pag
+from islands.graphs.pag_comparison import as_pag, compare_pags
 from islands.graphs.structure import Structure
 from islands.imputation.completion import complete_from
 from islands.runs.build_problem import choose_timing, fit_schema, read_table
@@ -30,6 +32,7 @@ from islands.scores import choose_score
 from islands.scores.settings import Scoring
 from islands.settings import parse_value
 from islands.tables.settings import Reading
+from islands.tasks.given import FitRecord
 from islands.tasks.knowledge_options import KnowledgeOptions, graph_source
 from islands.tasks.options import Options, parse_options
 from islands.tasks.warm_up import Compiler
@@ -38,12 +41,14 @@ from islands.time.unrolling import unrolled
 Graph = Network | Pairs
 
 
-def _structure(graph: Graph, role: str, known: Collection[str] = ()) -> tuple[Structure, str]:
+def _structure(
+    graph: Graph, role: str, known: Collection[str] = (), may_be_pag: bool = False
+) -> tuple[Structure, str]:
     """Return a graph, and a name for it in messages. A run stands for its DAG."""
     if isinstance(graph, Network):
         return Structure(graph.variables, graph.arcs), f"the {role}"
     source = parse_value(role, graph, graph_source)
-    structure = read_graph(source, known)
+    structure = read_graph(source, known, may_be_pag)
     return structure, source if isinstance(source, str) else f"the {role}"
 
 
@@ -67,8 +72,27 @@ def _check_variables(paths: Sequence[str], structures: Sequence[Structure]) -> N
             warn(f"{path} lacks {len(absent):,} of the other's variables, such as {absent[0]!r}")
 
 
+def _loaded(graph: Graph) -> Graph:
+    """Return the result in a run's folder, or any other graph as it is."""
+    if isinstance(graph, str | os.PathLike) and Path(graph).is_dir():
+        return load_result(graph)
+    return graph
+
+
+def _pag_of(graph: Graph, structure: Structure, name: str) -> Pag[str]:
+    """Return the PAG that a graph stands for. A learned network has its own."""
+    graph = _loaded(graph)
+    if isinstance(graph, Result) and not isinstance(graph.record, FitRecord):
+        return Pag(graph.findings.pag_edges)
+    if not structure.marks:
+        _refuse_cycle(structure, name)
+    return as_pag(structure)
+
+
 def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     """Measure how far one graph is from another, by SHD, precision and recall.
+
+    If either is a partial ancestral graph, both are compared as such.
 
     Args:
         found: A result, a run's folder, a file, a list of pairs, a frame or a networkx graph.
@@ -78,8 +102,11 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
     >>> islands.compare(fewer, result).skeleton.recall
     0.75
     """
-    first, name = _structure(found, "graph")
-    second, other_name = _structure(reference, "reference")
+    first, name = _structure(found, "graph", may_be_pag=True)
+    second, other_name = _structure(reference, "reference", may_be_pag=True)
+    if first.marks or second.marks:
+        _check_variables([name, other_name], [first, second])
+        return compare_pags(_pag_of(found, first, name), _pag_of(reference, second, other_name))
     # Beside a graph with lags, one without is a summary, in which cycles are natural.
     if first.has_lags or not second.has_lags:
         _refuse_cycle(first, name)
@@ -99,8 +126,7 @@ def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
 def _given_options(graph: Graph, options: Mapping[str, Any]) -> dict[str, Any]:
     """Parse the options for a given graph, which by default has only the factors of its run."""
     given = parse_options(options, (Reading, Scoring))
-    if isinstance(graph, str | os.PathLike) and Path(graph).is_dir():
-        graph = load_result(graph)
+    graph = _loaded(graph)
     if not isinstance(graph, Result) or given.keys() & {"score", "bins"}:
         return {"factors": 0} | given
     return {"factors": graph.record.problem.factors.number} | given

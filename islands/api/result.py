@@ -32,6 +32,11 @@ from islands.units import counted, some
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_PAG_ASSUMPTION = (
+    "Allows for hidden causes, but assumes no feedback, no selection of the rows, and no effects "
+    "that cancel."
+)
+
 
 class Result(Network):
     """A learned network, with the table that it was learned from.
@@ -142,6 +147,20 @@ class Result(Network):
         rows = [(*cells(arc), *facts.values()) for arc, facts in self._arc_facts.items()]
         frame = pd.DataFrame(rows, columns=header(self.assessment))
         return frame.astype(dict.fromkeys(("size", "low", "high", "shape_lead"), float))
+
+    @property
+    def pag(self) -> "DataFrame":
+        """The content of `pag.csv`: which arcs are causal even if some causes were not measured.
+
+        >>> result.pag.set_index(["from", "to"]).loc[("moisture", "slugs")].tolist()
+        ['tail', 'arrow']
+        """
+        import pandas as pd
+
+        from islands.api.answers import with_notes
+
+        names, rows = self.findings.pag
+        return with_notes(pd.DataFrame(list(rows), columns=list(names)), [_PAG_ASSUMPTION])
 
     @cached_property
     def _effect_questions(self) -> EffectQuestions:

@@ -56,8 +56,7 @@ class EffectQuestions:
         self._n_replicates = len(replicates)
         estimator = Estimator(findings.fitter, dataset)
         factors = record.problem.factors
-        columns = range(factors.first_column, factors.first_column + factors.number)
-        self._layout = Layout(dataset.n_nodes, columns, set(factors.children.tolist()))
+        self._layout = Layout(dataset.n_nodes, factors.columns, set(factors.children.tolist()))
         self._effects = TotalEffects(estimator, self._layout, graphs, replicates)
 
     def _class_of(self, arcs: Ints, is_fixed: Any) -> EquivalenceClass:

@@ -7,7 +7,8 @@ from pathlib import Path
 from islands.api.graphs import compare
 from islands.cli.parsing import CommandParser
 from islands.console import say
-from islands.graphs.comparison import Comparison
+from islands.graphs.comparison import Agreement, Comparison
+from islands.graphs.pag_comparison import PagComparison
 
 
 def _edge_text(pair: tuple[str, str], mark: str | None) -> str:
@@ -15,11 +16,12 @@ def _edge_text(pair: tuple[str, str], mark: str | None) -> str:
 
 
 def _print(comparison: Comparison) -> None:
-    say(f"Structural Hamming distance (shd) between the CPDAGs: {comparison.shd}\n")
+    graphs = "PAGs" if isinstance(comparison, PagComparison) else "CPDAGs"
+    say(f"Structural Hamming distance (shd) between the {graphs}: {comparison.shd}\n")
     say(f"{'':10}precision  recall      F")
-    for level in ("arcs", "skeleton", "cpdag"):
-        found = getattr(comparison, level)
-        say(f"{level:10}{found.precision:9.3f}{found.recall:8.3f}{found.f:7.3f}")
+    for level, found in vars(comparison).items():
+        if isinstance(found, Agreement):
+            say(f"{level:10}{found.precision:9.3f}{found.recall:8.3f}{found.f:7.3f}")
     if comparison.differences:
         say("")
     for difference in comparison.differences:

@@ -34,6 +34,7 @@ _COMMANDS = {
     "forecast": _Command("forecast the next steps of a time series"),
     "factors": _Command("estimate the hidden factors in each row"),
     "effect": _Command("estimate the total effect of one variable on another"),
+    "pag": _Command("tell which arcs are causal in spite of hidden causes"),
     "export": _Command("write a run's network for other tools"),
     "compare": _Command("measure the distance between two networks"),
     "score": _Command("score a given graph"),

@@ -1,7 +1,8 @@
 """Convert arc lists, adjacency matrices and Python objects to lists of edges.
 
-An edge is (parent, child), or (one, other, UNDIRECTED). Edges are plain tuples so that they can be
-saved with a run's options. Throughout, `where` names the source for error messages.
+An edge is (parent, child), or (one, other, UNDIRECTED), or in a partial ancestral graph (one,
+other, the mark at each). Edges are plain tuples so that they can be saved with a run's options.
+Throughout, `where` names the source for error messages.
 """
 
 import re
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from islands.errors import InputError
+from islands.graphs.pag import ARROW, CIRCLE, MARKS, TAIL
 from islands.schema.arcs import Edge
 from islands.schema.timing import lagged_name
 from islands.tables.numbers import fitting_marks, is_number, to_number
@@ -34,11 +36,19 @@ _YES = ("true", "t", "yes", "1", "directed")
 _NO = ("false", "f", "no", "0", "undirected")
 _WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
 _ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}  # the words that an adjacency matrix may hold
+_CAUSAL_LEARN_MARKS = {-1: TAIL, 1: ARROW, 2: CIRCLE}  # at the row's variable
 
 
 def edge(one: str, other: str, is_directed: bool) -> Edge:
     """Return the arc from `one` to `other`, or the undirected edge between them."""
     return (one, other) if is_directed else (one, other, UNDIRECTED)
+
+
+def marked_edge(one: str, other: str, at_one: str, at_other: str) -> Edge:
+    """Return the edge with these marks, as an arc or an undirected edge if it is one."""
+    if at_one == TAIL and at_other != CIRCLE:
+        return edge(one, other, at_other == ARROW)
+    return (other, one) if (at_one, at_other) == (ARROW, TAIL) else (one, other, at_one, at_other)
 
 
 def named_places(header: Sequence[str], headers: Headers) -> tuple[int, int] | None:
@@ -122,6 +132,11 @@ def listed_edges(header: Sequence[str], columns: TextColumns, where: str) -> lis
         lags = zip(parents, by_name["lag"], strict=True)
         parents = [_lagged_parent(parent, lag, where) for parent, lag in lags]
     pairs = list(zip(parents, children, strict=True))
+    if "from_mark" in by_name and "to_mark" in by_name:
+        ends = [[mark.lower() for mark in by_name[name]] for name in ("from_mark", "to_mark")]
+        if unknown := {*ends[0], *ends[1]}.difference(MARKS):
+            raise InputError(f"{where}: a mark is tail, arrow or circle, not {min(unknown)!r}")
+        return [(*pair, *own) for pair, *own in zip(pairs, *ends, strict=True)]
     marks = by_name.get("directed", by_name.get("type", ["true"] * len(pairs)))
     for (one, other), mark in zip(pairs, marks, strict=True):
         if "directed" in by_name and mark.lower() not in (*_YES, *_NO):
@@ -169,17 +184,15 @@ def matrix_edges(
     entries = {text: _entry(text, where) for column in by_name.values() for text in set(column)}
     matrix = np.array([[entries[text] for text in by_name[name]] for name in rows]).T
     is_mutual = (matrix != 0) & (matrix.T != 0)
-    if (
-        (is_mutual == (matrix != 0)).all()
-        and {*entries.values()} <= {-1, 0, 1}
-        and matrix.min() < 0
-    ):
-        # causal-learn marks each end of an edge: -1 for a tail, and 1 for a head.
-        is_mutual &= matrix == matrix.T
-        is_unclear = is_mutual & (matrix > 0)
-        matrix = matrix < 0
-    else:
-        is_unclear = is_mutual & (matrix != matrix.T)
+    found = {*entries.values()} - {0}
+    has_both_ends = (is_mutual == (matrix != 0)).all() and found <= _CAUSAL_LEARN_MARKS.keys()
+    if has_both_ends and (-1 in found or (matrix != matrix.T).any()):
+        marks = _CAUSAL_LEARN_MARKS
+        return [
+            marked_edge(rows[a], rows[b], marks[matrix[a, b]], marks[matrix[b, a]])
+            for a, b in np.argwhere(np.triu(matrix))
+        ]
+    is_unclear = is_mutual & (matrix != matrix.T)
     if is_unclear.any():
         one, other = np.argwhere(is_unclear)[0]
         raise InputError(
@@ -221,24 +234,15 @@ def drawn_edge(one: str, other: str, attributes: Mapping[str, Any], default_dir:
         tail = "none"
     if direction not in ("forward", "both"):
         head = "none"
-    for name, shape in ((one, tail), (other, head)):
-        if "dot" in shape or shape == "circle":
-            raise InputError(
-                f"the edge between {one} and {other} has a circle mark at {name} ({shape}), as in "
-                "a partial ancestral graph. Only arcs and undirected edges can be read"
-            )
-    if tail == "none":
-        return edge(one, other, head != "none")
-    if head == "none":
-        return (other, one)
+    at_one, at_other = (
+        TAIL if shape == "none" else CIRCLE if "dot" in shape or shape == "circle" else ARROW
+        for shape in (tail, head)
+    )
     # A bare dir=both is a common way to draw an undirected edge. causal-learn names both shapes
     # instead, and means a hidden common cause.
-    if tail and head:
-        raise InputError(
-            f"the edge between {one} and {other} is bidirected (arrowtail={tail}, "
-            f"arrowhead={head}). Only arcs and undirected edges can be read"
-        )
-    return edge(one, other, is_directed=False)
+    if at_one == at_other == ARROW and not (tail and head):
+        return edge(one, other, is_directed=False)
+    return marked_edge(one, other, at_one, at_other)
 
 
 def networkx_edges(graph: Any) -> Iterable[Edge]:

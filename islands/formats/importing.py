@@ -147,7 +147,7 @@ def _from_sheet(sheet: Sheet, known: Collection[str]) -> Structure:
     return Structure.of([], sheet_edges(sheet, known))
 
 
-def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
+def read_structure(path: Path, known: Collection[str] = (), may_be_pag: bool = False) -> Structure:
     """Read a graph from a file of any supported format. It is not checked for cycles.
 
     An arc list needs no header if its first row names one of the `known` variables.
@@ -168,4 +168,6 @@ def read_structure(path: Path, known: Collection[str] = ()) -> Structure:
         graph = _from_sheet(read_stream(io.BytesIO(content), path), known)
     if any("" in arc for arc in graph.arcs):
         raise InputError(f"{path}: an arc lacks one of its ends")
+    if not may_be_pag:
+        graph.refuse_marks(str(path))
     return graph.renamed({name: normalised(name) for name in graph.names} | _old_names(path)[0])

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import permutations, product
 
-from islands.formats.edges import edge
+from islands.formats.edges import marked_edge
+from islands.graphs.pag import SYMBOLS
 from islands.graphs.structure import Structure
 from islands.knowledge.checking import NamedKnowledge
 from islands.tables.sheet import normalised
@@ -13,6 +14,7 @@ from islands.tables.sheet import normalised
 KNOWLEDGE_SIGNATURE = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
 _GRAPH = re.compile(r"Graph Nodes:(.*?)Graph Edges:(.*?)(?=^[A-Z][^\n>]*:|\Z)", re.S | re.M)
 _EDGE = re.compile(r"(?:\d+\.\s+)?(.+?)\s+([-<o]-[->o])\s+(.+)")
+_MARKS_OF = {symbol: marks for marks, symbol in SYMBOLS.items()}
 _SECTIONS = ("addtemporal", "forbiddirect", "requiredirect", "forbiddengroup", "requiredgroup")
 
 
@@ -44,9 +46,7 @@ def parse_tetrad(text: str) -> Structure:
         other = next(filter(known.__contains__, starts), words[0])
         if unknown := {one, other} - known:
             raise ValueError(f"{min(unknown)!r} is not among its nodes")
-        if arrow not in ("-->", "<--", "---"):
-            raise ValueError(f"{one} {arrow} {other} is neither an arc nor an undirected edge")
-        edges.append((other, one) if arrow == "<--" else edge(one, other, arrow == "-->"))
+        edges.append(marked_edge(one, other, *_MARKS_OF[arrow]))
     return Structure.of(names, edges)
 
 

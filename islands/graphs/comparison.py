@@ -52,6 +52,15 @@ class Comparison:
     differences: list[Difference]
 
 
+def differences_between(first: dict[Arc, str], second: dict[Arc, str]) -> list[Difference]:
+    """Return the pairs that two graphs join differently, given each one's marks by pair."""
+    return [
+        Difference(pair, first.get(pair), second.get(pair))
+        for pair in sorted(first.keys() | second.keys())
+        if first.get(pair) != second.get(pair)
+    ]
+
+
 def cpdag_marks(arcs: Collection[Arc], reversible: Collection[Arc]) -> dict[Arc, str]:
     """Map each adjacent pair, in alphabetical order, to its mark: `->`, `<-` or `--`."""
     return {
@@ -99,11 +108,7 @@ def compare(found: Iterable[Arc] | Structure, reference: Iterable[Arc] | Structu
     arcs = {
         arc[::-1] if frozenset(arc) in undirected and arc not in true_arcs else arc for arc in arcs
     }
-    differences = [
-        Difference(pair, first.get(pair), second.get(pair))
-        for pair in sorted(first.keys() | second.keys())
-        if first.get(pair) != second.get(pair)
-    ]
+    differences = differences_between(first, second)
     return Comparison(
         len(differences),
         Agreement.of(arcs, true_arcs),

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from islands.errors import InputError
+from islands.graphs.pag import ARROW, SYMBOLS, TAIL
 from islands.schema.arcs import Edge
 from islands.schema.timing import split_lag
 
@@ -19,18 +21,24 @@ class Structure:
     undirected: set[Arc] = field(default_factory=set)  # those of `arcs` that could be reversed
     # Attributes of each arc, such as its strength, for the formats that can store them.
     facts: dict[Arc, dict[str, Any]] = field(default_factory=dict)
+    # In a partial ancestral graph, the marks at the two ends of some or all of the `arcs`.
+    marks: dict[Arc, tuple[str, str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, names: Iterable[str], edges: Iterable[Edge]) -> Self:
         """Build a graph from edges. An undirected edge is kept once, as it is first listed."""
         arcs: dict[Arc, None] = {}
         undirected: set[Arc] = set()
-        for one, other, *is_undirected in edges:
+        marks = {}
+        for one, other, *kind in edges:
+            is_undirected = len(kind) == 1
+            if len(kind) == 2:
+                marks[one, other] = kind[0], kind[1]
             if not is_undirected or (other, one) not in undirected:
                 arcs[one, other] = None
                 if is_undirected:
                     undirected.add((one, other))
-        return cls(list(names), list(arcs), undirected)
+        return cls(list(names), list(arcs), undirected, marks=marks)
 
     @property
     def directed(self) -> list[Arc]:
@@ -42,6 +50,16 @@ class Structure:
         """Whether some arc comes from a lagged copy, as in the unrolled graph of a time series."""
         return any(split_lag(parent)[1] for parent, _ in self.arcs)
 
+    def refuse_marks(self, where: str) -> None:
+        """Raise InputError if this is a partial ancestral graph."""
+        if self.marks:
+            arc = max(self.marks, key=lambda arc: set(self.marks[arc]) != {TAIL, ARROW})
+            raise InputError(
+                f"{where} is a partial ancestral graph, with the edge {arc[0]} "
+                f"{SYMBOLS[self.marks[arc]]} {arc[1]}. Only `compare` reads one; here, give arcs "
+                "and undirected edges"
+            )
+
     def renamed(self, new: dict[str, str]) -> Self:
         """Return a copy in which each name that is a key of `new` is replaced by its value."""
 
@@ -50,7 +68,8 @@ class Structure:
 
         names = [new.get(name, name) for name in self.names]
         facts = dict(zip(rename(self.facts), self.facts.values(), strict=True))
-        return type(self)(names, rename(self.arcs), set(rename(self.undirected)), facts)
+        marks = dict(zip(rename(self.marks), self.marks.values(), strict=True))
+        return type(self)(names, rename(self.arcs), set(rename(self.undirected)), facts, marks)
 
 
 def markov_blanket(parents: list[list[int]], node: int) -> list[int]:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from islands.causes.arc_effects import Effect, effect_of
+from islands.causes.hidden_causes import PagSearch
 from islands.causes.uncertainty import Uncertainty, uncertainty_of
+from islands.errors import InputError
 from islands.factors.given import loadings_of
 from islands.graphs.structure import Arc
 from islands.models.families import Family
@@ -20,6 +22,7 @@ from islands.models.fitting import (
 from islands.models.model import Model
 from islands.schema.arcs import parents_of
 from islands.scores.evidence import arc_evidence
+from islands.tasks.given import FitRecord
 from islands.tasks.record import CsvContent, Record
 from islands.tasks.warm_up import Compiler
 
@@ -133,6 +136,37 @@ class Findings:
             lead = leads[place].item() if has_lead else None
             rows[arc] = (loss, n_rows[place].item(), *effect, lead)
         return rows
+
+    @cached_property
+    def pag_edges(self) -> list[tuple[str, str, str, str]]:
+        """The PAG as (one end, the other, the mark at each), with the ends as the DAG has them."""
+        record = self._record
+        problem = record.problem
+        if isinstance(record, FitRecord):
+            raise InputError("a PAG needs a graph that was learned, and this one was given to fit")
+        if record.score is None:
+            raise InputError("the run has no network yet. Resume it")
+        self._compiler.scoring()
+        search = PagSearch(
+            self._score,
+            problem.dataset.data,
+            record.data,
+            record.arcs,
+            problem.knowledge,
+            problem.identities.pairs,
+            problem.factors.columns,
+        )
+        marks = search.run().marks
+        names = problem.dataset.names
+        arcs = ((a, b) for a, b in record.arcs.tolist() if b in marks[a])
+        return sorted((names[a], names[b], marks[b][a], marks[a][b]) for a, b in arcs)
+
+    @property
+    def pag(self) -> CsvContent:
+        """The content of `pag.csv`."""
+        record = self._record
+        rows = [(*record.arc_cells(edge[:2]), *edge[2:]) for edge in self.pag_edges]
+        return CsvContent((*record.arc_header, "from_mark", "to_mark"), rows)
 
     def arc_facts(self, assessment: Record) -> dict[Arc, dict[str, Any]]:
         """Return each arc's row of `effects.csv`, beginning with the best supported arc.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from islands.console import warn
 from islands.errors import InputError, explained
-from islands.files import remove, replacing
+from islands.files import is_stamped, remove, replacing
 from islands.runs.checkpoint import (
     DamagedCheckpoint,
     read_format_version,
@@ -28,6 +28,7 @@ RESULT_FILES = (
     *(record_type.result_file for record_type in RECORD_TYPES),
     "cpdag.csv",
     "effects.csv",
+    "pag.csv",
 )
 _LOCK_PATIENCE_SECONDS = 3.0  # a job that has just been killed may take this long to exit
 
@@ -115,6 +116,8 @@ class RunFolder:
         with replacing(self.checkpoint, keep_as) as draft:
             write_checkpoint(draft, record, states)
         self._last_good = self.checkpoint
+        if is_stamped(pag := self.path / "pag.csv"):  # `islands pag` may have written it
+            remove(pag)
 
     def amend(self, record: Record) -> None:
         """Save a changed record, with the islands of the last checkpoint."""

@@ -22,15 +22,18 @@ from islands.tables.sources import as_text, read_bytes
 from islands.tasks.knowledge_options import KnowledgeOptions, Source
 
 
-def read_graph(source: Source, known: Collection[str] = ()) -> Structure:
+def read_graph(source: Source, known: Collection[str] = (), may_be_pag: bool = False) -> Structure:
     """Read a graph. A run's folder gives its DAG, as in its arcs.csv.
 
     `known` are names that the graph may use, which help to tell a header from an arc.
     """
     if not isinstance(source, str):
-        return Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
+        graph = Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
+        if not may_be_pag:
+            graph.refuse_marks("the graph")
+        return graph
     if not Path(source).is_dir():
-        return read_structure(Path(source), known)
+        return read_structure(Path(source), known, may_be_pag)
     graph = RunFolder(Path(source)).load().structure()
     return Structure(graph.names, graph.arcs)
 

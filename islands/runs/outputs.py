@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from islands.causes.hidden_causes import suspects
 from islands.files import is_stamped, remove, write_csv, write_json, write_text
 from islands.pairs.progress import describe_scan
 from islands.runs.findings import Findings, header, loadings
@@ -9,8 +10,12 @@ from islands.runs.summary import scored_data, summary
 from islands.runtime.progress import FINISHED
 from islands.schema.description import long_form
 from islands.scores.settings import SCORE_NAMES
+from islands.tasks.given import FitRecord
 from islands.tasks.record import CsvContent, Record
 from islands.units import counted, format_duration
+
+_MAX_PAG_NODES = 1500
+_MAX_PAG_SUSPECTS = 2000
 
 
 def csv_files(record: Record) -> dict[str, CsvContent]:
@@ -33,6 +38,18 @@ def write_columns(folder: Path, record: Record) -> None:
     write_text(folder / "columns.txt", "\n".join(lines) + "\n")
 
 
+def _is_learned(record: Record) -> bool:
+    return record.progress.status == FINISHED and not isinstance(record, FitRecord)
+
+
+def _is_pag_quick(record: Record) -> bool:
+    """Return whether the PAG takes no more than seconds, so that a job may wait for it."""
+    if record.problem.score.n_nodes > _MAX_PAG_NODES:
+        return False
+    arcs = [(parent, child) for parent, child in record.arcs.tolist()]
+    return sum(len(shared) for _, shared in suspects(arcs)) <= _MAX_PAG_SUSPECTS
+
+
 def write_outputs(folder: Path, record: Record) -> None:
     """Write all the result files."""
     for name, content in csv_files(record).items():
@@ -49,6 +66,8 @@ def write_outputs(folder: Path, record: Record) -> None:
         write_csv(folder / "factors.csv", *loadings(record))
     elif is_stamped(folder / "factors.csv"):
         remove(folder / "factors.csv")
+    if _is_learned(record) and _is_pag_quick(record):
+        write_csv(folder / "pag.csv", *Findings(record).pag)
 
 
 def factors_line(record: Record) -> str:
@@ -86,4 +105,6 @@ def closing_lines(record: Record, folder: Path | None) -> list[str]:
         lines.append(f"Results are in {folder}: arcs.csv, {record.result_file} and summary.json.")
         if progress.status != FINISHED:
             lines.append("Run the same command again to go on.")
+        elif _is_learned(record) and not _is_pag_quick(record):
+            lines.append(f"pag.csv would take a while, so it is left to `islands pag {folder}`.")
     return lines

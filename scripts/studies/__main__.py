@@ -6,6 +6,7 @@ from collections.abc import Callable
 from scripts.studies import (
     cliffs,
     effects,
+    hidden,
     kernels,
     migration,
     mixed,
@@ -37,6 +38,8 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "queries": queries.queries,
     "coverage": effects.coverage,
     "simulated-coverage": effects.simulated_coverage,
+    "pag": hidden.accuracy,
+    "pag-speed": hidden.speed,
     "effect-speed": effects.effect_speed,
     "bootstrap": search.bootstrap,
     "cliffs": cliffs.cliffs,

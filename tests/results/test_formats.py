@@ -95,13 +95,19 @@ def test_names_that_look_like_layout():
     ("text", "message"),
     [
         ("dag { a <-> b }", "a <-> b is neither an arc nor"),
-        ("digraph { a -> b [dir=both, arrowtail=odot] }", "a and b has a circle mark at a"),
-        ("digraph { 1 [label=b]; a -> 1 [arrowhead=odot] }", "circle mark at b"),
-        ("digraph { a -> b [dir=both, arrowtail=normal, arrowhead=normal] }", "is bidirected"),
+        (
+            "digraph { a -> b [dir=both, arrowtail=odot] }",
+            "partial ancestral graph, with the edge a o-> b",
+        ),
+        ("digraph { 1 [label=b]; a -> 1 [arrowhead=odot] }", "a --o b"),
+        (
+            "digraph { a -> b [dir=both, arrowtail=normal, arrowhead=normal] }",
+            "a <-> b. Only `compare`",
+        ),
         ("digraph { 0 [label=a]; 0 -> a }", "the nodes 0 and a have one label"),
         ("dag { a -> }", "'}' is out of place after a"),
         ("dag { a -> b", "closing brace"),
-        ("Graph Nodes:\na;b\nGraph Edges:\n1. a o-> b\n", "a o-> b is neither"),
+        ("Graph Nodes:\na;b\nGraph Edges:\n1. a o-> b\n", "with the edge a o-> b"),
         ("Graph Nodes:\na;b\nGraph Edges:\n1. a --> z\n", "'z' is not among"),
         (",a,b\na,0,2\nb,3,0\n", "a and b are joined by neither"),
         (",a,b\na,0,x\nb,0,0\n", "'x' in an adjacency matrix"),
