@@ -13,7 +13,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.causes.coefficients import DRAW
 from islands.causes.uncertainty import Rows, state_probabilities
-from islands.models.families import Logistic
+from islands.models.families import Family, Logistic
 from islands.models.normal import normal_quantile
 from islands.models.regression import Regression, TwoPart
 from islands.models.terms import Spline
@@ -53,6 +53,17 @@ def _shares(family: Logistic | TwoPart, columns: Rows) -> Floats:
     return state_probabilities(family, columns)
 
 
+def _is_more_than_a_line(family: Family, parent: int) -> bool:
+    """Return whether a parent has a spline, or changes the spread."""
+    if isinstance(family, TwoPart):
+        predictors = [family.log_odds, family.rest.predictor]
+    else:
+        assert isinstance(family, Logistic | Regression)
+        predictors = [family.predictor]
+    terms = (term for predictor in predictors for term in predictor.part(parent).terms)
+    return family.changes_spread(parent) or any(isinstance(term, Spline) for term in terms)
+
+
 class Curves:
     """The charts of one regression or logistic family."""
 
@@ -66,15 +77,11 @@ class Curves:
         subject = self._subject
         family = subject.family
         own = subject.variable
+        if not (subject.detail.charts_lines or _is_more_than_a_line(family, parent)):
+            return []
         if isinstance(family, Logistic):
             names = {state: label_of(own.states[state]) for state in subject.charted_states}
             return self._of_shares(parent, names, subject.sample.own)
-        regression = subject.regression
-        terms = regression.predictor.part(parent).terms
-        is_curved = any(isinstance(term, Spline) for term in terms)
-        is_normal = regression is family and regression.is_plain
-        if is_normal and not (is_curved or subject.detail.charts_lines):
-            return []
         found = self._of_values(parent)
         if isinstance(family, TwoPart):
             is_mass = subject.sample.own == family.point_mass

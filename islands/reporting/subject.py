@@ -30,7 +30,7 @@ class Detail(NamedTuple):
     n_points: int  # on a curve
     n_groups: int  # of rows, in a chart
     n_simulated: int  # values, for the model's own distribution
-    charts_lines: bool  # whether a straight effect under normal noise has a chart
+    charts_lines: bool  # whether a straight effect has a chart
 
 
 def detail_for(n_variables: int) -> Detail:

@@ -201,6 +201,16 @@ def test_a_categorys_dots_are_the_shares_of_its_observed_rows():
     assert abs(calibration.y - calibration.x).max() > 0.2
 
 
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_a_wide_network_has_charts_only_of_what_a_coefficient_cannot_say(monkeypatch):
+    monkeypatch.setattr("islands.reporting.subject._MAX_DETAILED_VARIABLES", 2)
+    straight, curved, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    frame = pd.DataFrame({"a": straight, "b": curved, "y": straight + curved**2 + noise})
+    node = node_y(frame, ["a", "b"])
+    assert [chart["title"] for chart in node["dependence"]["charts"]] == ["y against b"]
+    assert len(node["check"]["charts"]) == 2
+
+
 def test_coarsely_rounded_values_have_normal_scores_under_their_own_model():
     values = np.random.default_rng(1).normal(0.4, 0.2, 4000).round()
     mean = Predictor(np.array([0.4]), [], [])
