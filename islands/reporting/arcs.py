@@ -10,8 +10,8 @@ from islands.reporting.directions import MIN_SHAPE_LEAD
 from islands.schema.dataset import Variable
 from islands.schema.timing import arc_cells, arc_header
 
-# The columns of effects.csv that the page needs. The sentence has the size and its interval.
-_SHOWN = ("score_lost", "rows", "in_words", "shape_lead", "strength", "direction")
+# The facts that the page needs. The sentence has the size and its interval.
+_SHOWN = ("score_lost", "rows", "in_words", "shape_lead", "strength", "direction", "hidden_causes")
 
 
 def _sign(sign: str, parent: Variable, child: Variable) -> str:

@@ -14,18 +14,23 @@ from islands.models.standalone import simulated_columns
 from islands.reporting.arcs import describe_arcs
 from islands.reporting.checks import check_of
 from islands.reporting.dependence import Dependence
-from islands.reporting.directions import MIN_SHAPE_LEAD, bases_of, known_directions
+from islands.reporting.directions import (
+    MIN_SHAPE_LEAD,
+    bases_of,
+    hidden_cause_verdicts,
+    known_directions,
+)
 from islands.reporting.labels import POINTS_PER_CELL, box_width, label_of
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
 from islands.reporting.subject import Subject, Training, chart_rows, detail_for
 from islands.runs.findings import Findings, loadings
-from islands.runs.outputs import closing_lines
+from islands.runs.outputs import closing_lines, is_pag_quick
 from islands.schema.dataset import Dataset, Variable
 from islands.schema.description import STATES_NAMED, column_readings, describe_variable, short_form
 from islands.scores.settings import SCORE_NAMES
 from islands.tasks.bootstrap import BootstrapRecord
-from islands.tasks.given import FitRecord
+from islands.tasks.given import MISSING, UNSUPPORTED, FitRecord
 from islands.tasks.record import Record
 from islands.units import counted
 
@@ -104,6 +109,12 @@ def _factors(record: Record) -> dict[str, Any]:
     return {"names": names, "loadings": rounded}
 
 
+def _objections(record: Record) -> list[dict[str, Any]]:
+    """Return the tests of a given graph that speak against it."""
+    tests = record.tests if isinstance(record, FitRecord) else []
+    return [test._asdict() for test in tests if test.verdict in (MISSING, UNSUPPORTED)]
+
+
 def _about_bootstrap(record: Record, resampled: Record) -> list[str]:
     if not isinstance(resampled, BootstrapRecord):
         return []
@@ -135,6 +146,11 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
         return Subject(dataset.variables, node, family, fitter.columns, detail, training)
 
     graph = replace(record.structure(), facts=findings.arc_facts(resampled))
+    was_learned = record.score is not None and not isinstance(record, FitRecord)
+    has_pag = was_learned and is_pag_quick(record)
+    if has_pag:
+        for arc, verdict in hidden_cause_verdicts(graph.arcs, findings.pag_edges).items():
+            graph.facts[arc]["hidden_causes"] = verdict
     identities = {(names[one], names[other]) for one, other in problem.identities.pairs}
     known = known_directions(problem, record.arcs.tolist())
     bases = bases_of(graph, known, identities, "replicates")
@@ -150,6 +166,8 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
         "scoreName": SCORE_NAMES[problem.options.scoring.score],
         "hasStrengths": isinstance(resampled, BootstrapRecord),
         "isGiven": isinstance(record, FitRecord),
+        "lacksPag": was_learned and not has_pag,
+        "objections": _objections(record),
         "nRows": dataset.n_rows,
         "factors": _factors(record),
         "search": describe_search(record),

@@ -1,13 +1,25 @@
-"""Say what the direction of each arc rests on. The page's `BASES` puts these reasons into words."""
+"""Say what the direction of each arc rests on, and whether it holds under hidden causes.
+
+The page's `BASES` and `WITH_HIDDEN_CAUSES` put the reasons and the verdicts into words.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from islands.graphs.equivalence import reversible_arcs
+from islands.graphs.pag import ARROW, CIRCLE, TAIL
 from islands.graphs.structure import Arc, Structure
 from islands.tasks.problem import Problem
 
 MIN_SHAPE_LEAD = 3.0  # nats, or odds of 20 to 1
+# By the PAG's marks at an arc's parent and at its child.
+_VERDICTS = {
+    (TAIL, ARROW): "causal",
+    (CIRCLE, ARROW): "possible",
+    (ARROW, ARROW): "confounded",
+    (ARROW, TAIL): "reversed",
+    (ARROW, CIRCLE): "reversed",
+}
 
 
 def known_directions(problem: Problem, arcs: list[list[int]]) -> dict[Arc, str]:
@@ -46,3 +58,9 @@ def bases_of(
         return "collider" if any((parent, other) not in joined for other in others) else "implied"
 
     return {arc: known.get(arc) or basis(*arc) for arc in graph.directed}
+
+
+def hidden_cause_verdicts(arcs: list[Arc], pag: list[tuple[str, str, str, str]]) -> dict[Arc, str]:
+    """Return what a PAG makes of each arc. Its edges have their ends in the order of the arcs'."""
+    kept = {(one, other): _VERDICTS.get((first, last), "open") for one, other, first, last in pag}
+    return {arc: kept.get(arc, "absent") for arc in arcs}

@@ -42,7 +42,7 @@ def _is_learned(record: Record) -> bool:
     return record.progress.status == FINISHED and not isinstance(record, FitRecord)
 
 
-def _is_pag_quick(record: Record) -> bool:
+def is_pag_quick(record: Record) -> bool:
     """Return whether the PAG takes no more than seconds, so that a job may wait for it."""
     if record.problem.score.n_nodes > _MAX_PAG_NODES:
         return False
@@ -66,7 +66,7 @@ def write_outputs(folder: Path, record: Record) -> None:
         write_csv(folder / "factors.csv", *loadings(record))
     elif is_stamped(folder / "factors.csv"):
         remove(folder / "factors.csv")
-    if _is_learned(record) and _is_pag_quick(record):
+    if _is_learned(record) and is_pag_quick(record):
         write_csv(folder / "pag.csv", *Findings(record).pag)
 
 
@@ -105,6 +105,6 @@ def closing_lines(record: Record, folder: Path | None) -> list[str]:
         lines.append(f"Results are in {folder}: arcs.csv, {record.result_file} and summary.json.")
         if progress.status != FINISHED:
             lines.append("Run the same command again to go on.")
-        elif _is_learned(record) and not _is_pag_quick(record):
+        elif _is_learned(record) and not is_pag_quick(record):
             lines.append(f"pag.csv would take a while, so it is left to `islands pag {folder}`.")
     return lines

@@ -235,7 +235,7 @@ def test_the_picture_and_the_arcs_can_be_taken_away(page, run):
     assert 0.005 < (imread(saved(page, "#save-picture >> text=PNG"))[..., 0] < 0.6).mean() < 0.5
     table = pd.read_csv(saved(page, "#save-csv"))
     pd.testing.assert_frame_equal(
-        table.drop(columns=["directed", "required", "rests_on"]), run[0].effects
+        table.drop(columns=["directed", "required", "rests_on", "hidden_causes"]), run[0].effects
     )
 
 
@@ -393,6 +393,43 @@ def test_a_dynamic_network_has_one_box_for_each_variable_and_its_lags(page):
     assert drawn(page) == ["level", "level[t-1]", "rain[t+1]", "rain[t-1]", "rain[t-2]"]
     page.click("#panel a >> text='rain[t-2]'")
     assert chosen(page) == "rain"
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_arcs_are_told_apart_by_what_they_are_with_hidden_causes(page, monkeypatch):
+    a, d, hidden, *noise = np.random.default_rng(0).normal(size=(6, 3000))
+    frame = pd.DataFrame({"a": a, "b": a + hidden + noise[0], "c": d + hidden + noise[1], "d": d})
+    frame["e"] = frame.c + noise[2]
+    result = islands.learn(frame, epochs=1)
+    open_report(page, result)
+    ends = (page.locator(f"[data-title={own}]").all_text_contents() for own in ("From", "To"))
+    verdicts = page.locator("[data-title='With hidden causes']").all_text_contents()
+    shown = dict(zip(map("".join, zip(*ends, strict=True)), verdicts, strict=True))
+    # The truth is a -> b <-> c <- d and c -> e. A DAG needs one more arc, and may reverse another.
+    expected = dict.fromkeys(("ab", "dc"), "a cause or confounded") | {"ce": "a cause"}
+    expected |= dict.fromkeys(("ba", "cd"), "reversed or confounded")
+    expected |= dict.fromkeys(("bc", "cb"), "confounded")
+    assert len(shown) == 5
+    assert shown == {arc: expected.get(arc, "perhaps spurious") for arc in shown}
+    page.select_option("#colouring", "hidden_causes")
+    assert len({arc.get_attribute("stroke") for arc in page.locator(".arc").all()}) == len(
+        {*verdicts}
+    )
+    assert "perhaps spurious" in words_in(saved(page, "#save-picture >> text=SVG"))
+    assert page.is_hidden("#no-pag")
+    monkeypatch.setattr("islands.runs.outputs._MAX_PAG_NODES", 4)
+    open_report(page, result)
+    assert page.is_visible("#no-pag")
+    assert "hidden causes" not in page.inner_text("#arcs")
+
+
+def test_a_given_graph_is_shown_with_what_speaks_against_it(page):
+    assert page.is_hidden("#objections")
+    a, b, flip = np.random.default_rng(0).random((3, 2000)) < [[0.5], [0.5], [0.1]]
+    open_report(page, islands.fit(pd.DataFrame({"a": a, "b": b, "c": a ^ flip}), [("b", "c")]))
+    cells = np.reshape(page.locator("#tests td").all_text_contents(), (-1, 5))
+    verdicts = [({row[0], row[2]}, row[3]) for row in cells.tolist()]
+    assert verdicts == [({"a", "c"}, "missing"), ({"b", "c"}, "unsupported")]
 
 
 @pytest.mark.usefixtures("compiled_for_regressions")

@@ -31,8 +31,10 @@ function arcColumns() {
     number("Direction", "direction", hundredths,
       "The share of those replicates in which it points this way. One that leaves it open counts half, so 0.5 says nothing, and 0.75 or more is firm."),
     words("Rests on", "basis", BASES, "What gives the arc its direction, if all common causes were measured."),
+    arcs.some((arc) => arc.hidden_causes) && words("With hidden causes", "hidden_causes", WITH_HIDDEN_CAUSES,
+      "What the arc is if some causes were not measured, as in pag.csv. That assumes no feedback, no selection of the rows, and no effects that cancel."),
     number("Shape lead", "shape_lead", tenths,
-      `By how many nats the shapes of the distributions favour this direction over the reverse. It is only a hint, and up to ${content.shapeLead} is not counted.`),
+      `By how many nats the shapes of the distributions favour this direction over the reverse. It is only a hint. Above ${content.shapeLead}, an undirected arc is shown as ⇢.`),
     arcs.some((arc) => arc.in_words) && {
       title: "Effect",
       value: (arc) => arc.in_words,
@@ -52,4 +54,21 @@ function listArcs() {
   const loss = columns.findIndex(({ format }) => format);
   sortableTable(byId("arcs"), columns, arcs, loss < 0 ? null : loss);
   byId("arcs").parentNode.hidden = !arcs.length;
+  byId("no-pag").hidden = !content.lacksPag;
+}
+
+/** Fill the section on what the data say against a graph that was given. */
+function listObjections(objections) {
+  const end = (title, place) => {
+    const cell = ({ arc }) => [nodeNamed.has(arc[place]) ? nodeLink(nodeNamed.get(arc[place])) : arc[place]];
+    return { title, value: ({ arc }) => arc[place], cell, isLead: true };
+  };
+  sortableTable(byId("tests"), [
+    end("From", 0),
+    { title: "Arc", value: () => "→", isLead: true },
+    end("To", 1),
+    { title: "Verdict", value: (test) => test.verdict },
+    { title: "Evidence", value: (test) => test.evidence, format: tenths },
+  ], objections);
+  byId("objections").hidden = false;
 }

@@ -47,7 +47,7 @@ function axisOf(title, [min, max], stretch) {
 function powersOfTen(min, max) {
   const [first, last] = [Math.ceil(Math.log10(min)), Math.floor(Math.log10(max))];
   const powers = Array.from({ length: last - first + 1 }, (_, turn) => 10 ** (first + turn));
-  return powers.length > 1 ? powers : [min, max].map((end) => +end.toPrecision(2));
+  return powers.length > 1 ? powers : [min, max].map((end) => +end.toPrecision(3));
 }
 
 const plainTick = formatter({ maximumSignificantDigits: 10 });

@@ -25,9 +25,18 @@ const BASES = {
   shape: { colour: ORANGE, text: "shape alone", meaning: "Only the shapes of the distributions favour it, so it counts as unknown. On real pairs of a cause and its effect, such a lead was wrong about one time in eight." },
   "": { colour: PALE, text: "nothing", meaning: "The reverse implies the same independences, or the two are tied by definition." },
 };
+const WITH_HIDDEN_CAUSES = {
+  causal: { colour: GREEN, text: "a cause", meaning: "The parent causes the child, perhaps through others." },
+  possible: { colour: SKY, text: "a cause or confounded", meaning: "The child does not cause the parent, but a hidden cause of both could explain the arc." },
+  confounded: { colour: RED, text: "confounded", meaning: "Neither causes the other. They share a hidden cause." },
+  reversed: { colour: PINK, text: "reversed or confounded", meaning: "The parent does not cause the child, but the child may cause the parent." },
+  open: { colour: PALE, text: "undecided", meaning: "Either may cause the other, or a hidden cause both." },
+  absent: { colour: ORANGE, text: "perhaps spurious", meaning: "The two seem independent given some others, so the arc may only make up for a hidden cause nearby." },
+};
 const COLOURINGS = {
   sign: { title: "sign", prefix: "", kinds: SIGNS },
   basis: { title: "what directions rest on", prefix: "rests on ", kinds: BASES },
+  hidden_causes: { title: "with hidden causes", prefix: "", kinds: WITH_HIDDEN_CAUSES },
 };
 
 const HEADS = {

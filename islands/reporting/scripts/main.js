@@ -154,6 +154,7 @@ byId("title").textContent = content.title;
 refill(byId("outcome"), content.outcome.map((text) => html("p", {}, [text])));
 listArcs();
 listColumns();
+if (content.objections?.length) listObjections(content.objections);
 if (loadings.length) listFactors();
 if (content.search) showSearch(content.search);
 arrive();

@@ -65,7 +65,7 @@ function sortableTable(holder, columns, rows, sortedBy = null) {
   }
 
   count.tabIndex = -1;
-  const table = html("table", { class: "cards" }, [html("thead", {}, [html("tr", {}, headings)]), body]);
+  const table = html("table", { class: "cards", style: `--columns: ${columns.length}` }, [html("thead", {}, [html("tr", {}, headings)]), body]);
   refill(holder, [html("div", { class: "sideways" }, [table]), html("div", { class: "more" }, [more, count])]);
   holder.classList.add("paged");
   holder.showRows = (isPrinting) => show(isPrinting ? Math.max(length, ROWS_IN_PRINT) : length);
