@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from islands.graphs.pag import orient, skeleton
+from islands.graphs.pag import Separators, orient, skeleton
 
 
 def true_pag(dag: nx.DiGraph, observed: list[str]) -> pd.DataFrame:
@@ -15,13 +15,15 @@ def true_pag(dag: nx.DiGraph, observed: list[str]) -> pd.DataFrame:
     Two of them are adjacent unless their observed ancestors d-separate them.
     """
     ancestors = {node: nx.ancestors(dag, node).intersection(observed) for node in observed}
-
-    def separator(one: str, other: str) -> set[str]:
-        return (ancestors[one] | ancestors[other]) - {one, other}
-
-    pairs = combinations(observed, 2)
-    pag = skeleton(pair for pair in pairs if not nx.is_d_separator(dag, *pair, separator(*pair)))
-    orient(pag, lambda one, middle, other: middle not in separator(one, other))
+    separators: Separators[str] = Separators([])
+    adjacent = []
+    for one, other in combinations(observed, 2):
+        given = (ancestors[one] | ancestors[other]) - {one, other}
+        separators.found[frozenset((one, other))] = given
+        if not nx.is_d_separator(dag, one, other, given):
+            adjacent.append((one, other))
+    pag = skeleton(adjacent)
+    orient(pag, separators)
     rows = [(a, b, pag.mark(b, a), pag.mark(a, b)) for a, b in combinations(observed, 2)]
     return pd.DataFrame(rows, columns=["from", "to", "from_mark", "to_mark"]).dropna()
 

@@ -8,7 +8,7 @@ The tests use the run's own score, without the penalty that pays for choosing an
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations, compress
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.scores.penalties import parameter_penalty
 from islands.graphs.orientations import Link
-from islands.graphs.pag import ARROW, TAIL, Pag, Separators, orient, skeleton
+from islands.graphs.pag import ARROW, TAIL, Pag, Separators, orient_colliders, propagate, skeleton
 from islands.knowledge.knowledge import Knowledge
 from islands.schema.dataset import DataMatrix
 from islands.scores.evidence import Trial, parent_gains
@@ -36,6 +36,47 @@ def suspects(arcs: Collection[Link]) -> Iterator[tuple[Link, list[int]]]:
     for parent, child in arcs:
         if shared := parents[child] & near[parent].keys():
             yield (parent, child), sorted(shared)
+
+
+class _Triples:
+    """The `Evidence` of the separators, less the triples that are in doubt."""
+
+    def __init__(self, separators: Separators[int], identities: Collection[Link]) -> None:
+        self._separators = separators
+        self._identities = identities
+        self.doubtful: set[Triple] = set()
+        self.relied_on: set[Triple] = set()  # the non-colliders that a rule has asked for
+
+    def _ordered(self, one: int, middle: int, other: int) -> Triple:
+        """Return a triple with the end that is later in the DAG last."""
+        first, last = sorted((one, other), key=lambda end: (self._separators.rank[end], end))
+        return first, middle, last
+
+    def _is_trusted(self, triple: Triple) -> bool:
+        is_tied = any(pair in self._identities for pair in combinations(triple, 2))
+        return not is_tied and triple not in self.doubtful
+
+    def is_collider(self, one: int, middle: int, other: int) -> bool:
+        is_found = self._separators.is_collider(one, middle, other)
+        return is_found and self._is_trusted(self._ordered(one, middle, other))
+
+    def is_non_collider(self, one: int, middle: int, other: int) -> bool:
+        triple = self._ordered(one, middle, other)
+        if is_found := self._separators.is_non_collider(*triple) and self._is_trusted(triple):
+            self.relied_on.add(triple)
+        return is_found
+
+    def doubt_contradictions(self, pag: Pag[int]) -> None:
+        """Doubt the colliders from tests that would make a collider of a triple that is none."""
+        separators = self._separators
+        tested = {m for a, b in separators.found for m in pag.marks[a].keys() & pag.marks[b].keys()}
+        for middle in tested:
+            pairs = [(a, b) for a, b in combinations(pag.marks[middle], 2) if not pag.mark(a, b)]
+            colliders = {(a, b) for a, b in pairs if separators.is_collider(a, middle, b)}
+            heads = set().union(*colliders)
+            if any(heads.issuperset(pair) for pair in pairs if pair not in colliders):
+                own = (pair for pair in colliders if frozenset(pair) in separators.found)
+                self.doubtful.update(self._ordered(a, middle, b) for a, b in own)
 
 
 class PagSearch:
@@ -98,28 +139,6 @@ class PagSearch:
             if evidence[place] < -penalty * (1 - 1 / size):
                 found.setdefault(frozenset(trials[place][:2]), trials[place].others)
 
-    def _contradicted(self, pag: Pag[int]) -> set[Triple]:
-        """Return the colliders from tests that would make a collider of a triple that is none."""
-        separators = self._separators
-        triples: set[Triple] = set()
-        tested = {m for a, b in separators.found for m in pag.marks[a].keys() & pag.marks[b].keys()}
-        for middle in tested:
-            pairs = [(a, b) for a, b in combinations(pag.marks[middle], 2) if not pag.mark(a, b)]
-            colliders = {(a, b) for a, b in pairs if separators.is_collider(a, middle, b)}
-            heads = set().union(*colliders)
-            if any(heads.issuperset(pair) for pair in pairs if pair not in colliders):
-                own = (pair for pair in colliders if frozenset(pair) in separators.found)
-                triples.update(self._ordered(a, middle, b) for a, b in own)
-        return triples
-
-    def _ordered(self, one: int, middle: int, other: int) -> Triple:
-        rank = self._separators.rank
-        return (
-            (one, middle, other)
-            if (rank[one], one) < (rank[other], other)
-            else (other, middle, one)
-        )
-
     def _experiment_marks(self, arcs: list[Link]) -> Iterator[tuple[int, int, str]]:
         """Yield the marks that interventions give, each as (one end, the marked end, the mark).
 
@@ -156,21 +175,6 @@ class PagSearch:
         findings = [arc for arc in arcs if arc not in self._identities]
         return [*marks, *self._experiment_marks(findings)]
 
-    def _collider_test(
-        self, doubtful: set[Triple], relied_on: set[Triple]
-    ) -> Callable[[int, int, int], bool | None]:
-        """Return a test for `orient`, which adds each triple that it clears to `relied_on`."""
-
-        def is_collider(one: int, middle: int, other: int) -> bool | None:
-            triple = self._ordered(one, middle, other)
-            if triple in doubtful or any(p in self._identities for p in combinations(triple, 2)):
-                return None
-            if not (found := self._separators.is_collider(*triple)):
-                relied_on.add(triple)
-            return found
-
-        return is_collider
-
     def run(self) -> Pag[int]:
         """Return the PAG.
 
@@ -182,19 +186,20 @@ class PagSearch:
         for size in range(1, _MAX_LEFT_OUT + 1):
             self._separate(size)
         arcs = [arc for arc in self._arcs if frozenset(arc) not in separators.found]
-        known = self._known_marks(arcs)
-        doubtful = self._contradicted(skeleton(arcs))
+        evidence = _Triples(separators, self._identities)
+        start = skeleton(arcs)
+        for mark in self._known_marks(arcs):
+            start.settle(*mark)
+        evidence.doubt_contradictions(start)
+        orient_colliders(start, evidence)
         tested: set[Triple] = set()
         while True:
-            pag = skeleton(arcs)
-            for mark in known:
-                pag.settle(*mark)
-            relied_on: set[Triple] = set()
-            orient(pag, self._collider_test(doubtful, relied_on))
-            triples = sorted(relied_on - tested, key=lambda triple: triple[::-1])
+            pag = Pag((a, b, start.marks[b][a], start.marks[a][b]) for a, b in arcs)
+            propagate(pag, evidence)
+            triples = sorted(evidence.relied_on - tested, key=lambda triple: triple[::-1])
             trials = [Trial(a, b, sorted(set(separators(a, b)) - {m})) for a, m, b in triples]
             is_weak = self._evidence(trials) < 0
             if not is_weak.any():
                 return pag
             tested.update(triples)
-            doubtful.update(compress(triples, is_weak))
+            evidence.doubtful.update(compress(triples, is_weak))

@@ -5,10 +5,10 @@ and a circle that either may hold (Zhang 2008).
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from graphlib import TopologicalSorter
 from itertools import combinations
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 TAIL = "tail"
 ARROW = "arrow"
@@ -21,9 +21,20 @@ _FAR_SYMBOLS = {TAIL: "-", ARROW: ">", CIRCLE: "o"}
 SYMBOLS = {(a, b): f"{_NEAR_SYMBOLS[a]}-{_FAR_SYMBOLS[b]}" for a in MARKS for b in MARKS}
 
 Node = TypeVar("Node", bound=Hashable)
-# Given (one, middle, other), of which the ends are not adjacent, it says whether the middle is
-# absent from the sets that separate them, or None if the data leave that open.
-ColliderTest = Callable[[Node, Node, Node], bool | None]
+_Asked = TypeVar("_Asked", bound=Hashable, contravariant=True)
+
+
+class Evidence(Protocol[_Asked]):
+    """What the data say of a `middle` node, given two ends that are not adjacent.
+
+    Where they leave that open, both answers are False.
+    """
+
+    def is_collider(self, one: _Asked, middle: _Asked, other: _Asked) -> bool:
+        """Return whether it is known to be absent from the sets that separate the ends."""
+
+    def is_non_collider(self, one: _Asked, middle: _Asked, other: _Asked) -> bool:
+        """Return whether it is known to be in those sets."""
 
 
 class Pag(Generic[Node]):
@@ -70,33 +81,29 @@ class Separators(Generic[Node]):
         self.found: dict[frozenset[Node], Collection[Node]] = {}
 
     def __call__(self, one: Node, other: Node) -> Collection[Node]:
-        later = max(one, other, key=self.rank.__getitem__)
-        return self.found.get(frozenset((one, other)), self.parents[later])
+        if (found := self.found.get(frozenset((one, other)))) is not None:
+            return found
+        return self.parents[one if self.rank[one] > self.rank[other] else other]
 
     def is_collider(self, one: Node, middle: Node, other: Node) -> bool:
         return middle not in self(one, other)
+
+    def is_non_collider(self, one: Node, middle: Node, other: Node) -> bool:
+        return middle in self(one, other)
 
 
 class _Rules(Generic[Node]):
     """Zhang's orientation rules, without those for selection bias. Each looks at one circle."""
 
-    def __init__(self, pag: Pag[Node], is_collider: ColliderTest[Node]) -> None:
+    def __init__(self, pag: Pag[Node], evidence: Evidence[Node]) -> None:
         self._pag = pag
         self._marks = pag.marks
-        self._is_collider = is_collider
-
-    def orient_colliders(self) -> None:
-        """R0: the middle of an unshielded triple is a collider if it does not separate the ends."""
-        for middle, near in list(self._marks.items()):
-            for one, other in combinations(near, 2):
-                if other not in self._marks[one] and self._is_collider(one, middle, other):
-                    self._pag.settle(one, middle, ARROW)
-                    self._pag.settle(other, middle, ARROW)
+        self._evidence = evidence
 
     def _passes(self, one: Node, middle: Node, other: Node) -> bool:
         """Return whether a triple is unshielded, and known to be no collider."""
         is_unshielded = one != other and other not in self._marks[one]
-        return is_unshielded and self._is_collider(one, middle, other) is False
+        return is_unshielded and self._evidence.is_non_collider(one, middle, other)
 
     def _into(self, node: Node) -> list[Node]:
         return [other for other in self._marks[node] if self._marks[other][node] == ARROW]
@@ -146,10 +153,9 @@ class _Rules(Generic[Node]):
             self._pag.settle(far, node, ARROW)
         elif path := self._discriminating_path(far, node):
             start, last = path
-            is_collider = self._is_collider(start, node, far)
-            if is_collider is False:
+            if self._evidence.is_non_collider(start, node, far):
                 self._direct(node, far)
-            elif is_collider:
+            elif self._evidence.is_collider(start, node, far):
                 for one, other in ((last, node), (far, node), (node, far)):
                     self._pag.settle(one, other, ARROW)
 
@@ -189,22 +195,31 @@ class _Rules(Generic[Node]):
         reach = {second: self._uncovered_reach(node, second, within) for second in seconds}
         for far in heads:
             parents = {other for other in self._marks[far] if pag.is_arc(other, far)}
-            met = {second: ends & parents for second, ends in reach.items() if second != far}
+            others = {second: ends for second, ends in reach.items() if second != far}
+            met = {second: own for second, ends in others.items() if (own := ends & parents)}
             if (
                 any(pag.is_arc(node, parent) for parent in parents)
-                or any(far in reach[second] and self._passes(second, node, far) for second in met)
+                or any(far in others[n] and self._passes(n, node, far) for n in others)
                 or any(
-                    met[a] and met[b] and len(met[a] | met[b]) > 1 and self._passes(a, node, b)
+                    len(met[a] | met[b]) > 1 and self._passes(a, node, b)
                     for a, b in combinations(met, 2)
                 )
             ):
                 pag.settle(far, node, TAIL)
 
 
-def orient(pag: Pag[Node], is_collider: ColliderTest[Node]) -> None:
-    """Replace each circle that the separators and the marks so far decide, in place."""
-    rules = _Rules(pag, is_collider)
-    rules.orient_colliders()
+def orient_colliders(pag: Pag[Node], evidence: Evidence[Node]) -> None:
+    """Put the arrowheads of each unshielded collider in place, which is Zhang's rule R0."""
+    for middle, near in list(pag.marks.items()):
+        for one, other in combinations(near, 2):
+            if other not in pag.marks[one] and evidence.is_collider(one, middle, other):
+                pag.settle(one, middle, ARROW)
+                pag.settle(other, middle, ARROW)
+
+
+def propagate(pag: Pag[Node], evidence: Evidence[Node]) -> None:
+    """Replace each circle that the evidence and the marks so far decide, in place."""
+    rules = _Rules(pag, evidence)
     circles = pag.ends(CIRCLE)
     is_stuck = False
     while True:
@@ -224,3 +239,9 @@ def orient(pag: Pag[Node], is_collider: ColliderTest[Node]) -> None:
 def skeleton(arcs: Iterable[tuple[Node, Node]]) -> Pag[Node]:
     """Return the graph that joins these pairs, with a circle at every end."""
     return Pag((one, other, CIRCLE, CIRCLE) for one, other in arcs)
+
+
+def orient(pag: Pag[Node], evidence: Evidence[Node]) -> None:
+    """Apply all the rules, in place."""
+    orient_colliders(pag, evidence)
+    propagate(pag, evidence)

@@ -30,7 +30,7 @@ def as_pag(graph: Structure) -> Pag[str]:
     for parent, child in arcs:
         if split_lag(parent)[1]:
             pag.settle(parent, child, ARROW)
-    orient(pag, Separators(arcs).is_collider)
+    orient(pag, Separators(arcs))
     return pag
 
 

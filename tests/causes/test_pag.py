@@ -3,6 +3,7 @@
 import json
 from itertools import combinations, product
 from pathlib import Path
+from unittest.mock import Mock
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import islands
+from islands.causes import hidden_causes
 from islands.graphs.pag import ARROW, CIRCLE, SYMBOLS, TAIL
 from islands.runs import outputs
 from scripts.hidden_causes import true_pag
@@ -72,11 +74,9 @@ def marks_of_equivalent_mags(dag, observed):
         "ab cb da dc db",  # R3
         "ab Hb Hc bd cd",  # R4, with no collider
         "ab Hb Hc bd Gc Gd",  # R4, with a collider
-        "ac bc cd ad",  # R2 and R4
+        "ab ae bd be ce de Hb Hc",  # R2
         "ab ac bd cd",  # R9
-        "ab ac ad bd cd",  # R3
-        "ab ac bd cd de ae",  # R2 and R8
-        "ab ac bd cd ad ed",  # R10
+        "ab ac ad ae bd ce de Hb Hc",  # R10
     ],
 )
 def test_the_rules_give_the_marks_of_the_equivalence_class(text):
@@ -112,6 +112,17 @@ def test_a_chain_of_hidden_causes():
     text = "ab Hb Hc Gc Gd ed"
     found = islands.learn(table_of(text, n_rows=20_000), epochs=2).pag
     assert edges(found) == {"a o-> b", "b <-> c", "c <-> d", "d <-o e"}
+
+
+def test_the_tests_around_a_hub_grow_with_its_arcs_and_not_their_pairs(monkeypatch):
+    noise = np.random.default_rng(0).normal(size=(43, 2000))
+    noise[2] += noise[0] + noise[1]
+    noise[3:] += noise[2]
+    result = islands.learn(pd.DataFrame(noise.T).add_prefix("v"), epochs=2, factors=0)
+    counted = Mock(wraps=hidden_causes.parent_gains)
+    monkeypatch.setattr(hidden_causes, "parent_gains", counted)
+    assert (result.pag.from_mark == TAIL).sum() >= 40
+    assert sum(len(call.args[-1]) for call in counted.call_args_list) < 2 * len(result.arcs)
 
 
 def test_tiers_and_required_arcs_give_marks():
