@@ -45,7 +45,6 @@ def describe_scan(facts: dict[str, Any]) -> str:
     if facts["share_done"] == 1:
         return "complete"
     share = math.floor(1000 * facts["share_done"]) / 1000  # so that only a whole scan shows 100%
-    return (
-        f"{share:.1%} done; the rest would take about {format_duration(facts['seconds_left'])} "
-        f"on {counted(facts['ranks'], 'rank')}"
-    )
+    rest = format_duration(max(facts["seconds_left"], 0.1))  # less would be shown as no time
+    ranks = counted(facts["ranks"], "rank")
+    return f"{share:.1%} done; the rest would take about {rest} on {ranks}"
