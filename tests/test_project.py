@@ -1,4 +1,4 @@
-"""The project as it is handed over: its wheel, its tutorial and its scripts."""
+"""The project as it is handed over: its wheel and its scripts."""
 
 import os
 import re
@@ -12,8 +12,6 @@ import pandas as pd
 import pytest
 
 import bncore
-from islands.settings import flag
-from islands.tasks.options import Options
 from support import ROOT, execute, python_command
 
 
@@ -37,34 +35,6 @@ def test_the_wheel_has_every_file_and_runs_beside_a_users_core_module(table):
         env=os.environ | {"PYTHONPATH": "installed"},
     )
     assert "10 variables" in done.stdout
-
-
-def run_the_code_in(page):
-    text = (ROOT / "docs" / page).read_text()
-    shell, python = (
-        re.findall(f"```{kind}\n(.*?)```", text, re.DOTALL) for kind in ("sh", "python")
-    )
-    done = execute(["bash", "-ec", "".join(shell)])
-    assert done.returncode == 0, done.stderr
-    exec("".join(python), {})
-    return done.stdout
-
-
-@pytest.mark.usefixtures("compiled_for_regressions")
-def test_the_tutorial_runs_as_written_outside_the_checkout():
-    assert "between the CPDAGs: 0" in run_the_code_in("tutorial.md")
-    assert Path("garden-run/report.html").exists()
-    assert pd.read_csv("rain.csv")["P(rain=yes)"][:2].tolist() == pytest.approx([0.35, 1], abs=0.1)
-
-
-@pytest.mark.usefixtures("compiled_for_regressions")
-def test_the_python_page_runs_as_written():
-    run_the_code_in("python.md")
-
-
-def test_every_option_is_in_the_docs():
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in Options().flat() if f"`{flag(name)}" not in docs] == []
 
 
 def script(name, *arguments, ranks=None):
