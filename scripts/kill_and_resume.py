@@ -22,20 +22,47 @@ import pandas as pd
 
 from islands.errors import EXIT_UNFINISHED
 from islands.models.model import random_model
-from islands.models.sampling import write_sample
 from islands.runs.folder import RunFolder
 from scripts.measuring import islands_command
+from scripts.series_tables import linear_series
 
 _PATIENCE_SECONDS = 1.5  # how long a rank may be silent before the job gives it up
 _HANG_SECONDS = 60
+_N_ROWS = 200
 _FAULTS = {"kill": 5, "freeze": 4, "suspend": 1}  # with their relative frequencies
 _FAULTS_PER_TRIAL = 4  # a run refuses to go on after five silent ranks with no new checkpoint
+
+
+def _states(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw a categorical table."""
+    return pd.DataFrame(random_model(n_nodes, rng).sample(_N_ROWS, rng).codes.T).add_prefix("v")
+
+
+def _series(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw time series, with a column of times."""
+    return linear_series(n_nodes, _N_ROWS, int(rng.integers(1 << 32)))[0]
+
+
+def _with_factors(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw continuous columns that are related only through two hidden factors."""
+    common = rng.normal(size=(_N_ROWS, 2)) @ rng.normal(size=(2, n_nodes))
+    return pd.DataFrame(common + rng.normal(size=common.shape)).add_prefix("v")
+
+
+def _curved(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw a chain of curved effects with heavy-tailed noise. Every fifth column is cut in two."""
+    values = rng.standard_t(4, (n_nodes, _N_ROWS))
+    for node in range(1, n_nodes):
+        values[node] += 3 * np.cos(values[node - 1])
+    values[::5] = values[::5] > 0
+    return pd.DataFrame(values.T).add_prefix("v")
 
 
 class Stage(NamedTuple):
     """A phase of a run that faults are aimed at, and a job that spends its time in that phase."""
 
     command: str
+    draw: Callable[[int, np.random.Generator], pd.DataFrame]
     n_nodes: int
     share_missing: float
     cue: str  # faults come after the job has printed this
@@ -44,10 +71,13 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "opening": Stage("run", 2000, 0, "Searching", 0.3),
-    "search": Stage("run", 100, 0, "Searching", 0.8),
-    "imputation": Stage("run", 100, 0.1, "Imputing", 0.3),
-    "bootstrap": Stage("bootstrap", 30, 0, "Resampling", 0.6, ("--replicates", 1000)),
+    "opening": Stage("run", _states, 2000, 0, "Searching", 0.3),
+    "search": Stage("run", _states, 100, 0, "Searching", 0.8),
+    "imputation": Stage("run", _states, 100, 0.1, "Imputing", 0.3),
+    "bootstrap": Stage("bootstrap", _states, 30, 0, "Resampling", 0.6, ("--replicates", 1000)),
+    "lags": Stage("run", _series, 20, 0.02, "Imputing", 0.8),
+    "factors": Stage("run", _with_factors, 100, 0, "hidden factors", 0.5),
+    "flexible families": Stage("run", _curved, 30, 0, "Searching", 0.8),
 }
 
 
@@ -142,14 +172,14 @@ class FaultTrial:
         self._folder = RunFolder(workspace / "run")
         self.saved = Saved()
         generator = np.random.default_rng(seed)
-        write_sample(self._table, random_model(self._stage.n_nodes, generator), 200, generator)
-        if share := self._stage.share_missing:
-            frame = pd.read_csv(self._table)
-            frame.mask(generator.random(frame.shape) < share).to_csv(self._table, index=False)
+        frame = self._stage.draw(self._stage.n_nodes, generator)
+        is_missing = generator.random(frame.shape) < self._stage.share_missing
+        frame = frame.mask(is_missing & (frame.columns != "time"))
+        frame.to_csv(self._table, index=False)
 
     def _command(self, out: Path, ranks: int, *budget: Any) -> list[str]:
         effort = ("--epochs", 2) if self._stage.command == "bootstrap" else ()
-        options = ("--score", "bic", "--checkpoint-every", "0.05s", *effort, *budget)
+        options = ("--checkpoint-every", "0.05s", *effort, *budget)
         return islands_command(
             self._stage.command, self._table, "--out", out, *options, ranks=ranks
         )
