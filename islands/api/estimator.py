@@ -8,7 +8,7 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.api.evaluation import Evaluation
-from islands.api.keywords import Duration, LearnKeywords, Names, Pairs
+from islands.api.keywords import Duration, LearnKeywords, Names, Pairs, Weights
 from islands.api.learning import learn
 from islands.api.result import Result
 from islands.errors import InputError, suggestion
@@ -67,6 +67,7 @@ class NetworkEstimator:
     require: Pairs = None
     forbid: Pairs = None
     tiers: Pairs = None
+    prior: Weights = None
     categorical: Names | None = None
     numeric: Names | None = None
     bins: int | None = None
@@ -149,6 +150,7 @@ class BayesianNetwork(NetworkEstimator):
         require: Arcs that must be present.
         forbid: Arcs that must be absent.
         tiers: Each variable's tier. No arc may point to an earlier tier.
+        prior: The prior probabilities of some arcs.
         categorical: Columns to treat as categorical.
         numeric: Columns to treat as continuous.
         bins: Cut continuous columns into this many bins.

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from islands.api.keywords import Location, Pairs, ScoreKeywords, spelled_out
+from bncore.arrays import Ints
+from islands.api.keywords import Location, Pairs, ScoreKeywords, Weights, spelled_out
 from islands.api.network import Network
 from islands.api.result import Result, load_result
 from islands.console import warn
@@ -21,7 +22,9 @@ from islands.graphs.pag import Pag
 from islands.graphs.pag_comparison import as_pag, compare_pags
 from islands.graphs.structure import Structure
 from islands.imputation.completion import complete_from
-from islands.runs.build_problem import choose_timing, fit_schema, read_table
+from islands.knowledge.prior import Prior
+from islands.knowledge.prior_matching import NamedPrior, match_prior
+from islands.runs.build_problem import choose_timing, fit_schema, read_stated, read_table
 from islands.runs.fitting import fit_record, save_fit
 from islands.runs.given_graphs import numbered_dag, read_graph
 from islands.runtime.memory import refuse_large_table
@@ -144,20 +147,38 @@ class GraphScore:
     notes: list[str]  # on how the table was read
 
 
+def _refuse_impossible(arcs: Ints, prior: Prior, names: list[str], name: str) -> None:
+    """Refuse a graph to which the prior gives no probability."""
+    for parent, child in arcs[prior.of_arcs(arcs) == 0].tolist():
+        raise InputError(f"{name} has {names[parent]} -> {names[child]}, which --prior forbids")
+    present = set(map(tuple, arcs.tolist()))
+    required = set(map(tuple, prior.required.tolist()))
+    for parent, child in sorted(required - present):
+        if (child, parent) not in required & present:  # a pair may be required with no direction
+            raise InputError(
+                f"{name} lacks {names[parent]} -> {names[child]}, which --prior requires"
+            )
+
+
 @spelled_out
-def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphScore:
+def score(
+    table: Any, graph: Graph, *, prior: Weights = None, **options: Unpack[ScoreKeywords]
+) -> GraphScore:
     """Score a given graph on a table.
 
     Args:
         table: A data frame, an array or a file. Missing values are imputed from the graph.
         graph: A graph in any form that `compare` takes. Undirected edges are given a direction.
+        prior: As for `learn`. The graph must obey its probabilities of 0 and 1.
         **options: The options of `learn` for reading the table and choosing the score.
 
     >>> round(islands.score(garden, result).score, 3) == round(result.score, 3)
     True
     """
     quiet = options.pop("quiet", True)
-    settings = Options.of(**_given_options(graph, options), quiet=quiet)
+    given = _given_options(graph, options)
+    given |= parse_options({"prior": prior}, (KnowledgeOptions,))
+    settings = Options.of(**given, quiet=quiet)
     reading = settings.reading
     scoring = settings.scoring
     arrangement = read_table(table, settings)
@@ -167,6 +188,10 @@ def score(table: Any, graph: Graph, **options: Unpack[ScoreKeywords]) -> GraphSc
     dataset = unrolled(fit_schema(ordered, settings))
     arcs = numbered_dag(structure, dataset, name)
     chosen = choose_score(scoring, dataset)
+    if isinstance(named := read_stated(dataset, settings).prior, NamedPrior):
+        matched = match_prior(named, dataset)
+        _refuse_impossible(arcs, matched, dataset.names, name)
+        chosen = chosen.with_prior(matched)
     data = dataset.data
     compiler = Compiler(chosen, None if quiet else "islands")
     compiler.scoring()

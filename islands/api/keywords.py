@@ -13,6 +13,9 @@ Duration = str | float
 # A graph or tiers. `Any` stands for frames and networkx graphs, which are not imported here.
 Pairs = Location | Iterable[tuple[str, str]] | Mapping[str, Any] | Any
 
+# Prior probabilities of arcs. `Any` is as above.
+Weights = Location | Iterable[tuple[str, str, float]] | Mapping[tuple[str, str], float] | Any
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -57,6 +60,7 @@ class LearnKeywords(ScoreKeywords, total=False):
     forbid: Pairs
     tiers: Pairs
     start: Pairs
+    prior: Weights
     seed: int
     algorithms: Names
     migrants: int

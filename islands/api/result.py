@@ -145,7 +145,7 @@ class Result(Network):
 
         cells = self.record.arc_cells
         rows = [(*cells(arc), *facts.values()) for arc, facts in self._arc_facts.items()]
-        frame = pd.DataFrame(rows, columns=header(self.assessment))
+        frame = pd.DataFrame(rows, columns=header(self.record, self.assessment))
         return frame.astype(dict.fromkeys(("size", "low", "high", "shape_lead"), float))
 
     @property

@@ -12,6 +12,7 @@ from islands.console import say
 from islands.errors import InputWarning
 from islands.scores.settings import SCORE_NAMES, Scoring
 from islands.tables.settings import Reading
+from islands.tasks.knowledge_options import KnowledgeOptions
 
 
 def main(arguments: list[str]) -> None:
@@ -21,6 +22,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "arcs", metavar="ARCS", type=Path, help="from,to table, run or network file"
     )
+    parser.add_options("prior knowledge", KnowledgeOptions, ("prior",))
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)
     as_json = given.pop("json")

@@ -55,9 +55,14 @@ def parameter_penalty(penalties: Penalties, n_rows: int) -> float:
 
 
 class FactorAnalysis:
-    """Fits any number of factors to the children of one graph, given as parent lists."""
+    """Fits any number of factors to the children of one graph, given as parent lists.
 
-    def __init__(self, columns: Columns, parents: Ints, penalties: Penalties) -> None:
+    `bonus` is what a prior takes off the penalty for their arcs.
+    """
+
+    def __init__(
+        self, columns: Columns, parents: Ints, penalties: Penalties, bonus: float = 0.0
+    ) -> None:
         self._columns = columns
         is_own = np.ones((len(columns.children), columns.n_rows), bool)
         for experiment, place in columns.targets.tolist():
@@ -78,7 +83,8 @@ class FactorAnalysis:
         self._squares = np.einsum("ij,ij->i", self.residuals, self.residuals)
         self._per_parameter = parameter_penalty(penalties, columns.n_rows)
         n_arcs = np.count_nonzero(parents[columns.children] != NONE)
-        self._graph_penalty = penalties.per_arc * n_arcs + self._per_parameter * len(self._basis)
+        arc_penalty = penalties.per_arc * n_arcs - bonus
+        self._graph_penalty = arc_penalty + self._per_parameter * len(self._basis)
         self._row_factor = penalties.factor
         self._sizes = columns.experiment_sizes
 

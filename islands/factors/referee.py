@@ -66,7 +66,8 @@ class Referee:
     def analysis(self, arcs: Ints) -> FactorAnalysis:
         """Return the factor analysis given a graph."""
         parents = parent_lists(arcs, self._score.n_nodes)
-        return FactorAnalysis(self.columns, parents, self._score.penalties)
+        bonus = self._score.bonus_of(arcs[np.isin(arcs[:, 1], self._wanted.children)])
+        return FactorAnalysis(self.columns, parents, self._score.penalties, bonus)
 
     def _without_graph(self) -> FactorAnalysis:
         """Return the analysis given each node's own past, which would pass for slow factors."""

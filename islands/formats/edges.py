@@ -16,6 +16,7 @@ from islands.errors import InputError
 from islands.graphs.pag import ARROW, CIRCLE, MARKS, TAIL
 from islands.schema.arcs import Edge
 from islands.schema.timing import lagged_name
+from islands.tables.limits import MAX_ROWS
 from islands.tables.numbers import fitting_marks, is_number, to_number
 from islands.tables.sources import cell_text
 
@@ -34,7 +35,7 @@ ARC_HEADERS = (
 TIER_HEADERS = (("variable", "tier"), ("node", "tier"), ("name", "tier"), ("column", "tier"))
 _YES = ("true", "t", "yes", "1", "directed")
 _NO = ("false", "f", "no", "0", "undirected")
-_WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
+WEIGHT_HEADER = re.compile(r".*weight.*|prob|probability|confidence|importance|score")
 _ENTRIES = {"": 0.0, "true": 1.0, "false": 0.0}  # the words that an adjacency matrix may hold
 _CAUSAL_LEARN_MARKS = {-1: TAIL, 1: ARROW, 2: CIRCLE}  # at the row's variable
 
@@ -103,20 +104,35 @@ def _refuse_weights(header: Sequence[str], columns: TextColumns, where: str) -> 
         marks = fitting_marks(values)  # the decimal marks under which all are numbers
         if marks and all(to_number(text, marks[0]) == 1 for text in values):
             continue
-        if values and (_WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_standard)):
+        if values and (WEIGHT_HEADER.fullmatch(name.lower()) or (marks and not is_standard)):
             raise InputError(
                 f"{where}, read as arcs from {header[ends[0]]!r} to {header[ends[1]]!r}, has "
                 f"weights in its column {name!r}. Every row would count as an arc, whatever its "
-                "weight, so keep only the rows that you mean as arcs, and remove that column"
+                "weight. Give it to --prior if the weights are probabilities. Otherwise keep only "
+                "the rows that you mean as arcs, and remove that column"
             )
+
+
+def lag_of(text: str, owner: str, where: str) -> int:
+    """Convert a cell of an arc list's column `lag`."""
+    number = to_number(text, ".") if is_number(text, ".") else -1.0
+    if not (0 <= number <= MAX_ROWS and number.is_integer()):
+        raise InputError(f"{where}: a lag is a whole number from 0 up, but {owner} has {text!r}")
+    return int(number)
 
 
 def _lagged_parent(parent: str, lag: str, where: str) -> str:
     """Return the name of a parent at the lag that an arc list gives it, which may be empty."""
-    number = to_number(lag, ".") if is_number(lag, ".") else -1.0
-    if lag and not (number >= 0 and number.is_integer()):
-        raise InputError(f"{where}: a lag is a whole number from 0 up, but {parent} has {lag!r}")
-    return lagged_name(parent, int(number)) if lag else parent
+    return lagged_name(parent, lag_of(lag, parent, where)) if lag else parent
+
+
+def marks_an_arc(heading: str, mark: str, where: str, owner: str = "a row") -> bool:
+    """Return whether a cell of the column `directed`, or of Gephi's `type`, stands for an arc."""
+    if heading == "type":
+        return mark.lower() != "undirected"
+    if mark.lower() not in (*_YES, *_NO):
+        raise InputError(f"{where}: {heading!r} must be TRUE or FALSE, but is {mark!r} for {owner}")
+    return mark.lower() in _YES
 
 
 def listed_edges(header: Sequence[str], columns: TextColumns, where: str) -> list[Edge]:
@@ -137,15 +153,10 @@ def listed_edges(header: Sequence[str], columns: TextColumns, where: str) -> lis
         if unknown := {*ends[0], *ends[1]}.difference(MARKS):
             raise InputError(f"{where}: a mark is tail, arrow or circle, not {min(unknown)!r}")
         return [(*pair, *own) for pair, *own in zip(pairs, *ends, strict=True)]
-    marks = by_name.get("directed", by_name.get("type", ["true"] * len(pairs)))
-    for (one, other), mark in zip(pairs, marks, strict=True):
-        if "directed" in by_name and mark.lower() not in (*_YES, *_NO):
-            raise InputError(
-                f"{where}: 'directed' must be TRUE or FALSE, but is {mark!r} for {one}, {other}"
-            )
-    undirected = _NO if "directed" in by_name else ("undirected",)
+    heading = "directed" if "directed" in by_name else "type"
+    marks = by_name.get(heading, [""] * len(pairs))
     return [
-        edge(one, other, mark.lower() not in undirected)
+        edge(one, other, marks_an_arc(heading, mark, where, f"{one}, {other}"))
         for (one, other), mark in zip(pairs, marks, strict=True)
     ]
 

@@ -94,7 +94,8 @@ def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5
 
     It keeps the required arcs, and each pair whose strength is 1 or exceeds `threshold`. Firm
     directions are added first, in the order of `rows`. The other pairs are oriented so as to make
-    few new colliders. An arc that cannot be added is reversed, or dropped if that fails too.
+    few new colliders, and then so as to follow the prior. An arc that cannot be added is reversed,
+    or dropped if that fails too.
     """
     dag = GrowingDag(knowledge)
     # The arcs of an identity are required, though the votes give them no direction.
@@ -106,7 +107,8 @@ def consensus(rows: list[Strength], knowledge: Knowledge, threshold: float = 0.5
     undirected = [
         row[:2] for row in kept if 1 - FIRM < row.direction < FIRM and row.parent < row.child
     ]
-    ranks = elimination_order(firm, undirected, knowledge.n_columns)
+    preferred = knowledge.prior.preferred(undirected, 1 / (1 + knowledge.n_columns))
+    ranks = elimination_order(firm, undirected, knowledge.n_columns, preferred)
     oriented = [(a, b) if ranks[a] < ranks[b] else (b, a) for a, b in undirected]
     for parent, child in (*firm, *oriented):
         if not dag.try_add(parent, child):

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Collection
 
 from bncore.graphs.dag import NONE
 from islands.graphs.structure import Arc, Structure
@@ -9,14 +10,18 @@ from islands.schema.arcs import find_cycle
 
 
 def elimination_order(
-    directed: list[tuple[int, int]], undirected: list[tuple[int, int]], n_nodes: int
+    directed: list[tuple[int, int]],
+    undirected: list[tuple[int, int]],
+    n_nodes: int,
+    preferred: Collection[tuple[int, int]] = (),
 ) -> list[int]:
     """Return each node's position in an ordering that orients the undirected edges.
 
     The algorithm of Dor and Tarsi (1992) fills the ordering from the end. It removes a node that
     has no children, and whose undirected neighbours are adjacent to all of its other neighbours, so
     that no new collider arises. If there is no such node, this version removes the one with the
-    fewest children, and among those the one that makes the fewest new colliders.
+    fewest children, and among those the one that makes the fewest new colliders. Among equals, it
+    removes the one that reverses the fewest `preferred` arcs.
     """
     adjacent: list[set[int]] = [set() for _ in range(n_nodes)]
     children: list[set[int]] = [set() for _ in range(n_nodes)]
@@ -29,12 +34,13 @@ def elimination_order(
     for first, second in undirected:
         neighbours[second].add(first)
 
-    def removal_cost(node: int) -> tuple[int, int]:
+    def removal_cost(node: int) -> tuple[int, int, int]:
         near = adjacent[node]
         new_colliders = sum(
             len(near) - len(near & adjacent[other]) - 1 for other in neighbours[node]
         )
-        return len(children[node]), new_colliders
+        n_reversed = sum((node, other) in preferred for other in neighbours[node])
+        return len(children[node]), new_colliders, n_reversed
 
     queue = [(removal_cost(node), node) for node in range(n_nodes)]
     ranks = [NONE] * n_nodes

@@ -1,5 +1,6 @@
 """Build a `Knowledge` from what the user stated, and check it against the table and itself."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.errors import InputError
 from islands.knowledge.knowledge import Knowledge, forbid_arcs, forbid_parents, nothing_forbidden
+from islands.knowledge.prior import Prior, arc_keys
+from islands.knowledge.prior_matching import NamedPrior, match_prior
 from islands.schema.arcs import Arc, node_numbers, numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
 from islands.schema.timing import split_lag
@@ -24,6 +27,12 @@ class NamedKnowledge:
     forbidden: list[Arc] = field(default_factory=list)
     start: list[Arc] = field(default_factory=list)
     tiers: list[tuple[str, str]] = field(default_factory=list)  # (variable, its tier as written)
+    prior: NamedPrior | Prior = field(default_factory=Prior)  # a resumed run's is matched already
+
+    def present_arcs(self, known: Collection[str]) -> list[Arc]:
+        """Return the arcs that the first graph on the `known` variables must have."""
+        certain = [] if isinstance(self.prior, Prior) else self.prior.required_arcs(set(known))
+        return [*self.required, *self.start, *certain]
 
 
 def tier_numbers(pairs: list[tuple[str, str]]) -> dict[str, float]:
@@ -104,6 +113,8 @@ def _refuse_contradictions(
                     "in every row, so it has no parents"
                 )
             rule = "--tiers" if tiers[parent] > tiers[child] else "--forbid"
+            if knowledge.prior.of_arcs(np.array([(parent, child)])) == 0:
+                rule = "a probability of 0 in --prior"
             raise InputError(
                 f"{option} has {names[parent]} -> {names[child]}, which {rule} forbids"
             )
@@ -124,6 +135,27 @@ def _idle_arcs(dataset: Dataset, start: Ints) -> Ints:
     return np.column_stack(np.divmod(np.setdiff1d(keys, start @ [n_nodes, 1]), n_nodes))
 
 
+def _certain_arcs(prior: Prior, bits: Unsigned, dataset: Dataset) -> Ints:
+    """Return the arcs that a prior requires, given the bit matrix of the forbidden ones.
+
+    A pair that it requires both ways has no direction, so the other constraints must give it one.
+    """
+    arcs = prior.required
+    is_mutual = np.isin(arc_keys(arcs), arc_keys(arcs[:, ::-1]))
+    parents, children = arcs.T
+    is_barred = np.zeros(len(arcs), bool)
+    if len(bits):
+        is_barred = bits[children, parents >> 3] >> parents % 8 & 1 > 0
+    is_reverse_barred = np.isin(arc_keys(arcs), arc_keys(arcs[is_barred, ::-1]))
+    if (is_open := is_mutual & ~is_barred & ~is_reverse_barred).any():
+        other, one = (dataset.names[node] for node in arcs[is_open.argmax()])
+        raise InputError(
+            f"--prior gives {one} -- {other} a probability of 1 in both directions or with none, "
+            "but only an arc can be required. Give it one direction, or a probability such as 0.999"
+        )
+    return arcs[~(is_mutual & is_barred & ~is_reverse_barred)]
+
+
 def read_knowledge(
     dataset: Dataset,
     stated: NamedKnowledge,
@@ -142,17 +174,33 @@ def read_knowledge(
     required = numbered_arcs(stated.required, dataset, "--require")
     start = numbered_arcs([*stated.start, *stated.required], dataset, "--start")
     forbidden, tiers = _forbidden_arcs_and_tiers(dataset, stated)
+    prior = stated.prior if isinstance(stated.prior, Prior) else match_prior(stated.prior, dataset)
+    forbidden = np.concatenate((forbidden, prior.forbidden))
     if forbid_idle_arcs:
-        forbidden = np.concatenate((forbidden, _idle_arcs(dataset, start)))
+        idle = _idle_arcs(dataset, np.concatenate((start, prior.required)))
+        forbidden = np.concatenate((forbidden, idle))
+    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
+    certain = _certain_arcs(prior, bits, dataset)
+    all_required = np.unique(np.concatenate((required, certain)), axis=0)
+    start = np.unique(np.concatenate((start, certain)), axis=0)
     if max_parents is None:
         max_in_start = int(np.bincount(start[:, 1], minlength=1).max())
         max_parents = max(default_max_parents, max_in_start)
     max_parents = min(max_parents, MAX_PARENTS, len(names) - 1)
-    bits = _forbidden_bits(forbidden, tiers, dataset.always_set)
     knowledge = Knowledge(
-        n_nodes, max_parents, required, bits, start, dataset.targets, len(names) - n_nodes
+        n_nodes,
+        max_parents,
+        all_required,
+        bits,
+        start,
+        dataset.targets,
+        len(names) - n_nodes,
+        prior,
     )
     _refuse_contradictions(required, "--require", knowledge, tiers, dataset)
-    with_required = "--start with --require" if len(required) else "--start"
-    _refuse_contradictions(start, with_required, knowledge, tiers, dataset)
+    sources = ["--require"] if len(required) else []
+    if len(certain):
+        sources.insert(0, "--prior (whose probabilities of 1 are required arcs)")
+        _refuse_contradictions(all_required, " with ".join(sources), knowledge, tiers, dataset)
+    _refuse_contradictions(start, " with ".join(["--start", *sources]), knowledge, tiers, dataset)
     return knowledge

@@ -9,6 +9,7 @@ import numpy as np
 from bncore.arrays import Bools, Ints, Unsigned
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import parent_lists
+from islands.knowledge.prior import Prior
 
 
 def nothing_forbidden(n_nodes: int) -> Unsigned:
@@ -50,6 +51,8 @@ class Knowledge:
     n_exogenous: int = (
         0  # the columns after the nodes, such as lagged copies, which take no parents
     )
+    # Its probabilities of 0 and 1 are among the constraints above, and the score takes the others.
+    prior: Prior = field(default_factory=Prior)
 
     @property
     def n_columns(self) -> int:

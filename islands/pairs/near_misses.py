@@ -13,6 +13,7 @@ from bncore.arrays import Bools, Floats, Ints
 from bncore.pairs.families import score_all_extensions
 from bncore.scores.discrete import DiscreteScorer, Formula
 from bncore.scores.penalties import Penalties
+from bncore.scores.prior import new_arc_prior
 from islands.pairs.variables import MAX_STATES
 
 BATCH = 8  # near misses of one child that are tried together, as ranking them takes a pass too
@@ -51,7 +52,7 @@ class NearMisses:
     """Finds the triples of a batch whose synergy passes `thresholds`, as in the screen."""
 
     def __init__(self, scorer: DiscreteScorer, thresholds: Floats) -> None:
-        self._scorer = scorer._replace(formula=_LIKELIHOOD)
+        self._scorer = scorer._replace(formula=_LIKELIHOOD, prior=new_arc_prior())
         self._thresholds = thresholds
         arity = scorer.table.arity
         self._partners = np.flatnonzero((arity > 1) & (arity <= MAX_STATES))

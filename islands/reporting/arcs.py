@@ -11,7 +11,16 @@ from islands.schema.dataset import Variable
 from islands.schema.timing import arc_cells, arc_header
 
 # The facts that the page needs. The sentence has the size and its interval.
-_SHOWN = ("score_lost", "rows", "in_words", "shape_lead", "strength", "direction", "hidden_causes")
+_SHOWN = (
+    "score_lost",
+    "rows",
+    "in_words",
+    "shape_lead",
+    "prior",
+    "strength",
+    "direction",
+    "hidden_causes",
+)
 
 
 def _sign(sign: str, parent: Variable, child: Variable) -> str:

@@ -10,6 +10,7 @@ from islands.errors import InputError
 from islands.knowledge.checking import NamedKnowledge, read_knowledge
 from islands.knowledge.derived_constraints import Derivations
 from islands.knowledge.knowledge import Knowledge
+from islands.knowledge.prior import Prior
 from islands.runs.given_graphs import read_named_knowledge
 from islands.runtime import memory
 from islands.runtime.memory import OtherRanks
@@ -102,8 +103,12 @@ def _checked_plan(dataset: Dataset, options: Options) -> Plan:
     return plan
 
 
-def _read_stated(dataset: Dataset, options: Options) -> NamedKnowledge:
-    return read_named_knowledge(options.knowledge, [*dataset.names, *dataset.left_out])
+def read_stated(
+    dataset: Dataset, options: Options, saved_prior: Prior | None = None
+) -> NamedKnowledge:
+    """Read what the options state about a table's arcs. See `read_named_knowledge`."""
+    columns = [*dataset.names, *dataset.left_out]
+    return read_named_knowledge(options.knowledge, columns, saved_prior)
 
 
 def checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
@@ -116,26 +121,35 @@ def checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge
 
 
 def build_problem(
-    dataset: Dataset, options: Options, knowledge: Knowledge | None = None
+    dataset: Dataset,
+    options: Options,
+    knowledge: Knowledge | None = None,
+    saved_prior: Prior | None = None,
 ) -> Problem:
-    """Build the problem for a dataset. Without `knowledge`, the constraints are read anew."""
+    """Build the problem for a dataset.
+
+    Without `knowledge`, the constraints are read anew, and so is the prior unless it was saved.
+    """
     plan = _checked_plan(dataset, options)
-    knowledge = knowledge or checked_knowledge(dataset, options, _read_stated(dataset, options))
+    if knowledge is None:
+        knowledge = checked_knowledge(dataset, options, read_stated(dataset, options, saved_prior))
     for child in np.unique(knowledge.required[:, 1]).tolist():
         parents = knowledge.required[knowledge.required[:, 1] == child, 0]
         if not plan.score.can_score(child, parents):
+            option = "--prior" if child in knowledge.prior.required[:, 1] else "--require"
             raise InputError(
-                f"--require gives {dataset.names[child]!r} parents with too many states for a "
+                f"{option} gives {dataset.names[child]!r} parents with too many states for a "
                 "regression. Require fewer, or give --bins"
             )
+    options = options._replace(knowledge=options.knowledge.for_saving())
     return Problem(options, dataset, plan.score, knowledge)
 
 
 def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> Problem:
     """Read a table and build its problem. The quick checks come before the slow analysis."""
     arrangement = read_table(table, options)
-    stated = _read_stated(arrangement.dataset, options)
-    ordered = choose_timing(arrangement, options, [*stated.required, *stated.start])
+    stated = read_stated(arrangement.dataset, options)
+    ordered = choose_timing(arrangement, options, stated.present_arcs(arrangement.dataset.names))
     dataset = unrolled(ordered)
     _check_memory(dataset, options, other_ranks)
     knowledge = checked_knowledge(dataset, options, stated)

@@ -16,6 +16,7 @@ from islands.factors.extension import FactorValues
 from islands.factors.position import Position
 from islands.imputation.completion import Imputation
 from islands.knowledge.knowledge import Knowledge
+from islands.knowledge.prior import Prior
 from islands.pairs.progress import ScanProgress
 from islands.runtime.progress import Progress
 from islands.schema.dataset import MISSING, Dataset, Variable
@@ -69,6 +70,7 @@ _PROFILE = (
 )
 _DATASET = ("values", "experiments", "targets", "steps", "blocks")
 _KNOWLEDGE = ("required", "forbidden", "start")
+_PRIOR = ("arcs", "probabilities")
 _IMPUTATION = ("codes", "values", "nodes", "parents")
 _ISLAND_STATUS = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
 _PROGRESS = (
@@ -173,6 +175,8 @@ def record_arrays(record: Record) -> State:
         "arcs": record.arcs,
         "improvements": record.improvements,
     }
+    if prior := record.problem.knowledge.prior:
+        arrays |= under("prior", _fields(prior, _PRIOR))
     if record.imputation:
         arrays |= under("imputation", _fields(record.imputation, _IMPUTATION))
         arrays["imputation/rounds"] = np.array([record.imputation.rounds])
@@ -218,6 +222,7 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         start=arrays["start"],
         targets=dataset.targets,
         n_exogenous=len(dataset.variables) - dataset.n_nodes,
+        prior=Prior(**part("prior", arrays)),
     )
     problem = Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
     if factors := part("factors", arrays):

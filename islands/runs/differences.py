@@ -76,6 +76,8 @@ def differences(saved: Problem, new: Problem) -> list[str]:
     has_other_option = saved.options.knowledge.max_parents != new.options.knowledge.max_parents
     if has_other_option and before.max_parents != now.max_parents:
         found.append(f"--max-parents was {before.max_parents} and is now {now.max_parents}")
+    if before.prior != now.prior:  # the constraints below include some of it
+        return [*found, "the probabilities given by --prior differ"]
     if not np.array_equal(before.forbidden, now.forbidden):
         found.append("the arcs forbidden by --forbid and --tiers differ")
     if not np.array_equal(before.required, now.required):

@@ -30,9 +30,10 @@ _ARC_COLUMNS = ("score_lost", "rows", *Effect._fields, "shape_lead")
 _IDENTITY = "an identity, not a finding: the two columns are tied by their definition"
 
 
-def header(assessment: Record) -> list[str]:
+def header(record: Record, assessment: Record) -> list[str]:
     """Return the header of `effects.csv`, with the columns that the record `assessment` adds."""
-    return [*assessment.arc_header, *_ARC_COLUMNS, *assessment.arc_columns]
+    prior = ["prior"] if record.problem.knowledge.prior else []
+    return [*record.arc_header, *_ARC_COLUMNS, *prior, *assessment.arc_columns]
 
 
 def loadings(record: Record) -> CsvContent:
@@ -168,6 +169,19 @@ class Findings:
         rows = [(*record.arc_cells(edge[:2]), *edge[2:]) for edge in self.pag_edges]
         return CsvContent((*record.arc_header, "from_mark", "to_mark"), rows)
 
+    @cached_property
+    def _priors(self) -> dict[Arc, dict[str, float | None]]:
+        """The column `prior` for each arc, if the run has a prior."""
+        record = self._record
+        if not (prior := record.problem.knowledge.prior):
+            return {}
+        names = record.problem.dataset.names
+        listed = zip(record.arcs.tolist(), prior.of_arcs(record.arcs).tolist(), strict=True)
+        return {
+            (names[parent], names[child]): {"prior": None if np.isnan(value) else value}
+            for (parent, child), value in listed
+        }
+
     def arc_facts(self, assessment: Record) -> dict[Arc, dict[str, Any]]:
         """Return each arc's row of `effects.csv`, beginning with the best supported arc.
 
@@ -177,6 +191,8 @@ class Findings:
         statistics = assessment.arc_statistics()
         defaults = dict(assessment.arc_columns)
         return {
-            arc: dict(zip(_ARC_COLUMNS, row, strict=True)) | statistics.get(arc, defaults)
+            arc: dict(zip(_ARC_COLUMNS, row, strict=True))
+            | self._priors.get(arc, {})
+            | statistics.get(arc, defaults)
             for arc, row in self._rows.items()
         }

@@ -9,10 +9,12 @@ from islands.errors import InputError
 from islands.formats.arc_lists import sheet_pairs
 from islands.formats.edges import TIER_HEADERS
 from islands.formats.importing import parsing, read_structure
+from islands.formats.priors import read_prior
 from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_knowledge
 from islands.graphs.extension import extended, is_extension
 from islands.graphs.structure import Structure
 from islands.knowledge.checking import NamedKnowledge, tier_numbers
+from islands.knowledge.prior import Prior
 from islands.runs.folder import RunFolder
 from islands.schema.arcs import numbered_arcs, refuse_cycle
 from islands.schema.dataset import Dataset
@@ -91,12 +93,19 @@ def numbered_dag(graph: Structure, dataset: Dataset, name: str) -> Ints:
     return arcs
 
 
-def read_named_knowledge(options: KnowledgeOptions, known: Collection[str]) -> NamedKnowledge:
-    """Read `--require`, `--forbid`, `--tiers` and `--start`, in the user's names.
+def read_named_knowledge(
+    options: KnowledgeOptions, known: Collection[str], saved_prior: Prior | None = None
+) -> NamedKnowledge:
+    """Read `--require`, `--forbid`, `--tiers`, `--start` and `--prior`, in the user's names.
 
-    `known` are the table's columns, including those that were left out.
+    `known` are the table's columns, including those that were left out. A `saved_prior` takes the
+    place of the one that the options name.
     """
     stated = _read_tiers(options.tiers, known)
+    if saved_prior is not None:
+        stated.prior = saved_prior
+    elif (prior := options.prior) is not None:
+        stated.prior = read_prior(prior, known) if isinstance(prior, str) else prior
     required = read_graph(options.require, known)
     forbidden = read_graph(options.forbid, known)
     if required.undirected:

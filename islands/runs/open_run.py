@@ -51,10 +51,13 @@ def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, l
     saved = record.problem.without_factors()
     options = _requested_options(request, record)
     fixed = list(record.fixed_options)
+    # A prior from Python has no file from which it could be read again.
+    prior = saved.knowledge.prior if request.resume and "prior" not in request.given else None
     if request.table is None:
         fixed += names_in(Reading)
         has_knowledge = request.given.keys() & names_in(KnowledgeOptions)
-        problem = build_problem(saved.dataset, options, None if has_knowledge else saved.knowledge)
+        knowledge = None if has_knowledge else saved.knowledge
+        problem = build_problem(saved.dataset, options, knowledge, prior)
     else:
         timing = saved.dataset.timing  # its choices are not made again
         arrangement = read_table(request.table, options)
@@ -62,7 +65,7 @@ def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, l
         if dataset.digest != saved.dataset.digest:
             reasons = option_differences(saved.options, options, names_in(Scoring))
             return saved, [*reasons, data_difference(saved, dataset, options)]
-        problem = build_problem(saved.dataset, options)
+        problem = build_problem(saved.dataset, options, None, prior)
     return problem, option_differences(saved.options, options, fixed) + differences(saved, problem)
 
 

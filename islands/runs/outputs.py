@@ -59,7 +59,7 @@ def write_outputs(folder: Path, record: Record) -> None:
     if record.progress.status == FINISHED:
         facts = Findings(record).arc_facts(record)
         rows = ((*record.arc_cells(arc), *values.values()) for arc, values in facts.items())
-        write_csv(folder / "effects.csv", header(record), rows)
+        write_csv(folder / "effects.csv", header(record, record), rows)
     else:
         remove(folder / "effects.csv")
     if record.progress.status == FINISHED and record.problem.factors.number:

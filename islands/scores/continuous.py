@@ -119,6 +119,7 @@ class ContinuousScore(Score):
             ),
             table,
             take(Scales, arrays),
+            self.new_prior(),
             is_plain=np.array([not self.is_flexible]),
             keeps_fit=np.array([False]),
             kept_form=np.zeros(1, KEPT_FORM),
@@ -145,7 +146,9 @@ class ContinuousScore(Score):
             gaussian.moments.correlations, gaussian.design.first_feature
         )
         penalty = parameter_penalty(self.penalties, self.n_rows) + self.penalties.per_arc
-        return new_fits(correlations, self.n_rows, penalty, n_fits, max_parents, scorer.meter)
+        return new_fits(
+            correlations, self.n_rows, penalty, n_fits, max_parents, scorer.meter, self.bonuses
+        )
 
     def plain_switch(self, scorer: Scorer) -> Bools | None:
         return self.continuous_part(scorer).is_plain if self.is_flexible else None

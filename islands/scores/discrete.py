@@ -1,7 +1,6 @@
 """The scores of a table in which every variable is categorical."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class DiscreteScore(Score):
         )
         arrays = iter(table)
         return new_discrete_scorer(
-            take(Table, arrays), take(InterventionRows, arrays), formula, n_bytes
+            take(Table, arrays), take(InterventionRows, arrays), formula, self.new_prior(), n_bytes
         )
 
     def categorical_scorer(self, table: Prepared) -> DiscreteScorer:
@@ -47,7 +46,7 @@ class DiscreteScore(Score):
     def example(self) -> tuple[Score, DataMatrix]:
         """Return a tiny table and its score, on which the kernels can be compiled."""
         data = DataMatrix(np.tile(np.eye(3, dtype=np.uint16), 8), np.zeros((0, 24)), np.full(3, 2))
-        return replace(self, arity=data.arity, n_rows=data.n_rows, n_exogenous=0), data
+        return DiscreteScore(self.scoring, data.arity, data.n_rows), data
 
     @property
     def parent_limit(self) -> int:

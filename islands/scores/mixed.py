@@ -23,7 +23,7 @@ class MixedScore(ContinuousScore):
 
     @property
     def _discrete(self) -> DiscreteScore:
-        return DiscreteScore(self.scoring, self.arity, self.n_rows)
+        return DiscreteScore(self.scoring, self.arity, self.n_rows, bonuses=self.bonuses)
 
     @property
     def _reads_rows(self) -> bool:

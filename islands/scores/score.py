@@ -15,7 +15,9 @@ from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.evaluation import local_scores
 from bncore.scores.interface import Scorer
 from bncore.scores.penalties import InterventionRows, Penalties
+from bncore.scores.prior import NO_BONUSES, ArcPrior, Bonuses, new_arc_prior
 from bncore.scores.stepwise import Fits
+from islands.knowledge.prior import Prior, arc_keys, values_at
 from islands.schema.dataset import DataMatrix
 from islands.schema.transform import Profile, Transform
 from islands.scores.settings import Scoring
@@ -51,6 +53,7 @@ class Score(ABC):
     n_exogenous: int = field(default=0, kw_only=True)
     # What a graph scores beside its families. Hidden factors bring such a term.
     constant: float = field(default=0.0, kw_only=True)
+    bonuses: Bonuses = field(default=NO_BONUSES, kw_only=True)  # of the arcs that `--prior` lists
 
     @abstractmethod
     def prepare(self, data: DataMatrix) -> Prepared:
@@ -109,6 +112,21 @@ class Score(ABC):
         """A name that is the same for all scores that need the same compiled code."""
         return type(self).__name__
 
+    def with_prior(self, prior: Prior) -> Self:
+        """Return the score in which each arc that the prior weighs pays minus its log odds."""
+        return replace(self, bonuses=prior.bonuses(self.penalties, self.n_nodes))
+
+    def bonus_of(self, arcs: Ints) -> float:
+        """Return what the prior adds to the score for these (parent, child) rows."""
+        start, parents, nats, _ = self.bonuses
+        children = np.repeat(np.arange(len(start) - 1), np.diff(start))
+        listed = arc_keys(np.column_stack((parents, children)))
+        return float(values_at(listed, nats, arc_keys(arcs), 0.0).sum())
+
+    def new_prior(self) -> ArcPrior:
+        """Return the bonuses with the scratch space that one scorer needs for them."""
+        return new_arc_prior(self.bonuses, len(self.arity))
+
     def can_score(self, child: int, parents: Ints) -> bool:
         """Return whether a family is within the kernels' limits."""
         return True
@@ -125,7 +143,10 @@ class Score(ABC):
         return None
 
     def restricted(self, nodes: Ints) -> Self:
-        """Return the same score, with the same penalties, on some variables, which may repeat."""
+        """Return the score with the same penalties on some variables, which may repeat.
+
+        It has no prior weights, so it tells what the data alone say.
+        """
         continuous = {new: old for new, old in enumerate(nodes.tolist()) if old in self.transforms}
         return replace(
             self,
@@ -133,6 +154,7 @@ class Score(ABC):
             scoring=replace(self.scoring, arc_price=self.scoring.arc_penalty(len(self.arity))),
             arity=self.arity[nodes],
             n_exogenous=0,
+            bonuses=NO_BONUSES,
             transforms={new: self.transforms[old] for new, old in continuous.items()},
             profiles={new: self.profiles[old] for new, old in continuous.items()},
         )
@@ -141,9 +163,20 @@ class Score(ABC):
         """Return a further scorer, for the families in which every variable is categorical."""
         raise NotImplementedError("this score has no categorical variables")
 
+    def small_scorer(self, table: Prepared) -> Scorer:
+        """Return a scorer for use outside a search."""
+        return self.scorer(table, _SCRATCH_BYTES)
+
+    def plain_scorer(self, table: Prepared) -> Scorer:
+        """Return a small scorer that is limited to the plain forms."""
+        scorer = self.small_scorer(table)
+        if (switch := self.plain_switch(scorer)) is not None:
+            switch[0] = True
+        return scorer
+
     def scorer_of(self, data: DataMatrix) -> Scorer:
-        """Return a scorer for a complete table, for use outside a search."""
-        return self.scorer(self.prepare(data), _SCRATCH_BYTES)
+        """Return a small scorer for a complete table."""
+        return self.small_scorer(self.prepare(data))
 
     def of_graph(self, data: DataMatrix, arcs: Ints) -> float:
         """Return the score of a graph on a complete table."""

@@ -10,7 +10,7 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import unscored
-from bncore.scores.stepwise import fit_bytes
+from bncore.scores.stepwise import discount_bytes, fit_bytes
 from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.errors import InputError
 from islands.optimisers import OPTIMISERS
@@ -89,6 +89,7 @@ class Plan(ABC):
         if self.score.transforms and not self.score.is_wide:
             n_columns = len(self.score.arity)
             fits = 2 * n_nodes * fit_bytes(n_columns, min(self.parent_limit, n_columns))
+            fits += discount_bytes(self.score.bonuses, n_columns)
         caches = self.scorer_bytes + min(self.cache_bytes, largest_cache_bytes(n_nodes) + fits)
         return _PYTHON_BYTES + caches + self.score.scratch_bytes + _GRAPH_BYTES_PER_NODE * n_nodes
 
@@ -127,6 +128,7 @@ class MemeticPlan(Plan):
         n_fits = 2 * len(start) + 1
         n_parents = start.shape[1]
         regression_bytes = n_fits * fit_bytes(constraints.n_columns, n_parents)
+        regression_bytes += discount_bytes(self.score.bonuses, constraints.n_columns)
         room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(len(start))
         fits = None
         if regression_bytes <= room:

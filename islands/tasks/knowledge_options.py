@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from islands.errors import InputError
 from islands.formats.edges import as_edges, as_pairs
+from islands.formats.priors import as_prior
+from islands.knowledge.prior_matching import NamedPrior
 from islands.schema.arcs import Edge
 from islands.settings import Parser, option, whole
 
@@ -35,6 +37,10 @@ graph_source = _file_or(
 _tier_source = _file_or(as_pairs, "a file's name or a list of pairs, or a mapping or a frame")
 
 
+def _prior_source(value: Any) -> str | NamedPrior:
+    return str(os.fspath(value)) if isinstance(value, str | os.PathLike) else as_prior(value)
+
+
 @dataclass(frozen=True)
 class KnowledgeOptions:
     """prior knowledge"""
@@ -56,3 +62,15 @@ class KnowledgeOptions:
         "variable,tier rows or a Tetrad knowledge file; no arc may point to an earlier tier",
     )
     start: Source = option(None, graph_source, "FILE", "the graph to start from, as from,to rows")
+    prior: str | NamedPrior | None = option(
+        None,
+        _prior_source,
+        "FILE",
+        "from,to,probability rows, which the data can overrule; 0 forbids and 1 requires",
+    )
+
+    def for_saving(self) -> Self:
+        """Return the options with a prior's name in place of its rows, which may be millions."""
+        return (
+            replace(self, prior=self.prior.source) if isinstance(self.prior, NamedPrior) else self
+        )

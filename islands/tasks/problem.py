@@ -39,6 +39,7 @@ class Problem:
     _observed: Self | None = field(init=False, default=None)  # the problem without them
 
     def __post_init__(self) -> None:
+        self.score = self.score.with_prior(self.knowledge.prior)
         self.identities = Identities.of(self.dataset)
         max_parents = self.options.knowledge.max_parents
         self.search_knowledge = search_knowledge(self.dataset, self.knowledge, max_parents)

@@ -17,6 +17,7 @@ from bncore.scores.memo import Memo
 from bncore.scores.moments import Rows
 from bncore.scores.partition import count_configurations
 from bncore.scores.penalties import parameter_penalty, rows_left_out
+from bncore.scores.prior import ArcPrior
 from bncore.scores.regression.additive import (
     COARSENESS_PENALTY,
     LINES,
@@ -75,6 +76,7 @@ class ContinuousScorer(NamedTuple):
     gaussian: GaussianScorer
     table: Covariates  # no rows if every family is plain and has no categorical parent
     scales: Scales
+    prior: ArcPrior
     is_plain: Bools  # (1,) whether only the plain forms count, as under BIC or early in a search
     keeps_fit: Bools  # (1,) whether scoring a family is to leave its fitted model behind
     kept_form: np.ndarray  # one record of KEPT_FORM

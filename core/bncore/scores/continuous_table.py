@@ -9,11 +9,12 @@ from bncore.scores.estimates import rank_candidates, test_for_continuous, write_
 from bncore.scores.gaussian import score_additive
 from bncore.scores.interface import gives_estimates, score_extensions, score_family
 from bncore.scores.memo import family_key, reading, recall, remember
+from bncore.scores.prior import arc_penalties
 
 
 @implements(score_family)
 def _score_family(scorer: ContinuousScorer, child: int, parents: Ints) -> float:
-    arcs = scorer.gaussian.penalties.per_arc * len(parents)
+    arcs = arc_penalties(scorer.prior, scorer.gaussian.penalties.per_arc, child, parents)
     if scorer.is_plain[0] and not scorer.keeps_fit[0]:
         return score_additive(scorer.gaussian, child, parents)[0] - arcs
     key = family_key(child, parents)
@@ -41,6 +42,6 @@ def _score_extensions(
         form = score_continuous(scorer, child, parents, False)
         test_for_continuous(scorer, form, n_tested)
         score = form.score
-    score -= scorer.gaussian.penalties.per_arc * len(parents)
+    score -= arc_penalties(scorer.prior, scorer.gaussian.penalties.per_arc, child, parents)
     write_estimates(scorer.candidates.gains, score, candidates, scores)
     return score

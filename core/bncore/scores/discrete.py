@@ -31,6 +31,7 @@ from bncore.scores.penalties import (
     regret,
     rows_left_out,
 )
+from bncore.scores.prior import ArcPrior, arc_penalties, bonus_in, spread_bonuses
 from bncore.scores.selection import Selection, count_selected, new_selection, select
 from bncore.scores.table import Bands, Table
 from bncore.scores.tally import tally
@@ -66,6 +67,7 @@ class DiscreteScorer(NamedTuple):
     table: Table
     intervention_rows: InterventionRows
     formula: Formula
+    prior: ArcPrior
     partition: Partition
     terms: TermTables
     scratch: ExtensionScratch
@@ -74,7 +76,11 @@ class DiscreteScorer(NamedTuple):
 
 
 def new_discrete_scorer(
-    table: Table, intervention_rows: InterventionRows, formula: Formula, term_bytes: int
+    table: Table,
+    intervention_rows: InterventionRows,
+    formula: Formula,
+    prior: ArcPrior,
+    term_bytes: int,
 ) -> DiscreteScorer:
     """Create a scorer whose lookup tables of terms take about `term_bytes`."""
     n_rows = table.codes.shape[1]
@@ -89,6 +95,7 @@ def new_discrete_scorer(
         table,
         intervention_rows,
         formula,
+        prior,
         new_partition(n_rows),
         terms,
         scratch,
@@ -144,7 +151,8 @@ def _fit_family(scorer: DiscreteScorer, child: int, parents: Ints) -> tuple[floa
     penalty = _penalty(
         scorer.formula, table.codes.shape[1] - len(left_out), n_states, n_configurations
     )
-    return fit, penalty + scorer.formula.penalties.per_arc * len(parents), n_seen
+    arcs = arc_penalties(scorer.prior, scorer.formula.penalties.per_arc, child, parents)
+    return fit, penalty + arcs, n_seen
 
 
 @implements(score_family)
@@ -320,16 +328,19 @@ def _score_extensions(
     """
     table = scorer.table
     scratch = scorer.scratch
+    spread_bonuses(scorer.prior, child)
     fit, penalty, n_seen = _fit_family(scorer, child, parents)
     n_states = table.arity[child]
     n_configurations = count_configurations(table.arity, parents)
     left_out = rows_left_out(scorer.intervention_rows, child)
     n_rows = table.codes.shape[1] - len(left_out)
+    per_arc = scorer.formula.penalties.per_arc
+    arcs = arc_penalties(scorer.prior, per_arc, child, parents) + per_arc
     n_bands = 0
     for arity in table.band_arity:
         larger = _penalty(scorer.formula, n_rows, n_states, n_configurations * arity)
-        scratch.penalties[arity] = larger + scorer.formula.penalties.per_arc * (len(parents) + 1)
-        if scratch.penalties[arity] - penalty > -fit:
+        scratch.penalties[arity] = larger + arcs
+        if scratch.penalties[arity] - penalty > scorer.prior.bonuses.largest - fit:
             break
         n_bands += 1
     has_few_cells = scorer.partition.configuration_start[n_seen] <= _MAX_SELECTED_CELLS
@@ -353,9 +364,8 @@ def _score_extensions(
         scores[node] = -np.inf
         if place < places[n_bands]:
             n_scored += 1
-            scores[node] = (
-                invariant_fit + scratch.fits[place] - scratch.penalties[table.arity[node]]
-            )
+            extended = invariant_fit + scratch.fits[place] - scratch.penalties[table.arity[node]]
+            scores[node] = extended + bonus_in(scorer.prior.row, node)
     scorer.meter[WORK] += 3 * n_candidates
     scorer.meter[FAMILIES] += n_scored
     return fit - penalty

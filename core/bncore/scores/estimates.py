@@ -15,6 +15,7 @@ from bncore.scores.continuous import Candidates, ContinuousScorer, Form, count_c
 from bncore.scores.gaussian import estimate_gains
 from bncore.scores.interface import WORK, candidate_at
 from bncore.scores.penalties import parameter_penalty
+from bncore.scores.prior import bonus_in, spread_bonuses
 from bncore.scores.regression.additive import measure_sizes
 from bncore.scores.regression.backfitting import TINY, shrink_effects
 from bncore.scores.regression.family_rows import (
@@ -58,7 +59,9 @@ def rank_candidates(
     found = scorer.candidates
     design = scorer.gaussian.design
     leniency = _LENIENCY if has_tests else 1.0
-    estimate_gains(scorer.gaussian, child, parents, leniency, candidates, found.gains)
+    spread_bonuses(scorer.prior, child)
+    bonuses = scorer.prior.row
+    estimate_gains(scorer.gaussian, child, parents, leniency, candidates, bonuses, found.gains)
     if not has_tests:
         return 0
     is_narrow = len(found.gains) <= MAX_NARROW
@@ -79,7 +82,7 @@ def rank_candidates(
                     unexplained += scorer.gaussian.factor.unexplained[feature] / width
                 found.tested[n_tested] = node
                 found.unexplained[n_tested] = max(unexplained, _MIN_UNEXPLAINED)
-                found.gains[node] = -scorer.gaussian.penalties.per_arc
+                found.gains[node] = bonus_in(bonuses, node) - scorer.gaussian.penalties.per_arc
                 n_tested += 1
     return n_tested
 

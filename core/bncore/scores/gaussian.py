@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, wide
 from bncore.scores.interface import FAMILIES, WORK, candidate_at
 from bncore.scores.moments import (
     EXACT_FIT,
@@ -25,6 +25,7 @@ from bncore.scores.moments import (
     residual_variance,
 )
 from bncore.scores.penalties import InterventionRows, Penalties, parameter_penalty, rows_left_out
+from bncore.scores.prior import bonus_in
 
 
 class Design(NamedTuple):
@@ -117,13 +118,15 @@ def estimate_gains(
     parents: Ints,
     leniency: float,
     candidates: Ints,
+    bonuses: Floats,
     gains: Floats,
 ) -> None:
     """Set what each candidate would add to a linear regression, less its penalties.
 
     The child is taken for Gaussian, whatever it is. A candidate gets minus infinity unless it
     would pay with `leniency` times its partial correlation's square. `factor.unexplained` is left
-    with the share of each candidate's features that the parents do not explain.
+    with the share of each candidate's features that the parents do not explain. `bonuses` is the
+    prior's row for the child.
     """
     design = scorer.design
     factor = scorer.factor
@@ -145,18 +148,23 @@ def estimate_gains(
     explain_residual(scorer.moments, rows, factor, n_given, size, factor.listed[:n_listed])
     penalty = parameter_penalty(scorer.penalties, rows.n_kept) * n_outputs
     least = -math.expm1(-2 * (penalty + scorer.penalties.per_arc) / max(rows.n_kept, 1)) / leniency
+    # The share that pays a penalty is concave in it, so this chord never turns a candidate away.
+    relief = least / (penalty + scorer.penalties.per_arc)
     end = 0
     for turn in range(n_candidates):
-        node = candidate_at(candidates, turn)
+        node = np.uint32(candidate_at(candidates, turn))  # unsigned indices need no wrapping
         width = first_feature[node + 1] - first_feature[node]
-        share = 0.0
-        for feature in range(np.uint64(end), np.uint64(end + width)):
-            share += factor.explained[feature]
+        share = factor.explained[np.uint64(end)]
+        if width > 1:
+            for feature in range(np.uint64(end + 1), np.uint64(end + width)):
+                share += factor.explained[feature]
         end += width
         gains[node] = -np.inf
-        if share > least:  # only then is it worth a logarithm
+        # Only if it passes is it worth a logarithm.
+        if share > least or (len(bonuses) > 0 and share + relief * bonuses[node] > least):
             gain = -rows.n_kept / 2 * math.log(max(1 - share, EXACT_FIT))
-            gains[node] = gain - penalty * width - scorer.penalties.per_arc
+            bonus = bonus_in(bonuses, wide(node))
+            gains[node] = gain - penalty * width - scorer.penalties.per_arc + bonus
     passes = size * (size + len(rows.left_out)) + 2 * len(rows.left_out)
     scorer.meter[WORK] += end * (5 + passes / 10) + 15 * size * n_listed
     scorer.meter[FAMILIES] += n_candidates

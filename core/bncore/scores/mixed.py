@@ -25,6 +25,7 @@ from bncore.scores.interface import (
     score_family,
 )
 from bncore.scores.memo import family_key, reading, recall, remember
+from bncore.scores.prior import arc_penalties
 from bncore.scores.regression.family_rows import Covariates, is_continuous
 
 
@@ -56,7 +57,7 @@ def _score_regressions(
 ) -> float:
     """Score a family by its one or two regressions, and test the listed candidates against each."""
     table = continuous.table
-    score = -continuous.gaussian.penalties.per_arc * len(parents)
+    score = -arc_penalties(continuous.prior, continuous.gaussian.penalties.per_arc, child, parents)
     if table.n_codes[child] > 1:
         score += score_logistic(continuous, logistic, child, parents)
         if n_tested and score > -np.inf:

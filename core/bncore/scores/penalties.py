@@ -11,7 +11,8 @@ class Penalties(NamedTuple):
     """The coefficients of a score's penalty, in nats.
 
     With N rows, each parameter costs `per_parameter + per_log_rows * ln(N)`, and each arc costs
-    `per_arc`. BIC has `per_log_rows` = 1/2, and AIC has `per_parameter` = 1.
+    `per_arc`, less any bonus (see `prior.py`). BIC has `per_log_rows` = 1/2, and AIC has
+    `per_parameter` = 1.
 
     If `factor` dependent rows are worth one independent row, all penalties are multiplied by it.
     The three coefficients include it already. It remains to be applied to the penalties that have

@@ -4,6 +4,9 @@ A *fit* is the regression of one child on its parents. It stores every variable'
 given those parents, and every variable's residual covariance with the child. The effect on the
 score of adding or dropping any parent is therefore known in constant time. Making the change takes
 one pass over the variables for each parent.
+
+A parent's bonus in the prior counts as a *discount*: the share of the child's residual variance
+whose removal would raise the score by as much.
 """
 
 import math
@@ -11,12 +14,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Floats, Ints, Singles
 from bncore.graphs.constraints import Constraints, may_add, may_remove
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, vectorised, wide
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.moments import EXACT_FIT, add_multiple
+from bncore.scores.prior import NO_BONUSES, Bonuses
+
+_COLLINEAR = 10 * EXACT_FIT  # a candidate with no more residual variance repeats the parents
+_MAX_LOG_DISCOUNT = 10.0  # beyond this, single precision cannot tell a discount from 1
 
 
 class Fits(NamedTuple):
@@ -25,6 +32,7 @@ class Fits(NamedTuple):
     correlations: Floats
     n_rows: int
     penalty: float  # for each parent, in nats
+    discounts: Singles  # (children, parents); it has no rows if the prior lists no arc
     size: Ints  # (fits,) the number of parents
     parents: Ints  # (fits, max_parents), in no order
     slopes: Floats  # (fits, max_parents)
@@ -39,8 +47,27 @@ def fit_bytes(n_nodes: int, max_parents: int) -> int:
     return 8 * (2 * n_nodes + max_parents * (max_parents + 2))
 
 
+def discount_bytes(bonuses: Bonuses, n_columns: int) -> int:
+    """Return the memory that a pool of fits takes for a prior."""
+    return 4 * len(bonuses.start) * n_columns
+
+
+def _discounts(bonuses: Bonuses, n_rows: int, n_columns: int) -> Singles:
+    counts = np.diff(bonuses.start)
+    discounts = np.zeros((len(counts), n_columns), np.float32)
+    exponents = np.clip(-2 * bonuses.nats / n_rows, -_MAX_LOG_DISCOUNT, _MAX_LOG_DISCOUNT)
+    discounts[np.repeat(np.arange(len(counts)), counts), bonuses.parents] = -np.expm1(exponents)
+    return discounts
+
+
 def new_fits(
-    correlations: Floats, n_rows: int, penalty: float, n_fits: int, max_parents: int, meter: Floats
+    correlations: Floats,
+    n_rows: int,
+    penalty: float,
+    n_fits: int,
+    max_parents: int,
+    meter: Floats,
+    bonuses: Bonuses = NO_BONUSES,
 ) -> Fits:
     """Allocate a pool of `n_fits`. Each must be set by `clear_fit` or `copy_fit` before use."""
     n_nodes = len(correlations)
@@ -49,6 +76,7 @@ def new_fits(
         correlations,
         n_rows,
         penalty,
+        _discounts(bonuses, n_rows, n_nodes),
         size=np.zeros(n_fits, np.int64),
         parents=np.zeros(shape, np.int32),
         slopes=np.zeros(shape),
@@ -88,9 +116,17 @@ def copy_fit(fits: Fits, source: int, target: int) -> None:
 
 
 @inlined
+def _discount(fits: Fits, child: int, parent: int) -> float:
+    return np.float64(fits.discounts[child, parent]) if len(fits.discounts) else 0.0
+
+
+@inlined
 def fit_score(fits: Fits, fit: int, child: int) -> float:
     """Return the fit's penalised log-likelihood, up to a constant for each child."""
     variance = max(fits.residuals[fit, 0, child], EXACT_FIT)
+    if len(fits.discounts):
+        for place in range(fits.size[fit]):
+            variance *= 1 - _discount(fits, child, fits.parents[fit, place])
     return -fits.n_rows / 2 * math.log(variance) - fits.penalty * fits.size[fit]
 
 
@@ -181,13 +217,52 @@ def least_share(fits: Fits) -> float:
 
 
 @inlined
-def explains(fits: Fits, fit: int, parent: int, variance: float) -> bool:
-    """Tell whether adding `parent` would lower the residual variance by more than `variance`.
+def _merit(covariance: float, left: float, variance: float, discount: float) -> float:
+    """Return the variance that a candidate explains or is forgiven, times its own variance `left`.
+
+    `covariance` and `left` are its residuals, and `variance` is the child's.
+    """
+    return covariance**2 + discount * (variance * left - covariance**2)
+
+
+@inlined
+def explains(fits: Fits, fit: int, child: int, parent: int, amount: float) -> bool:
+    """Tell whether adding `parent` would lower the discounted variance by more than `amount`.
 
     A variable that is almost collinear with the present parents never does.
     """
     left = fits.residuals[fit, 0, parent]
-    return bool(fits.residuals[fit, 1, parent] ** 2 > variance * left and left > 10 * EXACT_FIT)
+    covariance = fits.residuals[fit, 1, parent]
+    merit = covariance**2
+    if len(fits.discounts):
+        variance = fits.residuals[fit, 0, child]
+        merit = _merit(covariance, left, variance, _discount(fits, child, parent))
+    return bool(merit > amount * left and left > _COLLINEAR)
+
+
+@vectorised
+def _span_of_gains(
+    residuals: Floats, discounts: Singles, child: int, position: Ints, bound: int, amount: float
+) -> tuple[int, int]:
+    """Return the shortest range that holds all variables before `bound` that explain `amount`.
+
+    Few do, and this pass has no branches. `discounts` has only the child's row, or none.
+    """
+    variances = residuals[0]
+    covariances = residuals[1]
+    variance = variances[child]
+    has_prior = len(discounts) > 0
+    first = len(position)
+    end = 0
+    for node in range(len(position)):
+        left = variances[node]
+        merit = covariances[node] ** 2
+        if has_prior:
+            merit = _merit(covariances[node], left, variance, discounts[0, node])
+        gains = (merit > amount * left) & (left > _COLLINEAR) & (position[node] < bound)
+        first = min(first, node if gains else len(position))
+        end = max(end, node + 1 if gains else 0)
+    return first, end
 
 
 @routine
@@ -203,13 +278,18 @@ def improve_fit(
     limit = fits.parents.shape[1]
     variances = fits.residuals[fit, 0]
     covariances = fits.residuals[fit, 1]
+    discounts = fits.discounts[child : child + 1]
     for _ in range(4 * limit):  # The bound stops rounding errors from causing an endless loop.
         variance = max(variances[child], EXACT_FIT)
         min_loss = variance * share / (1 - share) * (1 - 1e-5)
         worst = wide(NONE)
         for place in range(fits.size[fit]):
+            parent = wide(fits.parents[fit, place])
             loss = fits.slopes[fit, place] ** 2 / fits.inverse[fit, place, place]
-            if loss < min_loss and may_remove(constraints, wide(fits.parents[fit, place]), child):
+            if len(fits.discounts):
+                discount = _discount(fits, child, parent)
+                loss = (loss + discount * variance) / (1 - discount)
+            if loss < min_loss and may_remove(constraints, parent, child):
                 min_loss = loss
                 worst = place
         if worst != NONE:
@@ -220,16 +300,15 @@ def improve_fit(
         max_gain = variance * share
         best = wide(NONE)
         fits.meter[WORK] += 20 + len(position)
-        for node in range(len(position)):
-            is_better = (covariances[node] ** 2 > max_gain * variances[node]) & (
-                position[node] < bound
-            )
-            if (
-                is_better
-                and explains(fits, fit, node, max_gain)
-                and may_add(constraints, node, child)
-            ):
-                max_gain = covariances[node] ** 2 / variances[node]
+        first, end = _span_of_gains(
+            fits.residuals[fit], discounts, child, position, bound, max_gain
+        )
+        for node in range(first, end):
+            left = variances[node]
+            merit = _merit(covariances[node], left, variance, _discount(fits, child, node))
+            is_better = (merit > max_gain * left) & (position[node] < bound)
+            if is_better and left > _COLLINEAR and may_add(constraints, node, child):
+                max_gain = merit / left
                 best = node
         if best == NONE:
             return

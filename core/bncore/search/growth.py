@@ -205,7 +205,7 @@ def _score_once(grower: Grower, cache: Cache, order: Order, node: int, parents: 
             choose(cache, order, node)
 
 
-@routine
+@inlined
 def grow(
     grower: Grower,
     cache: Cache,

@@ -68,7 +68,7 @@ def _adopt_fit(order: DenseOrder, fits: Fits, node: int, fit: int) -> None:
 def _would_take(fits: Fits, fit: int, child: int, parent: int, share: float) -> bool:
     """Return whether the fit has room for `parent`, and would gain by adding it."""
     variance = share * max(fits.residuals[fit, 0, child], EXACT_FIT)
-    return explains(fits, fit, parent, variance) and fits.size[fit] < fits.parents.shape[1]
+    return explains(fits, fit, child, parent, variance) and fits.size[fit] < fits.parents.shape[1]
 
 
 @routine

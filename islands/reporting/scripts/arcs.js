@@ -26,6 +26,8 @@ function arcColumns() {
       value: (arc) => ({ "+": "+", "-": "−" })[arc.sign] ?? arc.sign,
       meaning: "Whether the child rises or falls with the parent. Of two states, the later counts as higher. More states without an order give no sign.",
     },
+    number("Prior", "prior", (value) => String(Number(value.toPrecision(3))),
+      "The probability that the prior gave this arc. The score lost leaves it out, so it is what the data alone say."),
     number("Strength", "strength", hundredths,
       "The share of the bootstrap's replicates that join the pair, either way round. An arc near or under 0.5 is doubtful."),
     number("Direction", "direction", hundredths,
