@@ -125,7 +125,8 @@ def bootstrap(
 ) -> "Result":
     """Learn a network from each of many resamples of a table, and return their consensus.
 
-    The result's `strength` gives the share of the networks in which each pair is joined.
+    The result's `strength` gives the share of the networks in which each pair is joined, and a
+    `rank` for each arc, which extends to the best of those that no network has.
 
     Args:
         table: As for `learn`.

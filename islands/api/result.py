@@ -1,6 +1,7 @@
 """The result of a run, and the commands that load and export one."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from islands.schema.timing import split_lag
 from islands.schema.variables import as_binned
 from islands.scores import choose_score
 from islands.tables.settings import DEFAULT_BINS
+from islands.tasks.bootstrap import STRENGTH_COLUMNS, BootstrapRecord
 from islands.tasks.given import FitRecord
 from islands.tasks.record import Record
 from islands.units import counted, some
@@ -79,17 +81,19 @@ class Result(Network):
         """The (seconds, epoch, score) of each improvement in the best score."""
         return self.record.history
 
+    @cached_property
+    def _strength_rows(self) -> list[Sequence[Any]]:
+        has_bootstrap = isinstance(self.assessment, BootstrapRecord)
+        return list(self.assessment.result_content().rows) if has_bootstrap else []
+
     @property
     def strength(self) -> "DataFrame":
         """The content of `strength.csv`. It has no rows unless the result has a bootstrap."""
         import pandas as pd
 
-        rows = [
-            (*self.record.arc_cells(arc), values["strength"], values["direction"])
-            for arc, values in self.assessment.arc_statistics().items()
-            if "strength" in values
-        ]
-        return pd.DataFrame(rows, columns=[*self.record.arc_header, "strength", "direction"])
+        return pd.DataFrame(
+            self._strength_rows, columns=[*self.record.arc_header, *STRENGTH_COLUMNS]
+        )
 
     @property
     def tests(self) -> "DataFrame":

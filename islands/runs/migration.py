@@ -1,19 +1,21 @@
 """Everything that checkpoints of earlier formats need. They are converted as they are read."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from islands.files import adopt, is_stamped
+from islands.files import adopt, as_csv, is_stamped
 from islands.knowledge.knowledge import Knowledge
 from islands.runs.adoption import read_own_json
 from islands.runs.checkpoint_format import continuous_fields
 from islands.schema.dataset import DataMatrix
 from islands.scores.profiling import profiles_of
 from islands.state import State, as_bytes, from_bytes
+from islands.tasks.bootstrap import BootstrapRecord
 from islands.tasks.problem import Problem
 from islands.tasks.record import Record
 
@@ -135,6 +137,19 @@ def adopt_old_summary(folder: Path, record: Record) -> None:
     summary = read_own_json(path)
     if not is_stamped(path) and "score" in summary and summary["score"] == record.score:
         adopt(path)
+
+
+def adopt_old_strengths(folder: Path, record: Record) -> None:
+    """Stamp the `strength.csv` of an earlier format, which had no ranks."""
+    path = folder / record.result_file
+    if isinstance(record, BootstrapRecord) and not is_stamped(path):
+        rows = [(*arc, *values.values()) for arc, values in record.arc_statistics().items()]
+        with suppress(OSError):
+            if (
+                path.read_bytes()
+                == as_csv((*record.arc_header, *record.arc_columns), rows).encode()
+            ):
+                adopt(path)
 
 
 def comparable_knowledge(saved: Problem, new: Knowledge) -> tuple[Knowledge, Knowledge]:

@@ -6,7 +6,7 @@ from islands.runs.build_problem import build_problem, read_problem, read_table
 from islands.runs.checkpoint_format import FORMAT_VERSION
 from islands.runs.differences import data_difference, differences, option_differences
 from islands.runs.folder import RunFolder
-from islands.runs.migration import adopt_old_summary
+from islands.runs.migration import adopt_old_strengths, adopt_old_summary
 from islands.runs.request import Request
 from islands.runs.rescoring import rescore_run
 from islands.runtime.memory import OtherRanks
@@ -73,6 +73,7 @@ def _adopt_results(folder: RunFolder, record: Record) -> None:
     adopt_outputs(folder.path, record)
     if folder.format_version() < FORMAT_VERSION:
         adopt_old_summary(folder.path, record)
+        adopt_old_strengths(folder.path, record)
 
 
 def _continued_record(request: Request, folder: RunFolder) -> TaskRecord:

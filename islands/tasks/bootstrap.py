@@ -4,7 +4,7 @@ A replicate depends only on the seed and its own number, so neither the number o
 interruption can change the result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, ClassVar
@@ -17,6 +17,8 @@ from islands.console import warn
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
 from islands.graphs.structure import Arc, Structure
+from islands.ranking.ranks import arc_merits, in_rank_order
+from islands.ranking.weighted_arcs import WeightedArcs
 from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
@@ -28,6 +30,7 @@ from islands.tasks.replicate import Replicate
 from islands.tasks.warm_up import Compiler
 from islands.units import counted, format_duration
 
+STRENGTH_COLUMNS = ("strength", "direction", "rank")  # of strength.csv, after those of the arc
 _MIN_ADVISED_REPLICATES = 50
 
 
@@ -55,6 +58,7 @@ class BootstrapRecord(TaskRecord):
 
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         compiler.scoring()
+        compiler.ranking()
         for algorithm in self.problem.options.searching.algorithms:
             compiler.searching(self.problem.plan, algorithm)
 
@@ -110,9 +114,31 @@ class BootstrapRecord(TaskRecord):
         return [rows[1:, 1:] for rows in np.split(self.graphs, starts[1:])]
 
     def result_content(self) -> CsvContent:
-        statistics = self.arc_statistics().items()
-        rows = [(*self.arc_cells(arc), *values.values()) for arc, values in statistics]
-        return CsvContent((*self.arc_header, *self.arc_columns), rows)
+        return CsvContent((*self.arc_header, *STRENGTH_COLUMNS), self._ranked_rows())
+
+    def _ranked_rows(self) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of `strength.csv`, beginning with the likeliest arc."""
+        problem = self.problem
+        names = problem.dataset.names
+        joined = strengths(self.votes, len(self.done))
+        merits = WeightedArcs(self.votes[:, :2], self.votes[:, 2] / max(2 * len(self.done), 1))
+        # The weak arcs take a pass over the table, and a job that is told to stop cannot wait.
+        if self.progress.status == FINISHED:
+            Compiler(problem.score, None).ranking()
+            # This is not `arcs`, so that the threshold changes no rank.
+            majority = consensus(joined, problem.without_factors().search_knowledge)
+            graph = problem.factors.added_to_arcs(majority)
+            rng = np.random.default_rng(problem.options.searching.seed)
+            merits = arc_merits(
+                problem.score, self.data, problem.search_knowledge, graph, merits, rng
+            )
+        rows = (
+            row
+            for row in in_rank_order(joined, merits)
+            if row.child < problem.score.n_nodes and row.parent < problem.factors.first_column
+        )
+        for rank, (parent, child, *statistics) in enumerate(rows, 1):
+            yield *self.arc_cells((names[parent], names[child])), *statistics, rank
 
 
 class Bootstrap(Task):

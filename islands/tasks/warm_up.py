@@ -22,6 +22,7 @@ from islands.optimisers.settings import Evolution
 from islands.pairs.progress import ScanProgress
 from islands.pairs.scan import PairScan
 from islands.pairs.variables import screened_states
+from islands.ranking.posterior import arc_probabilities
 from islands.schema.dataset import MISSING
 from islands.scores.discrete import DiscreteScore
 from islands.scores.score import Score
@@ -43,6 +44,16 @@ def _score(score: Score) -> None:
 def _extend(score: Score) -> None:
     toy, data = score.example()
     score_all_extensions(toy.scorer_of(data), 0, np.zeros(0, np.int32), np.zeros(len(data.arity)))
+
+
+def _rank(score: Score) -> None:
+    _extend(score)
+    toy, data = score.example()
+    free = no_constraints(len(data.arity), 2)
+    candidates = np.roll(np.arange(len(data.arity), dtype=np.int32), 1)[:, np.newaxis]
+    rebates = np.zeros(candidates.shape)
+    rng = np.random.default_rng(0)
+    arc_probabilities(toy.scorer_of(data), free, candidates, rebates, free.required, rng)
 
 
 def _impute(score: Score) -> None:
@@ -104,6 +115,10 @@ class Compiler:
     def extending(self) -> None:
         """Have the kernel ready that tries every further parent of a given family."""
         self._prepare("extending", partial(_extend, self._score))
+
+    def ranking(self) -> None:
+        """Have the kernels ready that rank a bootstrap's weak arcs."""
+        self._prepare("ranking", partial(_rank, self._score))
 
     def imputing(self) -> None:
         """Have the kernels ready that draw missing values from a given graph."""

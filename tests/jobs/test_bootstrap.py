@@ -43,7 +43,7 @@ def test_strength_and_direction():
             ranks=2,
             module="islands",
         )
-        rows = pd.read_csv(f"{out}/strength.csv", index_col=["from", "to"])
+        rows = pd.read_csv(f"{out}/strength.csv", index_col=["from", "to"]).drop(columns="rank")
         assert rows.loc["A", "C"].tolist() == [1, 1]
         assert rows.loc["C", "A"].tolist() == [1, 0]
         assert rows.loc["D", "E"].tolist() == [1, direction]
