@@ -21,7 +21,7 @@ from scripts.tables import FOLDER, BenchTable, random_table, sampled, standard_n
 _FEW_ROWS = 60
 _EPOCHS = 4
 _ENTRIES = 1_000_000
-_FURTHER_EPOCHS = 8
+_FURTHER_EPOCHS = 25
 _REPLICATES = 50
 
 
