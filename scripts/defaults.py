@@ -8,9 +8,8 @@ import pandas as pd
 
 import islands
 from islands.graphs.extension import extended
-from islands.graphs.structure import Arc
 from islands.runs.given_graphs import read_graph
-from islands.schema.arcs import numbered_arcs
+from islands.schema.arcs import Arc, numbered_arcs
 from scripts.flop_race import FLOP_RESTARTS, run_flop
 from scripts.measuring import markdown, measure
 from scripts.solvers import PEER_FOLDER

@@ -18,8 +18,8 @@ from support import ROOT, execute
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Each list of pages is run in one folder, with one Python session.
-SESSIONS = [
+# Each list of pages is run in one folder, and its Python examples share their variables.
+SEQUENCES = [
     ["README.md"],
     ["docs/tutorial.md", "docs/queries.md"],
     ["docs/tutorial-forecast.md"],
@@ -50,10 +50,10 @@ def output_of(language, code, variables):
 
 def test_every_page_with_an_example_is_run():
     with_examples = {page.name for page in PAGES if EXAMPLE.search(page.read_text())}
-    assert with_examples == {Path(page).name for pages in SESSIONS for page in pages}
+    assert with_examples == {Path(page).name for pages in SEQUENCES for page in pages}
 
 
-@pytest.mark.parametrize("pages", SESSIONS, ids=lambda pages: pages[0])
+@pytest.mark.parametrize("pages", SEQUENCES, ids=lambda pages: pages[0])
 def test_the_examples_print_what_is_shown(pages):
     variables = {}
     for page in pages:

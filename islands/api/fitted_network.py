@@ -17,13 +17,12 @@ from islands.api.keywords import FileKeywords
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.api.querying import Questions, Sampler
 from islands.errors import InputError, suggestion, warn_caller
-from islands.graphs.structure import Arc
 from islands.imputation import filling
 from islands.models import factors
 from islands.models.model import Model
 from islands.models.standalone import implied_baseline, schema_of, variables_of
 from islands.models.surprise import surprises
-from islands.schema.arcs import node_numbers
+from islands.schema.arcs import Arc, node_numbers
 from islands.schema.dataset import Dataset
 from islands.schema.new_rows import NewRows, count_rows, open_rows, read_rows
 from islands.schema.timing import Timing

@@ -14,12 +14,12 @@ from islands.api.keywords import FileKeywords, Location, Names, spelled_out
 from islands.api.model_files import training_fields
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.formats import conversion, exporting
-from islands.graphs.structure import Arc, Structure, markov_blanket
+from islands.graphs.structure import Structure, markov_blanket
 from islands.models.model import Model
 from islands.models.sampling import sampling_plan
 from islands.models.terms import Fields
 from islands.reporting import notebook
-from islands.schema.arcs import node_numbers
+from islands.schema.arcs import Arc, node_numbers
 from islands.schema.dataset import Dataset
 from islands.schema.timing import split_lag
 from islands.tables.sheet import normalised

@@ -19,9 +19,9 @@ from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.api.querying import Sampler
 from islands.errors import InputError
 from islands.files import adopt, write_csv
-from islands.graphs.structure import Arc
 from islands.models.model import random_model
 from islands.models.sampling import sampling_plan, write_sample
+from islands.schema.arcs import Arc
 from islands.schema.timing import arc_cells, arc_header
 from islands.tables.limits import MAX_COLUMNS, check_shape
 

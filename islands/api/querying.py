@@ -11,7 +11,6 @@ from islands.api.forecasting import answer_columns
 from islands.api.frames import sampled_frame
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.errors import InputError
-from islands.graphs.structure import Arc
 from islands.models.conditions import Conditions, ImpossibleError
 from islands.models.history import memory_steps, with_history
 from islands.models.inference.table_network import TableNetwork
@@ -19,6 +18,7 @@ from islands.models.interventions import mutilated
 from islands.models.model import Model
 from islands.models.questions import ConditionalSampler, Marginal, marginals
 from islands.models.sampling import draw_rows
+from islands.schema.arcs import Arc
 from islands.schema.dataset import DataMatrix, Dataset
 from islands.units import some
 

@@ -15,12 +15,13 @@ from islands.api.network import Network
 from islands.api.total_effects import EffectQuestions
 from islands.console import warn
 from islands.errors import InputError
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
 from islands.models.fitting import fit_model
 from islands.models.model import Model
 from islands.runs.findings import Findings, header, loadings
 from islands.runs.folder import RunFolder
 from islands.runs.summary import summary
+from islands.schema.arcs import Arc
 from islands.schema.dataset import Dataset
 from islands.schema.timing import split_lag
 from islands.schema.variables import as_binned

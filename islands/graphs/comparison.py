@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.extension import extended, is_extension
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
+from islands.schema.arcs import Arc
 from islands.schema.timing import split_lag
 
 

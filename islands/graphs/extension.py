@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bncore.graphs.dag import NONE
-from islands.graphs.structure import Arc, Structure
-from islands.schema.arcs import find_cycle
+from islands.graphs.structure import Structure
+from islands.schema.arcs import Arc, find_cycle
 
 
 def elimination_order(

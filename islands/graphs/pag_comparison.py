@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from islands.graphs.comparison import Agreement, Comparison, differences_between
 from islands.graphs.extension import extended
 from islands.graphs.pag import ARROW, SYMBOLS, TAIL, Pag, Separators, orient, skeleton
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
+from islands.schema.arcs import Arc
 from islands.schema.timing import split_lag
 
 

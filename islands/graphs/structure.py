@@ -6,10 +6,8 @@ from typing import Any, Self
 
 from islands.errors import InputError
 from islands.graphs.pag import ARROW, SYMBOLS, TAIL
-from islands.schema.arcs import Edge
+from islands.schema.arcs import Arc, Edge
 from islands.schema.timing import split_lag
-
-Arc = tuple[str, str]
 
 
 @dataclass

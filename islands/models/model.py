@@ -7,8 +7,8 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.graphs.structure import Arc
 from islands.models.families import Continuous, Family, Identity, Table
+from islands.schema.arcs import Arc
 from islands.schema.dataset import DataMatrix
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from islands.causes.arc_effects import is_ordered
 from islands.files import as_csv
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
 from islands.reporting.directions import MIN_SHAPE_LEAD
+from islands.schema.arcs import Arc
 from islands.schema.dataset import Variable
 from islands.schema.timing import arc_cells, arc_header
 

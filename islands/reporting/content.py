@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from islands.factors.extension import hidden_variable
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
 from islands.models.model import Model
 from islands.models.standalone import simulated_columns
 from islands.reporting.arcs import describe_arcs
@@ -26,6 +26,7 @@ from islands.reporting.searching import describe_search
 from islands.reporting.subject import Subject, Training, chart_rows, detail_for
 from islands.runs.findings import Findings, loadings
 from islands.runs.outputs import closing_lines, is_pag_quick
+from islands.schema.arcs import Arc
 from islands.schema.dataset import Dataset, Variable
 from islands.schema.description import STATES_NAMED, column_readings, describe_variable, short_form
 from islands.scores.settings import SCORE_NAMES

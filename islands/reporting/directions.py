@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.pag import ARROW, CIRCLE, TAIL
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
+from islands.schema.arcs import Arc
 from islands.tasks.problem import Problem
 
 MIN_SHAPE_LEAD = 3.0  # nats, or odds of 20 to 1

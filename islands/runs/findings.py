@@ -10,7 +10,6 @@ from islands.causes.hidden_causes import PagSearch
 from islands.causes.uncertainty import Uncertainty, uncertainty_of
 from islands.errors import InputError
 from islands.factors.given import loadings_of
-from islands.graphs.structure import Arc
 from islands.models.families import Family
 from islands.models.fitting import (
     MAX_PROBABILITIES,
@@ -20,7 +19,7 @@ from islands.models.fitting import (
     table_size,
 )
 from islands.models.model import Model
-from islands.schema.arcs import parents_of
+from islands.schema.arcs import Arc, parents_of
 from islands.scores.evidence import arc_evidence
 from islands.tasks.given import FitRecord
 from islands.tasks.record import CsvContent, Record

@@ -7,8 +7,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.causes.missing_arcs import missing_arcs
-from islands.graphs.structure import Arc
-from islands.schema.arcs import parents_of
+from islands.schema.arcs import Arc, parents_of
 from islands.scores.evidence import arc_evidence
 from islands.tasks.record import CsvContent, Record
 

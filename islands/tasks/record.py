@@ -11,12 +11,13 @@ from bncore.arrays import Floats, Ints
 from bncore.scores.interface import TOLERANCE
 from islands.factors.position import Position
 from islands.graphs.equivalence import reversible_arcs
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
 from islands.imputation.completion import Imputation
 from islands.pairs.progress import ScanProgress
 from islands.runtime.progress import Progress
 from islands.runtime.task import Task
 from islands.runtime.world import World
+from islands.schema.arcs import Arc
 from islands.schema.dataset import DataMatrix
 from islands.schema.timing import arc_cells, arc_header
 from islands.tasks.options import Options
