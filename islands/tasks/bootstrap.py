@@ -16,12 +16,13 @@ from bncore.graphs.dag import NONE
 from islands.console import warn
 from islands.errors import InputError
 from islands.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
-from islands.graphs.structure import Arc, Structure
+from islands.graphs.structure import Structure
 from islands.ranking.ranks import arc_merits, in_rank_order
 from islands.ranking.weighted_arcs import WeightedArcs
 from islands.runtime.progress import FINISHED, OUT_OF_TIME
 from islands.runtime.task import Clock, Snapshot, Task
 from islands.runtime.world import World
+from islands.schema.arcs import Arc
 from islands.schema.dataset import DataMatrix
 from islands.state import State
 from islands.tasks.options import Options
