@@ -1,4 +1,4 @@
-"""A fitted model, exactly, as JSON. docs/results.md gives the layout."""
+"""A fitted model, exactly, as JSON. docs/model.md gives the layout."""
 
 import json
 from collections.abc import Iterator
