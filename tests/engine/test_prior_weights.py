@@ -61,7 +61,8 @@ def test_a_listed_arc_pays_minus_its_log_odds(kind, factor):
     prior = random_prior(names)
     weighted = problem_of(TABLES[kind], penalty_factor=factor, prior=prior)
     for child in range(6):
-        for parents in ([(child + 1) % 6], [(child + 2) % 6, (child + 5) % 6]):
+        singles = ([parent] for parent in range(6) if parent != child)
+        for parents in (*singles, [(child + 2) % 6, (child + 5) % 6]):
             gain = family_score(weighted, child, parents) - family_score(free, child, parents)
             assert gain == pytest.approx(factor * bonus(prior, names, child, parents, math.log(6)))
 
