@@ -16,18 +16,38 @@ def _weights(n_nodes: int, degree: int, rng: np.random.Generator) -> list[dict[i
     return [{p: rng.uniform(0.25, 1) * rng.choice((-1, 1)) for p in row.tolist()} for row in rows]
 
 
-def _draw(weights: list[dict[int, float]], set_in: Floats, rng: np.random.Generator) -> Floats:
+def _draw(
+    weights: list[dict[int, float]],
+    set_in: Floats,
+    rng: np.random.Generator,
+    hidden: Floats | float = 0.0,
+) -> Floats:
     """Draw values of shape (variables, rows), scaled to a standard deviation of 1.
 
-    `set_in` holds, for each row, the variable that is knocked out in it, or NaN.
+    `set_in` holds, for each row, the variable that is knocked out in it, or NaN. `hidden` is
+    added to the noise.
     """
     values = rng.normal(size=(len(weights), len(set_in)))
     values *= np.sqrt(rng.uniform(0.5, 2, (len(weights), 1)))
+    values += hidden
     for node, slopes in enumerate(weights):
         values[node] += sum(slope * values[parent] for parent, slope in slopes.items())
         is_set = set_in == node
         values[node, is_set] = values[node].std() * rng.normal(-3, 0.3, is_set.sum())
     return values / values.std(axis=1, keepdims=True)
+
+
+def confounded_frame(
+    n_nodes: int, degree: int, n_rows: int, n_factors: int, seed: int
+) -> tuple[pd.DataFrame, list[tuple[str, str]]]:
+    """Return a table in which hidden factors act on every variable, and its true arcs."""
+    rng = np.random.default_rng(seed)
+    weights = _weights(n_nodes, degree, rng)
+    loadings = rng.normal(0, 0.7, (n_nodes, n_factors))
+    effects = loadings @ rng.normal(size=(n_factors, n_rows))
+    names = [f"v{n}" for n in rng.permutation(n_nodes)]
+    frame = pd.DataFrame(_draw(weights, np.full(n_rows, np.nan), rng, effects).T, columns=names)
+    return frame, [(names[p], names[node]) for node, slopes in enumerate(weights) for p in slopes]
 
 
 def linear_table(n_nodes: int, degree: int, n_rows: int, rows_per_knock_out: int = 0) -> BenchTable:

@@ -119,6 +119,9 @@ class FactorFitter:
         )
         plan = MemeticPlan(score, self._plan.searching, Evolution(), epoch_work=_EPOCH_WORK)
         start = knowledge.parent_lists(self._factors.added_to_arcs(self.arcs))
+        # The dense search sees one contrast of a category, and a round is too short to mend that.
+        batches = self._ask(lambda referee: referee.batches)
+        plan.may_use_dense_search = bool((score.arity[batches] <= 2).all())
         island = plan.island(self._prepared, knowledge.constraints, start, "wca", self._rng)
         self._search = QuickSearch(
             island, None, self._team, min_first_epochs=n_epochs, n_descents=1

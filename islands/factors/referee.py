@@ -14,7 +14,7 @@ from islands.factors.low_rank import low_rank_factors
 from islands.factors.position import Candidate, Position, Stage
 from islands.factors.posterior import Posterior
 from islands.factors.rotation import varimax
-from islands.factors.screening import Suspicion, suspect_factors
+from islands.factors.screening import Suspicion, known_batches, suspect_factors
 from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
 from islands.tables.limits import MAX_PARENTS
@@ -55,6 +55,8 @@ class Referee:
 
     def __init__(self, score: Score, data: DataMatrix, wanted: Wanted, n_imputing: int) -> None:
         self.columns = Columns.of(score, data, wanted.children)
+        categorical = np.flatnonzero(score.arity[: score.n_nodes] > 1)
+        self.batches = known_batches(self.columns, categorical, score.penalties)
         self._score = score
         self._wanted = wanted
         self._n_imputing = n_imputing  # the number of rounds in that stage
@@ -70,9 +72,14 @@ class Referee:
         return FactorAnalysis(self.columns, parents, self._score.penalties, bonus)
 
     def _without_graph(self) -> FactorAnalysis:
-        """Return the analysis given each node's own past, which would pass for slow factors."""
-        copies = np.arange(self._score.n_nodes, len(self._score.arity))
-        return self.analysis(np.column_stack((copies, copies % self._score.n_nodes)))
+        """Return the analysis given what would pass for factors: own pasts, and known batches."""
+        score = self._score
+        copies = np.arange(score.n_nodes, len(score.arity))
+        arcs = [np.column_stack((copies, copies % score.n_nodes))]
+        children = self._wanted.children
+        for batch in self.batches.tolist():
+            arcs.append(np.column_stack((np.full_like(children, batch), children)))
+        return self.analysis(np.vstack(arcs))
 
     def _opening(self, analysis: FactorAnalysis, number: int) -> Posterior:
         """Return the factors with which structural EM begins, of which `number` are expected."""
@@ -118,7 +125,7 @@ class Referee:
                 rival = position.rival._replace(arcs=arcs, score=to_beat)
                 if self._beats(current, rival):
                     return self._accepted(position, current)
-                return self._ended(position, rival)
+                return self._ended(position, position.rival)  # the run goes on as if never asked
         refitted = Candidate.of(arcs, self.analysis(arcs).fit(current.means))
         if position.rounds > self._n_imputing:
             return self._ended(position, refitted)

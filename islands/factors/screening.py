@@ -14,11 +14,14 @@ from bncore.scores.penalties import Penalties
 from islands.factors.analysis import parameter_penalty
 from islands.factors.columns import Columns, principal_components, standardised
 from islands.scores.features import normalise
+from islands.time.screening import spread_over
 
 _RESPONSES = 12
 _MAX_SELECTED = 40
 _MIN_UNEXPLAINED = 1e-4  # a share of the variance; single precision resolves little less
 _MAX_ROWS = 5000
+_SAMPLED_CHILDREN = 24
+_MAX_BATCHES = 3
 _NUMBERS = (0, 1, 2, 4, 8, 16)  # of components that are tried
 # These two are gains for each response, in units of an arc's penalty.
 _MIN_GAIN = 0.15
@@ -78,6 +81,19 @@ def _affordable(variances: Floats, n_children: int, n_rows: int, per_parameter: 
     deviances = np.log(variances.clip(_MIN_UNEXPLAINED)).cumsum()
     deviances += (n_children - taken) * np.log(rest)
     return int(np.argmax([0, *(-n_rows / 2 * deviances - taken * n_children * per_parameter)]))
+
+
+def known_batches(columns: Columns, categorical: Ints, penalties: Penalties) -> Ints:
+    """Return the few categorical nodes, if any, that would pay for arcs into most children."""
+    if not len(categorical):
+        return categorical
+    children = columns.of_columns(spread_over(columns.children, _SAMPLED_CHILDREN))
+    # A variable's contrasts are orthogonal, so their likelihoods add, to first order.
+    gains = np.square(columns.features @ children.T) / (2 * columns.n_rows)
+    gains -= parameter_penalty(penalties, columns.n_rows)
+    gains = np.add.reduceat(gains, columns.first_feature[:-1])[categorical] - penalties.per_arc
+    best = np.argsort(-gains.mean(axis=1))[:_MAX_BATCHES]
+    return categorical[best[np.median(gains[best], axis=1) > 0]]
 
 
 def _components_of_others(residuals: Floats, weights: Floats, places: Ints) -> Floats:

@@ -48,6 +48,7 @@ class Plan(ABC):
     evolution: Evolution
     has_start: bool = False  # whether the user gave a graph to begin from
     epoch_work: float = 4e7  # work units in an epoch, unless an epoch is one generation
+    may_use_dense_search: bool = True
 
     @abstractmethod
     def island(
@@ -131,7 +132,7 @@ class MemeticPlan(Plan):
         regression_bytes += discount_bytes(self.score.bonuses, constraints.n_columns)
         room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(len(start))
         fits = None
-        if regression_bytes <= room:
+        if self.may_use_dense_search and regression_bytes <= room:
             fits = self.score.linear_fits(scorer, n_fits, n_parents)
         cache_bytes = self.cache_bytes - regression_bytes if fits else self.cache_bytes
         search = LocalSearch(

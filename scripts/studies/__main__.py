@@ -6,6 +6,7 @@ from collections.abc import Callable
 from scripts.studies import (
     cliffs,
     effects,
+    factors,
     hidden,
     kernels,
     migration,
@@ -45,6 +46,9 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "pag": hidden.accuracy,
     "pag-speed": hidden.speed,
     "effect-speed": effects.effect_speed,
+    "factors": factors.factors,
+    "wide-factors": factors.wide_factors,
+    "no-factors": factors.no_factors,
     "bootstrap": search.bootstrap,
     "cliffs": cliffs.cliffs,
     "mixed": mixed.mixed,

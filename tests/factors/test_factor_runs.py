@@ -178,6 +178,19 @@ def test_batches_that_follow_each_other_cost_no_arcs():
     assert wrong_pairs(result.arcs, table.arcs) <= 2
 
 
+def test_a_known_batch_column_is_used_and_a_factor_is_found_beside_it():
+    table = confounded(n_factors=1)
+    rng = np.random.default_rng(1)
+    batches = rng.integers(4, size=600)
+    frame = (table.frame + rng.normal(size=(4, 30))[batches]).assign(
+        batch=[*map("b{}".format, batches)]
+    )
+    result = learn(frame, tiers=dict.fromkeys(frame, 2) | {"batch": 1})
+    assert n_factors(result) == 1
+    assert len(result.children("batch")) > 25
+    assert wrong_pairs([arc for arc in result.arcs if "batch" not in arc], table.arcs) <= 2
+
+
 def interrupt_at(monkeypatch, number):
     """Have Ctrl-C pressed in one step of the fits of factors."""
     step = FactorFitter.step
