@@ -23,6 +23,7 @@ from islands.state import State
 from islands.team import Team
 
 _EPOCH_WORK = 1e7  # short, since each round continues from an earlier graph
+_NODES_FOR_WHOLE_EPOCHS = 50  # with fewer, a whole run is so short that the rounds must be too
 _MIN_EPOCHS = 2
 _MIN_EPOCHS_OF_CONTEST = 8
 
@@ -117,7 +118,9 @@ class FactorFitter:
         self._prepared = self._team.share(
             lambda: score.prepare(with_values(self.table.filled, self.drawn.values))
         )
-        plan = MemeticPlan(score, self._plan.searching, Evolution(), epoch_work=_EPOCH_WORK)
+        share = 1.0 if stage == Stage.DOUBTING else score.n_nodes / _NODES_FOR_WHOLE_EPOCHS
+        work = _EPOCH_WORK * min(share, 1.0) ** 2
+        plan = MemeticPlan(score, self._plan.searching, Evolution(), epoch_work=work)
         start = knowledge.parent_lists(self._factors.added_to_arcs(self.arcs))
         # The dense search sees one contrast of a category, and a round is too short to mend that.
         batches = self._ask(lambda referee: referee.batches)
