@@ -110,6 +110,9 @@ class LinearIsland(MemeticIsland):
         graph = self._plainly_scored(self._order.parents)
         if self.score > -np.inf:
             graph = self._operators.merge(graph, self.own_best)
+        elif (self.own_best.parents != self._operators.constraints.required).any():
+            # The descent keeps only the ordering of the starting graph, and may do worse with it.
+            graph = self._operators.merge(graph, self._plainly_scored(self.own_best.parents))
         self.keep_if_best(graph)
         after_step()
         if has_ended:
