@@ -23,7 +23,7 @@ _MIN_VARIANCE = 1e-6
 class Fit(NamedTuple):
     """A number of factors, fitted together with the coefficients of one graph."""
 
-    score: float  # the penalised log-likelihood of the children, less a constant of the table
+    score: float  # the graph's score under linear families, less a constant of the table
     posterior: Posterior
     loadings: Floats  # (children, factors)
     variances: Floats  # (children,) of the noise
@@ -57,7 +57,8 @@ def parameter_penalty(penalties: Penalties, n_rows: int) -> float:
 class FactorAnalysis:
     """Fits any number of factors to the children of one graph, given as parent lists.
 
-    `bonus` is what a prior takes off the penalty for their arcs.
+    `bonus` is added to each fit's score: what a prior takes off the penalty for the children's
+    arcs, and what the graph's other nodes score.
     """
 
     def __init__(

@@ -146,7 +146,9 @@ class FactorFitter:
         scorer = self._score.scorer(self._prepared, self._plan.scorer_bytes)
         if (switch := self._score.plain_switch(scorer)) is not None:
             switch[:] = True
-        return Scores(own, float(local_scores(scorer, parents).sum()) + self._score.constant)
+        plain = local_scores(scorer, parents)
+        others = np.delete(plain, self._wanted.children)
+        return Scores(own, float(plain.sum()) + self._score.constant, float(others.sum()))
 
     def step(self) -> None:
         """Run one epoch of the search. If that ends the round, refit the factors."""

@@ -4,6 +4,7 @@ The fit goes through these stages, each of one or more rounds. A round is one se
 
     DOUBTING    If the graph seems dense, look first for one that explains the table by itself.
     FITTING     Structural EM (Friedman 1997) on linear families, which also settles the number.
+    RETRYING    The same from another start, if a categorical column looks like a known batch.
     DEFENDING   Search with the factors under the run's own score, and then
     CONTESTING  without them. Curved effects of a hub can look like factors to linear families.
     IMPUTING    Redraw the missing values given the factors, and refit those.
@@ -27,10 +28,11 @@ class Stage(IntEnum):
 
     DOUBTING = 0
     FITTING = 1
-    DEFENDING = 2
-    CONTESTING = 3
-    IMPUTING = 4
-    DONE = 5
+    RETRYING = 2
+    DEFENDING = 3
+    CONTESTING = 4
+    IMPUTING = 5
+    DONE = 6
 
 
 class Candidate(NamedTuple):

@@ -48,6 +48,7 @@ class Scores(NamedTuple):
 
     own: float
     plain: float  # without splines, changing spreads and estimated noise
+    others: float  # the part of `plain` from the nodes on which factors do not act
 
 
 class Referee:
@@ -65,19 +66,19 @@ class Referee:
         self._min_gain = _MIN_GAIN * max(n_children / 50, 1)
         self._factor_penalty = n_children * parameter_penalty(score.penalties, data.n_rows)
 
-    def analysis(self, arcs: Ints) -> FactorAnalysis:
-        """Return the factor analysis given a graph."""
+    def analysis(self, arcs: Ints, others: float = 0.0) -> FactorAnalysis:
+        """Return the factor analysis given a graph, in which the `others` score so much."""
         parents = parent_lists(arcs, self._score.n_nodes)
         bonus = self._score.bonus_of(arcs[np.isin(arcs[:, 1], self._wanted.children)])
-        return FactorAnalysis(self.columns, parents, self._score.penalties, bonus)
+        return FactorAnalysis(self.columns, parents, self._score.penalties, bonus + others)
 
-    def _without_graph(self) -> FactorAnalysis:
+    def _without_graph(self, batches: Ints) -> FactorAnalysis:
         """Return the analysis given what would pass for factors: own pasts, and known batches."""
         score = self._score
         copies = np.arange(score.n_nodes, len(score.arity))
         arcs = [np.column_stack((copies, copies % score.n_nodes))]
         children = self._wanted.children
-        for batch in self.batches.tolist():
+        for batch in batches.tolist():
             arcs.append(np.column_stack((np.full_like(children, batch), children)))
         return self.analysis(np.vstack(arcs))
 
@@ -92,7 +93,7 @@ class Referee:
     def first(self, start: Ints) -> Position | None:
         """Return the position before the first round, or None if there is no sign of factors."""
         wanted = self._wanted
-        analysis = self._without_graph()
+        analysis = self._without_graph(self.batches)
         # A surplus factor soaks up what the graph will later explain, and is then dropped.
         n_parents = np.bincount(start[:, 1], minlength=1).max()
         suspicion: Suspicion | None = Suspicion(min(wanted.most + 1, MAX_PARENTS - n_parents), 0)
@@ -114,9 +115,9 @@ class Referee:
         current = position.current
         match position.stage:
             case Stage.DOUBTING:
-                return self._after_doubting(position, arcs)
-            case Stage.FITTING:
-                return self._after_fitting(position, arcs)
+                return self._after_doubting(position, arcs, self.analysis(arcs, scores.others))
+            case Stage.FITTING | Stage.RETRYING:
+                return self._after_fitting(position, arcs, self.analysis(arcs, scores.others))
             case Stage.DEFENDING:
                 defended = current._replace(arcs=arcs, score=scores.own)
                 return replace(position, stage=Stage.CONTESTING, current=defended)
@@ -136,16 +137,15 @@ class Referee:
         chosen = position.current
         if position.stage == Stage.DOUBTING:
             chosen = position.rival
-        elif position.stage == Stage.FITTING:
-            fit = self.analysis(chosen.arcs).fit(chosen.means)
-            while fit.n_factors > self._wanted.most:
-                fit = fit.without_narrowest()
-            candidates = position.rival, position.best, Candidate.of(chosen.arcs, fit)
+        elif position.stage in (Stage.FITTING, Stage.RETRYING):
+            if len(chosen.means) > self._wanted.most:
+                fit = self.analysis(chosen.arcs).fit(chosen.means)
+                chosen = Candidate.of(chosen.arcs, fit.without_narrowest())
+            candidates = chosen, position.best, position.rival  # the first wins if none is scored
             chosen = max(candidates, key=lambda c: (len(c.means) >= self._wanted.fewest, c.score))
         return self._ended(position, chosen)
 
-    def _after_doubting(self, position: Position, arcs: Ints) -> Position:
-        analysis = self.analysis(arcs)
+    def _after_doubting(self, position: Position, arcs: Ints, analysis: FactorAnalysis) -> Position:
         rival = Candidate.of(arcs, analysis.fit(self._no_factors))
         features = self.columns.of_columns(self.columns.children)
         shared = np.square(features @ position.current.means.T).sum(axis=1)
@@ -153,7 +153,7 @@ class Referee:
             return self._ended(position, rival)
         if position.rounds < _MAX_DOUBTING_ROUNDS:
             return replace(position, rival=rival)
-        opening = self._opening(self._without_graph(), len(position.current.means))
+        opening = self._opening(self._without_graph(self.batches), len(position.current.means))
         first = Candidate(position.current.arcs, *opening)
         return Position(Stage.FITTING, 0, first, position.best, rival)
 
@@ -172,9 +172,8 @@ class Referee:
         hope = fit.n_factors * self._factor_penalty + _ROUNDS_TO_CATCH_UP * gain
         return not fit.n_factors or fit.score + hope < position.rival.score
 
-    def _after_fitting(self, position: Position, arcs: Ints) -> Position:
+    def _after_fitting(self, position: Position, arcs: Ints, analysis: FactorAnalysis) -> Position:
         wanted = self._wanted
-        analysis = self.analysis(arcs)
         fit = self._pruned(analysis, analysis.fit(position.current.means))
         if self._is_hopeless(position, fit):
             return self._fitted(position)
@@ -222,6 +221,12 @@ class Referee:
     def _fitted(self, position: Position) -> Position:
         """Return what follows structural EM."""
         best = position.best
+        if position.stage == Stage.FITTING and len(self.batches):
+            # What looks like a batch may be an outcome, and so reflect the factors.
+            number = min(len(best.means) + 1, self._wanted.most)
+            opening = self._opening(self._without_graph(self.batches[:0]), number)
+            first = Candidate(position.rival.arcs, *opening)
+            return replace(position, stage=Stage.RETRYING, rounds=0, current=first)
         if not self._beats(best, position.rival):
             return self._ended(position, position.rival)
         is_contested = self._score.n_nodes <= _MAX_CONTESTED_NODES or self._is_sharp(best)
