@@ -16,13 +16,11 @@ class Confounded(NamedTuple):
 def confounded(n_nodes=30, n_rows=600, n_factors=2, seed=0, set_in=None, memory=0.0, strength=0.8):
     """Sample chains of three variables, on each of which all the factors act.
 
-    `set_in` holds the variable that is set in each row, or -1. With `memory`, each variable and
-    each factor also follows its own last value.
+    `set_in` holds the variable that is set in each row, or -1. With `memory`, each variable also
+    follows its own last value.
     """
     rng = np.random.default_rng(seed)
     factors = rng.normal(size=(n_rows, n_factors))
-    for row in range(1, n_rows if memory else 0):
-        factors[row] = memory * factors[row - 1] + np.sqrt(1 - memory**2) * factors[row]
     loadings = rng.normal(0, strength, (n_nodes, n_factors))
     values = rng.normal(size=(n_rows, n_nodes)) + factors @ loadings.T
     arcs = []

@@ -31,6 +31,7 @@ _ROUNDS_TO_CATCH_UP = 3
 _MAX_RELATIVE_LEVERAGE = 8.0
 _MAX_LEVERAGE = (0.5, 0.8)
 _SHARP_SIGNAL = 3.0  # a factor's mean effect on its children, in variances of their noise
+_SEARCH_ERROR = 30.0  # nats by which a short search may miss the rival's best
 # By how much factors must beat the rival, as a share of the penalty for their loadings.
 _MIN_LEAD = 0.2
 _MIN_SHARP_LEAD = 1.0
@@ -213,7 +214,9 @@ class Referee:
         """Return whether a graph with factors is clearly better than one without."""
         if rival.score == -np.inf:
             return candidate.score > -np.inf
-        lead = (candidate.score - rival.score) / (len(candidate.means) or 1) / self._factor_penalty
+        if candidate.score < rival.score + _SEARCH_ERROR:
+            return False
+        lead = (candidate.score - rival.score) / len(candidate.means) / self._factor_penalty
         if not self._is_sharp(candidate):
             return lead > _MIN_LEAD
         return lead > _MIN_SHARP_LEAD and len(candidate.arcs) <= _MAX_ARCS_LEFT * len(rival.arcs)

@@ -83,7 +83,7 @@ def _approximation(model: Model, rows: NewRows) -> tuple[Floats, Floats, Floats]
             pulls[node, own] = weights[node, own] * noise * spread
         products = slopes[:, :, np.newaxis] * slopes[:, np.newaxis]
         precisions = np.eye(model.n_factors) + np.tensordot(weights.T, products, 1)
-        covariances: Floats = np.linalg.inv(precisions)
+        covariances = np.linalg.inv(precisions).astype(np.float64)
         means = means + np.einsum("rij,rj->ri", covariances, pulls.T @ slopes - means)
     return means, covariances, weights * np.tensordot(products, covariances.T, 2)
 

@@ -41,7 +41,8 @@ def factors(given: Namespace) -> str:
         for seed in range(given.seeds):
             frame, true = confounded_frame(n_nodes, degree, n_rows + _HELD_OUT, n_factors, seed)
             both = [_learn(frame[:n_rows], factors=number)[0] for number in (None, 0)]
-            gain = np.subtract(*(own.evaluate(frame[n_rows:]).log_likelihood for own in both))
+            likelihoods = [own.evaluate(frame[n_rows:]).log_likelihood for own in both]
+            gain = likelihoods[0] - likelihoods[1]
             sizes = [both[0].summary["factors"], len(true), *(len(own.arcs) for own in both)]
             figures.append([*sizes, *(_skeleton_f(own, true) for own in both), gain])
         means = np.mean(figures, axis=0)

@@ -157,8 +157,7 @@ def test_factors_with_lags():
     table = confounded(24, memory=0.5)
     result = learn(with_blanks(table.frame, 0.01), lags=1)
     assert n_factors(result) == 2
-    # The factors persist, which the model does not know, so a few lagged arcs stand in for that.
-    assert wrong_pairs(result.lagged_arcs, table.arcs) <= 4
+    assert wrong_pairs(result.lagged_arcs, table.arcs) <= 2
     assert explained(table.factors[1:], result.factor_values(table.frame)[1:]) > 0.75
     ratios = result.sample(2000).std() / table.frame.std()
     np.testing.assert_allclose(ratios, 1, atol=0.15)
