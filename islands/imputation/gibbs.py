@@ -7,6 +7,7 @@ from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.imputation.blanket import Blanket
 from islands.imputation.series import SeriesSampler
+from islands.models.families import Family
 from islands.models.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
@@ -57,11 +58,10 @@ def redraw(
     blanket_nodes = {
         node: [node, *np.nonzero(variables == node)[0].tolist()] for node in missing_rows
     }
-    for sweep in range(n_sweeps):
-        if sweep % _SWEEPS_PER_FIT == 0:
-            nodes = sorted(set().union(*blanket_nodes.values()))
-            fittable = [_fittable_parents(score, node, parents[node]) for node in nodes]
-            families = dict(zip(nodes, fitter.families(nodes, fittable), strict=True))
+    nodes = sorted(set().union(*blanket_nodes.values()))
+    fittable = [_fittable_parents(score, node, parents[node]) for node in nodes]
+
+    def sweep(families: dict[int, Family]) -> None:
         for node, rows in missing_rows.items():
             own_families = {member: families[member] for member in blanket_nodes[node]}
             if series:
@@ -75,8 +75,14 @@ def redraw(
             }
             blanket, own_columns = blanket.given(blanket.columns_of(columns, rows))
             columns[node][rows] = blanket.redraw(own_columns, is_intervened, rng)
-    for node, rows in missing_rows.items():
-        if family := families[node].continuous:
-            columns[node][rows] = family.recorded(columns[node][rows])
-        if series:
-            series.update_copies(node, rows)
+
+    for n_done in range(0, n_sweeps, _SWEEPS_PER_FIT):
+        families = dict(zip(nodes, fitter.families(nodes, fittable), strict=True))
+        for _ in range(min(_SWEEPS_PER_FIT, n_sweeps - n_done)):
+            sweep(families)
+        # The next fit must find the column rounded as its observed values are.
+        for node, rows in missing_rows.items():
+            if family := families[node].continuous:
+                columns[node][rows] = family.recorded(columns[node][rows])
+            if series:
+                series.update_copies(node, rows)

@@ -20,7 +20,7 @@ from islands.models.smoothing import smoothed_probabilities
 from islands.models.support import Support
 from islands.models.terms import Effects, Line, Predictor, Spline, cell_of
 from islands.schema.arcs import parents_of
-from islands.schema.dataset import MISSING, DataMatrix, Dataset, Variable
+from islands.schema.dataset import DataMatrix, Dataset, Variable
 from islands.schema.transform import Transform
 from islands.scores.batches import GivenFamily
 from islands.scores.covariates import standardised
@@ -125,7 +125,6 @@ class Fitter:
         """Complete the kernel's fit to some rows with its deviation and the shape of its noise."""
         profiles = self.score.profiles
         columns = {member: self.columns[member][rows] for member in (*parents, node)}
-        is_observed = (self._dataset or self._data).codes[node, rows] != MISSING
         transform = self._transform(node, form.is_untransformed)
         predictor = self._predictor(form.mean, parents, form.is_untransformed)
         tame = self.fitted_columns(columns, rows)
@@ -147,9 +146,8 @@ class Fitter:
             family.deviation = math.sqrt(max(float(noise.var()), EXACT_FIT))
         if not (self.score.is_flexible and len(own)):
             return family
-        # Imputed values were drawn from an earlier fit, and say nothing more of the shape.
-        if is_observed.any() and not is_observed.all():
-            columns = {member: column[is_observed] for member, column in columns.items()}
+        # Imputed values count. The observed ones alone are no fair sample of the column, if the
+        # chance of being missing depends on the variable's effects.
         is_plain = form.is_least_squares and not profiles[node].rounding
         family = with_shape(family, columns[node], columns, form.has_free_noise, is_plain)
         if self._may_wander(node):

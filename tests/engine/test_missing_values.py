@@ -139,3 +139,28 @@ def test_a_variable_near_the_most_states_that_a_logistic_model_can_have(n_places
     frame["days"] = np.where(rng.random(len(price)) < 0.01, np.nan, price + rng.random(len(price)))
     result = islands.learn(frame, epochs=1)
     assert list(map(set, result.arcs)) == [{"price", "days"}]
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_cause_that_is_missing_where_its_effect_is_high_keeps_its_distribution(is_given):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=1500)
+    x = z + rng.normal(size=len(z))
+    y = 2 * x + 3 * z + rng.normal(size=len(z))
+    frame = pd.DataFrame({"z": with_missing(z, 0.7 * (y > 0), rng), "x": x, "y": y})
+    assert frame["z"].mean() < -0.35
+    arcs = [("z", "x"), ("z", "y"), ("x", "y")]
+    result = islands.fit(frame, arcs) if is_given else islands.learn(frame, require=arcs, epochs=1)
+    assert result.query("z")["z"][0] == pytest.approx(0, abs=0.1)
+    assert result.query("y", do={"x": 1})["y"][0] == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.usefixtures("compiled_for_regressions")
+def test_the_values_imputed_from_a_given_graph_are_rounded_as_the_column_is():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    y = (5 * x + 3 * rng.normal(size=len(x))).round()
+    result = islands.fit(pd.DataFrame({"x": x, "y": with_missing(y, 0.3, rng)}), [("x", "y")])
+    imputed = result.record.data.columns()[1]
+    assert (imputed == imputed.round()).all()
