@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from bncore.arrays import Ints
 from islands.api.keywords import Location, Pairs, ScoreKeywords, Weights, spelled_out
+from islands.api.loading import load
 from islands.api.network import Network
 from islands.api.result import Result, load_result
 from islands.console import warn
@@ -126,13 +127,21 @@ def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
     return structure, name
 
 
+def _n_factors(graph: Graph) -> int:
+    """Return the number of hidden factors that a graph's run or exported model has."""
+    graph = _loaded(graph)
+    if isinstance(graph, Result):
+        return graph.record.problem.factors.number
+    if isinstance(graph, str | os.PathLike) and str(graph).lower().endswith((".json", ".json.gz")):
+        graph = load(graph)
+    return graph.fitted.model.n_factors if isinstance(graph, Network) else 0
+
+
 def _given_options(graph: Graph, options: Mapping[str, Any]) -> dict[str, Any]:
     """Parse the options for a given graph, which by default has only the factors of its run."""
     given = parse_options(options, (Reading, Scoring))
-    graph = _loaded(graph)
-    if not isinstance(graph, Result) or given.keys() & {"score", "bins"}:
-        return {"factors": 0} | given
-    return {"factors": graph.record.problem.factors.number} | given
+    n_factors = 0 if given.keys() & {"score", "bins"} else _n_factors(graph)
+    return {"factors": n_factors} | given
 
 
 @dataclass

@@ -258,3 +258,13 @@ def test_two_ranks_fit_factors_and_resume_exactly(capsys):
     assert explained(table.factors, pd.read_csv("factor_values.csv")) > 0.75
     refusal = command(capsys, "run", "genes.csv", "--out", "whole", "--factors", 0, status=2)
     assert "--factors was unset and is now 0" in refusal
+
+
+def test_an_exported_model_brings_its_factors_to_fit_and_score():
+    frame = confounded(n_factors=1).frame
+    result = learn(frame)
+    (path,) = result.export("model.json")
+    expected = islands.score(frame, result).score
+    for graph in (path, islands.load(path)):
+        assert islands.score(frame, graph).score == expected
+        assert n_factors(islands.fit(frame, graph)) == 1
