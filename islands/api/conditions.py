@@ -163,9 +163,14 @@ class ConditionReader:
 
     def node(self, name: Any, where: str) -> int:
         """Return the node that a name stands for. `where` begins the message if there is none."""
-        if (node := self._find(str(name))) is None:
-            return node_numbers([str(name)], self._schema, where).item()  # which words the error
-        return node
+        if (node := self._find(str(name))) is not None:
+            return node
+        if split_lag(normalised(str(name)))[0] in self._number_of:
+            limit = "this network has no lags"
+            if self._schema.timing.n_lags:
+                limit = f"the longest lag in a question is {MAX_LAGS}"
+            raise InputError(f"{where}: {name!r} names an earlier step, but {limit}")
+        return node_numbers([str(name)], self._schema, where).item()  # which words the error
 
     def targets(self, names: Any) -> list[int]:
         """Return the distinct nodes that a name, or a list of names, stands for."""
@@ -243,7 +248,13 @@ class ConditionReader:
             variable = self.variable(node)
             found.values[node] = value = found.ranges.pop(node).low
             if variable.transform and is_beyond_model(np.array([value]), variable.transform):
-                raise InputError(f"{where}: {value:g} is impossible for {variable.name!r}")
+                shift = variable.transform.log_shift
+                reason = "it is over a million standard deviations out"
+                if shift is not None and value <= -shift:
+                    reason = f"the model takes a logarithm, which needs more than {0 - shift:g}"
+                raise InputError(
+                    f"{where}: {value:g} is impossible for {variable.name!r}, as {reason}"
+                )
         return found
 
     def level(self, node: int, value: Any, where: str) -> float:

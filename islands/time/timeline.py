@@ -162,5 +162,10 @@ def timeline_of_new_rows(sheet: Sheet, timing: Timing, reading: Reading) -> Time
     rows = rising_rows(times, series) if reading.time is None else None
     if rows is None:
         rows = sorted_rows(times, series)
+        if reading.series != series_name and (np.diff(times.numbers[rows]) == 0).any():
+            raise InputError(
+                f"{sheet.source} has several rows with the same {times.name!r}, and lacks the "
+                f"column {reading.series!r} that tells the series apart"
+            )
         refuse_repeated_times(sheet, times, rows, series)
     return in_time_order(times, rows, series, timing)

@@ -88,3 +88,12 @@ def test_a_sample_is_a_series_of_the_same_process_from_json_too(result, capsys):
     Path("wrong.json").write_text(json.dumps(document | {"lags": 1}))
     with pytest.raises(islands.InputError, match="a copy without parents for each of its lags"):
         islands.sample("wrong.json", 5)
+
+
+def test_errors_name_the_missing_series_column_and_the_longest_lag():
+    frame = dynamic_frame(400).assign(t=np.arange(400) % 200, site=np.arange(400) // 200)
+    panel = learn(frame, time="t", series="site")
+    with pytest.raises(islands.InputError, match="lacks the column 'site'"):
+        panel.forecast(frame.drop(columns="site"))
+    with pytest.raises(islands.InputError, match="longest lag in a question is 400"):
+        panel.query("a", given={"a[t-401]": 0})
