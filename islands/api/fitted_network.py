@@ -177,7 +177,7 @@ class FittedNetwork:
         names = pd.Index([variable.name for variable in self.schema.in_file_order], name="variable")
         variables = pd.DataFrame([parts[name] for name in names], names)
         totals = {str(column): part.sum().item() for column, part in variables.items()}
-        nodes = self.questions.reader.targets(names)
+        nodes = self.questions.file_order
         return Evaluation(
             rows=n_cases,
             variables=variables,

@@ -270,7 +270,7 @@ class Network(ABC):
             do: The variables that are set from outside, with their values.
             seed: Determines the rows.
         """
-        return self.fitted.sample(*sampling_plan(rows, seed), given, do)[self.variables]
+        return self.fitted.sample(*sampling_plan(rows, seed), given, do)
 
     def to_networkx(self) -> Any:
         """Return a `DiGraph` whose edges carry their `effects`, and `compelled` if directed."""

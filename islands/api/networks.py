@@ -329,7 +329,7 @@ def sample_to_file(
     model = source.model
     sampler = Sampler(source.questions, given, do)
     check_shape("the sample", n_rows, len(model.names))
-    write_sample(out, model, n_rows, rng, sampler)
+    write_sample(out, model, n_rows, rng, sampler, source.questions.file_order)
     adopt(arcs_file)  # if it exists, --force has allowed it to be overwritten
     has_lags = model.n_lags > 0
     write_csv(arcs_file, arc_header(has_lags), (arc_cells(arc, has_lags) for arc in sampler.arcs))

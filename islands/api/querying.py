@@ -10,6 +10,7 @@ from islands.api.conditions import ConditionReader, Statements
 from islands.api.forecasting import answer_columns
 from islands.api.frames import sampled_frame
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
+from islands.causes.wording import extrapolation_notes
 from islands.errors import InputError
 from islands.models.conditions import Conditions, ImpossibleError
 from islands.models.history import memory_steps, with_history
@@ -17,6 +18,7 @@ from islands.models.inference.table_network import TableNetwork
 from islands.models.interventions import mutilated
 from islands.models.model import Model
 from islands.models.questions import ConditionalSampler, Marginal, marginals
+from islands.models.regression import Regression, TwoPart
 from islands.models.sampling import draw_rows
 from islands.schema.arcs import Arc
 from islands.schema.dataset import DataMatrix, Dataset
@@ -41,6 +43,7 @@ class Questions:
         self.schema = schema
         self._undirected = sorted(undirected)
         self.reader = ConditionReader(schema)
+        self.file_order = self.reader.targets([own.name for own in schema.in_file_order])
         self._unrolled: dict[int, Model] = {}  # by the longest lag that a question names
         self._tables: dict[int, TableNetwork] = {}  # likewise
         self._blank_frames: dict[tuple[int, int], DataFrame] = {}
@@ -79,6 +82,24 @@ class Questions:
             raise InputError(f"the evidence is {cause}") from None
 
     def assumptions(self, conditions: Conditions) -> list[str]:
+        """Return the lines that say what an answer under some conditions takes for granted."""
+        values = conditions.values | conditions.interventions
+        beyond = [node for node, value in values.items() if self._is_beyond_range(node, value)]
+        names = [self.reader.variable(node).name for node in beyond]
+        return self._causal_assumptions(conditions) + extrapolation_notes(names)
+
+    def _is_beyond_range(self, node: int, value: float) -> bool:
+        family = self.model.continuous.get(node % self.model.n_nodes)
+        ends = []
+        if isinstance(family, TwoPart):
+            ends.append(family.point_mass)
+            family = family.rest
+        if not (isinstance(family, Regression) and family.support):
+            return False
+        ends += [family.support.low, family.support.high]
+        return not min(ends) <= value <= max(ends)
+
+    def _causal_assumptions(self, conditions: Conditions) -> list[str]:
         """Return the line that says what an intervention's answer assumes, if there is one."""
         if not conditions.interventions:
             return []
@@ -149,8 +170,7 @@ class Questions:
         conditions = self.reader.conditions(given, do)
         if target is None:
             stated = {*conditions.observed, *conditions.interventions}
-            nodes = self.reader.targets([own.name for own in self.schema.in_file_order])
-            targets = [node for node in nodes if node not in stated]
+            targets = [node for node in self.file_order if node not in stated]
         else:
             targets = self.reader.targets(target)
         if not targets:
@@ -215,6 +235,7 @@ class Sampler:
     def frame(self, n_rows: int, rng: np.random.Generator) -> "DataFrame":
         """Draw rows as a frame, with the notes in its `attrs`."""
         frame = sampled_frame(self, n_rows, rng, self._questions.schema.variables)
+        frame = frame.take(self._questions.file_order, axis=1)
         if notes := self.notes:
             frame.attrs["notes"] = notes
         return frame

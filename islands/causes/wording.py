@@ -8,6 +8,7 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.schema.dataset import Variable
+from islands.units import some
 
 _MAX_DIGITS = 6
 
@@ -23,6 +24,13 @@ def level_text(variable: Variable, level: float) -> str:
     if variable.states:
         return variable.states[int(level)]
     return format(level, ".0f" if 1e4 <= abs(level) < 1e15 else ".5g")
+
+
+def extrapolation_notes(names: list[str]) -> list[str]:
+    """Return a line that names the variables whose stated values the table never reached."""
+    if not names:
+        return []
+    return [f"This extrapolates beyond the training rows' range of {some(names)}."]
 
 
 class Scale(NamedTuple):

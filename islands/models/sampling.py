@@ -35,12 +35,18 @@ def draw_rows(model: Model, n_rows: int, rng: np.random.Generator) -> DataMatrix
 
 
 def write_sample(
-    path: Path, network: Model, n_rows: int, rng: np.random.Generator, draw: Draw | None = None
+    path: Path,
+    network: Model,
+    n_rows: int,
+    rng: np.random.Generator,
+    draw: Draw | None = None,
+    order: list[int] | None = None,
 ) -> None:
     """Write sampled rows in batches, as CSV or TSV and with gzip, as the file's suffixes say.
 
-    The rows are the network's own, unless `draw` gives others.
+    The rows are the network's own, unless `draw` gives others. So is the `order` of the nodes.
     """
+    order = order or list(range(network.n_nodes))
     draw = draw or partial(draw_rows, network)
     # All variables' states are in one array, so that a single lookup labels a whole batch. The
     # extra entry keeps the lookup in range for a continuous variable, whose cells are replaced.
@@ -52,9 +58,9 @@ def write_sample(
     with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
         delimiter = "\t" if ".tsv" in path.suffixes else ","
         writer = csv_writer(file, delimiter)
-        writer.writerow(map(as_text_cell, network.names[: network.n_nodes]))
+        writer.writerow(as_text_cell(network.names[node]) for node in order)
         for start in range(0, n_rows, batch):
             cells = draw(min(batch, n_rows - start), rng)
             rows = labels[cells.codes.T + first_label]
             rows[:, cells.continuous] = cells.values.T
-            writer.writerows(row.tolist() for row in rows)  # lets Ctrl-C interrupt between rows
+            writer.writerows(row[order].tolist() for row in rows)  # Ctrl-C acts between rows

@@ -313,7 +313,8 @@ def test_an_intervention_beyond_the_training_range_carries_its_effects_along():
         ({"given": {"moisture": np.inf}}, "impossible"),
         ({"given": {"moisture": (3, 1)}}, "is empty"),
         ({"given": {"moisture": [1, 2, 3]}}, "a range as a tuple"),
-        ({"given": "rain[t-1]=yes"}, "longer lag"),
+        ({"given": "rain[t-1]=yes"}, "this network has no lags"),
+        ({"do": {"moisture": 1e30}}, "a million standard deviations"),
         ({"do": {"moisture": (1, 2)}}, "to one value"),
         ({"do": {"rain": "no"}, "given": {"rain": "no"}}, "in both"),
         ({"target": []}, "no target"),
@@ -364,3 +365,28 @@ def test_names_and_states_that_look_like_syntax(capsys):
     assert network.query("c, d", given="a=b!=<=50K")["P(c, d=1)"].item() == pytest.approx(
         0.525 / 0.8
     )
+
+
+def test_a_value_beyond_the_training_rows_is_called_an_extrapolation():
+    rng = np.random.default_rng(0)
+    dose = rng.lognormal(size=300)
+    frame = pd.DataFrame({"dose": dose, "level": np.log(dose) + rng.normal(size=300)})
+    result = islands.fit(frame, [("dose", "level")])
+    for value, is_beyond in (dose.max(), False), (2 * dose.max(), True), (dose.min() / 2, True):
+        for answer in (
+            result.query("level", given={"dose": value}),
+            result.sample(5, do={"dose": value}),
+            result.effect("dose", "level", values=[1, value]),
+        ):
+            assert ("rows' range of dose" in str(answer.attrs.get("notes"))) == is_beyond
+    with pytest.raises(islands.InputError, match="a logarithm, which needs more than 0"):
+        result.query("level", do={"dose": 0})
+
+
+def test_a_sample_has_the_columns_in_the_order_of_the_table(capsys):
+    frame = islands.sample("garden", 200)[["slugs", "growth", "rain"]]
+    result = islands.fit(frame, [], out="own")
+    command(capsys, "sample", "own", "--rows", 20)
+    written = pd.read_csv("sample.csv")
+    assert list(written) == list(islands.sample("own", 1)) == list(frame)
+    assert written["growth"].tolist() == pytest.approx(result.sample(20)["growth"].tolist())
