@@ -269,6 +269,12 @@ def load_result(folder: Location) -> Result:
 
 def as_result(run: Result | Location) -> Result:
     """Return `run` if it is a result, and otherwise load it from that folder."""
+    is_file = isinstance(run, str | os.PathLike) and Path(run).is_file()
+    if is_file or (isinstance(run, Network) and not isinstance(run, Result)):
+        raise InputError(
+            f"this needs a run's folder, which has the table, and {run} is "
+            f"{'a file' if is_file else 'only a model'}"
+        )
     if not isinstance(run, Result | str | os.PathLike):
         raise InputError(f"a run is a result or a folder's name, not {type(run).__name__}")
     return run if isinstance(run, Result) else load_result(run)

@@ -11,11 +11,12 @@ from islands.causes.estimation import Estimator
 from islands.causes.levels import usual_levels
 from islands.causes.pathway import Layout, Question
 from islands.causes.total_effects import MAX_ANSWERS, TooManyAnswersError, TotalEffect, TotalEffects
-from islands.causes.wording import level_text
+from islands.causes.wording import extrapolation_notes, level_text
 from islands.errors import InputError
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.orientations import EquivalenceClass
 from islands.runs.findings import Findings
+from islands.runtime.progress import FINISHED
 from islands.schema.timing import lagged_name
 from islands.settings import name_list, parse_value, whole
 from islands.tables.limits import MAX_LAGS
@@ -49,7 +50,9 @@ class EffectQuestions:
         undirected = record.structure().undirected
         graphs = self._class_of(record.arcs, lambda a, b: (names[a], names[b]) not in undirected)
         replicates = []
-        if isinstance(assessment, BootstrapRecord):
+        # An older release kept no replicate's graph, but its consensus is a network like any other.
+        is_consensus = assessment is record and record.progress.status == FINISHED
+        if isinstance(assessment, BootstrapRecord) and (len(assessment.graphs) or not is_consensus):
             is_fixed = assessment.problem.knowledge.fixer()
             found = assessment.replicate_arcs()[:_MAX_REPLICATES]
             replicates = [self._class_of(arcs, is_fixed) for arcs in found]
@@ -157,10 +160,19 @@ class EffectQuestions:
             return f"{line}; the intervals include the doubt among {graphs}."
         if isinstance(self._record, FitRecord):
             return f"{line}; the intervals take the given graph as true."
+        if isinstance(self._record, BootstrapRecord):
+            return f"{line}; this bootstrap kept no graphs, so its consensus is taken as true."
         return f"{line}; without a bootstrap, the intervals take the learned graph as true."
 
-    def _notes(self, frame: "DataFrame", answers: list[list[TotalEffect]]) -> list[str]:
+    def _notes(
+        self, frame: "DataFrame", question: Question, answers: list[list[TotalEffect]]
+    ) -> list[str]:
         notes = [self._assumption()]
+        cause = self._dataset.variables[question.cause]
+        column = self._columns[question.cause]
+        is_within = column.min() <= min(question.levels) and max(question.levels) <= column.max()
+        if not (cause.states or is_within):
+            notes += extrapolation_notes([cause.name])
         if any(len(possible) > 1 for possible in answers):
             notes.append(
                 "The data leave directions open that change the answer, so each possible one is "
@@ -206,4 +218,4 @@ class EffectQuestions:
             "strength": not self._n_replicates,
         }
         frame = frame.drop(columns=[name for name in is_unused if is_unused[name]])
-        return with_notes(frame, self._notes(frame, answers))
+        return with_notes(frame, self._notes(frame, questions[0], answers))

@@ -1,7 +1,9 @@
 """Total effects, against path sums, pgmpy, simulation and enumeration."""
 
 import json
+import shutil
 from itertools import combinations, product
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -15,7 +17,7 @@ from islands.graphs.adjustment import adjustment_set
 from islands.graphs.equivalence import reversible_arcs
 from islands.graphs.orientations import EquivalenceClass
 from islands.models.model import random_model
-from support import command, frame_of, linear_frame, run
+from support import ROOT, command, frame_of, linear_frame, run
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 FIGURES = ["estimate", "low", "high"]
@@ -267,3 +269,25 @@ def test_too_many_possible_answers_are_refused():
     frame = linear_frame(10, 200)
     with pytest.raises(islands.InputError, match="over 64 possible answers"):
         islands.fit(frame, nx.complete_graph(frame.columns)).effect("v0", "v9")
+
+
+def test_the_consensus_of_an_older_bootstrap_has_effects():
+    Path("old").mkdir()
+    shutil.copy(ROOT / "tests/data/format-1-bootstrap.h5", "old/checkpoint.h5")
+    result = islands.load("old")
+    found = result.effect("wet", "slippery").iloc[0]
+    column = f"P(slippery={found.state})"
+    before, after = (
+        result.query("slippery", do={"wet": state})[column][0]
+        for state in (found.baseline, found.level)
+    )
+    assert found.estimate == pytest.approx(after - before)
+    assert "kept no graphs" in result.effect("wet", "slippery").attrs["notes"][0]
+
+
+def test_a_model_file_is_refused_where_the_table_is_needed(capsys):
+    path = ROOT / "tests/data/model-version-1.json"
+    for arguments in (("effect", path, "a", "b"), ("pag", path)):
+        assert "needs a run's folder" in command(capsys, *arguments, status=2)
+    with pytest.raises(islands.InputError, match="only a model"):
+        islands.pag(islands.load(path))
