@@ -22,7 +22,7 @@ from islands.graphs import comparison
 from islands.graphs.pag import Pag
 from islands.graphs.pag_comparison import as_pag, compare_pags
 from islands.graphs.structure import Structure
-from islands.imputation.completion import complete_from
+from islands.imputation.completion import impute_from
 from islands.knowledge.prior import Prior
 from islands.knowledge.prior_matching import NamedPrior, match_prior
 from islands.runs.build_problem import choose_timing, fit_schema, read_stated, read_table
@@ -204,18 +204,19 @@ def score(
     data = dataset.data
     compiler = Compiler(chosen, None if quiet else "islands")
     compiler.scoring()
+    imputation = None
     if dataset.n_missing:
         compiler.imputing()
-        data = complete_from(chosen, data, arcs)
+        imputation = impute_from(chosen, data, arcs)
     scored = arcs
     if scoring.factors:
         wanted = wanted_factors(dataset, arcs, scoring.factors)
-        drawn = factors_of_graph(chosen, data, arcs, wanted)
+        drawn, imputation = factors_of_graph(chosen, data, imputation, arcs, wanted)
         factors = Factors(wanted.most, wanted.children, len(chosen.arity))
         chosen = factors.added_to_score(chosen, drawn.divergence)
         data = with_values(data, drawn.values)
         scored = factors.added_to_arcs(arcs)
-    total = chosen.of_graph(data, scored)
+    total = chosen.of_graph(imputation.fill(data) if imputation else data, scored)
     if not math.isfinite(total):
         raise InputError(f"a node of {name} has too many parents to be scored")
     for line in warnings_of(dataset, reading.missing):

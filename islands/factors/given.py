@@ -1,25 +1,53 @@
 """Fit factors to a graph that is given, with no search."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.graphs.dag import parent_lists
 from islands.factors.choice import Wanted
-from islands.factors.extension import FactorValues
+from islands.factors.extension import Factors, FactorValues, with_values
 from islands.factors.posterior import Posterior
 from islands.factors.referee import Referee
 from islands.factors.rotation import varimax
+from islands.imputation.completion import SWEEPS, Imputation, rounds_needed
 from islands.schema.dataset import DataMatrix
 from islands.scores.score import Score
 from islands.search.streams import FACTORS, random_stream
+from islands.team import Team
 
 
-def factors_of_graph(score: Score, data: DataMatrix, arcs: Ints, wanted: Wanted) -> FactorValues:
+def _drawn(
+    score: Score, data: DataMatrix, arcs: Ints, wanted: Wanted, rng: np.random.Generator
+) -> FactorValues:
     """Return values of a fixed number of factors, for a complete table."""
     referee = Referee(score, data, wanted, 0)
     fit = referee.analysis(arcs).with_more(np.zeros((0, data.n_rows)), wanted.most)
     posterior = fit.posterior.rotated(varimax(fit.loadings))
-    values = posterior.draw(referee.columns, random_stream(0, FACTORS))
+    values = posterior.draw(referee.columns, rng)
     return FactorValues(values, posterior.divergence(referee.columns))
+
+
+def factors_of_graph(
+    score: Score, data: DataMatrix, imputation: Imputation | None, arcs: Ints, wanted: Wanted
+) -> tuple[FactorValues, Imputation | None]:
+    """Return values of a fixed number of factors, and any missing values redrawn given them.
+
+    Values that were imputed without the factors are unrelated to them, and would shrink the
+    loadings. So the two are drawn in turn.
+    """
+    rng = random_stream(0, FACTORS)
+    if not imputation:
+        return _drawn(score, data, arcs, wanted, rng), None
+    factors = Factors(wanted.most, wanted.children, len(score.arity))
+    parents = parent_lists(factors.added_to_arcs(arcs), score.n_nodes)
+    for _ in range(rounds_needed(data)):
+        drawn = _drawn(score, imputation.fill(data), arcs, wanted, rng)
+        extended = factors.added_to_score(score, drawn.divergence), with_values(data, drawn.values)
+        redrawn = imputation.redrawn(*extended, parents, SWEEPS, rng, Team())
+        imputation = replace(imputation, codes=redrawn.codes, values=redrawn.values)
+    return _drawn(score, imputation.fill(data), arcs, wanted, rng), imputation
 
 
 def loadings_of(

@@ -88,7 +88,9 @@ def fit_record(table: Any, read: GraphReader, options: Options) -> FitRecord:
         compiler.imputing()
         record.imputation = impute_from(score, dataset.data, record.arcs)
     if problem.wanted_factors.fewest:
-        drawn = factors_of_graph(score, record.data, record.arcs, problem.wanted_factors)
+        drawn, record.imputation = factors_of_graph(
+            score, dataset.data, record.imputation, record.arcs, problem.wanted_factors
+        )
         record.problem = problem.with_factors(drawn)
     record.score = record.problem.score.of_graph(record.data, record.scored_arcs)
     if not math.isfinite(record.score):

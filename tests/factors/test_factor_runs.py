@@ -268,3 +268,12 @@ def test_an_exported_model_brings_its_factors_to_fit_and_score():
     for graph in (path, islands.load(path)):
         assert islands.score(frame, graph).score == expected
         assert n_factors(islands.fit(frame, graph)) == 1
+
+
+def test_missing_values_do_not_shrink_the_loadings_of_a_given_graph():
+    table = confounded(15, 800, n_factors=1)
+    frame = with_blanks(table.frame, 0.25)
+    whole, holed = (islands.fit(own, table.arcs, factors=1) for own in (table.frame, frame))
+    sizes = [np.linalg.norm(result.factors) for result in (whole, holed)]
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.06)
+    assert islands.score(frame, table.arcs, factors=1).score == pytest.approx(holed.score)
