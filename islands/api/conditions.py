@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -144,8 +144,9 @@ def _values(variable: Variable, operator: str, value: Any) -> Range:
 class ConditionReader:
     """Reads questions about one network. Node k n + v is variable v at lag k, however long."""
 
-    def __init__(self, schema: Dataset) -> None:
+    def __init__(self, schema: Dataset, factors: Collection[str]) -> None:
         self._schema = schema
+        self._factors = factors  # their names, which users meet in an adjustment set
         self._number_of = {normalised(name): node for node, name in enumerate(schema.names)}
 
     def variable(self, node: int) -> Variable:
@@ -165,7 +166,13 @@ class ConditionReader:
         """Return the node that a name stands for. `where` begins the message if there is none."""
         if (node := self._find(str(name))) is not None:
             return node
-        if split_lag(normalised(str(name)))[0] in self._number_of:
+        present = split_lag(normalised(str(name)))[0]
+        if present in self._factors:
+            raise InputError(
+                f"{where}: {name!r} is a hidden factor, which a question cannot name. "
+                "`factors` estimates its value in each row"
+            )
+        if present in self._number_of:
             limit = "this network has no lags"
             if self._schema.timing.n_lags:
                 limit = f"the longest lag in a question is {MAX_LAGS}"

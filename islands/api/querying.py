@@ -42,7 +42,7 @@ class Questions:
         self.model = model
         self.schema = schema
         self._undirected = sorted(undirected)
-        self.reader = ConditionReader(schema)
+        self.reader = ConditionReader(schema, model.names[model.factors.start :])
         self.file_order = self.reader.targets([own.name for own in schema.in_file_order])
         self._unrolled: dict[int, Model] = {}  # by the longest lag that a question names
         self._tables: dict[int, TableNetwork] = {}  # likewise

@@ -44,7 +44,10 @@ class EffectQuestions:
     def __init__(self, record: Record, findings: Findings, assessment: Record) -> None:
         self._record = record
         self._dataset = dataset = record.problem.dataset
-        self._reader = ConditionReader(dataset.without_copies())
+        factors = record.problem.factors
+        self._reader = ConditionReader(
+            dataset.without_copies(), dataset.names[factors.first_column :]
+        )
         self._columns = findings.fitter.columns
         names = dataset.names
         undirected = record.structure().undirected
@@ -58,7 +61,6 @@ class EffectQuestions:
             replicates = [self._class_of(arcs, is_fixed) for arcs in found]
         self._n_replicates = len(replicates)
         estimator = Estimator(findings.fitter, dataset)
-        factors = record.problem.factors
         self._layout = Layout(dataset.n_nodes, factors.columns, set(factors.children.tolist()))
         self._effects = TotalEffects(estimator, self._layout, graphs, replicates)
 

@@ -277,3 +277,12 @@ def test_missing_values_do_not_shrink_the_loadings_of_a_given_graph():
     sizes = [np.linalg.norm(result.factors) for result in (whole, holed)]
     assert sizes[1] == pytest.approx(sizes[0], rel=0.06)
     assert islands.score(frame, table.arcs, factors=1).score == pytest.approx(holed.score)
+
+
+def test_a_question_that_names_a_factor_is_told_what_that_is():
+    table = confounded(12, 200, n_factors=1)
+    result = islands.fit(table.frame, table.arcs, factors=1)
+    with pytest.raises(islands.InputError, match="'factor1' is a hidden factor"):
+        result.query("v00", given="factor1=1")
+    with pytest.raises(islands.InputError, match="'factor1' is a hidden factor"):
+        result.effect("factor1", "v00")
