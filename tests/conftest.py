@@ -18,6 +18,11 @@ from islands.tasks.warm_up import Compiler
 from support import frame_of
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of tests' names. Compressed ones hold the time, and workers must agree."""
+    return argname if isinstance(val, bytes) else None
+
+
 def compile_for(score):
     """Compile every kernel that a job with this score can use."""
     compiler = Compiler(score, None)
