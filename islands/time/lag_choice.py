@@ -97,8 +97,15 @@ def choose_lags(dataset: Dataset, steps: Ints) -> int:
 
 
 def has_memory(dataset: Dataset, steps: Ints) -> bool:
-    """Return whether lags gain even without the slow trends, which any sorted table may have."""
+    """Return whether lags gain even without the slow trends, which any sorted table may have.
+
+    Sorting can make one column rise throughout, but hardly most of them, as growth over time does.
+    """
     features, rows = _sample(dataset, _MAX_VARIABLES)
+    sorting = find_sorting(dataset, rows)
+    n_rising = np.count_nonzero(dataset.arity[sorting.keys] == 0)
+    if n_rising > max(len(dataset.variables) / 2, 1):
+        return True
     return _best_number(_detrended(dataset, features, rows), steps[rows]) > 0
 
 

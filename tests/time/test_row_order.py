@@ -94,6 +94,12 @@ def test_a_survey_with_dates_is_read_as_with_no_lags(seed):
     assert found.digest == dataset_of(frame, lags=0).digest
 
 
+def test_columns_that_all_grow_over_the_years_are_series():
+    growth = np.random.default_rng(0).uniform(0.5, 1.5, (2, 60)).cumsum(axis=1)
+    frame = pd.DataFrame({"year": np.arange(1960, 2020), "output": growth[0], "people": growth[1]})
+    assert dataset_of(frame).timing.n_lags == 1
+
+
 def test_a_survival_time_by_which_the_rows_are_sorted_stays_a_variable():
     time, age, dose = np.random.default_rng(0).normal(size=(3, 500))
     frame = pd.DataFrame({"time": time, "age": time + age / 10, "dose": time**2 + dose / 10})
