@@ -1,4 +1,4 @@
-"""Run a study of speed or accuracy, as docs/benchmarks.md reports them: `python -m scripts.studies NAME`."""
+"""Run a study of speed or accuracy: `python -m scripts.studies NAME`."""
 
 import argparse
 from collections.abc import Callable
