@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--bootstrap", metavar="DIR", type=Path, help="include a bootstrap's doubt about the graph"
     )
-    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+    parser.add_seed()
     parser.add_argument("--out", metavar="FILE", type=Path, help="a CSV file for the answers")
     parser.add_argument("--json", action="store_true", help="print JSON")
     given = parser.read(arguments)

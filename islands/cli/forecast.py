@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
     parser.add_new_rows()
     parser.add_argument("--steps", metavar="K", default=1, help="how far ahead (default: 1)")
     parser.add_quantiles()
-    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+    parser.add_seed()
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="forecast.csv",
         help="the CSV file to write, with a row for each step (default: forecast.csv)",

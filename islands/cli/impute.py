@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> None:
         "--draws", metavar="N",
         help="draw N completed tables, for multiple imputation (default: one, of best guesses)",
     )  # fmt: skip
-    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+    parser.add_seed()
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="imputed.csv",
         help="the CSV file to write (default: imputed.csv)",

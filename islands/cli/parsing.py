@@ -61,6 +61,10 @@ class CommandParser(argparse.ArgumentParser):
             if option.name in names:
                 _add_option(section, option)
 
+    def add_seed(self) -> None:
+        """Add the option that seeds a command's random draws."""
+        self.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+
     def add_quantiles(self) -> None:
         """Add the option that chooses the quantiles of a continuous variable."""
         self.add_argument(

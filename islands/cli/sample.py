@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--rows", metavar="N", required=True, help="the number of rows to draw")
     parser.add_conditions()
-    parser.add_argument("--seed", metavar="N", default=0, help="the random seed (default: 0)")
+    parser.add_seed()
     parser.add_argument(
         "--out", metavar="FILE", type=Path, default="sample.csv",
         help=".csv, .tsv or either with .gz (default: sample.csv); the arcs go to NAME.true.csv",
