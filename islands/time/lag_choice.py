@@ -18,7 +18,7 @@ from islands.time.screening import (
     neighbour_correlations,
     spread_over,
 )
-from islands.time.sorting import find_sorting, without_sorting
+from islands.time.sorting import Sorting, find_sorting, without_sorting
 from islands.time.timeline import has_past
 
 MAX_CHOSEN_LAGS = 7
@@ -85,9 +85,9 @@ def _sample(dataset: Dataset, max_variables: int) -> tuple[Features, slice]:
     return features_of(dataset.data, nodes, rows), rows
 
 
-def _detrended(dataset: Dataset, features: Features, rows: slice) -> Features:
+def _detrended(features: Features, sorting: Sorting) -> Features:
     """Return the features without what sorting explains, whether by a variable or by the time."""
-    return without_sorting(features, find_sorting(dataset, rows)._replace(has_trend=True))
+    return without_sorting(features, sorting._replace(has_trend=True))
 
 
 def choose_lags(dataset: Dataset, steps: Ints) -> int:
@@ -106,7 +106,7 @@ def has_memory(dataset: Dataset, steps: Ints) -> bool:
     n_rising = np.count_nonzero(dataset.arity[sorting.keys] == 0)
     if n_rising > max(len(dataset.variables) / 2, 1):
         return True
-    return _best_number(_detrended(dataset, features, rows), steps[rows]) > 0
+    return _best_number(_detrended(features, sorting), steps[rows]) > 0
 
 
 def are_random_walks(dataset: Dataset) -> bool:
@@ -118,6 +118,6 @@ def are_random_walks(dataset: Dataset) -> bool:
     walks = features.owners[is_continuous & (neighbour_correlations(features.values) > threshold)]
     if 2 * len(walks) <= len(features.owners):
         return False
-    detrended = _detrended(dataset, features, rows)
+    detrended = _detrended(features, find_sorting(dataset, rows))
     is_persistent = neighbour_correlations(detrended.values) > _MIN_CORRELATION_WITHOUT_TREND
     return bool(2 * np.isin(detrended.owners[is_persistent], walks).sum() > len(features.owners))
