@@ -16,7 +16,7 @@ test: .venv/.has-test
 
 # The kernels that index by what a table holds. `make test` with the variable set checks all.
 bounds: .venv/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q tests/engine -k "$(INDEXING)"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q tests/core tests/learning -k "$(INDEXING)"
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

@@ -10,8 +10,8 @@ Every command is also a function here. The examples in their docstrings continue
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from islands.errors import InputError, InputWarning
-from islands.systems import refuse_windows
+from islands.common.errors import InputError, InputWarning
+from islands.common.systems import refuse_windows
 from islands.version import __version__ as __version__
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from unittest.mock import patch
 from mpi4py import MPI
 
 from islands import run
-from islands.runtime import mpi_world
-from islands.runtime.driver import Driver
-from islands.tasks.search import Search
+from islands.running.runtime import mpi_world
+from islands.running.runtime.driver import Driver
+from islands.running.tasks.search import Search
 from scripts.measuring import has_a_core_each
 
 

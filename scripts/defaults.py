@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 import islands
-from islands.graphs.extension import extended
-from islands.runs.given_graphs import read_graph
-from islands.schema.arcs import Arc, numbered_arcs
+from islands.data.schema.arcs import Arc, numbered_arcs
+from islands.model.graphs.extension import extended
+from islands.running.given_graphs import read_graph
 from scripts.flop_race import FLOP_RESTARTS, run_flop
 from scripts.measuring import markdown, measure
 from scripts.solvers import PEER_FOLDER

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from islands.graphs.pag import Separators, orient, skeleton
+from islands.model.graphs.pag import Separators, orient, skeleton
 
 
 def true_pag(dag: nx.DiGraph, observed: list[str]) -> pd.DataFrame:

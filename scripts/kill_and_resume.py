@@ -20,9 +20,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from islands.errors import EXIT_UNFINISHED
-from islands.models.model import random_model
-from islands.runs.folder import RunFolder
+from islands.common.errors import EXIT_UNFINISHED
+from islands.model.network import random_model
+from islands.running.checkpoints.folder import RunFolder
 from scripts.measuring import islands_command
 from scripts.series_tables import linear_series
 

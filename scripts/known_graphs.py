@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 import islands
-from islands.schema.arcs import Arc
+from islands.data.schema.arcs import Arc
 from scripts.flop_race import FLOP_RESTARTS
 from scripts.measuring import markdown, measure
 from scripts.solvers import PEER_FOLDER, has_bnlearn

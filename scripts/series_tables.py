@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bncore.arrays import Floats
-from islands.files import write_csv
-from islands.schema.arcs import Arc
+from islands.common.files import write_csv
+from islands.data.schema.arcs import Arc
 from scripts.tables import FOLDER, BenchTable
 
 MAX_LAG = 3

@@ -7,9 +7,9 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from islands.data.schema.arcs import Arc
 from islands.formats.arc_lists import read_pairs
-from islands.graphs.comparison import compare
-from islands.schema.arcs import Arc
+from islands.model.graphs.comparison import compare
 from scripts.measuring import AS_CODES, measure, run_islands, score_of
 from scripts.tables import FOLDER, BenchTable
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from islands.files import write_csv
+from islands.common.files import write_csv
+from islands.data.schema.arcs import Arc
 from islands.formats.arc_lists import read_pairs
 from islands.formats.importing import read_model
-from islands.models.model import Model, random_model
-from islands.schema.arcs import Arc
+from islands.model.network import Model, random_model
 
 FOLDER = Path("bench")
 ROWS = 5000

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from islands.runtime.world import World
-from islands.team import Value
+from islands.common.team import Value
+from islands.running.runtime.world import World
 
 _TIMEOUT = 300  # in seconds; without it, a rank that fails would leave the others waiting
 

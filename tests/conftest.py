@@ -3,19 +3,21 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from islands.models.model import random_model
-from islands.optimisers import OPTIMISERS
-from islands.optimisers.settings import Evolution
-from islands.scores.continuous import ContinuousScore
-from islands.scores.discrete import DiscreteScore
-from islands.scores.mixed import MixedScore
-from islands.scores.settings import Scoring
-from islands.search.plan import MemeticPlan, PublishedPlan
-from islands.search.settings import Searching
-from islands.tasks.warm_up import Compiler
-from support import frame_of
+import islands
+from islands.learning.optimisers import OPTIMISERS
+from islands.learning.optimisers.settings import Evolution
+from islands.learning.scores.continuous import ContinuousScore
+from islands.learning.scores.discrete import DiscreteScore
+from islands.learning.scores.mixed import MixedScore
+from islands.learning.scores.settings import Scoring
+from islands.learning.search.plan import MemeticPlan, PublishedPlan
+from islands.learning.search.settings import Searching
+from islands.learning.warm_up import Compiler
+from islands.model.network import random_model
+from support import frame_of, noisy_copy
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -46,8 +48,9 @@ def compiled_for_regressions():
 
 
 @pytest.fixture(autouse=True)
-def compiled_outside_the_engine(request):
-    if request.path.parent.name != "engine":
+def compiled_for_jobs(request):
+    """The folders whose tests call the kernels themselves compile only what they use."""
+    if request.path.parent.name not in ("core", "learning"):
         request.getfixturevalue("compiled")
 
 
@@ -70,3 +73,36 @@ def table(tmp_path):
     path = tmp_path / "small.csv"
     frame_of(random_model(10, np.random.default_rng(2)), 1000).to_csv(path, index=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    """A table whose names and labels would break a careless writer, and the folder of its run."""
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(2, size=2000), rng.integers(3, size=2000)
+    child = noisy_copy(first | (second == 2), rng)
+    columns = {
+        "IL-6": np.array(["(0, 5]", "(5, 9]"])[first],
+        "0": np.array(["a b", "a_b", "007"])[second],
+        "a b": np.array(["no", "yes"])[child],
+        "IL_6": np.array(["-1", "table"])[noisy_copy(child, rng)],
+        "variable table": rng.normal(first),
+        '</script><img src=x onerror="document.title=1">': rng.integers(2, size=2000),
+        "=SUM(A1) [µ|:\\": noisy_copy(first, rng),
+        "constant": "k",
+    }
+    frame, folder = pd.DataFrame(columns), tmp_path_factory.mktemp("awkward")
+    islands.learn(frame, out=folder, epochs=2, score="bic", bins=3)
+    return frame, folder
+
+
+@pytest.fixture(scope="session")
+def garden_folder(tmp_path_factory, compiled_for_regressions):
+    folder, tiers = tmp_path_factory.mktemp("garden"), {"season": 1, "rain": 2, "temperature": 2}
+    islands.learn(islands.sample("garden", 2000), out=folder, epochs=2, tiers=tiers)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def garden(garden_folder):
+    return islands.load(garden_folder)

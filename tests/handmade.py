@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 import islands
+from islands.data.schema.new_rows import NewRows, Unseen
+from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines
-from islands.models.families import Continuous
-from islands.models.model import Model
-from islands.models.regression import Regression
-from islands.models.terms import Line, Predictor
-from islands.schema.new_rows import NewRows, Unseen
-from islands.schema.transform import Transform
+from islands.model.families.family import Continuous
+from islands.model.families.regression import Regression
+from islands.model.families.terms import Line, Predictor
+from islands.model.network import Model
 
 NAN = np.nan
 PLAIN = Transform()

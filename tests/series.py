@@ -1,4 +1,4 @@
-"""Time series and other dependent rows with known graphs, for the tests in `time/`."""
+"""Time series and other dependent rows with known graphs, for the tests of time."""
 
 import warnings
 

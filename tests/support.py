@@ -18,8 +18,8 @@ import pandas as pd
 from bncore.scores.evaluation import family_scores
 from bncore.scores.interface import score_extensions
 from islands.__main__ import main
-from islands.runs.build_problem import read_problem
-from islands.tasks.options import Options, parse_options
+from islands.learning.options import Options, parse_options
+from islands.running.build_problem import read_problem
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 120

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from islands.settings import flag
-from islands.tasks.options import Options
+from islands.common.settings import flag
+from islands.learning.options import Options
 from support import ROOT, execute
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from islands.api.keywords import Location
 from islands.api.result import Result, as_result
-from islands.files import write_csv
+from islands.common.files import write_csv
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from islands.api.keywords import LearnKeywords, spelled_out
-from islands.pairs.scan import SECONDS_PER_WORK, SHARE_WHILE_GAINING, screen_work
-from islands.runs.build_problem import read_problem
-from islands.schema.description import column_readings, long_form, short_form
-from islands.search.plan import MEGABYTE
-from islands.tasks.options import Options, parse_options
-from islands.tasks.problem import Problem
-from islands.tasks.stalling import MAX_SCAN_WORK
-from islands.units import counted, format_duration
+from islands.common.units import counted, format_duration
+from islands.data.schema.description import column_readings, long_form, short_form
+from islands.learning.options import Options, parse_options
+from islands.learning.pairs.scan import SECONDS_PER_WORK, SHARE_WHILE_GAINING, screen_work
+from islands.learning.problem import Problem
+from islands.learning.search.plan import MEGABYTE
+from islands.running.build_problem import read_problem
+from islands.running.tasks.stalling import MAX_SCAN_WORK
 
 if TYPE_CHECKING:
     from pandas import DataFrame

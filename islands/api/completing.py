@@ -7,12 +7,12 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from islands.api.frames import own_column, typed_labels
-from islands.files import from_text_cell
-from islands.schema.dataset import Dataset, Variable
-from islands.tables.numbers import is_number, to_number
-from islands.tables.settings import Reading
-from islands.tables.sheet import Sheet
-from islands.tables.sources import cell_text
+from islands.common.files import from_text_cell
+from islands.data.schema.dataset import Dataset, Variable
+from islands.data.tables.numbers import is_number, to_number
+from islands.data.tables.settings import Reading
+from islands.data.tables.sheet import Sheet
+from islands.data.tables.sources import cell_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series

@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from islands.errors import InputError, suggestion
-from islands.models.conditions import Conditions
-from islands.models.truncation import Range
-from islands.schema.arcs import node_numbers
-from islands.schema.dataset import Dataset, Variable
-from islands.schema.dates import dates_as_numbers
-from islands.schema.new_rows import is_beyond_model, label_key
-from islands.schema.timing import lagged_name, split_lag
-from islands.settings import name_list
-from islands.tables.limits import MAX_LAGS
-from islands.tables.numbers import is_number, to_number
-from islands.tables.sheet import normalised
-from islands.tables.sources import cell_text
-from islands.units import some
+from islands.common.errors import InputError, suggestion
+from islands.common.settings import name_list
+from islands.common.units import some
+from islands.data.schema.arcs import node_numbers
+from islands.data.schema.dataset import Dataset, Variable
+from islands.data.schema.dates import dates_as_numbers
+from islands.data.schema.new_rows import is_beyond_model, label_key
+from islands.data.schema.timing import lagged_name, split_lag
+from islands.data.tables.limits import MAX_LAGS
+from islands.data.tables.names import normalised
+from islands.data.tables.numbers import is_number, to_number
+from islands.data.tables.sources import cell_text
+from islands.inference.conditions import Conditions
+from islands.inference.truncation import Range
 
 # A mapping from names to values, or one or more texts such as "rain=yes" and "age>40".
 Statements = Mapping[Any, Any] | str | Iterable[str] | None

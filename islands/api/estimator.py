@@ -11,7 +11,7 @@ from islands.api.evaluation import Evaluation
 from islands.api.keywords import Duration, LearnKeywords, Names, Pairs, Weights
 from islands.api.learning import learn
 from islands.api.result import Result
-from islands.errors import InputError, suggestion
+from islands.common.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from pandas import DataFrame

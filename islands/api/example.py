@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from islands.graphs.comparison import compare
-from islands.models.model import Model, random_model
-from islands.schema.arcs import numbered_arcs
-from islands.tables.sheet import Sheet
-from islands.tasks.record import Record
+from islands.data.schema.arcs import numbered_arcs
+from islands.data.tables.sheet import Sheet
+from islands.model.graphs.comparison import compare
+from islands.model.network import Model, random_model
+from islands.running.tasks.record import Record
 
 SOURCE = "the built-in example"
 _NODES = 40

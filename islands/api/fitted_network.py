@@ -16,24 +16,24 @@ from islands.api.frames import lined_up
 from islands.api.keywords import FileKeywords
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.api.querying import Questions, Sampler
-from islands.errors import InputError, suggestion, warn_caller
-from islands.imputation import filling
-from islands.models import factors
-from islands.models.model import Model
-from islands.models.standalone import implied_baseline, schema_of, variables_of
-from islands.models.surprise import surprises
-from islands.schema.arcs import Arc, node_numbers
-from islands.schema.dataset import Dataset
-from islands.schema.new_rows import NewRows, count_rows, open_rows, read_rows
-from islands.schema.timing import Timing
-from islands.settings import parse_value, whole
-from islands.tables.limits import check_shape
-from islands.tables.settings import Reading
-from islands.tables.sheet import Sheet, normalised
-from islands.tasks.options import parse_options
-from islands.time.timeline import has_past, read_series, timeline_of_new_rows
-from islands.time.unrolling import unrolled_new_rows
-from islands.units import counted, some
+from islands.common.errors import InputError, suggestion, warn_caller
+from islands.common.settings import parse_value, whole
+from islands.common.units import counted, some
+from islands.data.schema.arcs import Arc, node_numbers
+from islands.data.schema.dataset import Dataset
+from islands.data.schema.new_rows import NewRows, count_rows, open_rows, read_rows
+from islands.data.schema.timing import Timing
+from islands.data.tables.limits import check_shape
+from islands.data.tables.names import normalised
+from islands.data.tables.settings import Reading
+from islands.data.tables.sheet import Sheet
+from islands.data.time.timeline import has_past, read_series, timeline_of_new_rows
+from islands.data.time.unrolling import unrolled_new_rows
+from islands.inference import factors, filling
+from islands.inference.surprise import surprises
+from islands.learning.options import parse_options
+from islands.model.network import Model
+from islands.model.standalone import implied_baseline, schema_of, variables_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame

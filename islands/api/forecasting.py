@@ -7,13 +7,13 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.api.frames import own_column, typed_labels
 from islands.api.quantiles import Quantiles, quantile_columns
-from islands.errors import warn_caller
-from islands.models.dynamics import forecast_paths
-from islands.models.model import Model
-from islands.schema.dataset import Dataset, Variable
-from islands.schema.new_rows import NewRows
-from islands.time.timeline import Timeline
-from islands.units import counted
+from islands.common.errors import warn_caller
+from islands.common.units import counted
+from islands.data.schema.dataset import Dataset, Variable
+from islands.data.schema.new_rows import NewRows
+from islands.data.time.timeline import Timeline
+from islands.inference.dynamics import forecast_paths
+from islands.model.network import Model
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from islands.models.sampling import Draw
-from islands.schema.dataset import Variable
-from islands.schema.dtypes import restore
-from islands.tables.limits import check_shape
-from islands.tables.settings import Reading
+from islands.api.sample_files import Draw
+from islands.data.schema.dataset import Variable
+from islands.data.schema.dtypes import restore
+from islands.data.tables.limits import check_shape
+from islands.data.tables.settings import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series

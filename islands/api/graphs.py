@@ -13,34 +13,34 @@ from islands.api.keywords import Location, Pairs, ScoreKeywords, Weights, spelle
 from islands.api.loading import load
 from islands.api.network import Network
 from islands.api.result import Result, load_result
-from islands.console import warn
-from islands.errors import InputError, warn_caller
-from islands.factors.choice import wanted_factors
-from islands.factors.extension import Factors, with_values
-from islands.factors.given import factors_of_graph
-from islands.graphs import comparison
-from islands.graphs.pag import Pag
-from islands.graphs.pag_comparison import as_pag, compare_pags
-from islands.graphs.structure import Structure
-from islands.imputation.completion import impute_from
-from islands.knowledge.prior import Prior
-from islands.knowledge.prior_matching import NamedPrior, match_prior
-from islands.runs.build_problem import choose_timing, fit_schema, read_stated, read_table
-from islands.runs.fitting import fit_record, save_fit
-from islands.runs.given_graphs import numbered_dag, read_graph
-from islands.runtime.memory import refuse_large_table
-from islands.schema.arcs import refuse_cycle
-from islands.schema.description import short_form, warnings_of
-from islands.schema.timing import split_lag
-from islands.scores import choose_score
-from islands.scores.settings import Scoring
-from islands.settings import parse_value
-from islands.tables.settings import Reading
-from islands.tasks.given import FitRecord
-from islands.tasks.knowledge_options import KnowledgeOptions, graph_source
-from islands.tasks.options import Options, parse_options
-from islands.tasks.warm_up import Compiler
-from islands.time.unrolling import unrolled
+from islands.common.console import warn
+from islands.common.errors import InputError, warn_caller
+from islands.common.settings import parse_value
+from islands.data.knowledge.prior import Prior
+from islands.data.knowledge.prior_matching import NamedPrior, match_prior
+from islands.data.schema.arcs import refuse_cycle
+from islands.data.schema.description import short_form, warnings_of
+from islands.data.schema.timing import split_lag
+from islands.data.tables.settings import Reading
+from islands.data.time.unrolling import unrolled
+from islands.learning.factors.choice import wanted_factors
+from islands.learning.factors.extension import Factors, with_values
+from islands.learning.factors.given import factors_of_graph
+from islands.learning.imputation.completion import impute_from
+from islands.learning.knowledge_options import KnowledgeOptions, graph_source
+from islands.learning.options import Options, parse_options
+from islands.learning.scores import choose_score
+from islands.learning.scores.settings import Scoring
+from islands.learning.warm_up import Compiler
+from islands.model.graphs import comparison
+from islands.model.graphs.pag import Pag
+from islands.model.graphs.pag_comparison import as_pag, compare_pags
+from islands.model.graphs.structure import Structure
+from islands.running.build_problem import choose_timing, fit_schema, read_stated, read_table
+from islands.running.fitting import fit_record, save_fit
+from islands.running.given_graphs import numbered_dag, read_graph
+from islands.running.runtime.memory import refuse_large_table
+from islands.running.tasks.given import FitRecord
 
 Graph = Network | Pairs
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
 
-from islands.tasks.options import Options
+from islands.learning.options import Options
 
 Location = str | os.PathLike[str]
 Names = str | Iterable[str]

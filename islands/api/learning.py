@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from islands.api.keywords import LearnKeywords, spelled_out
-from islands.errors import StoppedEarly, warn_caller
-from islands.runs.job import run_job
-from islands.runs.request import Request
-from islands.runtime.ending import abandon
-from islands.runtime.stopping import Stopper
-from islands.runtime.watchdog import Watchdog
-from islands.runtime.world import Outcome, World
-from islands.settings import parse_value, real, whole
-from islands.tasks.bootstrap import BootstrapRecord
-from islands.tasks.options import parse_options
-from islands.tasks.search import SearchRecord
+from islands.common.errors import StoppedEarly, warn_caller
+from islands.common.settings import parse_value, real, whole
+from islands.learning.options import parse_options
+from islands.running.job import run_job
+from islands.running.request import Request
+from islands.running.runtime.ending import abandon
+from islands.running.runtime.stopping import Stopper
+from islands.running.runtime.watchdog import Watchdog
+from islands.running.runtime.world import Outcome, World
+from islands.running.tasks.bootstrap import BootstrapRecord
+from islands.running.tasks.search import SearchRecord
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -52,7 +52,7 @@ def bootstrap_request(
 def _world(comm: "MPI.Intracomm | None") -> World:
     if comm is None:
         return World()
-    from islands.runtime.mpi_world import MpiWorld
+    from islands.running.runtime.mpi_world import MpiWorld
 
     return MpiWorld(comm)
 

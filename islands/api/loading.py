@@ -11,11 +11,11 @@ from islands.api.keywords import Location
 from islands.api.model_files import read_network
 from islands.api.network import Network
 from islands.api.result import Result, load_result
-from islands.errors import InputError
-from islands.graphs.structure import Structure
-from islands.models.model import Model
-from islands.schema.dataset import Dataset
-from islands.units import some
+from islands.common.errors import InputError
+from islands.common.units import some
+from islands.data.schema.dataset import Dataset
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 _MODEL_FILES = (".json", ".bif", ".xmlbif", ".bifxml", ".xml", ".gz")  # to word an error
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from islands.api.fitted_network import FittedNetwork
+from islands.common.settings import real, text, whole
+from islands.data.schema.dataset import Variable
+from islands.data.schema.dtypes import restore
+from islands.data.schema.timing import Timing
+from islands.data.tables.settings import ROLES, Reading
 from islands.formats.importing import parsing, read_model_file
 from islands.formats.json_format import read_variables, variable_fields
-from islands.models.terms import Fields, read_numbers, read_transform
-from islands.schema.dataset import Variable
-from islands.schema.dtypes import restore
-from islands.schema.timing import Timing
-from islands.settings import real, text, whole
-from islands.tables.settings import ROLES, Reading
-from islands.tasks.options import parse_options
+from islands.learning.options import parse_options
+from islands.model.families.terms import Fields, read_numbers, read_transform
 
 # The settings that apply to new rows too.
 _READING = (

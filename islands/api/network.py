@@ -13,16 +13,16 @@ from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import FileKeywords, Location, Names, spelled_out
 from islands.api.model_files import training_fields
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
+from islands.api.sample_files import sampling_plan
+from islands.data.schema.arcs import Arc, node_numbers
+from islands.data.schema.dataset import Dataset
+from islands.data.schema.timing import split_lag
+from islands.data.tables.names import normalised
 from islands.formats import conversion, exporting
-from islands.graphs.structure import Structure, markov_blanket
-from islands.models.model import Model
-from islands.models.sampling import sampling_plan
-from islands.models.terms import Fields
+from islands.model.families.terms import Fields
+from islands.model.graphs.structure import Structure, markov_blanket
+from islands.model.network import Model
 from islands.reporting import notebook
-from islands.schema.arcs import Arc, node_numbers
-from islands.schema.dataset import Dataset
-from islands.schema.timing import split_lag
-from islands.tables.sheet import normalised
 
 if TYPE_CHECKING:
     from pandas import DataFrame

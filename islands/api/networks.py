@@ -17,13 +17,13 @@ from islands.api.model_files import read_network
 from islands.api.network import Network
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.api.querying import Sampler
-from islands.errors import InputError
-from islands.files import adopt, write_csv
-from islands.models.model import random_model
-from islands.models.sampling import sampling_plan, write_sample
-from islands.schema.arcs import Arc
-from islands.schema.timing import arc_cells, arc_header
-from islands.tables.limits import MAX_COLUMNS, check_shape
+from islands.api.sample_files import sampling_plan, write_sample
+from islands.common.errors import InputError
+from islands.common.files import adopt, write_csv
+from islands.data.schema.arcs import Arc
+from islands.data.schema.timing import arc_cells, arc_header
+from islands.data.tables.limits import MAX_COLUMNS, check_shape
+from islands.model.network import random_model
 
 if TYPE_CHECKING:
     from pandas import DataFrame

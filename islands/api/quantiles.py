@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from islands.settings import name_list, parse_value
+from islands.common.settings import name_list, parse_value
 
 # A probability or several, as numbers or as text such as "0.1,0.9". None or "none" gives none.
 Quantiles = float | str | Iterable[float] | None

@@ -10,19 +10,19 @@ from islands.api.conditions import ConditionReader, Statements
 from islands.api.forecasting import answer_columns
 from islands.api.frames import sampled_frame
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
-from islands.causes.wording import extrapolation_notes
-from islands.errors import InputError
-from islands.models.conditions import Conditions, ImpossibleError
-from islands.models.history import memory_steps, with_history
-from islands.models.inference.table_network import TableNetwork
-from islands.models.interventions import mutilated
-from islands.models.model import Model
-from islands.models.questions import ConditionalSampler, Marginal, marginals
-from islands.models.regression import Regression, TwoPart
-from islands.models.sampling import draw_rows
-from islands.schema.arcs import Arc
-from islands.schema.dataset import DataMatrix, Dataset
-from islands.units import some
+from islands.api.sample_files import draw_rows
+from islands.causal.wording import extrapolation_notes
+from islands.common.errors import InputError
+from islands.common.units import some
+from islands.data.schema.arcs import Arc
+from islands.data.schema.dataset import DataMatrix, Dataset
+from islands.inference.conditions import Conditions, ImpossibleError
+from islands.inference.questions import ConditionalSampler, Marginal, marginals
+from islands.inference.table_network import TableNetwork
+from islands.model.families.regression import Regression, TwoPart
+from islands.model.history import memory_steps, with_history
+from islands.model.interventions import mutilated
+from islands.model.network import Model
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -12,14 +12,14 @@ from islands.api.keywords import Location
 from islands.api.loading import SavedModel, as_network, with_strengths
 from islands.api.network import Network
 from islands.api.result import Result
-from islands.errors import InputError
-from islands.files import write_text
+from islands.common.errors import InputError
+from islands.common.files import write_text
+from islands.learning.warm_up import Compiler
 from islands.reporting.content import content_of, content_of_model
 from islands.reporting.page import render
-from islands.runs.folder import RunFolder
-from islands.runtime.progress import RUNNING
-from islands.tasks.record import Record
-from islands.tasks.warm_up import Compiler
+from islands.running.checkpoints.folder import RunFolder
+from islands.running.runtime.progress import RUNNING
+from islands.running.tasks.record import Record
 
 
 def _saved_facts(record: Record) -> dict[str, Any]:

@@ -13,24 +13,24 @@ from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
 from islands.api.network import Network
 from islands.api.total_effects import EffectQuestions
-from islands.console import warn
-from islands.errors import InputError
-from islands.graphs.structure import Structure
-from islands.models.fitting import fit_model
-from islands.models.model import Model
-from islands.runs.findings import Findings, header, loadings
-from islands.runs.folder import RunFolder
-from islands.runs.summary import summary
-from islands.schema.arcs import Arc
-from islands.schema.dataset import Dataset
-from islands.schema.timing import split_lag
-from islands.schema.variables import as_binned
-from islands.scores import choose_score
-from islands.tables.settings import DEFAULT_BINS
-from islands.tasks.bootstrap import STRENGTH_COLUMNS, BootstrapRecord
-from islands.tasks.given import FitRecord
-from islands.tasks.record import Record
-from islands.units import counted, some
+from islands.common.console import warn
+from islands.common.errors import InputError
+from islands.common.units import counted, some
+from islands.data.schema.arcs import Arc
+from islands.data.schema.dataset import Dataset
+from islands.data.schema.timing import split_lag
+from islands.data.schema.variables import as_binned
+from islands.data.tables.settings import DEFAULT_BINS
+from islands.learning.fitting import fit_model
+from islands.learning.scores import choose_score
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
+from islands.running.checkpoints.folder import RunFolder
+from islands.running.results.findings import Findings, header, loadings
+from islands.running.results.summary import summary
+from islands.running.tasks.bootstrap import STRENGTH_COLUMNS, BootstrapRecord
+from islands.running.tasks.given import FitRecord
+from islands.running.tasks.record import Record
 
 if TYPE_CHECKING:
     from pandas import DataFrame

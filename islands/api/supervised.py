@@ -14,10 +14,10 @@ from bncore.arrays import Floats
 from islands.api.estimator import NetworkEstimator, check_array
 from islands.api.frames import own_column
 from islands.api.quantiles import Quantiles
-from islands.errors import InputError, import_extra
-from islands.settings import name_list
-from islands.tables.loading import read_sheet
-from islands.tables.settings import Reading
+from islands.common.errors import InputError, import_extra
+from islands.common.settings import name_list
+from islands.data.tables.loading import read_sheet
+from islands.data.tables.settings import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame

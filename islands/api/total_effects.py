@@ -7,23 +7,23 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.api.conditions import ConditionReader
-from islands.causes.estimation import Estimator
-from islands.causes.levels import usual_levels
-from islands.causes.pathway import Layout, Question
-from islands.causes.total_effects import MAX_ANSWERS, TooManyAnswersError, TotalEffect, TotalEffects
-from islands.causes.wording import extrapolation_notes, level_text
-from islands.errors import InputError
-from islands.graphs.equivalence import reversible_arcs
-from islands.graphs.orientations import EquivalenceClass
-from islands.runs.findings import Findings
-from islands.runtime.progress import FINISHED
-from islands.schema.timing import lagged_name
-from islands.settings import name_list, parse_value, whole
-from islands.tables.limits import MAX_LAGS
-from islands.tasks.bootstrap import BootstrapRecord
-from islands.tasks.given import FitRecord
-from islands.tasks.record import Record
-from islands.units import counted
+from islands.causal.estimation import Estimator
+from islands.causal.levels import usual_levels
+from islands.causal.pathway import Layout, Question
+from islands.causal.total_effects import MAX_ANSWERS, TooManyAnswersError, TotalEffect, TotalEffects
+from islands.causal.wording import extrapolation_notes, level_text
+from islands.common.errors import InputError
+from islands.common.settings import name_list, parse_value, whole
+from islands.common.units import counted
+from islands.data.schema.timing import lagged_name
+from islands.data.tables.limits import MAX_LAGS
+from islands.model.graphs.equivalence import reversible_arcs
+from islands.model.graphs.orientations import EquivalenceClass
+from islands.running.results.findings import Findings
+from islands.running.runtime.progress import FINISHED
+from islands.running.tasks.bootstrap import BootstrapRecord
+from islands.running.tasks.given import FitRecord
+from islands.running.tasks.record import Record
 
 if TYPE_CHECKING:
     from pandas import DataFrame

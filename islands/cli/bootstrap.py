@@ -2,7 +2,7 @@
 
 from islands.api.learning import bootstrap_request
 from islands.cli.learning import in_folder, job_parser
-from islands.runs.request import Request
+from islands.running.request import Request
 
 
 def read_request(arguments: list[str]) -> Request:

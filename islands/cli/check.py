@@ -2,8 +2,8 @@
 
 from islands.api.checking import check
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.tasks.options import PARTS
+from islands.common.console import say
+from islands.learning.options import PARTS
 
 
 def main(arguments: list[str]) -> None:

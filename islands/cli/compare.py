@@ -6,9 +6,9 @@ from pathlib import Path
 
 from islands.api.graphs import compare
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.graphs.comparison import Agreement, Comparison
-from islands.graphs.pag_comparison import PagComparison
+from islands.common.console import say
+from islands.model.graphs.comparison import Agreement, Comparison
+from islands.model.graphs.pag_comparison import PagComparison
 
 
 def _edge_text(pair: tuple[str, str], mark: str | None) -> str:

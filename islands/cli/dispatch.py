@@ -4,9 +4,9 @@ import importlib
 import signal
 from typing import NamedTuple
 
-from islands.console import complain, handling_interrupts, say
-from islands.errors import EXIT_BAD_INPUT, InputError, suggestion
-from islands.systems import refuse_windows
+from islands.common.console import complain, handling_interrupts, say
+from islands.common.errors import EXIT_BAD_INPUT, InputError, suggestion
+from islands.common.systems import refuse_windows
 from islands.version import __version__
 
 
@@ -72,7 +72,7 @@ def dispatch(command: str, arguments: list[str]) -> int:
 
 
 def _run_alone(command: str, arguments: list[str]) -> None:
-    from islands.runtime.memory import describe_shortage, is_shortage
+    from islands.running.runtime.memory import describe_shortage, is_shortage
 
     try:
         # Python's handler would wait for a call into C to return, which can take minutes.

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from islands.api.causes import effect
-from islands.causes.wording import DIFFERENCE
+from islands.causal.wording import DIFFERENCE
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.units import counted, some
+from islands.common.console import say
+from islands.common.units import counted, some
 
 
 def _heading(row: dict[str, Any]) -> str:

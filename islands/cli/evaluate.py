@@ -11,8 +11,8 @@ from islands.api.evaluation import Evaluation
 from islands.api.networks import evaluate
 from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.cli.warning_lines import warnings_as_lines
-from islands.console import say
-from islands.units import counted
+from islands.common.console import say
+from islands.common.units import counted
 
 _MAX_NAME_WIDTH = 30
 _CELLS_SHOWN = 5

@@ -6,15 +6,15 @@ from pathlib import Path
 from islands.api.graphs import fit
 from islands.cli.learning import default_folder
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.errors import InputWarning
-from islands.runs.outputs import closing_lines
-from islands.schema.description import short_form
-from islands.scores.settings import Scoring
-from islands.tables.settings import Reading
-from islands.tasks.given import MISSING, UNSUPPORTED, FitRecord
-from islands.tasks.knowledge_options import KnowledgeOptions
-from islands.units import counted, some
+from islands.common.console import say
+from islands.common.errors import InputWarning
+from islands.common.units import counted, some
+from islands.data.schema.description import short_form
+from islands.data.tables.settings import Reading
+from islands.learning.knowledge_options import KnowledgeOptions
+from islands.learning.scores.settings import Scoring
+from islands.running.results.outputs import closing_lines
+from islands.running.tasks.given import MISSING, UNSUPPORTED, FitRecord
 
 
 def _test_lines(record: FitRecord) -> list[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from islands.api.networks import forecast
 from islands.cli.parsing import CommandParser
 from islands.cli.warning_lines import warnings_as_lines
-from islands.console import say
-from islands.units import counted
+from islands.common.console import say
+from islands.common.units import counted
 
 
 def main(arguments: list[str]) -> None:

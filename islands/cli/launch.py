@@ -11,17 +11,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from islands.console import complain
-from islands.errors import EXIT_BAD_INPUT, EXIT_UNFINISHED, AlreadyTold, InputError, StoppedEarly
-from islands.runtime.ending import abandon, tell_stop
-from islands.runtime.job_file import tell_status
-from islands.runtime.retry_limit import RetryLimit
-from islands.runtime.stopping import STOP_SIGNALS, Stopper
-from islands.runtime.watchdog import Watchdog
-from islands.units import parse_duration
+from islands.common.console import complain
+from islands.common.errors import (
+    EXIT_BAD_INPUT,
+    EXIT_UNFINISHED,
+    AlreadyTold,
+    InputError,
+    StoppedEarly,
+)
+from islands.common.units import parse_duration
+from islands.running.runtime.ending import abandon, tell_stop
+from islands.running.runtime.job_file import tell_status
+from islands.running.runtime.retry_limit import RetryLimit
+from islands.running.runtime.stopping import STOP_SIGNALS, Stopper
+from islands.running.runtime.watchdog import Watchdog
 
 if TYPE_CHECKING:
-    from islands.runtime.world import World
+    from islands.running.runtime.world import World
 
 _SECONDS_FOR_ANOTHER_RANK_TO_REPORT = 2.0
 
@@ -38,7 +44,7 @@ def launch(command: str, arguments: list[str]) -> int:
         stopper.listen_to_job_script()
         stopper.enforce_interrupts(lambda stop: abandon(world, stopper, stop))
         with Watchdog(stopper.is_urgent, lambda fault: abandon(world, stopper, fault)) as watchdog:
-            from islands.runtime.mpi_startup import end_mpi, join
+            from islands.running.runtime.mpi_startup import end_mpi, join
 
             try:
                 world = join([command, *arguments], watchdog)

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from islands.cli.parsing import CommandParser
-from islands.errors import EXIT_UNFINISHED, InputError
-from islands.runs.job import run_job
-from islands.runs.request import Request
-from islands.runtime.progress import FINISHED
-from islands.runtime.stopping import Stopper
-from islands.runtime.world import World
-from islands.tasks.options import PARTS
+from islands.common.errors import EXIT_UNFINISHED, InputError
+from islands.learning.options import PARTS
+from islands.running.job import run_job
+from islands.running.request import Request
+from islands.running.runtime.progress import FINISHED
+from islands.running.runtime.stopping import Stopper
+from islands.running.runtime.world import World
 
 
 def job_parser(command: str, description: str | None) -> CommandParser:

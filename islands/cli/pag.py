@@ -4,8 +4,8 @@ from pathlib import Path
 
 from islands.api.causes import pag
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.graphs.pag import ARROW, TAIL
+from islands.common.console import say
+from islands.model.graphs.pag import ARROW, TAIL
 
 
 def main(arguments: list[str]) -> None:

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 from islands.api.keywords import FileKeywords
 from islands.api.quantiles import DEFAULT_QUANTILES
-from islands.errors import InputError, suggestion
-from islands.settings import flag
-from islands.tables.settings import Reading
+from islands.common.errors import InputError, suggestion
+from islands.common.settings import flag
+from islands.data.tables.settings import Reading
 
 NETWORK_HELP = "the folder of a run or a bootstrap, or a model file: JSON, BIF or XMLBIF"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from islands.api.networks import query
 from islands.cli.parsing import NETWORK_HELP, CommandParser
-from islands.console import say
+from islands.common.console import say
 
 
 def _as_text(value: Any) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from islands.api.reports import report
 from islands.cli.parsing import NETWORK_HELP, CommandParser
-from islands.console import say
+from islands.common.console import say
 
 
 def main(arguments: list[str]) -> None:

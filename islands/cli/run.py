@@ -2,8 +2,8 @@
 
 from islands.api.learning import search_request
 from islands.cli.learning import in_folder, job_parser
-from islands.console import say
-from islands.runs.request import Request
+from islands.common.console import say
+from islands.running.request import Request
 
 
 def read_request(arguments: list[str]) -> Request:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from islands.api.networks import sample_to_file
 from islands.cli.parsing import CommandParser
-from islands.console import say
+from islands.common.console import say
 
 
 def main(arguments: list[str]) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from islands.api.graphs import score
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.errors import InputWarning
-from islands.scores.settings import SCORE_NAMES, Scoring
-from islands.tables.settings import Reading
-from islands.tasks.knowledge_options import KnowledgeOptions
+from islands.common.console import say
+from islands.common.errors import InputWarning
+from islands.data.tables.settings import Reading
+from islands.learning.knowledge_options import KnowledgeOptions
+from islands.learning.scores.settings import SCORE_NAMES, Scoring
 
 
 def main(arguments: list[str]) -> None:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from islands.api.reports import status
 from islands.cli.parsing import CommandParser
-from islands.console import say
-from islands.pairs.progress import describe_scan
-from islands.runs.checkpoint_format import RECORD_TYPES
-from islands.units import counted, format_duration
+from islands.common.console import say
+from islands.common.units import counted, format_duration
+from islands.learning.pairs.progress import describe_scan
+from islands.running.checkpoints.format import RECORD_TYPES
 
 
 def main(arguments: list[str]) -> None:

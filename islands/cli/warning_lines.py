@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from islands.console import warn
-from islands.errors import InputWarning
+from islands.common.console import warn
+from islands.common.errors import InputWarning
 
 
 @contextmanager

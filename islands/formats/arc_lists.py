@@ -3,8 +3,11 @@
 from collections.abc import Collection
 from string import digits
 
-from islands.console import warn
-from islands.errors import InputError
+from islands.common.console import warn
+from islands.common.errors import InputError
+from islands.data.schema.arcs import Arc, Edge
+from islands.data.tables.loading import read_sheet
+from islands.data.tables.sheet import Sheet
 from islands.formats.edges import (
     ARC_HEADERS,
     Headers,
@@ -13,9 +16,6 @@ from islands.formats.edges import (
     named_pairs,
     named_places,
 )
-from islands.schema.arcs import Arc, Edge
-from islands.tables.loading import read_sheet
-from islands.tables.sheet import Sheet
 
 
 def sheet_pairs(sheet: Sheet, known: Collection[str], headers: Headers) -> list[Arc]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import product
 from xml.sax.saxutils import escape
 
-from islands.models.model import Model
+from islands.model.network import Model
 
 
 def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:

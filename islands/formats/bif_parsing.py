@@ -12,8 +12,8 @@ from itertools import combinations, islice, pairwise, repeat
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.graphs.structure import Structure
-from islands.models.model import Model
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 # This matches comments and property statements. Its group matches quoted text, which is kept.
 _COMMENT = re.compile(

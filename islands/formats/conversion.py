@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from islands.errors import import_extra
-from islands.graphs.structure import Structure
-from islands.models.model import Model
+from islands.common.errors import import_extra
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 
 def to_networkx(structure: Structure) -> Any:

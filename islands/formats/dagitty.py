@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from islands.data.schema.arcs import Edge
 from islands.formats.dot import quoted
 from islands.formats.edges import edge
-from islands.graphs.structure import Structure
-from islands.schema.arcs import Edge
+from islands.model.graphs.structure import Structure
 
 _QUOTED = r'"(?:\\"|[^"])*"'
 _NAME = rf"{_QUOTED}|[\w.]+"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from islands.errors import import_extra
+from islands.common.errors import import_extra
 from islands.formats.edges import drawn_edge
-from islands.graphs.structure import Structure
+from islands.model.graphs.structure import Structure
 
 
 def quoted(name: str) -> str:

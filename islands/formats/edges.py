@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from islands.errors import InputError
-from islands.graphs.pag import ARROW, CIRCLE, MARKS, TAIL
-from islands.schema.arcs import Edge
-from islands.schema.timing import lagged_name
-from islands.tables.limits import MAX_ROWS
-from islands.tables.numbers import fitting_marks, is_number, to_number
-from islands.tables.sources import cell_text
+from islands.common.errors import InputError
+from islands.data.schema.arcs import Edge
+from islands.data.schema.timing import lagged_name
+from islands.data.tables.limits import MAX_ROWS
+from islands.data.tables.numbers import fitting_marks, is_number, to_number
+from islands.data.tables.sources import cell_text
+from islands.model.graphs.pag import ARROW, CIRCLE, MARKS, TAIL
 
 Headers = tuple[tuple[str, str], ...]  # the accepted pairs of column names, in lower case
 TextColumns = Sequence[Sequence[str]]  # a table's cells, column by column

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from islands.errors import InputError, explained, import_extra
-from islands.files import as_csv, remove, write_csv, write_text
+from islands.common.errors import InputError, explained, import_extra
+from islands.common.files import as_csv, remove, write_csv, write_text
 from islands.formats import renaming
 from islands.formats.bif import bif_lines, xmlbif_lines
 from islands.formats.conversion import to_networkx
@@ -16,9 +16,9 @@ from islands.formats.json_format import json_lines
 from islands.formats.model_string import model_string_lines
 from islands.formats.renaming import stand_ins
 from islands.formats.tetrad import tetrad_lines
-from islands.graphs.structure import Structure
-from islands.models.model import Model
-from islands.models.terms import Fields
+from islands.model.families.terms import Fields
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 MAP_HEADER = ("variable", "written_variable", "state", "written_state")
 

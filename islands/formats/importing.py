@@ -7,7 +7,12 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from islands.errors import InputError, import_extra
+from islands.common.errors import InputError, import_extra
+from islands.data.schema.arcs import refuse_cycle
+from islands.data.tables.loading import read_sheet, read_stream
+from islands.data.tables.names import normalised
+from islands.data.tables.sheet import Sheet
+from islands.data.tables.sources import as_text, read_bytes
 from islands.formats.arc_lists import sheet_edges
 from islands.formats.bif_parsing import Bif
 from islands.formats.conversion import from_pyagrum
@@ -20,13 +25,9 @@ from islands.formats.model_string import is_model_string, parse_model_string
 from islands.formats.renaming import map_file
 from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_tetrad
 from islands.formats.xmlbif import XmlBif
-from islands.graphs.structure import Structure
-from islands.models.model import Model
-from islands.models.terms import Fields
-from islands.schema.arcs import refuse_cycle
-from islands.tables.loading import read_sheet, read_stream
-from islands.tables.sheet import Sheet, normalised
-from islands.tables.sources import as_text, read_bytes
+from islands.model.families.terms import Fields
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 
 def _parse_graphml(text: str) -> Structure:

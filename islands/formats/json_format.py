@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 
+from islands.data.schema.timing import lagged_name
 from islands.formats.json_migration import migrate_version_1
-from islands.models.families import Family, Logistic, Product, Sum, Table
-from islands.models.model import Model
-from islands.models.regression import Regression, TwoPart
-from islands.models.terms import Fields, Schema
-from islands.schema.timing import lagged_name
+from islands.model.families.family import Family, Logistic, Product, Sum, Table
+from islands.model.families.regression import Regression, TwoPart
+from islands.model.families.terms import Fields, Schema
+from islands.model.network import Model
 
 _FORMAT = "islands model"
 _VERSION = 2

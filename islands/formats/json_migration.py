@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from islands.models.terms import Fields, read_numbers
+from islands.model.families.terms import Fields, read_numbers
 
 # A version-1 curve is a s² + b s³, where s runs evenly over these scores along the parent's knots.
 _CURVE_SCORES = np.linspace(-2.5, 2.5, 41)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from islands.graphs.structure import Structure
+from islands.model.graphs.structure import Structure
 
 # A family is [child] or [child|parent:parent].
 _FAMILY = re.compile(r"\[([^][|]+)\|?([^][]*)\]")

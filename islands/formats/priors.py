@@ -13,7 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.errors import InputError
+from islands.common.errors import InputError
+from islands.common.units import counted, some
+from islands.data.knowledge.prior_matching import ANY_LAG, NamedPrior
+from islands.data.tables.loading import read_sheet
+from islands.data.tables.numbers import MISSING_AMONG_NUMBERS, fitting_marks, to_number
+from islands.data.tables.sheet import Sheet
 from islands.formats.edges import (
     ARC_HEADERS,
     WEIGHT_HEADER,
@@ -24,11 +29,6 @@ from islands.formats.edges import (
     named_places,
     networkx_edges,
 )
-from islands.knowledge.prior_matching import ANY_LAG, NamedPrior
-from islands.tables.loading import read_sheet
-from islands.tables.numbers import MISSING_AMONG_NUMBERS, fitting_marks, to_number
-from islands.tables.sheet import Sheet
-from islands.units import counted, some
 
 UNSTATED_PROBABILITY = 0.5  # of each pair in a list that has no probabilities
 _HEADER = ["from", "to", "probability"]

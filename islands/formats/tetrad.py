@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import permutations, product
 
+from islands.data.knowledge.checking import NamedKnowledge
+from islands.data.tables.names import normalised
 from islands.formats.edges import marked_edge
-from islands.graphs.pag import SYMBOLS
-from islands.graphs.structure import Structure
-from islands.knowledge.checking import NamedKnowledge
-from islands.tables.sheet import normalised
+from islands.model.graphs.pag import SYMBOLS
+from islands.model.graphs.structure import Structure
 
 KNOWLEDGE_SIGNATURE = re.compile(r"\s*(//.*\s*)*(/knowledge|addtemporal|(forbid|require)direct)\b")
 _GRAPH = re.compile(r"Graph Nodes:(.*?)Graph Edges:(.*?)(?=^[A-Z][^\n>]*:|\Z)", re.S | re.M)

@@ -12,8 +12,8 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.formats.bif_parsing import check_probabilities
-from islands.graphs.structure import Structure
-from islands.models.model import Model
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
 
 
 def _refuse_entity(name: str, *_: object) -> NoReturn:

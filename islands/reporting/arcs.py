@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from islands.causes.arc_effects import is_ordered
-from islands.files import as_csv
-from islands.graphs.structure import Structure
+from islands.causal.arc_effects import is_ordered
+from islands.common.files import as_csv
+from islands.data.schema.arcs import Arc
+from islands.data.schema.dataset import Variable
+from islands.data.schema.timing import arc_cells, arc_header
+from islands.model.graphs.structure import Structure
 from islands.reporting.directions import MIN_SHAPE_LEAD
-from islands.schema.arcs import Arc
-from islands.schema.dataset import Variable
-from islands.schema.timing import arc_cells, arc_header
 
 # The facts that the page needs. The sentence has the size and its interval.
 _SHOWN = (

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.causes.uncertainty import state_probabilities
-from islands.models.families import Continuous
-from islands.models.normal import normal_quantile
-from islands.models.regression import TwoPart
+from islands.causal.uncertainty import state_probabilities
+from islands.model.families.family import Continuous
+from islands.model.families.regression import TwoPart
+from islands.model.normal import normal_quantile
 from islands.reporting.charts import Fields, at_levels, chart, height_axis, layer, span_of
 from islands.reporting.labels import label_of
 from islands.reporting.subject import MIN_GROUP, Sample, Subject

@@ -7,10 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from islands.factors.extension import hidden_variable
-from islands.graphs.structure import Structure
-from islands.models.model import Model
-from islands.models.standalone import simulated_columns
+from islands.common.units import counted
+from islands.data.schema.arcs import Arc
+from islands.data.schema.dataset import Dataset, Variable
+from islands.data.schema.description import (
+    STATES_NAMED,
+    column_readings,
+    describe_variable,
+    short_form,
+)
+from islands.learning.factors.extension import hidden_variable
+from islands.learning.scores.settings import SCORE_NAMES
+from islands.model.graphs.structure import Structure
+from islands.model.network import Model
+from islands.model.standalone import simulated_columns
 from islands.reporting.arcs import describe_arcs
 from islands.reporting.checks import check_of
 from islands.reporting.dependence import Dependence
@@ -24,16 +34,11 @@ from islands.reporting.labels import POINTS_PER_CELL, box_width, label_of
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
 from islands.reporting.subject import Subject, Training, chart_rows, detail_for
-from islands.runs.findings import Findings, loadings
-from islands.runs.outputs import closing_lines, is_pag_quick
-from islands.schema.arcs import Arc
-from islands.schema.dataset import Dataset, Variable
-from islands.schema.description import STATES_NAMED, column_readings, describe_variable, short_form
-from islands.scores.settings import SCORE_NAMES
-from islands.tasks.bootstrap import BootstrapRecord
-from islands.tasks.given import MISSING, UNSUPPORTED, FitRecord
-from islands.tasks.record import Record
-from islands.units import counted
+from islands.running.results.findings import Findings, loadings
+from islands.running.results.outputs import closing_lines, is_pag_quick
+from islands.running.tasks.bootstrap import BootstrapRecord
+from islands.running.tasks.given import MISSING, UNSUPPORTED, FitRecord
+from islands.running.tasks.record import Record
 
 _TOO_LARGE = "Its table of probabilities is too large to be computed."
 

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.causes.coefficients import DRAW
-from islands.causes.uncertainty import Rows, state_probabilities
-from islands.models.families import Family, Logistic
-from islands.models.normal import normal_quantile
-from islands.models.regression import Regression, TwoPart
-from islands.models.terms import Spline
+from islands.causal.coefficients import DRAW
+from islands.causal.uncertainty import Rows, state_probabilities
+from islands.data.schema.dataset import MISSING
+from islands.model.families.family import Family, Logistic
+from islands.model.families.regression import Regression, TwoPart
+from islands.model.families.terms import Spline
+from islands.model.normal import normal_quantile
 from islands.reporting import charts
 from islands.reporting.charts import Fields, at_levels, chart, layer
 from islands.reporting.labels import label_of
 from islands.reporting.subject import MIN_GROUP, Sample, Subject
-from islands.schema.dataset import MISSING
 
 _DRAWS = 400
 _LEVELS = [0.05, 0.5, 0.95]

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.models.families import Continuous, Logistic
-from islands.models.normal import log_normal_density, normal_quantile
-from islands.models.regression import Regression, TwoPart
-from islands.models.terms import Effects, Line, Predictor, Term, cell_of
+from islands.data.schema.transform import Transform
+from islands.model.families.family import Continuous, Logistic
+from islands.model.families.regression import Regression, TwoPart
+from islands.model.families.terms import Effects, Line, Predictor, Term, cell_of
+from islands.model.normal import log_normal_density, normal_quantile
 from islands.reporting.charts import at_levels, levels_of, rounded
 from islands.reporting.curves import Curves
 from islands.reporting.subject import Subject, commonest
-from islands.schema.transform import Transform
 
 _ROWS_AT_FIRST = 32  # on the page. A longer table begins with its commonest combinations
 _LEVELS = np.array([0.05, 0.5, 0.95])

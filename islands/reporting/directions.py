@@ -6,11 +6,11 @@ The page's `BASES` and `WITH_HIDDEN_CAUSES` put the reasons and the verdicts int
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from islands.graphs.equivalence import reversible_arcs
-from islands.graphs.pag import ARROW, CIRCLE, TAIL
-from islands.graphs.structure import Structure
-from islands.schema.arcs import Arc
-from islands.tasks.problem import Problem
+from islands.data.schema.arcs import Arc
+from islands.learning.problem import Problem
+from islands.model.graphs.equivalence import reversible_arcs
+from islands.model.graphs.pag import ARROW, CIRCLE, TAIL
+from islands.model.graphs.structure import Structure
 
 MIN_SHAPE_LEAD = 3.0  # nats, or odds of 20 to 1
 # By the PAG's marks at an arc's parent and at its child.

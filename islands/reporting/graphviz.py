@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from islands.errors import InputError, import_extra
+from islands.common.errors import InputError, import_extra
 
 _PROGRAM = """
 import sys, pygraphviz

@@ -1,6 +1,6 @@
 """Draw a network as SVG, for display in a notebook."""
 
-from islands.graphs.structure import Structure
+from islands.model.graphs.structure import Structure
 from islands.reporting.graphviz import drawing
 from islands.reporting.labels import label_of
 from islands.reporting.placement import choose_engine

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.pairs.progress import describe_scan
-from islands.runtime.progress import FINISHED
-from islands.tasks.record import Record
-from islands.units import counted
+from islands.common.units import counted
+from islands.learning.pairs.progress import describe_scan
+from islands.running.runtime.progress import FINISHED
+from islands.running.tasks.record import Record
 
 _SMALL_GAIN = 1.0  # nats
 _MIN_EPOCHS = 10  # with fewer, a second half without gains is no sign of convergence

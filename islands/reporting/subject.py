@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.causes.uncertainty import Rows, Uncertainty
-from islands.models.families import Family
-from islands.models.normal import scores_between
-from islands.models.regression import Regression, TwoPart
+from islands.causal.uncertainty import Rows, Uncertainty
+from islands.data.schema.dataset import MISSING, Variable
+from islands.model.families.family import Family
+from islands.model.families.regression import Regression, TwoPart
+from islands.model.normal import scores_between
 from islands.reporting.labels import label_of
-from islands.schema.dataset import MISSING, Variable
 
 MIN_GROUP = 20  # the fewest rows that a dot stands for, so that no row can be read from the page
 LINES = 8  # the commonest states, which a chart has a line for

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mpi4py import MPI
 
-from islands.runtime.mpi_world import MpiWorld
-from islands.runtime.world import World
+from islands.running.runtime.mpi_world import MpiWorld
+from islands.running.runtime.world import World
 from scripts.papers import eda_mutation, water_cycle
 from scripts.papers.trials import Cell, Outcome, Outcomes, run_trial
 

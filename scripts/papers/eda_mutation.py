@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import mean, stdev
 
-from islands.tasks.options import Options
+from islands.learning.options import Options
 from scripts.measuring import markdown
 from scripts.papers.trials import STAND_IN, Cell, Outcome, Outcomes
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.graphs.dag import arc_list
-from islands.graphs.comparison import Comparison, compare
-from islands.models.model import Model
-from islands.runs.build_problem import build_problem
-from islands.schema.dataset import Dataset, Variable
-from islands.search.streams import ISLAND, random_stream
-from islands.tasks.options import Options
-from islands.tasks.warm_up import Compiler
+from islands.data.schema.dataset import Dataset, Variable
+from islands.learning.options import Options
+from islands.learning.search.streams import ISLAND, random_stream
+from islands.learning.warm_up import Compiler
+from islands.model.graphs.comparison import Comparison, compare
+from islands.model.network import Model
+from islands.running.build_problem import build_problem
 from scripts.tables import standard_network
 
 STAND_IN = "stand-in"

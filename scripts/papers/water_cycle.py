@@ -2,7 +2,7 @@
 
 from statistics import mean, stdev
 
-from islands.tasks.options import Options
+from islands.learning.options import Options
 from scripts.measuring import markdown
 from scripts.papers.trials import Cell, Outcomes
 

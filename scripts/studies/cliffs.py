@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 import islands
-from islands.files import write_csv
-from islands.schema.arcs import Arc
+from islands.common.files import write_csv
+from islands.data.schema.arcs import Arc
 from scripts.linear_tables import linear_table
 from scripts.measuring import islands_command, markdown, measure
 from scripts.mixed_tables import logistic_table

@@ -6,7 +6,7 @@ from argparse import Namespace
 import numpy as np
 
 import islands
-from islands.graphs.pag_comparison import PagComparison
+from islands.model.graphs.pag_comparison import PagComparison
 from scripts.hidden_causes import hidden_table, true_pag
 from scripts.measuring import markdown
 

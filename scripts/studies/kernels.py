@@ -16,8 +16,8 @@ from bncore.graphs.dag import count_parents, parent_lists
 from bncore.scores.interface import FAMILIES, Scorer, score_extensions
 from bncore.scores.tally import tally
 from islands import learn
-from islands.runs.build_problem import build_problem
-from islands.tasks.options import Options
+from islands.learning.options import Options
+from islands.running.build_problem import build_problem
 from scripts.measuring import markdown
 from scripts.tables import chosen
 

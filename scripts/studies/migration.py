@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from islands.runs.build_problem import read_problem
-from islands.runtime.world import World
-from islands.tasks.options import Options
-from islands.tasks.search import SearchRecord
-from islands.tasks.warm_up import Compiler
+from islands.learning.options import Options
+from islands.learning.warm_up import Compiler
+from islands.running.build_problem import read_problem
+from islands.running.runtime.world import World
+from islands.running.tasks.search import SearchRecord
 from scripts.linear_tables import linear_table
 from scripts.measuring import markdown
 from scripts.tables import BenchTable, tables_in

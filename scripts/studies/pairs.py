@@ -20,16 +20,16 @@ from bncore.arrays import Singles, Unsigned
 from bncore.float_simd import aligned_zeros
 from bncore.pairs.planes import LANES, WORD_BITS, build_planes, count_common_rows, count_words
 from bncore.pairs.synergy import SQUARE, new_screen, screen_tiles
-from islands.models.model import random_model
-from islands.pairs.progress import ScanProgress
-from islands.pairs.scan import PairScan
-from islands.pairs.tiles import FIRST_TILE, TileRuler
-from islands.pairs.variables import screened_states
-from islands.runs.build_problem import read_problem
-from islands.tasks.options import Options
-from islands.tasks.problem import Problem
-from islands.tasks.record import Record
-from islands.team import Team
+from islands.common.team import Team
+from islands.learning.options import Options
+from islands.learning.pairs.progress import ScanProgress
+from islands.learning.pairs.scan import PairScan
+from islands.learning.pairs.tiles import FIRST_TILE, TileRuler
+from islands.learning.pairs.variables import screened_states
+from islands.learning.problem import Problem
+from islands.model.network import random_model
+from islands.running.build_problem import read_problem
+from islands.running.tasks.record import Record
 from scripts.measuring import islands_command, markdown, measure
 from scripts.tables import FOLDER, BenchTable, chosen
 
@@ -209,7 +209,7 @@ def _coins() -> str:
         coins = _labelled(np.random.default_rng(0).integers(2, size=(1000, n_rows), dtype=np.uint8))
         scanned, without = _with_and_without(coins, epochs=epochs)
         assert scanned.pair_scan and scanned.pair_scan.is_complete
-        with patch("islands.pairs.scan.chance_margin", return_value=0.0):
+        with patch("islands.learning.pairs.scan.chance_margin", return_value=0.0):
             no_margin = islands.learn(coins, quiet=True, epochs=epochs).record
         rows.append([n_rows, len(without.arcs), len(no_margin.arcs), len(scanned.arcs)])
     return markdown(["rows of 1,000 coins", "arcs with no scan", "with no margin", "as run"], rows)

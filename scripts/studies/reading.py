@@ -13,8 +13,8 @@ _SHAPES = ((2000, 2000), (200_000, 50), (500, 20_000))  # rows, columns
 _REPEATS = 2
 _PROGRAM = """
 import sys, time, pandas
-from islands.schema.reading import read_dataset
-from islands.tables.settings import Reading
+from islands.data.schema.reading import read_dataset
+from islands.data.tables.settings import Reading
 path = sys.argv[1]
 started = time.perf_counter()
 {}

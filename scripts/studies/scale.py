@@ -10,7 +10,7 @@ from argparse import Namespace
 from pathlib import Path
 from unittest.mock import patch
 
-from islands.runs.folder import RunFolder
+from islands.running.checkpoints.folder import RunFolder
 from scripts.kill_and_resume import descendants
 from scripts.measuring import islands_command, markdown, run_islands, score_of
 from scripts.tables import FOLDER, BenchTable, copies, random_table, sampled, standard_network

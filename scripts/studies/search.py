@@ -4,10 +4,10 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from statistics import mean
 
+from islands.data.schema.arcs import Arc
 from islands.formats.arc_lists import read_pairs
-from islands.graphs.comparison import compare
-from islands.optimisers import OPTIMISERS
-from islands.schema.arcs import Arc
+from islands.learning.optimisers import OPTIMISERS
+from islands.model.graphs.comparison import compare
 from scripts.measuring import markdown, measure, run_islands
 from scripts.solvers import PEER_FOLDER, has_bnlearn, trial
 from scripts.tables import FOLDER, chosen, sampled

@@ -1,0 +1,1 @@
+"""Answer questions about the cells that some rows lack. `posterior.py` is the entry."""

@@ -1,0 +1,1 @@
+"""The methods that answer a `Query`. `choice.py` picks the most exact one that applies."""

@@ -1,0 +1,1 @@
+"""Learn a graph and its families from a table. `problem.py` says what is to be solved."""

@@ -1,0 +1,1 @@
+"""A Bayesian network: its graph, and the family of each variable."""

@@ -1,1 +1,0 @@
-"""Graphs with fitted families: fitting, sampling and inference."""

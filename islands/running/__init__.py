@@ -1,0 +1,1 @@
+"""Carry out a run across its jobs and ranks, and keep its folder."""

@@ -1,0 +1,1 @@
+"""A run's checkpoints: their format, their files and their folder."""

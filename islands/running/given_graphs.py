@@ -1,0 +1,121 @@
+"""Read the graphs and tiers that options name, from files, runs' folders or Python objects."""
+
+import io
+from collections.abc import Collection
+from pathlib import Path
+
+from bncore.arrays import Ints
+from islands.common.errors import InputError
+from islands.data.knowledge.checking import NamedKnowledge, tier_numbers
+from islands.data.knowledge.prior import Prior
+from islands.data.schema.arcs import numbered_arcs, refuse_cycle
+from islands.data.schema.dataset import Dataset
+from islands.data.tables.loading import read_stream
+from islands.data.tables.names import normalised
+from islands.data.tables.sources import as_text, read_bytes
+from islands.formats.arc_lists import sheet_pairs
+from islands.formats.edges import TIER_HEADERS
+from islands.formats.importing import parsing, read_structure
+from islands.formats.priors import read_prior
+from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_knowledge
+from islands.learning.knowledge_options import KnowledgeOptions, Source
+from islands.model.graphs.extension import extended, is_extension
+from islands.model.graphs.structure import Structure
+from islands.running.checkpoints.folder import RunFolder
+
+
+def read_graph(source: Source, known: Collection[str] = (), may_be_pag: bool = False) -> Structure:
+    """Read a graph. A run's folder gives its DAG, as in its arcs.csv.
+
+    `known` are names that the graph may use, which help to tell a header from an arc.
+    """
+    if not isinstance(source, str):
+        graph = Structure.of([], (tuple(map(normalised, edge)) for edge in source or ()))
+        if not may_be_pag:
+            graph.refuse_marks("the graph")
+        return graph
+    if not Path(source).is_dir():
+        return read_structure(Path(source), known, may_be_pag)
+    graph = RunFolder(Path(source)).load().structure()
+    return Structure(graph.names, graph.arcs)
+
+
+def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
+    if not isinstance(source, str):
+        return NamedKnowledge(tiers=[(normalised(name), tier) for name, tier in source or ()])
+    path = Path(source)
+    content = read_bytes(path)
+    text = as_text(content, path)
+    if KNOWLEDGE_SIGNATURE.match(text):
+        with parsing(path, "Tetrad knowledge"):
+            return parse_knowledge(text, known)
+    return NamedKnowledge(
+        tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS)
+    )
+
+
+def with_known_directions(graph: Structure, stated: NamedKnowledge, name: str) -> Structure:
+    """Return a graph with its undirected edges oriented as far as the constraints demand."""
+    required = set(stated.required)
+    forbidden = set(stated.forbidden)
+    tiers = tier_numbers(stated.tiers)
+    settled = []
+    for edge in sorted(graph.undirected):
+        for parent, child in (edge, edge[::-1]):
+            is_later = parent in tiers and child in tiers and tiers[parent] < tiers[child]
+            if (parent, child) in required or (child, parent) in forbidden or is_later:
+                settled.append((parent, child))
+    undirected = graph.undirected - {*settled, *(arc[::-1] for arc in settled)}
+    directed = [*graph.directed, *settled]
+    refuse_cycle(directed, name)
+    return Structure([], [*directed, *sorted(undirected)], undirected)
+
+
+def _with_identities_directed(graph: Structure, dataset: Dataset) -> Structure:
+    """Direct the edges between a derived column and its sources, which cpdag.csv leaves open."""
+    derived = (variable for variable in dataset.variables if not variable.states)
+    into = {(source, variable.name) for variable in derived for source in variable.sources}
+    arcs = [
+        arc[::-1] if arc in graph.undirected and arc[::-1] in into else arc for arc in graph.arcs
+    ]
+    return Structure(graph.names, arcs, graph.undirected.intersection(arcs) - into)
+
+
+def numbered_dag(graph: Structure, dataset: Dataset, name: str) -> Ints:
+    """Return the arcs of a DAG that the graph stands for, or raise InputError if there is none."""
+    graph = _with_identities_directed(graph, dataset)
+    dag = extended(graph)
+    if not is_extension(dag, graph):
+        raise InputError(f"{name} stands for no DAG: to direct its edges would make a new collider")
+    arcs = numbered_arcs(dag, dataset, name)
+    if (arcs[:, 1] >= dataset.n_nodes).any():
+        raise InputError(f"{name} has an arc into a lagged copy, but the past has no parents")
+    return arcs
+
+
+def read_named_knowledge(
+    options: KnowledgeOptions, known: Collection[str], saved_prior: Prior | None = None
+) -> NamedKnowledge:
+    """Read `--require`, `--forbid`, `--tiers`, `--start` and `--prior`, in the user's names.
+
+    `known` are the table's columns, including those that were left out. A `saved_prior` takes the
+    place of the one that the options name.
+    """
+    stated = _read_tiers(options.tiers, known)
+    if saved_prior is not None:
+        stated.prior = saved_prior
+    elif (prior := options.prior) is not None:
+        stated.prior = read_prior(prior, known) if isinstance(prior, str) else prior
+    required = read_graph(options.require, known)
+    forbidden = read_graph(options.forbid, known)
+    if required.undirected:
+        one, other = min(required.undirected)
+        raise InputError(
+            f"--require has the undirected edge {one} -- {other}, but only an arc can be required. "
+            "Give it a direction, or give the graph to --start"
+        )
+    stated.required += required.arcs
+    stated.forbidden += [*forbidden.arcs, *(edge[::-1] for edge in forbidden.undirected)]
+    start = read_graph(options.start, known)
+    stated.start = extended(with_known_directions(start, stated, "--start"))
+    return stated

@@ -1,0 +1,127 @@
+"""A job: one launch of the program, which takes a run from its last checkpoint as far as it can."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+
+from islands.learning.problem import Problem
+from islands.learning.search.plan import MemeticPlan
+from islands.learning.warm_up import Compiler
+from islands.running.request import Request
+from islands.running.runtime import memory
+from islands.running.runtime.driver import Driver, Journal
+from islands.running.runtime.progress import RUNNING
+from islands.running.runtime.retry_limit import RetryLimit
+from islands.running.runtime.stopping import OutOfWalltime, Stopper
+from islands.running.runtime.task import Task
+from islands.running.runtime.world import World
+from islands.running.tasks.factoring import Factoring, first_position
+from islands.running.tasks.imputation import Imputing
+from islands.running.tasks.record import TaskRecord
+
+
+def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> TaskRecord:
+    """Carry out a job on all ranks, and return its record.
+
+    `ask` is called on rank 0 alone, to make the request. Only that rank's record has the table.
+    """
+    journal = None
+    with ExitStack() as stack:
+
+        def take_request() -> tuple[float | None, RetryLimit | None]:
+            from islands.running.journal import RunJournal  # no other rank imports h5py or pandas
+
+            nonlocal journal
+            request = ask()
+            retry_limit = None
+            if request.out:
+                stack.enter_context(world.sole_job_in(request.out))
+                retry_limit = RetryLimit(request.out.absolute())
+            journal = stack.enter_context(closing(RunJournal(request, retry_limit)))
+            return request.given.get("walltime"), retry_limit
+
+        def open_run() -> TaskRecord:
+            assert journal
+            with stopper.interruptible("reading"):
+                return journal.open(limits[1:]).without_table()
+
+        stopper.walltime, stopper.retry_limit = world.on_root(take_request)
+        limits = list(world.collect(memory.limits(world.rank)))
+        with _counting_timeouts(world, stopper.retry_limit):
+            record = world.on_root(open_run)
+            record = journal.record if journal else record
+            if record.progress.status == RUNNING:
+                with _within_memory(world, record.problem):
+                    _run_tasks(world, stopper, journal, record)
+        if journal:
+            journal.conclude()
+        return record
+
+
+@contextmanager
+def _counting_timeouts(world: World, retry_limit: RetryLimit | None) -> Iterator[None]:
+    """Record a job that runs out of walltime before saving, so that it is not retried for ever."""
+    try:
+        yield
+    except OutOfWalltime as stop:
+        if retry_limit:
+            world.on_root(partial(retry_limit.note_out_of_time, str(stop)))
+        raise
+
+
+@contextmanager
+def _within_memory(world: World, problem: Problem) -> Iterator[None]:
+    """Refuse a run that cannot fit in memory, and add its estimated need to any later error."""
+    need = memory.Need(problem.plan.rank_bytes, problem.plan.table_bytes)
+    limits = list(world.collect(memory.limits(world.rank)))
+    world.on_root(partial(memory.refuse_what_cannot_fit, need, limits))
+    try:
+        yield
+    except Exception as fault:
+        memory.note_need(fault, need)
+        raise
+
+
+def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: TaskRecord) -> None:
+    """Compile the kernels, impute any missing values, fit any factors, and run the main task."""
+    options = record.problem.options
+    progress = record.progress
+    has_missing = world.broadcast(record.problem.dataset.n_missing > 0)
+
+    def compile_for(ranks: range) -> None:
+        process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
+        compiler = Compiler(record.problem.score, None if options.job.quiet else process_name)
+        with stopper.interruptible("compiling"):
+            record.compile(compiler, ranks, world.size)
+            if has_missing or record.problem.wanted_factors.most:
+                plan = MemeticPlan(record.problem.score, options.searching, options.evolution)
+                compiler.searching(plan, "wca", world.size > 1)
+            if has_missing:
+                compiler.imputing()
+
+    # Rank 0 compiles first, so that the ranks which share its cache folder need only load.
+    world.on_root(lambda: compile_for(range(world.size)))
+    world.together(lambda: compile_for(range(world.rank, world.rank + 1)))
+    driver = Driver(
+        world, stopper, journal, progress, options.budget.time_limit, options.job.checkpoint_every
+    )
+
+    def carry_out(begin: Callable[[World], Task]) -> None:
+        started = time.monotonic()
+        task = begin(world)
+        if not task.is_done():  # creating a task lays the table out, which can take a while
+            progress.preparation_seconds += time.monotonic() - started
+        driver.run_task(task)
+
+    if has_missing and progress.task in ("", Imputing.name):
+        carry_out(partial(Imputing, record=record))
+    if progress.status == RUNNING and progress.task in ("", Imputing.name, Factoring.name):
+        started = time.monotonic()
+        position = world.on_root(partial(first_position, record))
+        progress.preparation_seconds += time.monotonic() - started
+        if position:
+            carry_out(partial(Factoring, record=record, position=position))
+    if progress.status == RUNNING:
+        carry_out(record.task)
