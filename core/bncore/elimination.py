@@ -1,7 +1,9 @@
-"""Variable elimination for one question about a network of probability tables.
+"""Variable elimination (Zhang and Poole 1994) over categorical unknowns, numbered from 0.
 
-A single question has little arithmetic, so that numpy's cost for each call would be nearly all of
-its time. This kernel prunes the network, chooses an order and sums out the unknowns in one call.
+A *potential* is a function of some unknowns, which are its *scope*. Each unknown in turn is summed
+out of the product of its *bucket*, the potentials that have it, which makes one more potential.
+Unknown 0 comes last, so that its bucket gives its marginal. The potentials hold probabilities,
+which is quicker, or their logarithms, which cannot underflow.
 """
 
 import math
@@ -12,289 +14,322 @@ import numpy as np
 from bncore.arrays import Bools, Floats, Ints
 from bncore.jit import kernel, routine
 
-NO_TABLE = -1
-_UNKNOWN = -1
-_MAX_UNKNOWNS = 4096
-_MAX_SCOPE = 25  # variables in one factor
-_MAX_ENTRIES = 1 << 25  # in all the factors that elimination makes
+MAX_SCOPE = 25
+MAX_UNKNOWNS = 4096  # planning takes memory in proportion to their square
+_MAX_ENTRIES = 1 << 25  # in all the potentials that elimination makes
 _MIN_SCALE = 1e-200  # the entries of a smaller product may have been lost to underflow
+_NO_POTENTIAL = -1
 
 
-class Tables(NamedTuple):
-    """A network's probability tables, laid end to end."""
+class Potentials(NamedTuple):
+    """Strided views of arrays of entries. The given ones are followed by one for each unknown."""
 
-    arity: Ints
-    first_member: Ints  # (variables + 1,): where each family begins in `members`
-    members: Ints  # for each family in turn, its parents and then its own variable
-    first_entry: Ints  # where each table begins in `entries`, or NO_TABLE for another family
-    entries: Floats  # within a table, the last member varies fastest
+    sizes: Ints  # (potentials,) the number of unknowns in the scope
+    scopes: Ints  # (potentials, MAX_SCOPE)
+    strides: Ints  # likewise
+    starts: Ints  # (potentials,) the place of the first entry
 
 
-class _Factors(NamedTuple):
-    """Functions of the unknowns, which are numbered from 0. Each array has a row for a factor."""
+class Schedule(NamedTuple):
+    """The order in which the unknowns are summed out, and the bucket of each turn."""
 
-    sizes: Ints  # the number of unknowns in its scope
-    scopes: Ints
-    strides: Ints  # for each unknown of the scope
-    starts: Ints  # the place of its first entry
+    arity: Ints  # (unknowns,)
+    order: Ints  # (turns,)
+    first_in_bucket: Ints  # (turns,)
+    next_in_bucket: Ints  # (potentials,)
+    n_made: int  # the entries of the potentials that are made, or -1 if those are too many
+    largest_product: int
+
+
+@kernel
+def new_potentials(n_given: int, n_unknowns: int) -> Potentials:
+    """Return room for some potentials, and for those that eliminating the unknowns makes."""
+    n_all = n_given + n_unknowns
+    return Potentials(
+        np.zeros(n_all, np.int64),
+        np.zeros((n_all, MAX_SCOPE), np.int64),
+        np.zeros((n_all, MAX_SCOPE), np.int64),
+        np.zeros(n_all, np.int64),
+    )
 
 
 @routine
-def _mark_ancestors(tables: Tables, is_set: Bools, is_needed: Bools, stack: Ints) -> bool:
-    """Add to `is_needed` its ancestors, and return whether all of their families are tables.
-
-    The family of any other variable sums to one. A variable that is set has lost its parents.
-    """
-    height = 0
-    for node in range(len(is_needed)):
-        if is_needed[node]:
-            stack[height] = node
-            height += 1
-    while height:
-        height -= 1
-        node = stack[height]
-        if is_set[node]:
-            continue
-        if tables.first_entry[node] == NO_TABLE:
-            return False
-        for place in range(tables.first_member[node], tables.first_member[node + 1]):
-            member = tables.members[place]
-            if not is_needed[member]:
-                is_needed[member] = True
-                stack[height] = member
-                height += 1
+def extend_scope(potentials: Potentials, potential: int, unknown: int, stride: int) -> bool:
+    """Add an unknown to a potential's scope, and return whether there was room."""
+    size = potentials.sizes[potential]
+    if size == MAX_SCOPE:
+        return False
+    potentials.scopes[potential, size] = unknown
+    potentials.strides[potential, size] = stride
+    potentials.sizes[potential] += 1
     return True
 
 
 @routine
-def _slice_table(
-    tables: Tables, node: int, states: Ints, numbers: Ints, factors: _Factors, factor: int
-) -> bool:
-    """Describe a table at the known `states` as a factor, and return whether its scope fits."""
-    factors.starts[factor] = tables.first_entry[node]
-    stride = 1
-    for place in range(tables.first_member[node + 1] - 1, tables.first_member[node] - 1, -1):
-        member = tables.members[place]
-        size = factors.sizes[factor]
-        if states[member] != _UNKNOWN:
-            factors.starts[factor] += stride * states[member]
-        elif size == _MAX_SCOPE:
-            return False
-        else:
-            factors.scopes[factor, size] = numbers[member]
-            factors.strides[factor, size] = stride
-            factors.sizes[factor] += 1
-        stride *= tables.arity[member]
-    return True
-
-
-@routine
-def _join(scope: Ints, size: int, weights: Floats, are_joined: Bools, costs: Floats) -> None:
+def _join(scope: Ints, size: int, log_arity: Floats, are_joined: Bools, costs: Floats) -> None:
     """Make the unknowns of a scope neighbours, and add to each one's cost its new neighbours."""
     for first in range(size):
         for second in range(size):
             if not are_joined[scope[first], scope[second]]:
                 are_joined[scope[first], scope[second]] = True
-                costs[scope[first]] += weights[scope[second]]
+                costs[scope[first]] += log_arity[scope[second]]
 
 
 @routine
-def _plan(
-    factors: _Factors,
-    n_tables: int,
+def _choose_order(
+    potentials: Potentials,
     arity: Ints,
-    weights: Floats,
+    log_arity: Floats,
     are_joined: Bools,
     costs: Floats,
     order: Ints,
-) -> int:
-    """Fill in the `order`, and the factor that each step makes. Return their entries, or -1.
+) -> tuple[int, int]:
+    """Fill in the `order` and the potentials that it makes. Return a schedule's two sizes.
 
-    Each step takes the unknown that makes the smallest factor, and unknown 0 comes last. An
-    unknown's cost is the logarithm of the number of combinations of itself and its neighbours.
+    Each turn takes the unknown that makes the smallest product. Its cost is the logarithm of the
+    number of combinations of itself and its neighbours.
     """
-    for factor in range(n_tables):
-        _join(factors.scopes[factor], factors.sizes[factor], weights, are_joined, costs)
-    n_entries = 0
-    for step in range(len(order) - 1):
+    n_given = len(potentials.sizes) - len(order)
+    for given in range(n_given):
+        _join(potentials.scopes[given], potentials.sizes[given], log_arity, are_joined, costs)
+    n_made = 0
+    largest = arity[0]
+    for turn in range(len(order) - 1):
         best = 1
         for unknown in range(2, len(order)):
             if costs[unknown] < costs[best]:
                 best = unknown
-        order[step] = best
+        order[turn] = best
         costs[best] = math.inf
-        made = n_tables + step
+        made = n_given + turn
         stride = 1
         for other in range(len(order)):
             if are_joined[best, other] and costs[other] < math.inf:
-                size = factors.sizes[made]
-                if size == _MAX_SCOPE or stride > _MAX_ENTRIES:
-                    return -1
-                factors.scopes[made, size] = other
-                factors.strides[made, size] = stride
-                factors.sizes[made] += 1
+                if stride > _MAX_ENTRIES or not extend_scope(potentials, made, other, stride):
+                    return -1, largest
                 stride *= arity[other]
-                costs[other] -= weights[best]
-        _join(factors.scopes[made], factors.sizes[made], weights, are_joined, costs)
-        factors.starts[made] = n_entries
-        n_entries += stride
-    factors.starts[-1] = n_entries
-    return n_entries if n_entries <= _MAX_ENTRIES else -1
+                costs[other] -= log_arity[best]
+        _join(potentials.scopes[made], potentials.sizes[made], log_arity, are_joined, costs)
+        potentials.starts[made] = n_made
+        n_made += stride
+        largest = max(largest, stride * arity[best])
+    potentials.starts[-1] = n_made
+    return (n_made + 1 if n_made <= _MAX_ENTRIES else -1), largest
+
+
+@kernel
+def schedule_for(potentials: Potentials, arity: Ints) -> Schedule:
+    """Plan the elimination, and describe in `potentials` those that it will make."""
+    n_unknowns = len(arity)
+    log_arity = np.zeros(n_unknowns, np.float64)
+    for unknown in range(n_unknowns):
+        log_arity[unknown] = math.log(arity[unknown])
+    are_joined = np.zeros((n_unknowns, n_unknowns), np.bool_)
+    costs = np.zeros(n_unknowns, np.float64)
+    order = np.zeros(n_unknowns, np.int64)
+    n_made, largest = _choose_order(potentials, arity, log_arity, are_joined, costs, order)
+
+    turn_of = np.zeros(n_unknowns, np.int64)
+    first_in_bucket = np.zeros(n_unknowns, np.int64)
+    next_in_bucket = np.zeros(len(potentials.sizes), np.int64)
+    for turn in range(n_unknowns):
+        turn_of[order[turn]] = turn
+        first_in_bucket[turn] = _NO_POTENTIAL
+    for potential in range(len(potentials.sizes) - 1):  # the last one is just the total
+        turn = n_unknowns - 1
+        for place in range(potentials.sizes[potential]):
+            turn = min(turn, turn_of[potentials.scopes[potential, place]])
+        next_in_bucket[potential] = first_in_bucket[turn]
+        first_in_bucket[turn] = potential
+    return Schedule(arity, order, first_in_bucket, next_in_bucket, n_made, largest)
+
+
+class Scratch(NamedTuple):
+    """The arrays that one elimination writes."""
+
+    made: Floats  # the entries of the potentials that it makes
+    product: Floats  # a bucket's, whose first axis is the unknown and varies fastest
+    axes: Ints  # (3, 1 + MAX_SCOPE): the product's shape, a potential's strides, and counters
+
+
+@kernel
+def new_scratch(schedule: Schedule) -> Scratch:
+    return Scratch(
+        np.zeros(schedule.n_made, np.float64),
+        np.zeros(schedule.largest_product, np.float64),
+        np.zeros((3, 1 + MAX_SCOPE), np.int64),
+    )
+
+
+@routine
+def _stride_along(potentials: Potentials, potential: int, unknown: int) -> int:
+    for place in range(potentials.sizes[potential]):
+        if potentials.scopes[potential, place] == unknown:
+            return potentials.strides[potential, place]
+    return 0
 
 
 @routine
 def _multiply(
-    product: Floats, arity: Ints, strides: Ints, entries: Floats, start: int, counters: Ints
+    product: Floats, axes: Ints, n_axes: int, entries: Floats, start: int, are_logs: bool
 ) -> None:
-    """Multiply `product`, whose first axis varies fastest, by a factor with these strides."""
-    for axis in range(len(arity)):
+    """Multiply `product` by the potential that has the strides in `axes`."""
+    shape = axes[0]
+    strides = axes[1]
+    counters = axes[2]
+    for axis in range(n_axes):
         counters[axis] = 0
-    for first in range(0, len(product), arity[0]):
-        for state in range(arity[0]):
-            product[first + state] *= entries[start + state * strides[0]]
-        for axis in range(1, len(arity)):
+    for first in range(0, len(product), shape[0]):
+        for state in range(shape[0]):
+            if are_logs:
+                product[first + state] += entries[start + state * strides[0]]
+            else:
+                product[first + state] *= entries[start + state * strides[0]]
+        for axis in range(1, n_axes):
             counters[axis] += 1
             start += strides[axis]
-            if counters[axis] < arity[axis]:
+            if counters[axis] < shape[axis]:
                 break
             counters[axis] = 0
-            start -= strides[axis] * arity[axis]
+            start -= strides[axis] * shape[axis]
 
 
 @routine
-def _sum_out(product: Floats, n_states: int, made: Floats, start: int) -> bool:
-    """Sum over the first axis into `made`, scaled to a total of 1. Return False if it is 0."""
+def _log_sum(logs: Floats) -> float:
+    largest = -math.inf
+    for value in logs:
+        largest = max(largest, value)
+    if largest == -math.inf:
+        return largest
     total = 0.0
-    for place in range(len(product) // n_states):
+    for value in logs:
+        total += math.exp(value - largest)
+    return largest + math.log(total)
+
+
+@routine
+def _sum_out(product: Floats, n_states: int, made: Floats, are_logs: bool) -> bool:
+    """Sum over the first axis into `made`. Return False if probabilities may have underflowed.
+
+    Probabilities are scaled to a total of 1, and logarithms are not.
+    """
+    n_sums = len(product) // n_states
+    if are_logs:
+        for place in range(n_sums):
+            made[place] = _log_sum(product[place * n_states : (place + 1) * n_states])
+        return True
+    total = 0.0
+    for place in range(n_sums):
         part = 0.0
         for state in range(n_states):
             part += product[place * n_states + state]
-        made[start + place] = part
+        made[place] = part
         total += part
-    for place in range(len(product) // n_states):
-        made[start + place] /= total
+    for place in range(n_sums):
+        made[place] /= total
     return total > _MIN_SCALE
 
 
 @routine
-def _align(factors: _Factors, factor: int, unknown: int, made: int, strides: Ints) -> bool:
-    """Find a factor's `strides` along an unknown and the scope of `made`, if it has the unknown."""
-    strides[0] = 0
-    for place in range(factors.sizes[factor]):
-        if factors.scopes[factor, place] == unknown:
-            strides[0] = factors.strides[factor, place]
-    if not strides[0]:
-        return False
-    for axis in range(factors.sizes[made]):
-        strides[1 + axis] = 0
-        for place in range(factors.sizes[factor]):
-            if factors.scopes[factor, place] == factors.scopes[made, axis]:
-                strides[1 + axis] = factors.strides[factor, place]
-    return True
-
-
-@kernel
-def _eliminate(
-    entries: Floats, factors: _Factors, arity: Ints, is_allowed: Bools, probabilities: Floats
+def eliminate(
+    entries: Floats,
+    potentials: Potentials,
+    schedule: Schedule,
+    state_weights: Floats,
+    are_logs: bool,
+    space: Scratch,
 ) -> bool:
-    """Sum out all unknowns but the first, and write its `probabilities`. Return False on failure.
+    """Leave the weights of unknown 0's states at the start of `space.product`.
 
-    `factors` has the tables, and then room for the one that each unknown's step makes.
+    `state_weights`, of shape (unknowns, states), is one more potential for each unknown. Return
+    False if probabilities are all zero, or too small to be trusted.
     """
-    n_unknowns = len(arity)
-    n_tables = len(factors.sizes) - n_unknowns
-    weights = np.zeros(n_unknowns, np.float64)
-    for unknown in range(n_unknowns):
-        weights[unknown] = math.log(arity[unknown])
-    are_joined = np.zeros((n_unknowns, n_unknowns), np.bool_)
-    costs = np.zeros(n_unknowns, np.float64)
-    order = np.zeros(n_unknowns, np.int64)
-    n_entries = _plan(factors, n_tables, arity, weights, are_joined, costs, order)
-    if n_entries < 0:
-        return False
-    made_entries = np.zeros(n_entries + 1, np.float64)
-    shape = np.zeros(1 + _MAX_SCOPE, np.int64)
-    strides = np.zeros(1 + _MAX_SCOPE, np.int64)
-    counters = np.zeros(1 + _MAX_SCOPE, np.int64)
-    for step in range(n_unknowns):
-        unknown = order[step]
-        made = n_tables + step
-        shape[0] = size = arity[unknown]
-        for axis in range(factors.sizes[made]):
-            shape[1 + axis] = arity[factors.scopes[made, axis]]
-            size *= shape[1 + axis]
-        product = np.zeros(size, np.float64) if unknown else probabilities
+    n_given = len(potentials.sizes) - len(schedule.order)
+    shape = space.axes[0]
+    strides = space.axes[1]
+    for turn, unknown in enumerate(schedule.order):
+        made = n_given + turn
+        n_axes = 1 + potentials.sizes[made]
+        shape[0] = size = schedule.arity[unknown]
+        for axis in range(1, n_axes):
+            shape[axis] = schedule.arity[potentials.scopes[made, axis - 1]]
+            size *= shape[axis]
+        product = space.product[:size]
         for first in range(0, size, shape[0]):
             for state in range(shape[0]):
-                product[first + state] = is_allowed[unknown, state]
-        for factor in range(made):
-            if factors.sizes[factor] and _align(factors, factor, unknown, made, strides):
-                own = entries if factor < n_tables else made_entries
-                axes = shape[: 1 + factors.sizes[made]]
-                _multiply(product, axes, strides, own, factors.starts[factor], counters)
-                factors.sizes[factor] = 0  # it is used up
-        if not _sum_out(product, shape[0], made_entries, factors.starts[made]):
+                product[first + state] = state_weights[unknown, state]
+
+        potential = schedule.first_in_bucket[turn]
+        while potential != _NO_POTENTIAL:
+            strides[0] = _stride_along(potentials, potential, unknown)
+            for axis in range(1, n_axes):
+                other = potentials.scopes[made, axis - 1]
+                strides[axis] = _stride_along(potentials, potential, other)
+            own = entries if potential < n_given else space.made
+            _multiply(product, space.axes, n_axes, own, potentials.starts[potential], are_logs)
+            potential = schedule.next_in_bucket[potential]
+        if not _sum_out(product, shape[0], space.made[potentials.starts[made] :], are_logs):
             return False
     return True
 
 
-@kernel
-def weigh_states(tables: Tables, target: int, facts: Ints, weights: Floats) -> bool:
-    """Write `weights` in proportion to a target's probabilities, and return whether that succeeded.
+@routine
+def _draw_backwards(
+    logs: Floats,
+    potentials: Potentials,
+    schedule: Schedule,
+    space: Scratch,
+    levels: Floats,
+    states: Ints,
+) -> None:
+    """Draw `states` after an elimination, each from its bucket given those of the later turns."""
+    n_given = len(potentials.sizes) - len(schedule.order)
+    for turn in range(len(schedule.order) - 1, -1, -1):
+        unknown = schedule.order[turn]
+        weights = space.product[: schedule.arity[unknown]]
+        for state in range(len(weights)):
+            weights[state] = 0.0
+        states[unknown] = 0
+        potential = schedule.first_in_bucket[turn]
+        while potential != _NO_POTENTIAL:
+            start = potentials.starts[potential]
+            for place in range(potentials.sizes[potential]):
+                member = potentials.scopes[potential, place]
+                start += states[member] * potentials.strides[potential, place]
+            stride = _stride_along(potentials, potential, unknown)
+            own = logs if potential < n_given else space.made
+            for state in range(len(weights)):
+                weights[state] += own[start + state * stride]
+            potential = schedule.next_in_bucket[potential]
 
-    `facts` has a row (variable, state, 1 if it is set) for each state that a variable may have.
-    It fails if the target is known, a family that matters is no table, a factor is too large, or
-    the facts are impossible or nearly so.
+        log_total = _log_sum(weights)
+        below = 0.0
+        for state in range(len(weights)):
+            if weights[state] > -math.inf and below <= levels[unknown]:
+                states[unknown] = state
+                below += math.exp(weights[state] - log_total)
+
+
+@kernel
+def eliminate_in_rows(
+    logs: Floats, potentials: Potentials, schedule: Schedule, levels: Floats, draws: Ints
+) -> Floats:
+    """Return the log weights of unknown 0's states, for each row of the potentials' `logs`.
+
+    `draws`, of shape (rows, draws, unknowns), is filled with draws of all the unknowns together.
+    `levels` has a uniform random number for each.
     """
-    n_nodes = len(tables.arity)
-    states = np.zeros(n_nodes, np.int64)
-    is_set = np.zeros(n_nodes, np.bool_)
-    is_needed = np.zeros(n_nodes, np.bool_)
-    for node in range(n_nodes):
-        states[node] = _UNKNOWN
-    for fact in range(len(facts)):
-        node = facts[fact, 0]
-        states[node] = _UNKNOWN if is_needed[node] else facts[fact, 1]
-        is_set[node] = facts[fact, 2] == 1
-        is_needed[node] = True
-    is_stated = is_needed.copy()
-    is_needed[target] = True
-    numbers = np.zeros(n_nodes, np.int64)  # of the unknowns, of which the target is the first
-    if states[target] != _UNKNOWN or not _mark_ancestors(tables, is_set, is_needed, numbers):
-        return False
-    arity = np.zeros(n_nodes, np.int64)
-    n_unknowns = 1
-    n_tables = 0
+    space = new_scratch(schedule)
     most_states = 1
-    for node in range(n_nodes):
-        n_tables += is_needed[node] and not is_set[node]
-        if is_needed[node] and states[node] == _UNKNOWN:
-            numbers[node] = 0 if node == target else n_unknowns
-            n_unknowns += node != target
-            arity[numbers[node]] = tables.arity[node]
-            most_states = max(most_states, tables.arity[node])
-    if n_unknowns > _MAX_UNKNOWNS:
-        return False
-    is_allowed = np.zeros((n_unknowns, most_states), np.bool_)
-    for fact in range(len(facts)):
-        if states[facts[fact, 0]] == _UNKNOWN:
-            is_allowed[numbers[facts[fact, 0]], facts[fact, 1]] = True
-    n_factors = n_tables + n_unknowns
-    factors = _Factors(
-        np.zeros(n_factors, np.int64),
-        np.zeros((n_factors, _MAX_SCOPE), np.int64),
-        np.zeros((n_factors, _MAX_SCOPE), np.int64),
-        np.zeros(n_factors, np.int64),
-    )
-    factor = 0
-    for node in range(n_nodes):
-        if is_needed[node] and not is_set[node]:
-            if not _slice_table(tables, node, states, numbers, factors, factor):
-                return False
-            if not (factors.sizes[factor] or tables.entries[factors.starts[factor]]):
-                return False
-            factor += 1
-            if not is_stated[node]:
-                for state in range(tables.arity[node]):
-                    is_allowed[numbers[node], state] = True
-    return _eliminate(tables.entries, factors, arity[:n_unknowns], is_allowed, weights)
+    for n_states in schedule.arity:
+        most_states = max(most_states, n_states)
+    no_weights = np.zeros((len(schedule.arity), most_states), np.float64)
+    found = np.zeros((len(logs), schedule.arity[0]), np.float64)
+    for row in range(len(logs)):
+        eliminate(logs[row], potentials, schedule, no_weights, True, space)
+        for state in range(schedule.arity[0]):
+            found[row, state] = space.product[state]
+        for draw in range(draws.shape[1]):
+            states = draws[row, draw]
+            _draw_backwards(logs[row], potentials, schedule, space, levels[row, draw], states)
+    return found

@@ -12,7 +12,7 @@ from islands.causal.simulation import Simulation
 from islands.causal.uncertainty import Uncertainty, uncertainty_of
 from islands.common.errors import InputError
 from islands.data.schema.dataset import Dataset
-from islands.inference.methods.elimination import eliminate, largest_factor
+from islands.inference.methods.elimination import eliminate, largest_product
 from islands.inference.methods.query import Query
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.model.families.family import Family, Table
@@ -21,7 +21,7 @@ from islands.model.network import Model
 N_DRAWS = 2000  # of the parameters
 _MIN_DRAWS = 100
 _MAX_DRAWN_PROBABILITIES = 6_000_000
-_MAX_FACTOR_ENTRIES = 30_000_000  # over all the steps, levels and draws of exact inference
+_MAX_PRODUCT_ENTRIES = 30_000_000  # over all the steps, levels and draws of exact inference
 _BATCH_ROWS = 4000  # whose columns stay in the processor's cache
 # A simulation ends when it has evaluated this many terms, or once its error is this small a part
 # of the standard error: in the estimate, and in the effect under each draw.
@@ -122,7 +122,7 @@ class Estimator:
         columns = [rows // n_levels, np.array(question.levels, np.intp)[rows % n_levels]]
         unknown = list(range(2, len(families)))
         query = Query(model, unknown[-1], unknown, unknown, rows, columns)
-        if largest_factor(query) * len(unknown) * len(rows) > _MAX_FACTOR_ENTRIES:
+        if largest_product(query) * len(unknown) * len(rows) > _MAX_PRODUCT_ENTRIES:
             query.rows = rows[:n_levels]
         if (answers := eliminate(query)) is None:
             return None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.elimination import NO_TABLE, Tables, weigh_states
+from bncore.single_question import NO_TABLE, ProbabilityTables, weigh_states
 from islands.model.network import Model
 
 
@@ -16,12 +16,12 @@ class TableNetwork:
         entries = [np.zeros(0) if table is None else table.ravel() for table in tables]
         sizes = np.array(list(map(len, entries)))
         self._arity = list(map(len, model.states))
-        self._tables = Tables(
+        self._tables = ProbabilityTables(
             np.array(self._arity),
             np.cumsum([0, *map(len, members)]),
             np.concatenate(members),
             np.where(sizes > 0, sizes.cumsum() - sizes, NO_TABLE),
-            np.concatenate(entries),
+            np.concatenate([*entries, [1.0]]),
         )
 
     def probabilities(self, target: int, facts: Ints) -> list[float] | None:

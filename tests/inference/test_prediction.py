@@ -45,7 +45,7 @@ def test_states_are_as_exact_inference_has_them(of_states, share):
 def test_draws_come_near_it_where_elimination_would_be_too_large(of_states, monkeypatch):
     frame, result, target = of_states
     rows = with_missing_values(frame[:20], 0.7)
-    monkeypatch.setattr(elimination, "_MAX_ENTRIES", 1)
+    monkeypatch.setattr(elimination, "_MAX_PRODUCT", 1)
     errors = np.abs(result.predict(rows, target).iloc[:, 1:] - by_pyagrum(result, rows, target))
     assert 1e-6 < errors.max(axis=None) < 0.05
 

@@ -1,52 +1,26 @@
-"""Variable elimination (Zhang and Poole 1994), for queries whose unknowns are categorical."""
+"""Variable elimination, for queries whose unknowns are all categorical.
+
+Each family's log density is tabulated over its unknown members, and `bncore` sums them out.
+"""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from bncore.elimination import (
+    MAX_SCOPE,
+    MAX_UNKNOWNS,
+    eliminate_in_rows,
+    new_potentials,
+    schedule_for,
+)
 from islands.inference.methods.particles import JointDraws, Particles, chosen
 from islands.inference.methods.query import Query
 
-_MAX_ENTRIES = 1 << 20  # the size of the largest factor allowed, for one row
-
-
-class _Factor(NamedTuple):
-    """The logarithm of a function of some unknowns, tabulated for each row of a query."""
-
-    nodes: list[int]  # ascending
-    logs: Floats  # an axis for the rows, and one for each of the nodes
-
-
-def _plan(query: Query, arity: dict[int, int]) -> tuple[list[int], int]:
-    """Return an elimination order, and the size of the largest factor that it makes.
-
-    Each step greedily eliminates the unknown that makes the smallest factor. The order is left
-    incomplete once a factor is too large.
-    """
-    neighbourhood = {node: {node} for node in query.unknown}
-    for family in query.families:
-        scope = neighbourhood.keys() & query.members(family)
-        for node in scope:
-            neighbourhood[node] |= scope
-    sizes = {node: math.prod(arity[n] for n in neighbourhood[node]) for node in neighbourhood}
-    order = []
-    largest = 1
-    if query.target is not None:
-        largest = arity[query.target]
-        del sizes[query.target]
-    while sizes and largest <= _MAX_ENTRIES:
-        node = min(sizes, key=sizes.__getitem__)
-        order.append(node)
-        largest = max(largest, sizes.pop(node))
-        for other in neighbourhood[node] & sizes.keys():
-            neighbourhood[other] = (neighbourhood[other] | neighbourhood[node]) - {node}
-            sizes[other] = math.prod(arity[n] for n in neighbourhood[other])
-    return order, largest
+_MAX_PRODUCT = 1 << 20  # entries, for one row
 
 
 @lru_cache(maxsize=256)
@@ -54,96 +28,101 @@ def _combinations(shape: tuple[int, ...]) -> Unsigned:
     return np.indices(shape, np.uint16).reshape(len(shape), -1)
 
 
-def _factor(query: Query, family: int, arity: dict[int, int]) -> _Factor:
-    """Tabulate one family's log density over the states of its unknown members."""
-    members = query.members(family)
-    nodes = sorted(arity.keys() & members)
-    shape = tuple(arity[node] for node in nodes)
-    states = _combinations(shape)
+def _tabulated(query: Query, family: int, scope: dict[int, int]) -> Floats:
+    """Return a family's log density in each row, for each combination of its unknowns' states."""
+    states = _combinations(tuple(scope.values()))
     columns = {
         node: query.columns[node][query.rows].repeat(states.shape[1])
-        for node in members
-        if node not in arity
+        for node in query.members(family)
+        if node not in scope
     }
-    if len(query.rows) > 1:
-        states = np.tile(states, len(query.rows))
-    columns.update(zip(nodes, states, strict=True))
+    columns.update(zip(scope, np.tile(states, len(query.rows)), strict=True))
     logs = query.model.families[family].log_density(columns[family], columns)
-    return _Factor(nodes, logs.reshape(-1, *shape))
+    return logs.reshape(len(query.rows), -1)
 
 
-def _product(factors: list[_Factor], arity: dict[int, int]) -> _Factor:
-    nodes = sorted({node for factor in factors for node in factor.nodes})
-    logs = np.zeros(())
-    for factor in factors:
-        logs = logs + factor.logs.reshape(
-            -1, *(arity[n] if n in factor.nodes else 1 for n in nodes)
-        )
-    return _Factor(nodes, logs)
+class _Elimination:
+    """The plan for a query, which serves all of its rows. Any target is summed out last."""
+
+    def __init__(self, query: Query) -> None:
+        arity = query.arity
+        self._unknown = sorted(arity, key=lambda node: node != query.target)
+        self._scopes = [
+            {node: arity[node] for node in query.members(family) if node in arity}
+            for family in query.families
+        ]
+        sizes = [math.prod(scope.values()) for scope in self._scopes]
+        self.largest_product = max(sizes)
+        self.is_feasible = self.largest_product <= _MAX_PRODUCT and len(arity) <= MAX_UNKNOWNS
+        self.is_feasible &= max(map(len, self._scopes)) <= MAX_SCOPE
+        self._n_entries = sum(sizes)
+        # A single unknown leaves nothing to sum out, and so needs no compiled code to be loaded.
+        if self.is_feasible and len(arity) > 1:
+            self._plan(arity, sizes)
+
+    def _plan(self, arity: dict[int, int], sizes: list[int]) -> None:
+        number_of = {node: number for number, node in enumerate(self._unknown)}
+        self._potentials = potentials = new_potentials(len(sizes), len(arity))
+        potentials.starts[1 : len(sizes)] = np.cumsum(sizes[:-1])
+        for potential, (scope, stride) in enumerate(zip(self._scopes, sizes, strict=True)):
+            potentials.sizes[potential] = len(scope)
+            for place, (node, n_states) in enumerate(scope.items()):
+                stride //= n_states
+                potentials.scopes[potential, place] = number_of[node]
+                potentials.strides[potential, place] = stride
+        self._schedule = schedule_for(potentials, np.array([arity[n] for n in self._unknown]))
+        self.largest_product = self._schedule.largest_product
+        self.is_feasible = self._schedule.n_made >= 0 and self.largest_product <= _MAX_PRODUCT
+
+    def parts(self, query: Query, n_draws: int = 0) -> Iterator[Query]:
+        """Split the query so that each of its families is tabulated within the cache."""
+        return query.parts(self._n_entries // len(self._scopes) + n_draws)
+
+    def _run(self, query: Query, levels: Floats) -> tuple[Floats, Ints]:
+        """Return the log weights of the first unknown's states, and a draw for each of `levels`."""
+        families = zip(query.families, self._scopes, strict=True)
+        logs = (_tabulated(query, *family) for family in families)
+        if len(self._unknown) == 1:
+            weights = sum(logs, np.zeros(()))
+            draws = chosen(weights, levels[..., 0]) if levels.size else np.zeros((0, 0), np.intp)
+            return weights, draws[..., np.newaxis]
+        draws = np.zeros(levels.shape, np.intp)
+        entries = np.ascontiguousarray(np.hstack(list(logs)))
+        return eliminate_in_rows(entries, self._potentials, self._schedule, levels, draws), draws
+
+    def solve(self, query: Query) -> Particles:
+        logs, _ = self._run(query, np.zeros((len(query.rows), 0, len(self._unknown))))
+        owners, states = np.indices(logs.shape).reshape(2, -1)
+        return Particles(query.rows, owners, states, logs.ravel())
+
+    def draw(self, query: Query, n_draws: int, rng: np.random.Generator) -> JointDraws:
+        logs, draws = self._run(query, rng.random((len(query.rows), n_draws, len(self._unknown))))
+        columns = dict(zip(self._unknown, np.moveaxis(draws, -1, 0), strict=True))
+        return JointDraws(query.rows, columns, np.isfinite(logs.max(axis=1)))
 
 
-def _buckets(query: Query, order: list[int], arity: dict[int, int]) -> Iterator[_Factor]:
-    """Yield the product from which each unknown in `order` is summed out, and then what is left."""
-    factors = [_factor(query, family, arity) for family in query.families]
-    for node in order:
-        bucket = _product([factor for factor in factors if node in factor.nodes], arity)
-        yield bucket
-        factors = [factor for factor in factors if node not in factor.nodes]
-        summed = np.logaddexp.reduce(bucket.logs, axis=1 + bucket.nodes.index(node))
-        factors.append(_Factor([other for other in bucket.nodes if other != node], summed))
-    yield _product(factors, arity)
-
-
-def _solve(query: Query, order: list[int], arity: dict[int, int]) -> Particles:
-    left = deque(_buckets(query, order, arity), maxlen=1).pop()
-    logs = left.logs.reshape(len(query.rows), -1)
-    owners, states = np.indices(logs.shape).reshape(2, -1)
-    return Particles(query.rows, owners, states, logs.ravel())
-
-
-def _draw(
-    query: Query, order: list[int], arity: dict[int, int], n_draws: int, rng: np.random.Generator
-) -> JointDraws:
-    """Draw the unknowns in the reverse of their `order`, each from its bucket."""
-    *buckets, left = _buckets(query, order, arity)
-    owners = np.arange(len(query.rows)).repeat(n_draws)
-    states: dict[int, Ints] = {}
-    for node, (nodes, logs) in zip(reversed(order), reversed(buckets), strict=True):
-        others = (states[other] for other in nodes if other != node)
-        own = np.moveaxis(logs, 1 + nodes.index(node), -1)[(owners, *others)]
-        states[node] = chosen(own, rng.random((len(owners), 1)))[:, 0]
-    columns = {node: own.reshape(-1, n_draws) for node, own in states.items()}
-    return JointDraws(query.rows, columns, np.isfinite(left.logs))
-
-
-def largest_factor(query: Query) -> int:
-    """Return the size, for one row, of the largest factor or of the first that is too large."""
-    return _plan(query, query.arity)[1]
-
-
-def _feasible_plan(query: Query) -> tuple[list[int], int] | None:
-    """Return the `_plan`, or None if an unknown is continuous or a factor is too large."""
-    arity = query.arity
-    if len(arity) < len(query.unknown):
+def _planned(query: Query) -> _Elimination | None:
+    """Return a query's plan, or None if an unknown is continuous or a product is too large."""
+    if len(query.arity) < len(query.unknown):
         return None
-    order, largest = _plan(query, arity)
-    return (order, largest) if largest <= _MAX_ENTRIES else None
+    plan = _Elimination(query)
+    return plan if plan.is_feasible else None
+
+
+def largest_product(query: Query) -> int:
+    """Return the size, for one row, of the largest product or of one that is too large."""
+    return _Elimination(query).largest_product
 
 
 def eliminate(query: Query) -> Iterator[Particles] | None:
     """Answer a query, or return None if elimination cannot."""
-    if not (plan := _feasible_plan(query)):
-        return None
-    order, largest = plan
-    return (_solve(part, order, query.arity) for part in query.parts(largest))
+    plan = _planned(query)
+    return map(plan.solve, plan.parts(query)) if plan else None
 
 
 def draw_by_elimination(
     query: Query, n_draws: int, rng: np.random.Generator
 ) -> Iterator[JointDraws] | None:
     """Draw the unknowns of a query without a target, or return None if elimination cannot."""
-    if not (plan := _feasible_plan(query)):
-        return None
-    order, largest = plan
-    parts = query.parts(largest + n_draws)
-    return (_draw(part, order, query.arity, n_draws, rng) for part in parts)
+    plan = _planned(query)
+    return (plan.draw(part, n_draws, rng) for part in plan.parts(query, n_draws)) if plan else None
