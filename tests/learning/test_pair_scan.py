@@ -15,7 +15,7 @@ from bncore.graphs.dag import NONE, arc_list, parent_lists
 from bncore.pairs.adoption import add_acyclic_arcs
 from bncore.pairs.families import Families
 from bncore.pairs.planes import LANES, build_planes
-from bncore.pairs.synergy import Position, new_screen, screen_tiles
+from bncore.pairs.synergy import TilePosition, new_screen, screen_tiles
 from islands.common.team import Team
 from islands.data.schema.dataset import DataMatrix
 from islands.learning.options import Options, parse_options
@@ -105,7 +105,7 @@ def test_the_ruler_agrees_with_a_list_of_all_tiles():
     n_states = np.repeat([2, 5, 3, 2], [16, 16, 16, 3])
     ruler = TileRuler.of_work(n_states, 1000)
     tiles = [
-        Position(first, second, tile)
+        TilePosition(first, second, tile)
         for first in range(4)
         for second in range(first, 4)
         for tile in range(second * LANES, 4 * LANES)

@@ -37,7 +37,7 @@ SQUARE = LANES * LANES
 _SURPRISE = 8.0
 
 
-class Position(NamedTuple):
+class TilePosition(NamedTuple):
     """The name of a tile. Tiles are taken in the order in which these tuples sort."""
 
     first: int  # the pivot's group
@@ -289,7 +289,7 @@ def _lowest_threshold(planes: Planes, screen: Screen, first: int, second: int, t
 
 
 @frugal_kernel
-def screen_tiles(planes: Planes, screen: Screen, start: Position, end: Position) -> None:
+def screen_tiles(planes: Planes, screen: Screen, start: TilePosition, end: TilePosition) -> None:
     """Screen the tiles from `start` up to but excluding `end`, and update the screen's hits."""
     n_groups = len(planes.arity)
     for first in range(start.first, min(end.first + 1, n_groups)):

@@ -76,8 +76,8 @@ def test_continuous_parent(
     gains[:] = 0.0
     for state in range(first_free_state(n_states), n_states):
         working_residuals(logistic.fit, rows, shape, state, residuals, weights)
-        factor = scorer.candidates.factor
-        block_coordinates(rows, place, residuals, weights, max_terms, True, factor, coordinates)
+        cholesky = scorer.candidates.cholesky
+        block_coordinates(rows, place, residuals, weights, max_terms, True, cholesky, coordinates)
         for column in range(FIRST_TERM + max_terms):
             gains[column] += share * coordinates[column] ** 2 / 2
         scorer.meter[WORK] += 600 + rows.sizes[0].slots

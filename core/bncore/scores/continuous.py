@@ -47,7 +47,7 @@ KEPT_FORM = np.dtype(
     [
         ("is_by_cell", np.bool_),
         ("scale", np.int64),
-        ("stage", np.int64),
+        ("level", np.int64),
         ("has_free_noise", np.bool_),
     ]
 )
@@ -68,7 +68,7 @@ class Candidates(NamedTuple):
     unexplained: Floats  # for each of those, the share that the parents do not explain linearly
     gains: Floats  # (nodes,)
     by_state: Floats  # (2, states)
-    factor: Floats  # of a spline's block
+    cholesky: Floats  # of a spline's block
     coordinates: Floats  # (2, any)
 
 
@@ -94,7 +94,7 @@ class Form(NamedTuple):
     score: float  # before the penalty for its arcs
     is_by_cell: bool
     scale: int
-    stage: int
+    level: int
     has_free_noise: bool
 
 
@@ -144,11 +144,11 @@ def count_coefficients(table: Covariates, rows: FamilyRows, is_by_cell: bool) ->
 
 @routine
 def _fit_form(
-    scorer: ContinuousScorer, child: int, scale: int, last_stage: int, precision: float
+    scorer: ContinuousScorer, child: int, scale: int, last_level: int, precision: float
 ) -> tuple[float, float, int, bool]:
     """Fit the grouped rows on one scale.
 
-    Returns the best stage's score, the first stage's, the best stage, and if its noise is free.
+    Returns the best level's score, the first level's, the best level, and if its noise is free.
     """
     table = scorer.table
     rows = scorer.rows
@@ -161,16 +161,16 @@ def _fit_form(
     coarseness = sizes.rows * scorer.scales.rounding[table.line_of[PREFERRED, child]] ** 2
     rounding = scorer.scales.rounding[line]
     best, first, n_sweeps = fit_additive(
-        scorer.fit, rows, rounding, coarseness, penalty, last_stage, precision
+        scorer.fit, rows, rounding, coarseness, penalty, last_level, precision
     )
     by_sweep = sizes.continuous * (400 + 0.4 * sizes.slots) + 0.3 * sizes.slots
     by_sweep += sizes.categorical * sizes.cells * 12
-    scorer.meter[WORK] += (n_sweeps + 1) * by_sweep + 1.5 * sizes.slots * (1 + best.stage)
+    scorer.meter[WORK] += (n_sweeps + 1) * by_sweep + 1.5 * sizes.slots * (1 + best.level)
     scorer.meter[FAMILIES] += 1
     shift = scorer.scales.log_jacobian[line]
     if scale == UNTRANSFORMED:
         shift -= penalty + COARSENESS_PENALTY * coarseness
-    return best.score + shift, first + shift, best.stage, best.has_free_noise
+    return best.score + shift, first + shift, best.level, best.has_free_noise
 
 
 @inlined
@@ -182,65 +182,100 @@ def _has_two_scales(table: Covariates, rows: FamilyRows, child: int) -> bool:
 
 
 @routine
-def _best_form(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: bool) -> Form:
-    """Choose a family's form.
+def _plain_form(
+    scorer: ContinuousScorer, child: int, parents: Ints, additive: float, needs_rows: bool
+) -> Form:
+    """Choose between `additive` effects of the categorical parents, and a mean for each cell.
 
-    If it `needs_fit`, or the forms are not plain, the scratch space is left with a fit to the rows,
-    unless `rows.sizes` says that it has none.
+    The rows are left grouped by cell if that was needed here, or if the caller `needs_rows`.
+    Otherwise, or if the cells are too many, `rows.sizes` says that there are no rows.
     """
-    table = scorer.table
-    rows = scorer.rows
-    sizes = rows.sizes[0]
-    is_plain = scorer.is_plain[0] and not has_point_mass(table, child)
-    plain, _, residual = score_additive(scorer.gaussian, child, parents)
-    list_parents(table, parents, rows)
-    sizes.rows = 0
-    may_be_by_cell = sizes.categorical > 1 or (sizes.categorical == 1 and plain == -np.inf)
-    is_by_cell = False
-    needs_rows = needs_fit or not (is_plain or residual < _NEARLY_EXACT)
-    if (may_be_by_cell or needs_rows) and not _group(scorer, child, parents):
-        needs_rows = may_be_by_cell = False
+    sizes = scorer.rows.sizes[0]
+    list_parents(scorer.table, parents, scorer.rows)
+    # With one categorical parent the two are the same, unless it is too large for the first.
+    tries_cells = sizes.categorical > 1 or (sizes.categorical == 1 and additive == -np.inf)
+    if not ((tries_cells or needs_rows) and _group(scorer, child, parents)):
         sizes.rows = 0
-    if may_be_by_cell:
+    elif tries_cells:
         by_cell = _score_by_cell(scorer, child)
-        is_by_cell = by_cell > plain
-        plain = max(plain, by_cell)
-    if has_point_mass(table, child):
-        plain = -np.inf
-    n_coefficients = count_coefficients(table, rows, is_by_cell)
-    if sizes.rows < _ROWS_PER_COEFFICIENT * n_coefficients:
-        if has_point_mass(table, child):  # the parents then act on the point mass alone
-            needs_rows = _group(scorer, child, parents[:0])
-            n_coefficients = 1.0
-            is_by_cell = False
-            plain = -np.inf if sizes.rows else 0.0
-        else:
-            is_plain = True
-            needs_rows &= needs_fit
-    form = Form(plain, is_by_cell, PREFERRED, LINES, False)
-    if not (needs_rows and sizes.rows):
-        sizes.rows = 0
-        return form
-    if is_by_cell:
+        if by_cell > additive:
+            return Form(by_cell, True, PREFERRED, LINES, False)
+    return Form(additive, False, PREFERRED, LINES, False)
+
+
+@inlined
+def _has_enough_rows(scorer: ContinuousScorer, form: Form) -> bool:
+    """Return whether the grouped rows can support a flexible form of this plain one."""
+    n_coefficients = count_coefficients(scorer.table, scorer.rows, form.is_by_cell)
+    return bool(scorer.rows.sizes[0].rows >= _ROWS_PER_COEFFICIENT * n_coefficients)
+
+
+@routine
+def _flexible_form(scorer: ContinuousScorer, child: int, plain: Form) -> Form:
+    """Fit the flexible forms to the grouped rows, and return the best of them and `plain`."""
+    rows = scorer.rows
+    n_parameters = 1 + count_coefficients(scorer.table, rows, plain.is_by_cell)
+    penalty = n_parameters * parameter_penalty(scorer.gaussian.penalties, rows.sizes[0].rows)
+    if plain.is_by_cell:
         join_effects(rows)
-    if is_plain or residual < _NEARLY_EXACT:
-        _fit_form(scorer, child, PREFERRED, LINES, 1.0)
-        if not has_point_mass(table, child):
-            return form
-    penalty = parameter_penalty(scorer.gaussian.penalties, sizes.rows) * (n_coefficients + 1)
-    # The scale is chosen by the first stage, so that few families are fitted in full on both.
+
+    # Least squares chooses the scale, so that few families are fitted in full on both.
     untransformed = -np.inf
-    if _has_two_scales(table, rows, child):
+    if _has_two_scales(scorer.table, rows, child):
         untransformed = _fit_form(scorer, child, UNTRANSFORMED, LINES, 1.0)[1]
+    best = plain
     for scale in (PREFERRED, UNTRANSFORMED):
-        score, first, stage, has_free_noise = _fit_form(scorer, child, scale, WEIGHTED, 1.0)
-        is_flexible = stage != LINES or has_free_noise or scale != PREFERRED
+        score, by_lines, level, has_free_noise = _fit_form(scorer, child, scale, WEIGHTED, 1.0)
+        is_flexible = level != LINES or has_free_noise or scale != PREFERRED
         # The plain form has its exact score already, which rounding must not displace.
-        if score - penalty > form.score and (is_flexible or form.score == -np.inf):
-            form = Form(score - penalty, is_by_cell, scale, stage, has_free_noise)
-        if first >= untransformed:
+        if score - penalty > best.score and (is_flexible or best.score == -np.inf):
+            best = Form(score - penalty, plain.is_by_cell, scale, level, has_free_noise)
+        if by_lines >= untransformed:
             break
-    return form
+    return best
+
+
+@routine
+def _form_beside_point_mass(scorer: ContinuousScorer, child: int, parents: Ints) -> Form:
+    """Choose the form of the values other than a point mass.
+
+    The correlations are those of all the rows, so no score can be taken from them here.
+    """
+    additive = score_additive(scorer.gaussian, child, parents)[0]
+    is_by_cell = _plain_form(scorer, child, parents, additive, True).is_by_cell
+    unscored = Form(-np.inf, is_by_cell, PREFERRED, LINES, False)
+    if not _has_enough_rows(scorer, unscored):  # the parents then act on the point mass alone
+        _group(scorer, child, parents[:0])
+        if not scorer.rows.sizes[0].rows:
+            return Form(0.0, False, PREFERRED, LINES, False)
+        unscored = Form(-np.inf, False, PREFERRED, LINES, False)
+    return _flexible_form(scorer, child, unscored)
+
+
+@routine
+def _best_form(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: bool) -> Form:
+    """Choose a family's form: the plain one, or a flexible one that pays its penalty.
+
+    No flexible form is tried if the scorer is plain, if the parents explain the child almost
+    exactly, or if the rows are too few. If one is tried, or the caller `needs_fit`, the scratch
+    space is left with a fit to the rows, unless `rows.sizes` says that it has none.
+    """
+    if has_point_mass(scorer.table, child):
+        return _form_beside_point_mass(scorer, child, parents)
+    additive, _, unexplained = score_additive(scorer.gaussian, child, parents)
+    may_be_flexible = not (scorer.is_plain[0] or unexplained < _NEARLY_EXACT)
+    plain = _plain_form(scorer, child, parents, additive, may_be_flexible or needs_fit)
+    if may_be_flexible and _has_enough_rows(scorer, plain):
+        return _flexible_form(scorer, child, plain)
+
+    sizes = scorer.rows.sizes[0]
+    if needs_fit and sizes.rows:
+        if plain.is_by_cell:
+            join_effects(scorer.rows)
+        _fit_form(scorer, child, PREFERRED, LINES, 1.0)
+    else:
+        sizes.rows = 0
+    return plain
 
 
 @routine
@@ -257,10 +292,10 @@ def score_continuous(scorer: ContinuousScorer, child: int, parents: Ints, needs_
         kept = scorer.kept_form[0]
         kept.is_by_cell = form.is_by_cell
         kept.scale = form.scale
-        kept.stage = form.stage
+        kept.level = form.level
         kept.has_free_noise = form.has_free_noise
         clear(scorer.fit.mean, scorer.rows)
         clear(scorer.fit.spread, scorer.rows)
         if scorer.rows.sizes[0].rows:
-            _fit_form(scorer, child, form.scale, form.stage, _PRECISE)
+            _fit_form(scorer, child, form.scale, form.level, _PRECISE)
     return form

@@ -33,7 +33,7 @@ from bncore.scores.penalties import (
 )
 from bncore.scores.prior import ArcPrior, arc_penalties, bonus_in, spread_bonuses
 from bncore.scores.selection import Selection, count_selected, new_selection, select
-from bncore.scores.table import Bands, Table
+from bncore.scores.table import Bands, BitTable
 from bncore.scores.tally import tally
 from bncore.scores.terms import TermTables, add_terms, lookup_term, new_term_tables, term
 
@@ -64,7 +64,7 @@ class ExtensionScratch(NamedTuple):
 class DiscreteScorer(NamedTuple):
     """The data, formula and scratch space with which one rank scores categorical families."""
 
-    table: Table
+    table: BitTable
     intervention_rows: InterventionRows
     formula: Formula
     prior: ArcPrior
@@ -76,7 +76,7 @@ class DiscreteScorer(NamedTuple):
 
 
 def new_discrete_scorer(
-    table: Table,
+    table: BitTable,
     intervention_rows: InterventionRows,
     formula: Formula,
     prior: ArcPrior,
@@ -214,7 +214,7 @@ def _cell_to_subtract(scorer: DiscreteScorer, n_seen: int) -> tuple[int, int]:
 
 @routine
 def _tally_rows(
-    table: Table,
+    table: BitTable,
     selection: Selection,
     is_selected: bool,
     rows: Unsigned,

@@ -46,7 +46,7 @@ def new_candidates(suspects: Ints, max_states: int) -> Candidates:
         unexplained=np.zeros(n_tested),
         gains=np.zeros(len(suspects)),
         by_state=np.zeros((2, max_states)),
-        factor=np.zeros((BLOCK, BLOCK)),
+        cholesky=np.zeros((BLOCK, BLOCK)),
         coordinates=np.zeros((2, SUMS)),
     )
 
@@ -79,7 +79,7 @@ def rank_candidates(
             if node != child and not has_parent(parents, node):
                 unexplained = 0.0
                 for feature in range(end - width, end):
-                    unexplained += scorer.gaussian.factor.unexplained[feature] / width
+                    unexplained += scorer.gaussian.cholesky.unexplained[feature] / width
                 found.tested[n_tested] = node
                 found.unexplained[n_tested] = max(unexplained, _MIN_UNEXPLAINED)
                 found.gains[node] = bonus_in(bonuses, node) - scorer.gaussian.penalties.per_arc
@@ -102,22 +102,24 @@ def _test_for_spread(scorer: ContinuousScorer, node: int, variance: float) -> fl
     fit = scorer.fit
     rows = scorer.rows
     priors = fit.spread.priors
-    factor = fit.spread.penalty_factor
-    variance *= factor
+    penalty_factor = fit.spread.penalty_factor
+    variance *= penalty_factor
     if is_continuous(scorer.table, node):
         coordinates = found.coordinates[1]
         place = trial_place(rows)
         n_terms = len(priors.lost)
         block_coordinates(
-            rows, place, fit.sizes, fit.weights, n_terms, False, found.factor, coordinates
+            rows, place, fit.sizes, fit.weights, n_terms, False, found.cholesky, coordinates
         )
-        return factor * max(best_prior(priors, coordinates[1:], variance / _OPTIMISM)[1], 0.0)
+        return penalty_factor * max(
+            best_prior(priors, coordinates[1:], variance / _OPTIMISM)[1], 0.0
+        )
     n_states = scorer.table.n_codes[node]
     codes = scorer.table.codes[node]
     explained_by_states(codes, n_states, rows, fit.sizes, fit.weights, False, found.by_state)
     weights = found.by_state[0, :n_states]
     gain = shrink_effects(weights, found.by_state[1, :n_states], variance / _OPTIMISM)[1]
-    return factor * max(gain - priors.choice_penalty, 0.0)
+    return penalty_factor * max(gain - priors.choice_penalty, 0.0)
 
 
 @routine
@@ -170,7 +172,7 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
             place = _try_candidate(scorer, node, form.scale)
             n_terms = 0 if is_plain else MAX_TERMS
             block_coordinates(
-                rows, place, fit.residuals, fit.weights, n_terms, True, found.factor, coordinates
+                rows, place, fit.residuals, fit.weights, n_terms, True, found.cholesky, coordinates
             )
             gain = coordinates[1] ** 2 / (2 * variance * unexplained) - penalty
             if not is_plain:

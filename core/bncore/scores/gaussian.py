@@ -17,7 +17,7 @@ from bncore.scores.interface import FAMILIES, WORK, candidate_at
 from bncore.scores.moments import (
     EXACT_FIT,
     MAX_FEATURES,
-    Factor,
+    Cholesky,
     Moments,
     Rows,
     admit,
@@ -45,7 +45,7 @@ class GaussianScorer(NamedTuple):
     intervention_rows: InterventionRows
     n_rows: int
     penalties: Penalties
-    factor: Factor
+    cholesky: Cholesky
     meter: Floats
 
 
@@ -61,8 +61,8 @@ def ungrouped_rows(scorer: GaussianScorer, child: int) -> Rows:
 def add_features(scorer: GaussianScorer, rows: Rows, size: int, first: int, end: int) -> int:
     """Add a run of features to the factor's `size` members; return their new number."""
     for feature in range(first, end):
-        residual = residual_variance(scorer.moments, rows, scorer.factor, size, feature)
-        size = admit(scorer.factor, size, residual)
+        residual = residual_variance(scorer.moments, rows, scorer.cholesky, size, feature)
+        size = admit(scorer.cholesky, size, residual)
     return size
 
 
@@ -73,7 +73,7 @@ def add_variables(scorer: GaussianScorer, rows: Rows, nodes: Ints) -> tuple[int,
     size = n_coefficients = 0
     for node in nodes:
         n_coefficients += design.n_coefficients[node]
-        if n_coefficients > min(MAX_FEATURES, len(scorer.factor.members) - 1):
+        if n_coefficients > min(MAX_FEATURES, len(scorer.cholesky.members) - 1):
             return NONE, n_coefficients
         first = design.first_feature[node]
         size = add_features(scorer, rows, size, first, design.first_feature[node + 1])
@@ -93,7 +93,7 @@ def regress(
     if size == NONE:
         return -np.inf, size, 1.0
     own = scorer.design.first_feature[child]
-    residual = residual_variance(scorer.moments, rows, scorer.factor, size, own)
+    residual = residual_variance(scorer.moments, rows, scorer.cholesky, size, own)
     is_compact = scorer.moments.correlations.itemsize < 8
     length = len(rows.left_out) + is_compact * scorer.n_rows / 8
     scorer.meter[WORK] += 100 + (size + 1) * (30 + len(rows.grouped) + size * (2 + length / 4))
@@ -124,28 +124,28 @@ def estimate_gains(
     """Set what each candidate would add to a linear regression, less its penalties.
 
     The child is taken for Gaussian, whatever it is. A candidate gets minus infinity unless it
-    would pay with `leniency` times its partial correlation's square. `factor.unexplained` is left
+    would pay with `leniency` times its partial correlation's square. `cholesky.unexplained` is left
     with the share of each candidate's features that the parents do not explain. `bonuses` is the
     prior's row for the child.
     """
     design = scorer.design
-    factor = scorer.factor
+    cholesky = scorer.cholesky
     first_feature = design.first_feature
     rows = ungrouped_rows(scorer, child)
     n_candidates = len(candidates) or len(gains)
     n_given = add_variables(scorer, rows, parents)[0]
     n_outputs = design.n_coefficients[child]
-    if n_given == NONE or n_given + n_outputs >= len(factor.members):
+    if n_given == NONE or n_given + n_outputs >= len(cholesky.members):
         gains[:] = -np.inf
-        factor.unexplained[:] = 1.0
+        cholesky.unexplained[:] = 1.0
         return
     n_listed = 0
     for node in candidates:
         for feature in range(first_feature[node], first_feature[node + 1]):
-            factor.listed[n_listed] = feature
+            cholesky.listed[n_listed] = feature
             n_listed += 1
     size = add_features(scorer, rows, n_given, first_feature[child], first_feature[child + 1])
-    explain_residual(scorer.moments, rows, factor, n_given, size, factor.listed[:n_listed])
+    explain_residual(scorer.moments, rows, cholesky, n_given, size, cholesky.listed[:n_listed])
     penalty = parameter_penalty(scorer.penalties, rows.n_kept) * n_outputs
     least = -math.expm1(-2 * (penalty + scorer.penalties.per_arc) / max(rows.n_kept, 1)) / leniency
     # The share that pays a penalty is concave in it, so this chord never turns a candidate away.
@@ -154,10 +154,10 @@ def estimate_gains(
     for turn in range(n_candidates):
         node = np.uint32(candidate_at(candidates, turn))  # unsigned indices need no wrapping
         width = first_feature[node + 1] - first_feature[node]
-        share = factor.explained[np.uint64(end)]
+        share = cholesky.explained[np.uint64(end)]
         if width > 1:
             for feature in range(np.uint64(end + 1), np.uint64(end + width)):
-                share += factor.explained[feature]
+                share += cholesky.explained[feature]
         end += width
         gains[node] = -np.inf
         # Only if it passes is it worth a logarithm.

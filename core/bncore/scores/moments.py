@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     group_start: Ints  # (groups + 1,) index into `grouped`
 
 
-class Factor(NamedTuple):
+class Cholesky(NamedTuple):
     """The Cholesky factor of one family's covariance matrix, with scratch space.
 
     Its *members* are the features added so far. A member's *innovation* is its residual on the
@@ -62,10 +62,10 @@ class Factor(NamedTuple):
     listed: Ints  # (features,) room for a list of the candidate parents' features
 
 
-def new_factor(n_features: int, longest_deflation: int) -> Factor:
+def new_cholesky(n_features: int, longest_deflation: int) -> Cholesky:
     """Allocate a factor for any family of a table with `n_features`."""
     width = min(n_features, MAX_FEATURES) + 1
-    return Factor(
+    return Cholesky(
         np.zeros(width, np.int64),
         np.zeros((width, width)),
         np.zeros((width, longest_deflation)),
@@ -116,40 +116,42 @@ def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
 
 @routine
 def residual_variance(
-    moments: Moments, rows: Rows, factor: Factor, size: int, feature: int
+    moments: Moments, rows: Rows, cholesky: Cholesky, size: int, feature: int
 ) -> float:
     """Return a feature's residual variance given the first `size` members, at least `EXACT_FIT`.
 
     This writes row `size` of the factor, so that `admit` can then make the feature a member.
     """
-    row = factor.lower[size]
+    row = cholesky.lower[size]
     length = 0
     if len(rows.left_out) or len(rows.group_start):
-        length = _deflate(moments.features[feature], rows, factor.deflations[size])
-    factor.members[size] = feature
+        length = _deflate(moments.features[feature], rows, cholesky.deflations[size])
+    cholesky.members[size] = feature
     for member in range(size + 1):
-        other = factor.members[member]
+        other = cholesky.members[member]
         if moments.correlations.itemsize == 8:
             covariance = moments.correlations[feature, other]
         else:
             covariance = dot(moments.features[feature], moments.features[other])
         if length:
-            covariance -= dot(factor.deflations[size, :length], factor.deflations[member, :length])
+            covariance -= dot(
+                cholesky.deflations[size, :length], cholesky.deflations[member, :length]
+            )
         for earlier in range(member):
-            covariance -= row[earlier] * factor.lower[member, earlier]
+            covariance -= row[earlier] * cholesky.lower[member, earlier]
         if member == size:
             return max(covariance, EXACT_FIT)
-        row[member] = covariance * factor.lower[member, member]
+        row[member] = covariance * cholesky.lower[member, member]
     return EXACT_FIT
 
 
 @inlined
-def admit(factor: Factor, size: int, residual: float) -> int:
+def admit(cholesky: Cholesky, size: int, residual: float) -> int:
     """Make the feature in row `size` a member, and return the new number of members.
 
     `residual` is its residual variance. A feature that the members determine exactly is not added.
     """
-    factor.lower[size, size] = 1 / math.sqrt(residual)
+    cholesky.lower[size, size] = 1 / math.sqrt(residual)
     return size + (residual > EXACT_FIT)
 
 
@@ -170,19 +172,19 @@ def _add_entries(target: Floats, weight: float, source: np.ndarray, listed: Ints
 
 @routine
 def explain_residual(
-    moments: Moments, rows: Rows, factor: Factor, n_given: int, size: int, listed: Ints
+    moments: Moments, rows: Rows, cholesky: Cholesky, n_given: int, size: int, listed: Ints
 ) -> None:
-    """Set `factor.explained` to the squared partial correlation of each feature with the child.
+    """Set `cholesky.explained` to the squared partial correlation of each feature with the child.
 
     The first `n_given` members are the parents, which are conditioned on. The remaining members, up
     to `size`, are the child's features. The result has an entry for each `listed` feature, or for
     every feature if the list is empty. `rows` must have no groups.
     """
-    length = len(listed) or len(factor.explained)
+    length = len(listed) or len(cholesky.explained)
     n_left_out = len(rows.left_out)
-    unexplained = factor.unexplained[:length]
-    explained = factor.explained[:length]
-    left_sums = factor.left_sums[:length]
+    unexplained = cholesky.unexplained[:length]
+    explained = cholesky.explained[:length]
+    left_sums = cholesky.left_sums[:length]
     unit = 1.0
     if moments.correlations.itemsize < 8:
         unit = COMPACT_UNIT
@@ -197,17 +199,19 @@ def explain_residual(
         _add_squares(unexplained, -1.0, left_sums)
     explained[:] = 0.0
     for member in range(size):
-        whitened = factor.whitened[member, :length]
-        scale = factor.lower[member, member]
+        whitened = cholesky.whitened[member, :length]
+        scale = cholesky.lower[member, member]
         whitened[:] = 0.0
-        _add_entries(whitened, scale * unit, moments.correlations[factor.members[member]], listed)
+        _add_entries(whitened, scale * unit, moments.correlations[cholesky.members[member]], listed)
         if n_left_out:
-            add_multiple(whitened, scale * factor.deflations[member, n_left_out], left_sums)
+            add_multiple(whitened, scale * cholesky.deflations[member, n_left_out], left_sums)
         for place, row in enumerate(rows.left_out):
-            weight = -scale * factor.deflations[member, place]
+            weight = -scale * cholesky.deflations[member, place]
             _add_entries(whitened, weight, moments.by_row[row], listed)
         for earlier in range(member):
-            add_multiple(whitened, -scale * factor.lower[member, earlier], factor.whitened[earlier])
+            add_multiple(
+                whitened, -scale * cholesky.lower[member, earlier], cholesky.whitened[earlier]
+            )
         if member < n_given:
             _add_squares(unexplained, -1.0, whitened)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from bncore.arrays import Ints, Unsigned
 from bncore.bit_simd import count_bits
 from bncore.jit import inlined, routine, wide
-from bncore.scores.table import Bands, Table, row_words
+from bncore.scores.table import Bands, BitTable, row_words
 
 
 class Selection(NamedTuple):
@@ -19,7 +19,7 @@ class Selection(NamedTuple):
     mask: Ints  # scratch space: a bitset of the rows of one cell
 
 
-def new_selection(table: Table) -> Selection:
+def new_selection(table: BitTable) -> Selection:
     """Allocate a selection that can hold any of the table's variables."""
     return Selection(
         np.zeros(len(table.column_totals), np.int64),
@@ -30,7 +30,7 @@ def new_selection(table: Table) -> Selection:
 
 
 @routine
-def select(table: Table, nodes: Ints, selection: Selection) -> None:
+def select(table: BitTable, nodes: Ints, selection: Selection) -> None:
     """Fill `selection` with the columns of `nodes`, which are sorted in place into band order."""
     for end in range(1, len(nodes)):
         node = nodes[end]

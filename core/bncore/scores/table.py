@@ -24,7 +24,7 @@ class Bands(NamedTuple):
     first_column: Ints  # (bands + 1,)
 
 
-class Table(NamedTuple):
+class BitTable(NamedTuple):
     """The data as state codes, as a bitset for each row and, optionally, as one for each column."""
 
     codes: Unsigned  # (nodes, rows) uint16
@@ -48,11 +48,11 @@ def row_words(n_rows: int) -> int:
 
 
 def bitset_bytes(n_rows: int, n_columns: int) -> int:
-    """Return the size of `Table.bitsets`."""
+    """Return the size of `BitTable.bitsets`."""
     return -(-n_columns // bit_simd.BITS) * (n_rows + 1) * bit_simd.BYTES
 
 
-def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
+def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> BitTable:
     """Lay out `codes`, of shape (nodes, rows), whose row v holds values below `arity[v]`.
 
     `by_column` adds the bitsets that `selection.py` needs, which pay off on a wide table.
@@ -66,7 +66,7 @@ def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
     widths = arity - 1
     band_arity, members = np.unique(arity, return_counts=True)
     n_blocks = -(-int(widths.sum()) // bit_simd.BITS)
-    table = Table(
+    table = BitTable(
         codes,
         arity,
         place,
@@ -83,7 +83,7 @@ def build_table(codes: Unsigned, arity: Ints, by_column: bool = False) -> Table:
 
 
 @kernel
-def _fill_bitsets(table: Table) -> None:
+def _fill_bitsets(table: BitTable) -> None:
     """Fill the table's bitsets and column totals from its state codes.
 
     Column c of a block is bit c // 32 of byte c % 32, which is the order in which `tally` unpacks.

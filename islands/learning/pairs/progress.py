@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from bncore.pairs.synergy import Position
+from bncore.pairs.synergy import TilePosition
 from islands.common.units import counted, format_duration
 from islands.learning.pairs.tiles import FIRST_TILE
 
@@ -16,7 +16,7 @@ class ScanProgress:
     # The variables that had no arc when the scan began, which fix its order. None before that.
     isolated: list[int] | None = None
     batches_done: int = 0  # of near misses
-    position: Position = FIRST_TILE  # the next tile of the screen
+    position: TilePosition = FIRST_TILE  # the next tile of the screen
     share_of_epoch: float = 0.0  # what the scan takes of the next epoch
     last_score: float | None = None  # the best score one epoch ago
     # The rest is for reports only. Rank 0 has spent `seconds` on `timed_work` of the screen.
@@ -27,7 +27,7 @@ class ScanProgress:
     ranks: int = 1  # the number on which that pace was measured
 
     def __post_init__(self) -> None:
-        self.position = Position(*self.position)  # JSON turns a tuple into a list
+        self.position = TilePosition(*self.position)  # JSON turns a tuple into a list
 
     @property
     def is_complete(self) -> bool:

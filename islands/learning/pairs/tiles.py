@@ -6,9 +6,9 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.pairs.planes import LANES, count_words, in_groups
-from bncore.pairs.synergy import Position
+from bncore.pairs.synergy import TilePosition
 
-FIRST_TILE = Position(0, 0, 0)
+FIRST_TILE = TilePosition(0, 0, 0)
 
 # In units of work, which take about a nanosecond each with a vector population count.
 _WORK_PER_WORD = 3.4  # of cross-tabulating two planes
@@ -43,7 +43,7 @@ class TileRuler:
         self._from_second = _suffix_sums(self._from_third[:, self._states, groups])
         self._from_first = _suffix_sums(self._from_second[self._states, groups])
         self.total = int(self._from_first[0])
-        self.end = Position(len(groups), len(groups), LANES * len(groups))
+        self.end = TilePosition(len(groups), len(groups), LANES * len(groups))
 
     @classmethod
     def of_work(cls, n_states: Ints, n_rows: int) -> Self:
@@ -60,12 +60,12 @@ class TileRuler:
         """Return a ruler that counts tiles."""
         return cls(n_states, np.ones((n_states.max() + 1,) * 3, np.int64))
 
-    def cost_of(self, position: Position) -> int:
+    def cost_of(self, position: TilePosition) -> int:
         """Return the cost of one tile."""
         groups = [position.first, position.second, position.tile // LANES]
         return int(self._costs[tuple(self._states[groups])])
 
-    def left_from(self, position: Position) -> int:
+    def left_from(self, position: TilePosition) -> int:
         """Return the cost of the tile at `position` and of all that follow it."""
         if position == self.end:
             return 0
@@ -75,7 +75,7 @@ class TileRuler:
         later = self._from_first[first + 1] + self._from_second[a, second + 1]
         return int(later + self._from_third[a, b, third]) - lane * self.cost_of(position)
 
-    def position_leaving(self, amount: int) -> Position:
+    def position_leaving(self, amount: int) -> TilePosition:
         """Return the last position from which a cost of at least `amount` is left."""
         if amount <= 0:
             return self.end
@@ -88,9 +88,9 @@ class TileRuler:
         third = _last_with(self._from_third[a, b], amount)
         spare = int(self._from_third[a, b, third]) - amount
         lane = spare // int(self._costs[a, b, self._states[third]])
-        return Position(first, second, LANES * third + lane)
+        return TilePosition(first, second, LANES * third + lane)
 
-    def deal(self, start: Position, each: int, rank: int, n_ranks: int) -> list[Position]:
+    def deal(self, start: TilePosition, each: int, rank: int, n_ranks: int) -> list[TilePosition]:
         """Give each rank a run of tiles that costs about `each`, from `start` on.
 
         Returns the start and the end of this rank's run, and the end of the last rank's.

@@ -14,7 +14,7 @@ from bncore.scores.estimates import new_candidates
 from bncore.scores.gaussian import Design, GaussianScorer
 from bncore.scores.interface import Scorer
 from bncore.scores.memo import new_memo
-from bncore.scores.moments import EXACT_FIT, MAX_FEATURES, Moments, new_factor
+from bncore.scores.moments import EXACT_FIT, MAX_FEATURES, Moments, new_cholesky
 from bncore.scores.penalties import InterventionRows, parameter_penalty
 from bncore.scores.regression.additive import new_additive_fit
 from bncore.scores.regression.family_rows import Covariates, max_cells, new_family_rows
@@ -116,11 +116,11 @@ class ContinuousScore(Score):
         rows = new_family_rows(table, min(MAX_PARENTS, len(self.arity)))
         n_cells = len(rows.cell_effects)
         max_left_out = int(np.diff(intervention_rows.start).max())
-        factor = new_factor(self._n_features, max_left_out + n_cells)
+        cholesky = new_cholesky(self._n_features, max_left_out + n_cells)
         n_effects = n_cells + int(np.sort(table.n_codes)[-MAX_PARENTS:].sum())
         return ContinuousScorer(
             GaussianScorer(
-                moments, design, intervention_rows, self.n_rows, self.penalties, factor, meter
+                moments, design, intervention_rows, self.n_rows, self.penalties, cholesky, meter
             ),
             table,
             take(Scales, arrays),

@@ -6,7 +6,7 @@ import numpy as np
 
 from bncore.scores.discrete import DiscreteScorer, Formula, new_discrete_scorer
 from bncore.scores.penalties import InterventionRows
-from bncore.scores.table import Table, bitset_bytes, build_table
+from bncore.scores.table import BitTable, bitset_bytes, build_table
 from islands.data.schema.dataset import DataMatrix
 from islands.learning.scores.score import Prepared, Score, intervention_rows_of, take
 
@@ -36,7 +36,11 @@ class DiscreteScore(Score):
         )
         arrays = iter(table)
         return new_discrete_scorer(
-            take(Table, arrays), take(InterventionRows, arrays), formula, self.new_prior(), n_bytes
+            take(BitTable, arrays),
+            take(InterventionRows, arrays),
+            formula,
+            self.new_prior(),
+            n_bytes,
         )
 
     def categorical_scorer(self, table: Prepared) -> DiscreteScorer:

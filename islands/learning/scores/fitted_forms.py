@@ -13,7 +13,7 @@ from bncore.scores.continuous import ContinuousScorer
 from bncore.scores.evaluation import family_scores
 from bncore.scores.mixed import MixedScorer
 from bncore.scores.regression.additive import LINES
-from bncore.scores.regression.backfitting import Predictor
+from bncore.scores.regression.backfitting import AdditiveTerms
 from bncore.scores.regression.family_rows import PREFERRED, UNTRANSFORMED
 from bncore.scores.regression.logistic import COEFFICIENTS
 from bncore.scores.regression.splines import MAX_TERMS, warp
@@ -76,7 +76,7 @@ def _continuous_places(scorer: ContinuousScorer, parents: Ints) -> list[int]:
     return np.flatnonzero(scorer.table.line_of[PREFERRED, parents] != NONE).tolist()
 
 
-def _additive(scorer: ContinuousScorer, predictor: Predictor, parents: Ints) -> Coefficients:
+def _additive(scorer: ContinuousScorer, predictor: AdditiveTerms, parents: Ints) -> Coefficients:
     sizes = scorer.rows.sizes[0]
     if sizes["continuous"] + sizes["categorical"] == 0:  # they may act on a point mass alone
         parents = parents[:0]
@@ -99,7 +99,7 @@ def _regression(scorer: ContinuousScorer, parents: Ints) -> FittedRegression:
     log_spread = _additive(scorer, scorer.fit.spread, parents)
     return FittedRegression(
         bool(form["scale"] == UNTRANSFORMED),
-        bool(form["stage"] == LINES),
+        bool(form["level"] == LINES),
         bool(form["has_free_noise"]),
         _additive(scorer, scorer.fit.mean, parents),
         log_spread if log_spread.splines or log_spread.effects else None,

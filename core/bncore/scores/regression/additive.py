@@ -2,14 +2,14 @@
 
     child = mean(parents) + spread(parents) * noise
 
-It is fitted in stages, each of which goes on from the last, and the best stage counts:
+It is fitted at rising levels of flexibility. Each goes on from the last, and the best counts:
 
     LINES     least squares, with a line for each continuous parent and effects for the others
     SPLINES   each continuous parent may add a spline
     SPREAD    the logarithm of the spread is a second additive predictor
     WEIGHTED  the mean is fitted again, with less weight where the spread or the noise is large
 
-At each stage the noise is normal or has an estimated density, whichever scores better.
+At each level the noise is normal or has an estimated density, whichever scores better.
 """
 
 import math
@@ -33,11 +33,11 @@ from bncore.float_simd import (
 from bncore.jit import inlined, routine
 from bncore.scores.regression.backfitting import (
     TINY,
-    Predictor,
+    AdditiveTerms,
     Workspace,
     backfit,
     clear,
-    new_predictor,
+    new_additive_terms,
     new_workspace,
     total_penalty,
     weigh_lines,
@@ -73,8 +73,8 @@ _DOWNWEIGHTING = 0.2  # as under Student's t with about 5 degrees of freedom
 class AdditiveFit(NamedTuple):
     """Scratch space, which holds the last fit."""
 
-    mean: Predictor
-    spread: Predictor
+    mean: AdditiveTerms
+    spread: AdditiveTerms
     residuals: Singles  # (slots,) before a fit, the child's values
     log_spread: Singles
     noise: Singles  # the residuals divided by the spread
@@ -84,11 +84,11 @@ class AdditiveFit(NamedTuple):
     histogram: Histogram
 
 
-class Stage(NamedTuple):
-    """One stage of a fit. Its score has not yet paid for the lines or the mean's effects."""
+class LevelFit(NamedTuple):
+    """The fit at one level. Its score has not yet paid for the lines or the mean's effects."""
 
     score: float
-    stage: int
+    level: int
     has_free_noise: bool
 
 
@@ -106,8 +106,10 @@ def _spread_priors() -> SplinePriors:
 def new_additive_fit(rows: FamilyRows, n_effects: int, penalty_factor: float) -> AdditiveFit:
     residuals, log_spread, noise, sizes, weights = aligned_zeros(5, len(rows.source))
     return AdditiveFit(
-        new_predictor(rows, n_effects, _mean_priors(), is_mean=True, penalty_factor=penalty_factor),
-        new_predictor(
+        new_additive_terms(
+            rows, n_effects, _mean_priors(), is_mean=True, penalty_factor=penalty_factor
+        ),
+        new_additive_terms(
             rows, n_effects, _spread_priors(), is_mean=False, penalty_factor=penalty_factor
         ),
         residuals,
@@ -204,34 +206,34 @@ def fit_additive(
     rounding: float,
     coarseness: float,
     noise_penalty: float,
-    last_stage: int,
+    last_level: int,
     precision: float,
-) -> tuple[Stage, float, int]:
-    """Fit the child's values, which are in `fit.residuals`, up to a stage.
+) -> tuple[LevelFit, float, int]:
+    """Fit the child's values, which are in `fit.residuals`, up to a level.
 
-    Returns the best stage, the score of the first, and the number of sweeps over the parents.
+    Returns the best level, the score of the first, and the number of sweeps over the parents.
     `rounding` is the step between the child's recorded values, and `coarseness` the unit of the
     penalty for that. A `precision` above 1 lets backfitting go on for longer.
     """
     sizes = rows.sizes[0]
     present = rows.lines[0]
     _begin(fit, rows)
-    best = Stage(-np.inf, LINES, False)
+    best = LevelFit(-np.inf, LINES, False)
     first_score = floor = -np.inf
     has_splines = has_spread = has_free_noise = False
     n_sweeps = 0
-    for stage in range(last_stage + 1):
+    for level in range(last_level + 1):
         downweighting = 0.0
-        if stage == WEIGHTED:
+        if level == WEIGHTED:
             kurtosis = residual_moments(fit.noise, present, sizes.slots, sizes.rows)[3]
             downweighting = _DOWNWEIGHTING * (has_free_noise and kurtosis > _HEAVY_TAILS)
             if not (has_spread or downweighting):
                 break
             _set_weights(fit, rows, floor, downweighting)
-        if stage != SPREAD:
-            n_sweeps += _refit_mean(fit, rows, stage != LINES, precision)
+        if level != SPREAD:
+            n_sweeps += _refit_mean(fit, rows, level != LINES, precision)
             has_splines = total_penalty(fit.mean) > 0
-        if stage == SPREAD:
+        if level == SPREAD:
             deviation = math.sqrt(dot(fit.noise, fit.noise, present, sizes.slots) / sizes.rows)
             floor = min(math.log(_NARROWEST_SPREAD * rounding / (deviation + TINY) + 1e-4), 0.0)
             weigh_lines(fit.spread, rows, present, fit.space)
@@ -242,7 +244,7 @@ def fit_additive(
             _standardise(fit, rows, floor)
             weigh_lines(fit.spread, rows, present, fit.space)
             n_sweeps += _refit_spread(fit, rows)
-        elif stage == SPREAD or (stage == SPLINES and not has_splines):
+        elif level == SPREAD or (level == SPLINES and not has_splines):
             continue
         score = -_standardise(fit, rows, floor)
         likelihood, has_free_noise = noise_likelihood(
@@ -257,7 +259,7 @@ def fit_additive(
         score += likelihood - total_penalty(fit.mean) - total_penalty(fit.spread)
         score -= coarseness * _COARSENESS_PENALTY_OF_SPLINES * has_splines
         score -= coarseness * COARSENESS_PENALTY * has_spread
-        first_score = score if stage == LINES else first_score
-        if score > best.score and (stage == LINES or has_splines or has_spread or has_free_noise):
-            best = Stage(score, stage, has_free_noise)
+        first_score = score if level == LINES else first_score
+        if score > best.score and (level == LINES or has_splines or has_spread or has_free_noise):
+            best = LevelFit(score, level, has_free_noise)
     return best, first_score, n_sweeps

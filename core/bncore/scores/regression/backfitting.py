@@ -34,7 +34,7 @@ _UNSHRUNK = 1e9  # a variance of effects that leaves them at their least-squares
 _SWEEPS_OVER_EFFECTS = 4  # within one sweep; they pass over the cells alone
 
 
-class Predictor(NamedTuple):
+class AdditiveTerms(NamedTuple):
     """The mean of a child, or the logarithm of its spread.
 
     The mean has a line for each continuous parent and least-squares effects, whose number is its
@@ -51,8 +51,8 @@ class Predictor(NamedTuple):
     splines: Floats  # (continuous, terms)
     effects: Floats  # of each state of each categorical parent, or else of each cell
     penalties: Floats  # (parents,) of each spline, and then of each parent's shrunk effects
-    line_factor: Floats
-    block_factors: Floats  # (continuous, block, block)
+    line_cholesky: Floats
+    block_cholesky: Floats  # (continuous, block, block)
 
 
 class Workspace(NamedTuple):
@@ -65,11 +65,11 @@ class Workspace(NamedTuple):
     by_effect: Floats  # (2, effects): the weight and the weighted residual
 
 
-def new_predictor(
+def new_additive_terms(
     rows: FamilyRows, n_effects: int, priors: SplinePriors, is_mean: bool, penalty_factor: float
-) -> Predictor:
+) -> AdditiveTerms:
     n_continuous = len(rows.positions)
-    return Predictor(
+    return AdditiveTerms(
         is_mean,
         priors,
         penalty_factor,
@@ -77,8 +77,8 @@ def new_predictor(
         splines=np.zeros((n_continuous, len(priors.lost))),
         effects=np.zeros(n_effects),
         penalties=np.zeros(len(rows.continuous)),
-        line_factor=np.zeros((1 + n_continuous, 1 + n_continuous)),
-        block_factors=np.zeros((n_continuous, BLOCK, BLOCK)),
+        line_cholesky=np.zeros((1 + n_continuous, 1 + n_continuous)),
+        block_cholesky=np.zeros((n_continuous, BLOCK, BLOCK)),
     )
 
 
@@ -101,13 +101,13 @@ def sum_of(values: Floats) -> float:
 
 
 @inlined
-def total_penalty(predictor: Predictor) -> float:
+def total_penalty(predictor: AdditiveTerms) -> float:
     """Return the penalty of all splines and shrunk effects, on the scale of the log-likelihood."""
     return predictor.penalty_factor * sum_of(predictor.penalties)
 
 
 @inlined
-def clear(predictor: Predictor, rows: FamilyRows) -> None:
+def clear(predictor: AdditiveTerms, rows: FamilyRows) -> None:
     sizes = rows.sizes[0]
     predictor.slopes[: 1 + sizes.continuous] = 0.0
     predictor.splines[: sizes.continuous] = 0.0
@@ -116,23 +116,25 @@ def clear(predictor: Predictor, rows: FamilyRows) -> None:
 
 
 @routine
-def weigh_lines(predictor: Predictor, rows: FamilyRows, weights: Singles, space: Workspace) -> None:
+def weigh_lines(
+    predictor: AdditiveTerms, rows: FamilyRows, weights: Singles, space: Workspace
+) -> None:
     """Prepare the lines and the effects for these weights."""
     sizes = rows.sizes[0]
     n_lines = 1 + sizes.continuous * predictor.is_mean
     for line in range(n_lines):
         for other in range(line + 1):
-            predictor.line_factor[line, other] = dot(
+            predictor.line_cholesky[line, other] = dot(
                 rows.lines[other], rows.lines[line], weights, sizes.slots
             )
-    factorise(predictor.line_factor, n_lines, _REDUNDANT_LINE)
+    factorise(predictor.line_cholesky, n_lines, _REDUNDANT_LINE)
     if sizes.categorical:
         sum_by_cell(rows, weights, rows.lines[0], space.by_cell[0])
 
 
 @routine
 def weigh_splines(
-    predictor: Predictor, rows: FamilyRows, weights: Singles, space: Workspace
+    predictor: AdditiveTerms, rows: FamilyRows, weights: Singles, space: Workspace
 ) -> None:
     """Prepare the splines for these weights."""
     sizes = rows.sizes[0]
@@ -145,21 +147,25 @@ def weigh_splines(
             sizes.slots,
             predictor.splines.shape[1],
             space.step,
-            predictor.block_factors[place],
+            predictor.block_cholesky[place],
         )
 
 
 @routine
 def _refit_lines(
-    predictor: Predictor, rows: FamilyRows, weights: Singles, space: Workspace, residuals: Singles
+    predictor: AdditiveTerms,
+    rows: FamilyRows,
+    weights: Singles,
+    space: Workspace,
+    residuals: Singles,
 ) -> None:
     sizes = rows.sizes[0]
     n_lines = 1 + sizes.continuous * predictor.is_mean
     step = space.step
     for line in range(n_lines):
         step[line] = dot(rows.lines[line], residuals, weights, sizes.slots)
-    solve_lower(predictor.line_factor, n_lines, step)
-    solve_upper(predictor.line_factor, n_lines, step)
+    solve_lower(predictor.line_cholesky, n_lines, step)
+    solve_upper(predictor.line_cholesky, n_lines, step)
     for line in range(n_lines):
         predictor.slopes[line] += step[line]
         values = rows.lines[line]
@@ -203,7 +209,7 @@ def shrink_effects(weights: Floats, sums: Floats, variance: float) -> tuple[floa
 
 @routine
 def _refit_one_parent(
-    predictor: Predictor, rows: FamilyRows, place: int, variance: float, space: Workspace
+    predictor: AdditiveTerms, rows: FamilyRows, place: int, variance: float, space: Workspace
 ) -> None:
     """Refit one categorical parent's effects to the cells' sums, and bring those up to date."""
     sizes = rows.sizes[0]
@@ -240,7 +246,7 @@ def _refit_one_parent(
 
 @routine
 def _refit_effects(
-    predictor: Predictor,
+    predictor: AdditiveTerms,
     rows: FamilyRows,
     weights: Singles,
     variance: float,
@@ -263,7 +269,7 @@ def _refit_effects(
 
 @routine
 def _test_spline(
-    predictor: Predictor,
+    predictor: AdditiveTerms,
     rows: FamilyRows,
     place: int,
     weights: Singles,
@@ -275,27 +281,27 @@ def _test_spline(
     n_slots = rows.sizes[0].slots
     line = rows.lines[1 + place] if predictor.is_mean else space.zeros
     positions = rows.positions[place]
-    factor = predictor.block_factors[place]
+    cholesky = predictor.block_cholesky[place]
     spline = predictor.splines[place]
     size = FIRST_TERM + len(spline)
     step = space.step
     project_on_block(line, positions, residuals, weights, n_slots, len(spline), step)
-    solve_lower(factor, size, step)
+    solve_lower(cholesky, size, step)
     # The least-squares coordinates are those of the residuals plus those of the present spline.
     coordinates = space.coordinates
     for term in range(len(spline)):
         column = FIRST_TERM + term
         coordinates[term] = 0.0
-        if factor[column, column] > 0:
-            coordinates[term] = step[column] + spline[term] / factor[column, column]
+        if cholesky[column, column] > 0:
+            coordinates[term] = step[column] + spline[term] / cholesky[column, column]
             for later in range(term + 1, len(spline)):
-                coordinates[term] += factor[FIRST_TERM + later, column] * spline[later]
+                coordinates[term] += cholesky[FIRST_TERM + later, column] * spline[later]
     return best_prior(predictor.priors, coordinates, variance)
 
 
 @routine
 def _refit_spline(
-    predictor: Predictor,
+    predictor: AdditiveTerms,
     rows: FamilyRows,
     place: int,
     weights: Singles,
@@ -317,7 +323,7 @@ def _refit_spline(
         penalty += lost * (1 - lost) * coordinates[term] ** 2 / (2 * variance)
         step[FIRST_TERM + term] -= lost * coordinates[term]
     predictor.penalties[place] = penalty
-    solve_upper(predictor.block_factors[place], size, step)
+    solve_upper(predictor.block_cholesky[place], size, step)
     predictor.slopes[0] += step[0]
     predictor.slopes[1 + place] += step[1]
     for term in range(len(spline)):
@@ -329,7 +335,7 @@ def _refit_spline(
 
 @routine
 def _fit_strongest_spline(
-    predictor: Predictor,
+    predictor: AdditiveTerms,
     rows: FamilyRows,
     weights: Singles,
     variance: float,
@@ -355,7 +361,7 @@ def _fit_strongest_spline(
 
 @routine
 def backfit(
-    predictor: Predictor,
+    predictor: AdditiveTerms,
     rows: FamilyRows,
     weights: Singles,
     has_splines: bool,

@@ -26,22 +26,22 @@ def factorise(matrix: Floats, size: int, tolerance: float) -> None:
 
 
 @routine
-def solve_lower(factor: Floats, size: int, vector: Floats) -> float:
+def solve_lower(cholesky: Floats, size: int, vector: Floats) -> float:
     """Overwrite `vector` with L⁻¹ times it, and return the squared length of that."""
     squares = 0.0
     for row in range(size):
         entry = vector[row]
         for column in range(row):
-            entry -= factor[row, column] * vector[column]
-        vector[row] = entry * factor[row, row]
+            entry -= cholesky[row, column] * vector[column]
+        vector[row] = entry * cholesky[row, row]
         squares += vector[row] * vector[row]
     return squares
 
 
 @routine
-def solve_upper(factor: Floats, size: int, vector: Floats) -> None:
+def solve_upper(cholesky: Floats, size: int, vector: Floats) -> None:
     """Overwrite `vector` with the inverse of L's transpose times it."""
     for row in range(size - 1, -1, -1):
-        vector[row] *= factor[row, row]
+        vector[row] *= cholesky[row, row]
         for column in range(row):
-            vector[column] -= factor[row, column] * vector[row]
+            vector[column] -= cholesky[row, column] * vector[row]

@@ -20,21 +20,21 @@ def block_coordinates(
     weights: Singles,
     n_terms: int,
     are_weights_new: bool,
-    factor: Floats,
+    cholesky: Floats,
     coordinates: Floats,
 ) -> None:
     """Set the residuals' coordinates in the orthonormal block of one continuous parent.
 
-    Unless the weights are new, `factor` is that block's Cholesky factor from the last call.
+    Unless the weights are new, `cholesky` is that block's Cholesky factor from the last call.
     """
     n_slots = rows.sizes[0].slots
     line = line_at(rows, place)
     positions = rows.positions[place]
     if are_weights_new:
         constant = rows.lines[0]
-        factorise_block(line, positions, constant, weights, n_slots, n_terms, coordinates, factor)
+        factorise_block(line, positions, constant, weights, n_slots, n_terms, coordinates, cholesky)
     project_on_block(line, positions, residuals, weights, n_slots, n_terms, coordinates)
-    solve_lower(factor, FIRST_TERM + n_terms, coordinates)
+    solve_lower(cholesky, FIRST_TERM + n_terms, coordinates)
 
 
 @inlined

@@ -143,23 +143,23 @@ def factorise_block(
     n_slots: int,
     n_terms: int,
     sums: Floats,
-    factor: Floats,
+    cholesky: Floats,
 ) -> None:
-    """Set `factor` to the Cholesky factor of a block's weighted Gram matrix. `sums` is scratch.
+    """Set `cholesky` to the Cholesky factor of a block's weighted Gram matrix. `sums` is scratch.
 
     Since 2 T_j T_k = T_(j+k) + T_|j-k|, the sums of the terms up to twice `n_terms` give it.
     """
     project(positions, constant, weights, n_slots, 2 * n_terms, sums)
-    factor[0, 0] = sums[0]
+    cholesky[0, 0] = sums[0]
     for term in range(1, n_terms + 1):
-        factor[1 + term, 0] = sums[term]
+        cholesky[1 + term, 0] = sums[term]
         for other in range(1, term + 1):
-            factor[1 + term, 1 + other] = (sums[term + other] + sums[term - other]) / 2
+            cholesky[1 + term, 1 + other] = (sums[term + other] + sums[term - other]) / 2
     project_on_block(line, positions, line, weights, n_slots, n_terms, sums)
-    factor[1, 0] = sums[0]
+    cholesky[1, 0] = sums[0]
     for column in range(1, FIRST_TERM + n_terms):
-        factor[column, 1] = sums[column]
-    factorise(factor, FIRST_TERM + n_terms, _REDUNDANT)
+        cholesky[column, 1] = sums[column]
+    factorise(cholesky, FIRST_TERM + n_terms, _REDUNDANT)
 
 
 @routine
