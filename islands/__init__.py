@@ -15,14 +15,7 @@ from islands.common.systems import refuse_windows
 from islands.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from islands.api.causes import effect, pag
-    from islands.api.checking import check
-    from islands.api.estimator import BayesianNetwork
-    from islands.api.graphs import compare, fit, score
-    from islands.api.learning import bootstrap, learn
-    from islands.api.loading import export, load
-    from islands.api.network import Network
-    from islands.api.networks import (
+    from islands.api.applying import (
         evaluate,
         factor_values,
         forecast,
@@ -31,6 +24,13 @@ if TYPE_CHECKING:
         query,
         sample,
     )
+    from islands.api.causes import effect, pag
+    from islands.api.checking import check
+    from islands.api.estimator import BayesianNetwork
+    from islands.api.fitted_network import FittedNetwork as Network
+    from islands.api.graphs import compare, fit, score
+    from islands.api.learning import bootstrap, learn
+    from islands.api.loading import export, load
     from islands.api.reports import report, status
     from islands.api.result import Result
     from islands.api.supervised import BayesianNetworkClassifier, BayesianNetworkRegressor
@@ -51,8 +51,8 @@ _MODULES = {
     "supervised": ("BayesianNetworkClassifier", "BayesianNetworkRegressor"),
     "learning": ("bootstrap", "learn"),
     "graphs": ("compare", "fit", "score"),
-    "networks": ("evaluate", "factor_values", "forecast", "impute", "predict", "query", "sample"),
-    "network": ("Network",),
+    "applying": ("evaluate", "factor_values", "forecast", "impute", "predict", "query", "sample"),
+    "fitted_network": ("Network",),
     "loading": ("export", "load"),
     "reports": ("report", "status"),
     "result": ("Result",),
@@ -64,7 +64,8 @@ def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
             refuse_windows()
-            return getattr(importlib.import_module(f"islands.api.{module}"), name)
+            own_name = "FittedNetwork" if name == "Network" else name
+            return getattr(importlib.import_module(f"islands.api.{module}"), own_name)
     raise AttributeError(f"module 'islands' has no attribute {name!r}")
 
 

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from islands.common.errors import EXIT_UNFINISHED
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.checkpoints.folder import RunFolder
 from scripts.measuring import islands_command
 from scripts.series_tables import linear_series
@@ -35,7 +35,7 @@ _FAULTS_PER_TRIAL = 4  # a run refuses to go on after five silent ranks with no 
 
 def _states(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:
     """Draw a categorical table."""
-    return pd.DataFrame(random_model(n_nodes, rng).sample(_N_ROWS, rng).codes.T).add_prefix("v")
+    return pd.DataFrame(random_network(n_nodes, rng).sample(_N_ROWS, rng).codes.T).add_prefix("v")
 
 
 def _series(n_nodes: int, rng: np.random.Generator) -> pd.DataFrame:

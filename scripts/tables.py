@@ -12,7 +12,7 @@ from islands.common.files import write_csv
 from islands.data.schema.arcs import Arc
 from islands.formats.arc_lists import read_pairs
 from islands.formats.importing import read_model
-from islands.model.network import Model, random_model
+from islands.model.network import Network, random_network
 
 FOLDER = Path("bench")
 ROWS = 5000
@@ -57,16 +57,16 @@ def standard_file(name: str) -> Path:
     return Path(package.origin).parent / "utils/example_models" / f"{name}.bif.gz"
 
 
-def standard_network(name: str) -> Model:
+def standard_network(name: str) -> Network:
     """Read one of the standard networks."""
     return read_model(standard_file(name))
 
 
-def copies(network: Model, n_copies: int) -> Model:
+def copies(network: Network, n_copies: int) -> Network:
     """Return a network that consists of independent copies of another."""
     size = len(network.names)
     numbers = range(n_copies)
-    return Model.of_tables(
+    return Network.of_tables(
         [f"{name}_{copy}" for copy in numbers for name in network.names],
         network.states * n_copies,
         [[copy * size + parent for parent in row] for copy in numbers for row in network.parents],
@@ -74,7 +74,7 @@ def copies(network: Model, n_copies: int) -> Model:
     )
 
 
-def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> BenchTable:
+def sampled(name: str, network: Network | None = None, n_rows: int = ROWS) -> BenchTable:
     """Return a sample of a network, writing it and its true arcs on first use.
 
     States are written as integer codes, and the columns are shuffled. Constant columns are left
@@ -98,7 +98,7 @@ def sampled(name: str, network: Model | None = None, n_rows: int = ROWS) -> Benc
 
 def random_table(n_variables: int, n_rows: int) -> BenchTable:
     """Return a sample of a random categorical network."""
-    network = random_model(n_variables, np.random.default_rng(0))
+    network = random_network(n_variables, np.random.default_rng(0))
     return sampled(f"random-{n_variables}-{n_rows}", network, n_rows)
 
 

@@ -16,7 +16,7 @@ from islands.learning.scores.settings import Scoring
 from islands.learning.search.plan import MemeticPlan, PublishedPlan
 from islands.learning.search.settings import Searching
 from islands.learning.warm_up import Compiler
-from islands.model.network import random_model
+from islands.model.network import random_network
 from support import frame_of, noisy_copy
 
 
@@ -63,7 +63,7 @@ def in_own_folder(tmp_path, monkeypatch):
 def hard_table(tmp_path_factory):
     """A table with many variables and few rows, on which the search improves for many epochs."""
     path = tmp_path_factory.mktemp("tables") / "hard.csv"
-    frame_of(random_model(300, np.random.default_rng(1)), 200).to_csv(path, index=False)
+    frame_of(random_network(300, np.random.default_rng(1)), 200).to_csv(path, index=False)
     return path
 
 
@@ -71,7 +71,7 @@ def hard_table(tmp_path_factory):
 def table(tmp_path):
     """A small categorical table."""
     path = tmp_path / "small.csv"
-    frame_of(random_model(10, np.random.default_rng(2)), 1000).to_csv(path, index=False)
+    frame_of(random_network(10, np.random.default_rng(2)), 1000).to_csv(path, index=False)
     return path
 
 

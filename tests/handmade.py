@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 import islands
-from islands.data.schema.new_rows import NewRows, Unseen
+from islands.data.rows import MISSING, Rows
 from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines
+from islands.inference.posterior import posterior
 from islands.model.families.family import Continuous
 from islands.model.families.regression import Regression
 from islands.model.families.terms import Line, Predictor
-from islands.model.network import Model
+from islands.model.network import Network
 
 NAN = np.nan
 PLAIN = Transform()
@@ -35,7 +36,7 @@ class Formula(Continuous):
     def quantile(self, normal_scores, columns):
         return self._centre(columns) + self.deviation * normal_scores
 
-    response = response_name = to_json = from_json = None
+    to_json = from_json = fit = None
 
 
 def normal(mean=0.0, deviation=1.0, slopes=None, transform=PLAIN):
@@ -49,7 +50,7 @@ def normal(mean=0.0, deviation=1.0, slopes=None, transform=PLAIN):
 def model_of(*families, arity=None):
     arity = arity or [0] * len(families)
     names = [f"v{node}" for node in range(len(families))]
-    return Model(names, [list(map(str, range(size))) for size in arity], list(families))
+    return Network(names, [list(map(str, range(size))) for size in arity], list(families))
 
 
 def rows_of(model, rows):
@@ -58,8 +59,11 @@ def rows_of(model, rows):
         np.nan_to_num(column, nan=1).astype(np.uint16 if states else float)
         for column, states in zip(values, model.states, strict=True)
     ]
-    unseen = [Unseen(np.zeros(0, int), np.zeros(0))] * len(values)
-    return NewRows(columns, ~np.isnan(values), ~np.isnan(values), unseen)
+    return Rows(columns, np.isnan(values) * MISSING)
+
+
+def predict(model, rows, target, levels=()):
+    return posterior(model, rows.marked(target, MISSING), [target]).summaries(levels)[0]
 
 
 def saved(model, name="model.json"):
@@ -72,4 +76,6 @@ def dynamic(*families):
     """Return a network with one lag, whose copies are standard normal."""
     names = [f"v{node}" for node in range(len(families))]
     copies = [f"{name}[t-1]" for name in names]
-    return Model(names + copies, [[] for _ in names * 2], [*families, *[normal()] * len(names)], 1)
+    return Network(
+        names + copies, [[] for _ in names * 2], [*families, *[normal()] * len(names)], 1
+    )

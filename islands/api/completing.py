@@ -7,17 +7,25 @@ import numpy as np
 
 from bncore.arrays import Bools, Ints
 from islands.api.frames import own_column, typed_labels
+from islands.api.keywords import seeded
+from islands.api.new_table import NewTable
+from islands.common.errors import InputError
 from islands.common.files import from_text_cell
+from islands.common.settings import parse_value, whole
 from islands.data.schema.dataset import Dataset, Variable
+from islands.data.tables.limits import check_shape
 from islands.data.tables.numbers import is_number, to_number
 from islands.data.tables.settings import Reading
 from islands.data.tables.sheet import Sheet
 from islands.data.tables.sources import cell_text
+from islands.inference.filling import Filled, best_guesses, independent_draws, series_draws
+from islands.model.network import Network
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 _NO_DONOR = -1
+_MAX_DRAWS = 1000
 
 
 def _donors(
@@ -94,7 +102,7 @@ def _completed(
     return _in_dtype(cells, column.dtype)
 
 
-def completed_frame(
+def _completed_frame(
     sheet: Sheet, schema: Dataset, columns: list[np.ndarray], is_known: Bools, is_missing: Bools
 ) -> "DataFrame":
     """Return copies of a sheet's rows, one for each draw in `columns`, with no missing cells.
@@ -144,7 +152,7 @@ def _with_types(texts: "DataFrame", schema: Dataset) -> "DataFrame":
     return typed
 
 
-def like_table(
+def _like_table(
     frame: "DataFrame", table: Any, sheet: Sheet, reading: Reading, is_numbered: bool
 ) -> "DataFrame":
     """Give copies of a sheet's rows the index and the labels of the frame that it came from.
@@ -179,3 +187,37 @@ class Completed(NamedTuple):
     def typed(self) -> "DataFrame":
         """Return the table for use in Python."""
         return _with_types(self.cells, self.schema) if self.is_text else self.cells
+
+
+def _filled(network: Network, table: NewTable, is_missing: Bools, draws: Any, seed: Any) -> Filled:
+    rng = seeded(seed)
+    if draws is None:
+        return best_guesses(network, table.rows, is_missing, table.timeline)
+    n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
+    check_shape("the imputed table", n_draws * table.rows.n_rows, len(table.sheet.names))
+    if table.timeline:
+        return series_draws(network, table.rows, is_missing, table.timeline, n_draws, rng)
+    return independent_draws(network, table.rows, is_missing, n_draws, rng)
+
+
+def completed(network: Network, table: NewTable, draws: Any, seed: Any) -> Completed:
+    """Fill in the missing cells of a table that was opened as text."""
+    schema = table.schema
+    sheet = table.sheet
+    if table.reading.missing == "state" and any(own.n_missing for own in schema.variables):
+        raise InputError(
+            "this network has a state for a missing value, so it has nothing to impute. "
+            "Learn it again without --missing state"
+        )
+    table.warn("such a cell is left as it is, and tells nothing of the others")
+    is_missing = table.rows.is_missing
+    is_missing[[variable.kind == "empty" for variable in schema.variables]] = False
+    filled = _filled(network, table, is_missing, draws, seed)
+    if len(filled.impossible):
+        raise InputError(
+            f"{sheet.source}: the values in {sheet.place(filled.impossible[0])} are impossible "
+            "under the network, so its missing ones cannot be imputed"
+        )
+    frame = _completed_frame(sheet, schema, filled.columns, table.rows.is_known, is_missing)
+    frame = _like_table(frame, table.source, sheet, table.reading, is_numbered=draws is not None)
+    return Completed(frame, not sheet.is_typed, int(is_missing.sum()), schema)

@@ -5,7 +5,7 @@ import numpy as np
 from islands.data.schema.arcs import numbered_arcs
 from islands.data.tables.sheet import Sheet
 from islands.model.graphs.comparison import compare
-from islands.model.network import Model, random_model
+from islands.model.network import Network, random_network
 from islands.running.tasks.record import Record
 
 SOURCE = "the built-in example"
@@ -13,8 +13,8 @@ _NODES = 40
 _ROWS = 5000
 
 
-def _network() -> Model:
-    return random_model(_NODES, np.random.default_rng(0))
+def _network() -> Network:
+    return random_network(_NODES, np.random.default_rng(0))
 
 
 def sheet() -> Sheet:

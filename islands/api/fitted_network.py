@@ -1,305 +1,329 @@
-"""A fitted network that evaluates, predicts and samples rows without the run that learned it."""
+"""What can be asked of any fitted network, whether it comes from a run or from a file."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import replace
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats
-from islands.api.completing import Completed, completed_frame, like_table
-from islands.api.conditions import Statements
-from islands.api.evaluation import Evaluation
-from islands.api.forecasting import answer_columns, forecast_frame, insert_series
-from islands.api.frames import lined_up
-from islands.api.keywords import FileKeywords
-from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
-from islands.api.querying import Questions, Sampler
-from islands.common.errors import InputError, suggestion, warn_caller
-from islands.common.settings import parse_value, whole
-from islands.common.units import counted, some
+from islands.api.completing import completed
+from islands.api.evaluation import Evaluation, evaluation_of
+from islands.api.keywords import FileKeywords, Location, Names, spelled_out
+from islands.api.new_table import NewTable
+from islands.api.prediction import factor_frame, forecast_frame, prediction_frame
+from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
+from islands.api.querying import Querier, Sampler
+from islands.api.sample_files import sampling_plan
+from islands.api.statements import Statements
+from islands.api.training import Training, training_fields
+from islands.common.errors import InputError
+from islands.common.units import some
 from islands.data.schema.arcs import Arc, node_numbers
 from islands.data.schema.dataset import Dataset
-from islands.data.schema.new_rows import NewRows, count_rows, open_rows, read_rows
-from islands.data.schema.timing import Timing
-from islands.data.tables.limits import check_shape
+from islands.data.schema.timing import split_lag
 from islands.data.tables.names import normalised
-from islands.data.tables.settings import Reading
-from islands.data.tables.sheet import Sheet
-from islands.data.time.timeline import has_past, read_series, timeline_of_new_rows
-from islands.data.time.unrolling import unrolled_new_rows
-from islands.inference import factors, filling
-from islands.inference.surprise import surprises
-from islands.learning.options import parse_options
-from islands.model.network import Model
-from islands.model.standalone import implied_baseline, schema_of, variables_of
+from islands.data.time.unrolling import variables_in
+from islands.formats import conversion, exporting
+from islands.model.graphs.structure import Structure, markov_blanket
+from islands.model.network import Network
+from islands.reporting import notebook
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MAX_STEPS = 100_000
-_MAX_DRAWS = 1000
-_PRESUMED_TRAINING_ROWS = 1000  # for a file that does not say
 
-
-def _warn_of_impossible(sheet: Sheet, is_impossible: Bools, consequence: str) -> None:
-    if is_impossible.any():
-        place = sheet.place(int(is_impossible.argmax()))
-        warn_caller(
-            f"{sheet.source}: the network gives the values in {place} "
-            f"a probability of 0 ({counted(is_impossible.sum(), 'row')} in all), so {consequence}."
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class FittedNetwork:
-    """A model, with all that is needed to apply it to new rows. It holds no training data."""
+    """A network that takes and gives tables. Users know it as `islands.Network`.
 
-    model: Model
-    model_without_arcs: Model | None  # None for a file that has none; see `baseline`
-    schema: Dataset  # has no rows or lagged copies: only the variables, and what was left out
-    reading: Reading  # how the training table was read
-    n_training_rows: int  # determines the probability of a state that was never seen
-    undirected: frozenset[Arc] = frozenset()  # the arcs whose direction the data left open
+    It is a model that `load` has read from a file, or else a run's `Result`.
 
-    @classmethod
-    def trained_on(
-        cls,
-        dataset: Dataset,
-        reading: Reading,
-        model: Model,
-        model_without_arcs: Model,
-        undirected: Iterable[Arc],
-    ) -> Self:
-        """Combine two models with the schema of the dataset to which they were fitted."""
-        schema = schema_of(dataset.variables[: dataset.n_nodes], dataset.timing, dataset.left_out)
-        return cls(
-            model, model_without_arcs, schema, reading, dataset.n_rows, frozenset(undirected)
-        )
+    >>> isinstance(result, islands.Network)
+    True
+    """
 
-    @classmethod
-    def of_model(cls, model: Model) -> Self:
-        """Wrap a model of whose training nothing is known. Its variables are its columns."""
-        schema = schema_of(variables_of(model), Timing(model.n_lags), {})
-        return cls(model, None, schema, Reading(), _PRESUMED_TRAINING_ROWS)
+    def __init__(self, network: Network, training: Training, source: str = "") -> None:
+        self.network = network
+        self.training = training
+        self.source = source  # the file that it was read from
+
+    def __repr__(self) -> str:
+        return f"<Network: {len(self.variables)} variables, {len(self.arcs)} arcs>"
 
     @cached_property
-    def baseline(self) -> Model:
-        """The model without arcs, against which an evaluation measures this one."""
-        return self.model_without_arcs or implied_baseline(self.model)
+    def structure(self) -> Structure:
+        """The graph, with its variables and its undirected arcs."""
+        network = self.network
+        # A lagged copy is in the graph only if it is a parent.
+        copies = [network.names[copy] for copy in network.layout.copies if network.children[copy]]
+        arcs = sorted(network.observed_arcs)
+        return Structure(self.variables + copies, arcs, set(self.training.undirected))
 
     @cached_property
-    def questions(self) -> Questions:
-        """The object that answers queries."""
-        return Questions(self.model, self.schema, self.undirected)
+    def dataset(self) -> Dataset:
+        """A dataset that has the variables, with any lagged copies."""
+        schema = self.training.schema
+        return replace(schema, variables=variables_in(self.network.layout, schema.variables))
 
-    def _reading_with(self, options: Mapping[str, Any]) -> Reading:
-        """Return the training table's settings, with the options for the new file applied."""
-        known = FileKeywords.__annotations__
-        if unknown := options.keys() - known:
-            name = min(unknown)
-            raise InputError(f"there is no option {name!r} for new rows{suggestion(name, known)}")
-        # The name of a worksheet belongs to one file, so it is not carried over.
-        return replace(replace(self.reading, sheet=None), **parse_options(options))
+    @cached_property
+    def querier(self) -> Querier:
+        """The object that reads and answers questions."""
+        return Querier(self.network, self.training)
 
-    def _warn(self, sheet: Sheet, rows: NewRows, treatment: str) -> None:
-        """Pass on the file's warnings, and say which `treatment` any unseen values get."""
-        for line in sheet.warnings:
-            warn_caller(line)
-        counts = [len(unseen.rows) for unseen in rows.unseen]
-        if any(counts):
-            names = [name for name, count in zip(self.schema.names, counts, strict=True) if count]
-            warn_caller(
-                f"{rows.first_unseen} is unlike anything that the run learned from; "
-                f"{treatment} ({counted(sum(counts), 'cell')} in all), in {some(names)}. "
-                "If it stands for a missing value, give it to --missing-values."
+    @property
+    def _parents(self) -> list[list[int]]:
+        """The measured parents of each variable of `dataset`."""
+        first = self.network.layout.factors.start
+        return [[p for p in parents if p < first] for parents in self.network.parents[:first]]
+
+    def _network_for_export(self, needs_categorical: bool) -> Network:
+        """Return the network, with only categorical variables if a format needs that."""
+        if needs_categorical and self.network.continuous:
+            names = some([self.network.names[node] for node in self.network.continuous])
+            raise InputError(
+                f"that format needs {names} cut into bins, which takes the table: "
+                f"export the run, not {self.source}"
             )
+        return self.network
 
-    def _with_past(self, sheet: Sheet, rows: NewRows, reading: Reading) -> tuple[NewRows, Bools]:
-        """Return the rows with their lagged copies, and which of them have a full past."""
-        timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
-        is_full = np.zeros(rows.n_rows, bool)
-        is_full[timeline.rows] = has_past(timeline.steps, self.model.n_lags)
-        return unrolled_new_rows(rows, timeline, self.model.n_lags), is_full
+    @property
+    def _structure_with_facts(self) -> Structure:
+        """The graph whose arcs carry whatever else is known of them."""
+        return self.structure
 
-    def _surprises(self, rows: NewRows) -> Floats:
-        """Return each cell's surprise, given its parents and the row's estimated factors."""
-        if self.model.n_factors:
-            rows = factors.with_known_factors(rows, factors.factor_values(self.model, rows))
-        return surprises(self.model, rows, self.n_training_rows)
+    def _repr_svg_(self) -> str | None:
+        """Draw the graph in a notebook, if the `report` extra is installed and the graph fits."""
+        can_draw = find_spec("pygraphviz") and len(self.structure.names) <= notebook.MAX_NODES
+        return notebook.as_svg(self.structure) if can_draw else None
 
-    def evaluate(self, table: Any, options: FileKeywords) -> Evaluation:
-        """Return the log-likelihood of the rows of `table`. See `Network.evaluate`."""
+    @property
+    def variables(self) -> list[str]:
+        """The names of the variables, in the order of the table's columns."""
+        return [variable.name for variable in self.dataset.in_file_order]
+
+    @property
+    def arcs(self) -> list[Arc]:
+        """The arcs of the DAG, as (parent, child) pairs. A lagged parent is named as `x[t-1]`."""
+        return self.structure.arcs
+
+    @property
+    def lags(self) -> int:
+        """The longest lag that an arc may have, which is 0 unless the rows are a time series."""
+        return self.dataset.timing.n_lags
+
+    @property
+    def lagged_arcs(self) -> list[tuple[str, str, int]]:
+        """The arcs as (parent, child, lag) triples. The lag is 0 within a step."""
+        if not self.lags:
+            return [(parent, child, 0) for parent, child in self.arcs]
+        found = ((split_lag(parent), child) for parent, child in self.arcs)
+        return [(parent, child, lag) for (parent, lag), child in found]
+
+    @property
+    def undirected(self) -> list[Arc]:
+        """The arcs whose direction is determined by neither the data nor the constraints."""
+        return sorted(self.structure.undirected)
+
+    def _node(self, variable: str) -> int:
+        return node_numbers([normalised(str(variable))], self.dataset, "the result").item()
+
+    def _named(self, nodes: list[int]) -> list[str]:
+        return [self.dataset.variables[node].name for node in nodes]
+
+    def parents(self, variable: str) -> list[str]:
+        """Return a variable's parents in `arcs`. See `undirected` for any that may be children."""
+        return self._named(self._parents[self._node(variable)])
+
+    def children(self, variable: str) -> list[str]:
+        """Return a variable's children in `arcs`."""
+        node = self._node(variable)
+        families = enumerate(self._parents)
+        return self._named([child for child, parents in families if node in parents])
+
+    def markov_blanket(self, variable: str) -> list[str]:
+        """Return a variable's parents, its children, and its children's other parents."""
+        return self._named(markov_blanket(self._parents, self._node(variable)))
+
+    @property
+    def adjacency(self) -> "DataFrame":
+        """The adjacency matrix, with 1 where an arc goes from the row to the column."""
         import pandas as pd
 
-        reading = self._reading_with(options)
-        sheet = open_rows(table, self.schema, reading)
-        weights = count_rows(sheet, reading)
-        rows = read_rows(sheet, self.schema, reading)
-        # A row with no values has a likelihood of 1, which would inflate the mean.
-        has_value = np.array(rows.is_known.any(axis=0))
-        has_value[np.concatenate([unseen.rows for unseen in rows.unseen])] = True
-        weights = weights * has_value
-        if not weights.any():
-            raise InputError(f"every cell of {sheet.source} is blank")
-        unrolled = rows
-        if self.model.n_lags:
-            unrolled, is_scored = self._with_past(sheet, rows, reading)
-            unrolled.is_natural &= is_scored
-            weights = weights * is_scored
-            if not weights.any():
-                raise InputError(
-                    f"no row of {sheet.source} can be evaluated, since the network needs "
-                    f"{counted(self.model.n_lags, 'row')} before it, with no gap in time"
-                )
-        n_cases = int(weights.sum())
-        self._warn(sheet, rows, f"such a cell counts as 1 row in {self.n_training_rows + 1:,}")
-        logs = factors.marginal_log_likelihoods(
-            self.model, self.baseline, unrolled, self.n_training_rows
-        )
-        cells = logs.with_arcs[: self.model.n_nodes]
-        is_impossible = np.isneginf(cells).any(axis=0) & (weights > 0)
-        _warn_of_impossible(sheet, is_impossible, "the log-likelihood is minus infinity")
-        is_counted = weights > 0  # 0 times infinity would spoil a sum
-        counted_weights = weights[is_counted]
-        parts = {}
-        for node, name in enumerate(self.schema.names):
-            n_unseen = weights[rows.unseen[node].rows].sum()
-            parts[name] = {
-                "log_likelihood": cells[node, is_counted] @ counted_weights / n_cases,
-                "log_likelihood_no_arcs": logs.no_arcs[node, is_counted]
-                @ counted_weights
-                / n_cases,
-                "blank_cells": n_cases - weights @ rows.is_known[node] - n_unseen,
-                "unseen_cells": n_unseen,
-            }
-        names = pd.Index([variable.name for variable in self.schema.in_file_order], name="variable")
-        variables = pd.DataFrame([parts[name] for name in names], names)
-        totals = {str(column): part.sum().item() for column, part in variables.items()}
-        nodes = self.questions.file_order
-        return Evaluation(
-            rows=n_cases,
-            variables=variables,
-            by_row=logs.with_arcs.sum(axis=0),
-            by_cell=lined_up(pd.DataFrame(cells[nodes].T, columns=list(names)), table, reading),
-            _surprises=partial(self._surprises, unrolled),
-            _nodes=nodes,
-            **totals,
-        )
+        names = pd.Index(self.structure.names)
+        matrix = np.zeros((len(names), len(names)), np.int8)
+        parents = pd.Index([parent for parent, _ in self.arcs])
+        children = pd.Index([child for _, child in self.arcs])
+        matrix[names.get_indexer(parents), names.get_indexer(children)] = 1
+        return pd.DataFrame(matrix, names.rename("from"), names.rename("to"), copy=False)
 
+    @spelled_out
+    def evaluate(self, table: Any, **options: Unpack[FileKeywords]) -> Evaluation:
+        """Compute the log-likelihood of new rows.
+
+        Args:
+            table: The new rows, which are read with this run's own schema.
+            **options: How the new table's file is written, where that differs from the run's.
+
+        >>> found = result.evaluate(islands.sample("garden", 500, seed=1))
+        >>> found.log_likelihood > found.log_likelihood_no_arcs
+        True
+        """
+        return evaluation_of(self.network, self.training, NewTable(table, self.training, options))
+
+    @spelled_out
     def predict(
         self,
         table: Any,
         target: str,
-        options: FileKeywords,
+        *,
         quantiles: Quantiles = DEFAULT_QUANTILES,
+        **options: Unpack[FileKeywords],
     ) -> "DataFrame":
-        """Predict the column `target` from the rest of each row. See `Network.predict`."""
-        import pandas as pd
+        """Predict one column from the rest of each row.
 
-        reading = self._reading_with(options)
-        levels = quantile_columns(quantiles, target)
-        node = node_numbers([normalised(target)], self.schema, "--target").item()
-        variable = self.schema.variables[node]
-        sheet = open_rows(table, self.schema, reading, variable)
-        # With lags, the target's values are the past of later rows.
-        rows = read_rows(sheet, self.schema, reading, ignored=None if self.model.n_lags else node)
-        unrolled = self._with_past(sheet, rows, reading)[0] if self.model.n_lags else rows
-        self._warn(sheet, rows, "such a cell is treated as missing")
-        answers = factors.marginal_predictions(self.model, unrolled, node, list(levels.values()))
-        frame = pd.DataFrame(answer_columns(replace(variable, name=target), answers, quantiles))
-        is_impossible = np.isnan(answers[:, 0])
-        if is_impossible.any():
-            _warn_of_impossible(sheet, is_impossible, "such a row has no prediction")
-            frame = frame[~is_impossible].reindex(frame.index)
-        return lined_up(frame, table, reading)
+        Args:
+            table: The new rows, in which any value may be missing.
+            target: The name of the column to predict. It is ignored if the table has it.
+            quantiles: The probabilities at which a continuous target's quantiles are given.
+                None gives no quantiles.
+            **options: How the new table's file is written, where that differs from the run's.
 
-    def factor_values(self, table: Any, options: FileKeywords) -> "DataFrame":
-        """Estimate the hidden factors in each row. See `Network.factor_values`."""
-        import pandas as pd
+        Returns:
+            For a categorical target, the most probable state and then each state's probability.
+            For a continuous one, the mean, the standard deviation and the quantiles.
 
-        if not self.model.n_factors:
-            raise InputError("this network has no hidden factors. --factors N asks for some")
-        reading = self._reading_with(options)
-        sheet = open_rows(table, self.schema, reading)
-        rows = read_rows(sheet, self.schema, reading)
-        unrolled = self._with_past(sheet, rows, reading)[0] if self.model.n_lags else rows
-        self._warn(sheet, rows, "such a cell is treated as missing")
-        names = self.model.names[self.model.factors.start :]
-        frame = pd.DataFrame(factors.factor_values(self.model, unrolled).T, columns=names)
-        return lined_up(frame, table, reading)
+        >>> list(result.predict(garden.drop(columns="growth"), "growth"))
+        ['growth', 'sd(growth)', 'q05(growth)', 'q50(growth)', 'q95(growth)']
+        """
+        node = node_numbers([normalised(str(target))], self.training.schema, "--target").item()
+        rows = NewTable(table, self.training, options, target=node)
+        return prediction_frame(self.network, rows, node, str(target), quantiles)
 
+    @spelled_out
     def forecast(
         self,
         table: Any,
-        steps: Any,
-        options: FileKeywords,
+        steps: int = 1,
+        *,
         quantiles: Quantiles = DEFAULT_QUANTILES,
-        seed: Any = 0,
+        seed: int = 0,
+        **options: Unpack[FileKeywords],
     ) -> "DataFrame":
-        """Forecast the steps that follow each series of `table`. See `Network.forecast`."""
-        if not self.model.n_lags:
+        """Forecast the steps that follow a time series. The network must have lags.
+
+        Args:
+            table: The latest rows of one or more series, in which any value may be missing.
+            steps: The number of steps to look ahead.
+            quantiles: The probabilities at which continuous variables' quantiles are given.
+            seed: Determines the simulated paths.
+            **options: How the new table's file is written, where that differs from the run's.
+
+        Returns:
+            A row for each series and `step`, with the columns of `predict` for every variable.
+        """
+        if not self.lags:
             raise InputError(
                 "a forecast needs a network with lags, and this one has none. If the rows are in "
                 "time order, learn it again with --lags 1 or more"
             )
-        n_steps = parse_value("steps", steps, whole(1, _MAX_STEPS))
-        rng = np.random.default_rng(parse_value("seed", seed, whole(0)))
-        reading = self._reading_with(options)
-        sheet = open_rows(table, self.schema, reading)
-        rows = read_rows(sheet, self.schema, reading)
-        timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
-        self._warn(sheet, rows, "such a cell is treated as missing")
-        frame = forecast_frame(self.model, self.schema, rows, timeline, n_steps, quantiles, rng)
-        if reading.series is not None and reading.series in sheet.names:
-            insert_series(frame, reading.series, read_series(sheet, reading.series)[1])
-        return frame
+        rows = NewTable(table, self.training, options)
+        return forecast_frame(self.network, rows, steps, quantiles, seed)
 
-    def _filled(
+    def query(
         self,
-        sheet: Sheet,
-        rows: NewRows,
-        is_missing: Bools,
-        reading: Reading,
-        draws: Any,
-        seed: Any,
-    ) -> filling.Filled:
-        rng = np.random.default_rng(parse_value("seed", seed, whole(0)))
-        timeline = None
-        if self.model.n_lags:
-            timeline = timeline_of_new_rows(sheet, self.schema.timing, reading)
-        self._warn(sheet, rows, "such a cell is left as it is, and tells nothing of the others")
-        n_draws = None
-        if draws is not None:
-            n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
-            check_shape("the imputed table", n_draws * rows.n_rows, len(sheet.names))
-        return filling.fill(self.model, rows, is_missing, timeline, n_draws, rng)
+        target: Names | None = None,
+        *,
+        given: Statements = None,
+        do: Statements = None,
+        quantiles: Quantiles = DEFAULT_QUANTILES,
+    ) -> "DataFrame":
+        """Give the distribution of some variables, under evidence and interventions.
 
-    def impute(self, table: Any, draws: Any, seed: Any, options: FileKeywords) -> Completed:
-        """Fill in the missing cells of `table`. See `Network.impute`."""
-        reading = self._reading_with(options)
-        if reading.missing == "state" and any(own.n_missing for own in self.schema.variables):
-            raise InputError(
-                "this network has a state for a missing value, so it has nothing to impute. "
-                "Learn it again without --missing state"
-            )
-        sheet = open_rows(table, self.schema, reading, as_text=True)
-        rows = read_rows(sheet, self.schema, reading)
-        is_missing = rows.is_missing
-        is_missing[[variable.kind == "empty" for variable in self.schema.variables]] = False
-        filled = self._filled(sheet, rows, is_missing, reading, draws, seed)
-        if len(filled.impossible):
-            raise InputError(
-                f"{sheet.source}: the values in {sheet.place(filled.impossible[0])} are impossible "
-                "under the network, so its missing ones cannot be imputed"
-            )
-        frame = completed_frame(sheet, self.schema, filled.columns, rows.is_known, is_missing)
-        frame = like_table(frame, table, sheet, reading, is_numbered=draws is not None)
-        return Completed(frame, not sheet.is_typed, int(is_missing.sum()), self.schema)
+        Args:
+            target: A variable, or several. The default is all that are neither given nor set.
+            given: What is observed. A value may be a set of states, a tuple (low, high) with None
+                for an open end, or a text such as ">40".
+            do: The variables that are set from outside, with their values.
+            quantiles: The probabilities at which a continuous target's quantiles are given.
+
+        Returns:
+            One row, with the columns of `predict` for each target. If the answer is causal or
+            sampled, it prints the lines in `attrs["notes"]`, and has `attrs["standard_errors"]`.
+
+        >>> list(result.query("rain", given={"moisture": (30, None)}, do={"sprinkler": "off"}))
+        ['rain', 'P(rain=no)', 'P(rain=yes)']
+        """
+        return self.querier.query(target, given, do, quantiles)
+
+    @spelled_out
+    def impute(
+        self,
+        table: Any,
+        *,
+        draws: int | None = None,
+        seed: int = 0,
+        **options: Unpack[FileKeywords],
+    ) -> "DataFrame":
+        """Fill in a table's missing values, and leave its other cells as they are.
+
+        Args:
+            table: The rows to complete.
+            draws: The number of completed tables to draw. They come one after another, with a
+                first column `draw`. By default there is one table, of best guesses.
+            seed: Determines the draws.
+            **options: How the new table's file is written, where that differs from the run's.
+
+        >>> gaps = garden.assign(growth=garden["growth"].where(garden.index > 9))
+        >>> int(result.impute(gaps).isna().sum().sum())
+        0
+        """
+        rows = NewTable(table, self.training, options, as_text=True)
+        return completed(self.network, rows, draws, seed).typed()
+
+    @spelled_out
+    def factor_values(self, table: Any, **options: Unpack[FileKeywords]) -> "DataFrame":
+        """Estimate the hidden factors in each row: their means, given the row's values.
+
+        Args:
+            table: The run's own table, or new rows. Any value may be missing.
+            **options: How the table's file is written, where that differs from the run's.
+        """
+        if not self.network.n_factors:
+            raise InputError("this network has no hidden factors. --factors N asks for some")
+        return factor_frame(self.network, NewTable(table, self.training, options))
 
     def sample(
-        self, n_rows: int, rng: np.random.Generator, given: Statements = None, do: Statements = None
+        self, rows: int, *, given: Statements = None, do: Statements = None, seed: int = 0
     ) -> "DataFrame":
-        """Draw rows, in which each column has the dtype that it had in the training table."""
-        return Sampler(self.questions, given, do).frame(n_rows, rng)
+        """Draw rows from the fitted network. If it has lags, they are steps of one series.
+
+        Args:
+            rows: The number of rows to draw.
+            given: What is observed in every row, as for `query`. Rows are then independent, even
+                if the network has lags.
+            do: The variables that are set from outside, with their values.
+            seed: Determines the rows.
+        """
+        n_rows, rng = sampling_plan(rows, seed)
+        return Sampler(self.querier, given, do).frame(n_rows, rng)
+
+    def to_networkx(self) -> Any:
+        """Return a `DiGraph` whose edges carry their `effects`, and `compelled` if directed."""
+        return conversion.to_networkx(self._structure_with_facts)
+
+    def to_pgmpy(self) -> Any:
+        """Return a pgmpy `DiscreteBayesianNetwork`, with continuous variables cut into bins."""
+        return conversion.to_pgmpy(self._network_for_export(needs_categorical=True))
+
+    def to_pyagrum(self) -> Any:
+        """Return a pyAgrum `BayesNet`, with continuous variables cut into bins."""
+        return conversion.to_pyagrum(self._network_for_export(needs_categorical=True))
+
+    def export(self, file: Location) -> list[Path]:
+        """Write the network in the format that the suffix names, and return the files written."""
+        has_facts = Path(file).suffix.lower() == ".graphml"
+        structure = self._structure_with_facts if has_facts else self.structure
+        return exporting.export(
+            Path(file), structure, self._network_for_export, lambda: training_fields(self.training)
+        )

@@ -13,7 +13,6 @@ from islands.api.sample_files import Draw
 from islands.data.schema.dataset import Variable
 from islands.data.schema.dtypes import restore
 from islands.data.tables.limits import check_shape
-from islands.data.tables.settings import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -82,11 +81,3 @@ def sampled_frame(
         else:
             columns[variable.name] = cells
     return pd.DataFrame(columns)
-
-
-def lined_up(frame: "DataFrame", table: Any, reading: Reading) -> "DataFrame":
-    """Give a frame that has a row for each of a table's the index of that table, if it has one."""
-    import pandas as pd
-
-    has_index = isinstance(table, pd.DataFrame) and not reading.variables_in_rows
-    return frame.set_axis(table.index) if has_index else frame

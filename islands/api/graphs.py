@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from bncore.arrays import Ints
+from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location, Pairs, ScoreKeywords, Weights, spelled_out
 from islands.api.loading import load
-from islands.api.network import Network
 from islands.api.result import Result, load_result
 from islands.common.console import warn
 from islands.common.errors import InputError, warn_caller
@@ -42,14 +42,14 @@ from islands.running.given_graphs import numbered_dag, read_graph
 from islands.running.runtime.memory import refuse_large_table
 from islands.running.tasks.given import FitRecord
 
-Graph = Network | Pairs
+Graph = FittedNetwork | Pairs
 
 
 def _structure(
     graph: Graph, role: str, known: Collection[str] = (), may_be_pag: bool = False
 ) -> tuple[Structure, str]:
     """Return a graph, and a name for it in messages. A run stands for its DAG."""
-    if isinstance(graph, Network):
+    if isinstance(graph, FittedNetwork):
         return Structure(graph.variables, graph.arcs), f"the {role}"
     source = parse_value(role, graph, graph_source)
     structure = read_graph(source, known, may_be_pag)
@@ -134,7 +134,7 @@ def _n_factors(graph: Graph) -> int:
         return graph.record.problem.factors.number
     if isinstance(graph, str | os.PathLike) and str(graph).lower().endswith((".json", ".json.gz")):
         graph = load(graph)
-    return graph.fitted.model.n_factors if isinstance(graph, Network) else 0
+    return graph.network.n_factors if isinstance(graph, FittedNetwork) else 0
 
 
 def _given_options(graph: Graph, options: Mapping[str, Any]) -> dict[str, Any]:

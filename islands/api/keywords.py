@@ -5,6 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
 
+import numpy as np
+
+from islands.common.settings import parse_value, whole
 from islands.learning.options import Options
 
 Location = str | os.PathLike[str]
@@ -90,3 +93,8 @@ def spelled_out(function: Function) -> Function:
     )
     function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
     return function
+
+
+def seeded(seed: Any) -> np.random.Generator:
+    """Check the user's seed, and return its random generator."""
+    return np.random.default_rng(parse_value("seed", seed, whole(0)))

@@ -1,28 +1,26 @@
 """Put questions to a network: `query`, and `sample` with evidence or interventions."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from islands.api.conditions import ConditionReader, Statements
-from islands.api.forecasting import answer_columns
 from islands.api.frames import sampled_frame
+from islands.api.prediction import answer_columns
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles, quantile_columns
 from islands.api.sample_files import draw_rows
+from islands.api.statements import ConditionReader, Statements
+from islands.api.training import Training
 from islands.causal.wording import extrapolation_notes
 from islands.common.errors import InputError
 from islands.common.units import some
 from islands.data.schema.arcs import Arc
-from islands.data.schema.dataset import DataMatrix, Dataset
-from islands.inference.conditions import Conditions, ImpossibleError
-from islands.inference.questions import ConditionalSampler, Marginal, marginals
-from islands.inference.table_network import TableNetwork
-from islands.model.families.regression import Regression, TwoPart
-from islands.model.history import memory_steps, with_history
-from islands.model.interventions import mutilated
-from islands.model.network import Model
+from islands.data.schema.dataset import DataMatrix
+from islands.inference.conditions import Conditions
+from islands.inference.marginals import ImpossibleError, Marginal
+from islands.inference.questions import ConditionalSampler, answer_question
+from islands.model.network import Network
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,34 +33,16 @@ _APPROXIMATE_ROWS = (
 )
 
 
-class Questions:
-    """Answers questions about one network, and keeps what makes the next one quicker."""
+class Querier:
+    """Reads questions about one network, and words their answers."""
 
-    def __init__(self, model: Model, schema: Dataset, undirected: Collection[Arc]) -> None:
-        self.model = model
-        self.schema = schema
-        self._undirected = sorted(undirected)
-        self.reader = ConditionReader(schema, model.names[model.factors.start :])
-        self.file_order = self.reader.targets([own.name for own in schema.in_file_order])
-        self._unrolled: dict[int, Model] = {}  # by the longest lag that a question names
-        self._tables: dict[int, TableNetwork] = {}  # likewise
+    def __init__(self, network: Network, training: Training) -> None:
+        self.network = network
+        self.schema = training.schema
+        self._undirected = sorted(training.undirected)
+        self.reader = ConditionReader(self.schema, network.names[network.layout.factors.start :])
+        self.file_order = self.schema.file_order
         self._blank_frames: dict[tuple[int, int], DataFrame] = {}
-
-    def _longest_lag(self, targets: list[int], conditions: Conditions) -> int:
-        if not self.model.n_lags:
-            return 0
-        named = (*targets, *conditions.observed, *conditions.interventions)
-        return max(*(node // self.model.n_nodes for node in named), self.model.n_lags)
-
-    def _reaching(self, lag: int) -> Model:
-        """Return the model, with enough history before this lag if it is dynamic."""
-        if lag and lag not in self._unrolled:
-            self._unrolled[lag] = with_history(self.model, lag + memory_steps(self.model))
-        return self._unrolled.get(lag, self.model)
-
-    def model_for(self, conditions: Conditions) -> Model:
-        """Return the model in which all the variables of some conditions appear."""
-        return self._reaching(self._longest_lag([0], conditions))
 
     @contextmanager
     def refusing_the_impossible(self, conditions: Conditions) -> Iterator[None]:
@@ -84,46 +64,27 @@ class Questions:
     def assumptions(self, conditions: Conditions) -> list[str]:
         """Return the lines that say what an answer under some conditions takes for granted."""
         values = conditions.values | conditions.interventions
-        beyond = [node for node, value in values.items() if self._is_beyond_range(node, value)]
+        families = {
+            node: self.network.continuous.get(self.reader.layout.variable(node)) for node in values
+        }
+        beyond = [
+            node for node, own in families.items() if own and own.is_extrapolation(values[node])
+        ]
         names = [self.reader.variable(node).name for node in beyond]
         return self._causal_assumptions(conditions) + extrapolation_notes(names)
-
-    def _is_beyond_range(self, node: int, value: float) -> bool:
-        family = self.model.continuous.get(node % self.model.n_nodes)
-        ends = []
-        if isinstance(family, TwoPart):
-            ends.append(family.point_mass)
-            family = family.rest
-        if not (isinstance(family, Regression) and family.support):
-            return False
-        ends += [family.support.low, family.support.high]
-        return not min(ends) <= value <= max(ends)
 
     def _causal_assumptions(self, conditions: Conditions) -> list[str]:
         """Return the line that says what an intervention's answer assumes, if there is one."""
         if not conditions.interventions:
             return []
         variables = self.schema.variables
-        names = {variables[node % len(variables)].name for node in conditions.interventions}
+        names = {
+            variables[self.reader.layout.variable(node)].name for node in conditions.interventions
+        }
         doubtful = [" -> ".join(arc) for arc in self._undirected if not names.isdisjoint(arc)]
         if doubtful:
             return [f"{_ASSUMPTION}; the data leave open the direction of {some(doubtful, 4)}."]
         return [f"{_ASSUMPTION}."]
-
-    def _from_tables(self, lag: int, targets: list[int], conditions: Conditions) -> list[Any]:
-        """Return each target's probabilities, or None where the compiled method does not apply."""
-        model = self._reaching(lag)
-        named = (*targets, *conditions.interventions)
-        if conditions.values or conditions.ranges or not all(model.states[n] for n in named):
-            return [None] * len(targets)
-        if lag not in self._tables:
-            self._tables[lag] = TableNetwork(model)
-        cells: list[float] = [
-            c for n, codes in conditions.states.items() for s in codes for c in (n, s, 0)
-        ]
-        cells += [c for n, state in conditions.interventions.items() for c in (n, state, 1)]
-        facts = np.array(cells, np.int64).reshape(-1, 3)
-        return [self._tables[lag].probabilities(target, facts) for target in targets]
 
     def _frame(self, found: dict[int, Any], quantiles: Quantiles) -> "DataFrame":
         import pandas as pd
@@ -166,7 +127,7 @@ class Questions:
     def query(
         self, target: Any, given: Statements, do: Statements, quantiles: Quantiles
     ) -> "DataFrame":
-        """Return the targets' distributions as one row. See `Network.query`."""
+        """Return the targets' distributions as one row. See `FittedNetwork.query`."""
         conditions = self.reader.conditions(given, do)
         if target is None:
             stated = {*conditions.observed, *conditions.interventions}
@@ -178,22 +139,19 @@ class Questions:
         levels: Sequence[float] = DEFAULT_QUANTILES
         if quantiles is not DEFAULT_QUANTILES:
             levels = list(quantile_columns(quantiles, "").values())
-        lag = self._longest_lag(targets, conditions)
-        found = dict(zip(targets, self._from_tables(lag, targets, conditions), strict=True))
         notes = self.assumptions(conditions)
+        with self.refusing_the_impossible(conditions):
+            answers = answer_question(self.network, targets, conditions, levels)
         errors: dict[str, float] = {}
-        if rest := [node for node in targets if found[node] is None]:
-            with self.refusing_the_impossible(conditions):
-                answers = marginals(self._reaching(lag), rest, conditions, levels)
-            for node, marginal in zip(rest, answers, strict=True):
-                found[node] = marginal.summary
-                if marginal.errors is not None:
-                    errors |= (own := self._standard_errors(node, marginal))
-                    notes.append(self._precision(node, own))
-        if len(targets) == 1 and not rest:
-            frame = self._frame_of_states(targets[0], found[targets[0]])
+        for node, marginal in zip(targets, answers, strict=True):
+            if marginal.errors is not None:
+                errors |= (own := self._standard_errors(node, marginal))
+                notes.append(self._precision(node, own))
+        if len(targets) == 1 and self.reader.variable(targets[0]).states:
+            frame = self._frame_of_states(targets[0], answers[0].summary.tolist())
         else:
-            frame = self._frame(found, quantiles)
+            summaries = (marginal.summary for marginal in answers)
+            frame = self._frame(dict(zip(targets, summaries, strict=True)), quantiles)
         if notes:
             from islands.api.answers import with_notes
 
@@ -205,16 +163,18 @@ class Questions:
 class Sampler:
     """Draws rows from a network, under any evidence and interventions."""
 
-    def __init__(self, questions: Questions, given: Statements, do: Statements) -> None:
-        self._questions = questions
-        self._conditions = conditions = questions.reader.conditions(given, do)
-        self._model = model = questions.model
+    def __init__(self, querier: Querier, given: Statements, do: Statements) -> None:
+        self._querier = querier
+        self._conditions = conditions = querier.reader.conditions(given, do)
+        self._model = network = querier.network
         self._conditional = None
         # Interventions on present values alone hold at every step of one series.
-        is_series = model.n_lags and all(node < model.n_nodes for node in conditions.interventions)
+        is_series = network.n_lags and all(
+            node < network.n_nodes for node in conditions.interventions
+        )
         if conditions.observed or (conditions.interventions and not is_series):
-            with questions.refusing_the_impossible(conditions):
-                self._conditional = ConditionalSampler(questions.model_for(conditions), conditions)
+            with querier.refusing_the_impossible(conditions):
+                self._conditional = ConditionalSampler(network, conditions)
 
     @property
     def arcs(self) -> list[Arc]:
@@ -222,26 +182,26 @@ class Sampler:
         present = {
             n: v for n, v in self._conditions.interventions.items() if n < self._model.n_nodes
         }
-        return mutilated(self._model, present).observed_arcs
+        return self._model.do(present).observed_arcs
 
     @property
     def notes(self) -> list[str]:
         """What the rows that have been drawn assume, and whether they are approximate."""
-        notes = self._questions.assumptions(self._conditions)
+        notes = self._querier.assumptions(self._conditions)
         if self._conditional and not self._conditional.is_exact:
             notes.append(_APPROXIMATE_ROWS)
         return notes
 
     def frame(self, n_rows: int, rng: np.random.Generator) -> "DataFrame":
         """Draw rows as a frame, with the notes in its `attrs`."""
-        frame = sampled_frame(self, n_rows, rng, self._questions.schema.variables)
-        frame = frame.take(self._questions.file_order, axis=1)
+        frame = sampled_frame(self, n_rows, rng, self._querier.schema.variables)
+        frame = frame.take(self._querier.file_order, axis=1)
         if notes := self.notes:
             frame.attrs["notes"] = notes
         return frame
 
     def __call__(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
         if not self._conditional:
-            return draw_rows(mutilated(self._model, self._conditions.interventions), n_rows, rng)
-        with self._questions.refusing_the_impossible(self._conditions):
+            return draw_rows(self._model.do(self._conditions.interventions), n_rows, rng)
+        with self._querier.refusing_the_impossible(self._conditions):
             return self._conditional(n_rows, rng)

@@ -8,9 +8,9 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
-from islands.api.loading import SavedModel, as_network, with_strengths
-from islands.api.network import Network
+from islands.api.loading import as_network, with_strengths
 from islands.api.result import Result
 from islands.common.errors import InputError
 from islands.common.files import write_text
@@ -79,7 +79,7 @@ class Report:
 
 
 def report(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     out: Location | None = None,
     *,
     bootstrap: Result | Location | None = None,
@@ -98,18 +98,16 @@ def report(
     'garden.html'
     """
     network = with_strengths(as_network(run), bootstrap)
-    if out is None and not isinstance(run, Network):
+    if out is None and not isinstance(run, FittedNetwork):
         out = Path(run, "report.html") if Path(run).is_dir() else Path(run).with_suffix(".html")
     if out is not None and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, so --out must end in .html, unlike {out}")
-    if isinstance(network, SavedModel):
-        content = content_of_model(
-            network.path.name, network.model, network.schema, network.structure
-        )
-    else:
-        assert isinstance(network, Result)
+    if isinstance(network, Result):
         Compiler(network.record.problem.score, None if quiet else "islands").scoring()
         content = content_of(network.record, network.findings, network.assessment)
+    else:
+        title = Path(network.source).name
+        content = content_of_model(title, network.network, network.dataset, network.structure)
     page = Report(render(content), Path(out) if out else None)
     if page.path:
         write_text(page.path, page.html)

@@ -11,8 +11,8 @@ import numpy as np
 
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
-from islands.api.network import Network
 from islands.api.total_effects import EffectQuestions
+from islands.api.training import Training
 from islands.common.console import warn
 from islands.common.errors import InputError
 from islands.common.units import counted, some
@@ -21,10 +21,11 @@ from islands.data.schema.dataset import Dataset
 from islands.data.schema.timing import split_lag
 from islands.data.schema.variables import as_binned
 from islands.data.tables.settings import DEFAULT_BINS
-from islands.learning.fitting import fit_model
+from islands.learning.fitting import fit_network
 from islands.learning.scores import choose_score
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
+from islands.model.standalone import schema_of
 from islands.running.checkpoints.folder import RunFolder
 from islands.running.results.findings import Findings, header, loadings
 from islands.running.results.summary import summary
@@ -41,7 +42,7 @@ _PAG_ASSUMPTION = (
 )
 
 
-class Result(Network):
+class Result(FittedNetwork):
     """A learned network, with the table that it was learned from.
 
     >>> result.parents("moisture"), result.children("moisture")
@@ -53,6 +54,7 @@ class Result(Network):
     """
 
     def __init__(self, record: Record) -> None:
+        # The network is fitted only when it is first needed, so the base class is not set up.
         self.record = record
         self.assessment = record  # supplies statistics on the arcs; `with_bootstrap` changes it
         self.findings = Findings(record)
@@ -119,8 +121,9 @@ class Result(Network):
         """The content of `summary.json`."""
         return summary(self.record)
 
-    @property
-    def _dataset(self) -> Dataset:
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The table, with any lagged copies and hidden factors."""
         return self.record.problem.dataset
 
     @property
@@ -215,43 +218,43 @@ class Result(Network):
         return joined
 
     @cached_property
-    def model(self) -> Model:
+    def network(self) -> Network:  # type: ignore[override]
         """The graph with each variable's fitted conditional distribution."""
-        return self.findings.model()
+        return self.findings.network()
 
     @cached_property
-    def fitted(self) -> FittedNetwork:
-        """The model with the schema for new rows, and without the training table."""
-        problem = self.record.problem
-        return FittedNetwork.trained_on(
-            problem.dataset,
-            problem.options.reading,
-            self.model,
-            self.findings.model_without_arcs,
-            self.structure.undirected,
+    def training(self) -> Training:  # type: ignore[override]
+        """What the network needs to know of the table, in order to take new rows."""
+        dataset = self.dataset
+        return Training(
+            schema_of(dataset.variables[: dataset.n_nodes], dataset.timing, dataset.left_out),
+            self.record.problem.options.reading,
+            dataset.n_rows,
+            self.findings.network_without_arcs,
+            frozenset(self.structure.undirected),
         )
 
-    def _model_for_export(self, needs_categorical: bool) -> Model:
+    def _network_for_export(self, needs_categorical: bool) -> Network:
         """Return the model, refitted with continuous variables in bins if a format needs that."""
         record = self.record
         problem = record.problem
         if not (needs_categorical and problem.score.transforms):
-            return self.model
+            return self.network
         variables = list(problem.dataset.variables)
         data = record.data
         codes = data.codes.copy()
-        n_nodes = problem.score.n_nodes
-        nodes = data.continuous[data.continuous < n_nodes].tolist()
+        layout = self.dataset.layout
+        nodes = data.continuous[data.continuous < layout.n_nodes].tolist()
         columns = data.columns()
         # A variable and its lagged copies share their bins.
-        groups = [slice(node, problem.factors.first_column, n_nodes) for node in nodes]
-        for group in (*groups, *(slice(factor, factor + 1) for factor in problem.factors.columns)):
-            coded = as_binned("", np.concatenate(columns[group]), DEFAULT_BINS)
+        for group in (*map(layout.columns_of, nodes), *([factor] for factor in layout.factors)):
+            coded = as_binned("", np.concatenate([columns[own] for own in group]), DEFAULT_BINS)
             codes[group] = coded.codes.reshape(-1, data.n_rows)
-            variables[group] = [
-                replace(coded.variable, name=old.name, lag=old.lag, is_hidden=old.is_hidden)
-                for old in variables[group]
-            ]
+            for own in group:
+                old = variables[own]
+                variables[own] = replace(
+                    coded.variable, name=old.name, lag=old.lag, is_hidden=old.is_hidden
+                )
         names = [variables[node].name for node in nodes]
         warn(
             f"{counted(len(names), 'continuous variable')} had to be cut into {DEFAULT_BINS} bins, "
@@ -259,7 +262,7 @@ class Result(Network):
         )
         binned = replace(problem.dataset, variables=variables, codes=codes, values=data.values[:0])
         score = choose_score(problem.options.scoring, binned)
-        return fit_model(variables, score, binned.data, record.scored_arcs)
+        return fit_network(variables, score, binned.data, record.scored_arcs)
 
 
 def load_result(folder: Location) -> Result:
@@ -270,7 +273,7 @@ def load_result(folder: Location) -> Result:
 def as_result(run: Result | Location) -> Result:
     """Return `run` if it is a result, and otherwise load it from that folder."""
     is_file = isinstance(run, str | os.PathLike) and Path(run).is_file()
-    if is_file or (isinstance(run, Network) and not isinstance(run, Result)):
+    if is_file or (isinstance(run, FittedNetwork) and not isinstance(run, Result)):
         raise InputError(
             f"this needs a run's folder, which has the table, and {run} is "
             f"{'a file' if is_file else 'only a model'}"

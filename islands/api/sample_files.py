@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from islands.api.keywords import seeded
 from islands.common.files import as_text_cell, csv_writer, replacing
 from islands.common.settings import parse_value, whole
 from islands.data.schema.dataset import DataMatrix
 from islands.data.tables.limits import MAX_ROWS
-from islands.inference.dynamics import simulate_series
-from islands.model.network import Model
+from islands.inference.series import simulate_series
+from islands.model.network import Network
 
 _CELLS_AT_ONCE = 10_000_000
 
@@ -23,20 +24,20 @@ Draw = Callable[[int, np.random.Generator], DataMatrix]  # gives that many rows
 def sampling_plan(rows: Any, seed: Any) -> tuple[int, np.random.Generator]:
     """Check the user's number of rows and seed, and return that number and a random generator."""
     n_rows = parse_value("rows", rows, whole(1, MAX_ROWS))
-    return n_rows, np.random.default_rng(parse_value("seed", seed, whole(0)))
+    return n_rows, seeded(seed)
 
 
-def draw_rows(model: Model, n_rows: int, rng: np.random.Generator) -> DataMatrix:
+def draw_rows(network: Network, n_rows: int, rng: np.random.Generator) -> DataMatrix:
     """Draw independent rows or, from a network with lags, consecutive steps of one series."""
-    if not model.n_lags:
-        drawn = model.sample(n_rows, rng)
-        return drawn.take_variables(np.arange(model.n_nodes)) if model.n_factors else drawn
-    return model.as_data(simulate_series(model, n_rows, rng))
+    if not network.n_lags:
+        drawn = network.sample(n_rows, rng)
+        return drawn.take_variables(np.arange(network.n_nodes)) if network.n_factors else drawn
+    return network.as_data(simulate_series(network, n_rows, rng))
 
 
 def write_sample(
     path: Path,
-    network: Model,
+    network: Network,
     n_rows: int,
     rng: np.random.Generator,
     draw: Draw | None = None,

@@ -145,7 +145,7 @@ class BayesianNetworkClassifier(_Supervised):
         import pandas as pd
 
         found = self._predictions(X).iloc[:, 1:].to_numpy()
-        schema = self.result_.fitted.schema
+        schema = self.result_.training.schema
         variable = schema.variables[schema.names.index(self.target_)]
         states = own_column(variable, np.arange(len(variable.states))).tolist()
         # A class has no state if all its rows were dropped, or its label was read as missing.

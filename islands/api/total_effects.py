@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bncore.arrays import Ints
-from islands.api.conditions import ConditionReader
+from islands.api.statements import ConditionReader
 from islands.causal.estimation import Estimator
 from islands.causal.levels import usual_levels
-from islands.causal.pathway import Layout, Question
+from islands.causal.pathway import Question
 from islands.causal.total_effects import MAX_ANSWERS, TooManyAnswersError, TotalEffect, TotalEffects
 from islands.causal.wording import extrapolation_notes, level_text
 from islands.common.errors import InputError
@@ -61,8 +61,10 @@ class EffectQuestions:
             replicates = [self._class_of(arcs, is_fixed) for arcs in found]
         self._n_replicates = len(replicates)
         estimator = Estimator(findings.fitter, dataset)
-        self._layout = Layout(dataset.n_nodes, factors.columns, set(factors.children.tolist()))
-        self._effects = TotalEffects(estimator, self._layout, graphs, replicates)
+        self._layout = dataset.layout
+        self._effects = TotalEffects(
+            estimator, self._layout, set(factors.children.tolist()), graphs, replicates
+        )
 
     def _class_of(self, arcs: Ints, is_fixed: Any) -> EquivalenceClass:
         """Return the DAGs that are like one. A derived column stays a child of its sources."""
@@ -97,7 +99,9 @@ class EffectQuestions:
         return [parse_value("lags", lag, whole(0, MAX_LAGS)) for lag in listed]
 
     def _questions(self, cause: Any, outcome: Any, values: Any, lags: Any) -> list[Question]:
-        named_lag, source = divmod(self._reader.node(cause, "the cause"), self._dataset.n_nodes)
+        named = self._reader.node(cause, "the cause")
+        named_lag = self._reader.layout.lag(named)
+        source = self._reader.layout.variable(named)
         target = self._reader.node(outcome, "the outcome")
         if target >= self._dataset.n_nodes:
             raise InputError("the outcome is in the present step: give the lag to the cause")
@@ -107,11 +111,10 @@ class EffectQuestions:
             raise InputError(f"{outcome!r} is both the cause and the outcome")
         return [Question(source, target, lag, levels) for lag in chosen]
 
-    def _name(self, node: int) -> str:
-        if node >= 0:
-            return self._reader.variable(node).name
-        lag, column = self._layout.factor_of(node)
-        return lagged_name(self._dataset.names[column], lag)
+    def _name(self, node: int, question: Question) -> str:
+        unrolled = self._layout.unrolled(1 + question.lag)
+        present = self._layout.column(unrolled.variable(node))
+        return lagged_name(self._dataset.names[present], unrolled.lag(node))
 
     def _directions(self, answer: TotalEffect) -> str:
         names = self._dataset.names
@@ -126,7 +129,7 @@ class EffectQuestions:
         outcome = self._dataset.variables[question.outcome]
         baseline, *levels = question.levels
         adjustment = answer.adjustment
-        names = adjustment and sorted(map(self._name, adjustment))
+        names = adjustment and sorted(self._name(node, question) for node in adjustment)
         states = list(enumerate(outcome.states or [None]))
         for contrast, level in enumerate(levels):
             ends = [cause.states[int(own)] if cause.states else own for own in (baseline, level)]

@@ -13,12 +13,11 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.causal import wording
 from islands.causal.levels import quantile_values, usual_levels
-from islands.causal.uncertainty import Measure, Rows, Uncertainty, state_probabilities, thinned
 from islands.data.schema.dataset import Variable
 from islands.learning.fitting import Fitter
-from islands.model.families.family import Family, Logistic, Slope, WeightedPredictor
-from islands.model.families.regression import Regression, TwoPart
-from islands.model.families.terms import Columns, Spline
+from islands.model.families.family import Continuous, Family, WeightedPredictor
+from islands.model.families.terms import ColumnDict, Columns, Slope
+from islands.model.families.uncertainty import Measure, Uncertainty, thinned
 from islands.model.normal import normal_quantile
 
 # An effect has one sign if the absolute value of its mean over the rows exceeds this share of its
@@ -31,6 +30,7 @@ _MAX_STATES = 8  # the commonest, among which a contrast is chosen
 _MAX_ROWS_FOR_A_MEAN = 4000
 _QUANTILES_FOR_A_MEAN = 8
 _Z = 1.96
+_SCALES = {"identity": wording.DIFFERENCE, "log": wording.PERCENTAGE, "logit": wording.ODDS_RATIO}
 
 
 class Effect(NamedTuple):
@@ -65,28 +65,22 @@ def _own_response(family: Family, columns: Columns) -> Floats:
     return family.response(columns)
 
 
+def _probabilities(family: Family, columns: Columns) -> Floats:
+    return family.probabilities(columns)
+
+
 def _probability(state: int, family: Family, columns: Columns) -> Floats:
-    if family.table is not None:  # it may have thousands of states, too many to list for each row
-        return family.table[(*(columns[parent] for parent in family.parents), state)]
-    return state_probabilities(family, columns)[state]
+    return family.probability(state, columns)
 
 
-def _log_odds(family: Logistic, columns: Columns) -> Floats:
-    log_odds = family.predictor(columns)
-    return log_odds[:, -1] - log_odds[:, 0]
-
-
-def _mean(family: Regression | TwoPart, columns: Rows) -> Floats:
+def _mean(family: Continuous, columns: ColumnDict) -> Floats:
     """Return each row's mean, from evenly spaced quantiles that differ between the rows.
 
     So their average has no bias, even where the few largest values hold most of the mean.
     """
-    if isinstance(family, TwoPart):
-        rest = _mean(family.rest, columns) - family.point_mass
-        return family.point_mass + np.exp(family.log_shares(columns)[1]) * rest
     offsets = (0.5 + np.arange(len(columns[family.parents[0]])) * math.sqrt(2)) % 1
     levels = (np.arange(_QUANTILES_FOR_A_MEAN)[:, np.newaxis] + offsets) / _QUANTILES_FOR_A_MEAN
-    return family.quantile(normal_quantile(levels), columns).mean(axis=0)
+    return family.mean(columns, normal_quantile(levels))
 
 
 def _log_spread(family: Family, columns: Columns) -> Floats:
@@ -99,12 +93,11 @@ def _response(family: Family, child: Variable, state: int) -> _Response:
     name = family.response_name(child.name, child.states)
     if child.states:
         event = f"{child.name} = {child.states[state]}"
-        if isinstance(family, Logistic) and is_ordered(child):
-            return _Response(_log_odds, name, wording.ODDS_RATIO, event)
+        if family.response_scale and is_ordered(child):
+            return _Response(_own_response, name, _SCALES[family.response_scale], event)
         return _Response(partial(_probability, state), f"P({event})", wording.POINTS, event, False)
-    if isinstance(family, Regression) and not family.transform.log_shift:
-        scale = wording.DIFFERENCE if family.transform.log_shift is None else wording.PERCENTAGE
-        return _Response(_own_response, name, scale, child.name)
+    if family.response_scale:
+        return _Response(_own_response, name, _SCALES[family.response_scale], child.name)
     return _Response(_mean, f"the mean of {child.name}", wording.DIFFERENCE, child.name, False)
 
 
@@ -120,7 +113,12 @@ class _Arc:
     """One parent of a fitted family."""
 
     def __init__(
-        self, family: Family, uncertainty: Uncertainty, columns: Rows, parent: int, cause: Variable
+        self,
+        family: Family,
+        uncertainty: Uncertainty,
+        columns: ColumnDict,
+        parent: int,
+        cause: Variable,
     ) -> None:
         self._family = family
         self._uncertainty = uncertainty
@@ -128,7 +126,7 @@ class _Arc:
         self._parent = parent
         self._cause = cause
 
-    def _held(self, columns: Rows, level: float) -> Rows:
+    def _held(self, columns: ColumnDict, level: float) -> ColumnDict:
         return columns | {self._parent: np.full_like(columns[self._parent], level)}
 
     def _clearest_contrast(self, child: Variable, is_curved: bool) -> tuple[float, float, int]:
@@ -149,7 +147,7 @@ class _Arc:
         if len(levels) == 2 and is_ordered(child):
             return levels[0].item(), levels[1].item(), -1
         measure = _response(self._family, child, -1).measure
-        measure = measure if is_ordered(child) else state_probabilities
+        measure = measure if is_ordered(child) else _probabilities
         few = thinned(self._columns)
         means = [np.atleast_2d(measure(self._family, self._held(few, at))).mean(1) for at in levels]
 
@@ -268,8 +266,7 @@ def _moves_location(
     Every parent has such an effect in the fitted family, even if it is there for the spread alone.
     """
     parts = family.location_predictors(columns)
-    terms = [term for part in parts for term in part.predictor.part(parent).terms]
-    if any(isinstance(term, Spline) for term in terms):
+    if any(part.predictor.has_spline(parent) for part in parts):
         return True  # the score keeps a spline only if it gains more than its penalty
     penalty = max(len(variable.states) - 1, 1) * math.log(len(columns[parent]))
     return any(_wald_statistic(part, parent, columns) > penalty for part in parts)
@@ -295,10 +292,10 @@ def effect_of(
         rows = fitter.own_rows(child)
         # The spread is that of the values other than a point mass.
         is_rest = fitter.columns[child] != variables[child].profile.point_mass
-        rest = fitter.fitted_columns(family.parents, rows & is_rest)
+        rest = fitter.table.winsorised(family.parents, rows & is_rest)
         arc = _Arc(family, uncertainty, rest, parent, variables[parent])
         spread = arc.on_spread(variables[child])
-    columns = fitter.fitted_columns(family.parents, rows)
+    columns = fitter.table.winsorised(family.parents, rows)
     if not _moves_location(family, parent, variables[parent], columns):
         return spread
     return effect._replace(

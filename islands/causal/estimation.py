@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.causal.coefficients import DRAW
 from islands.causal.pathway import Pathway, Step
 from islands.causal.simulation import Simulation
-from islands.causal.uncertainty import Uncertainty, uncertainty_of
 from islands.common.errors import InputError
 from islands.data.schema.dataset import Dataset
 from islands.inference.methods.elimination import eliminate, largest_product
 from islands.inference.methods.query import Query
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
-from islands.model.families.family import Family, Table
-from islands.model.network import Model
+from islands.model.families.coefficients import DRAW
+from islands.model.families.family import Family
+from islands.model.families.table import ProbabilityTable
+from islands.model.families.uncertainty import Uncertainty
+from islands.model.network import Network
 
 N_DRAWS = 2000  # of the parameters
 _MIN_DRAWS = 100
@@ -46,7 +47,6 @@ class Estimator:
     def __init__(self, fitter: Fitter, dataset: Dataset) -> None:
         self._fitter = fitter
         self._dataset = dataset
-        self._observed = dataset.data
         self._fitted: dict[tuple[int, tuple[int, ...]], tuple[Family, Uncertainty]] = {}
         self._floors = {
             node: float(fitter.columns[node].min())
@@ -65,7 +65,7 @@ class Estimator:
                     "Learn again with a lower --max-parents"
                 )
         for node, family in zip(new, fitter.families(new, new.values()), strict=True):
-            uncertainty = uncertainty_of(fitter, self._observed, node, family)
+            uncertainty = fitter.uncertainty(node, family)
             self._fitted[node, wanted[node]] = family, uncertainty
         return {node: self._fitted[node, parents] for node, parents in wanted.items()}
 
@@ -112,16 +112,21 @@ class Estimator:
         # The draw and the cause are known in each row. No family of theirs counts, as with any
         # variable that is set by an intervention.
         number_of = {node: place for place, node in enumerate([DRAW, question.cause, *drawn])}
-        families: list[Family] = [Table([], np.ones(1)), Table([], np.ones(1))]
+        families: list[Family] = [
+            ProbabilityTable([], np.ones(1)),
+            ProbabilityTable([], np.ones(1)),
+        ]
         for family, table in zip(drawn.values(), tables, strict=True):
-            families.append(Table([number_of[parent] for parent in family.parents], table))
+            families.append(
+                ProbabilityTable([number_of[parent] for parent in family.parents], table)
+            )
         states = [self._dataset.variables[node].states for node in drawn]
-        model = Model(list(map(str, number_of)), [[], [], *states], families)
+        network = Network(list(map(str, number_of)), [[], [], *states], families)
         n_levels = len(question.levels)
         rows = np.arange((1 + n_draws) * n_levels)
         columns = [rows // n_levels, np.array(question.levels, np.intp)[rows % n_levels]]
         unknown = list(range(2, len(families)))
-        query = Query(model, unknown[-1], unknown, unknown, rows, columns)
+        query = Query(network, unknown[-1], unknown, unknown, rows, columns)
         if largest_product(query) * len(unknown) * len(rows) > _MAX_PRODUCT_ENTRIES:
             query.rows = rows[:n_levels]
         if (answers := eliminate(query)) is None:

@@ -1,7 +1,6 @@
 """The families that a total effect depends on, unrolled over time if the network has lags.
 
-With n variables, variable v is node k n + v when it is k steps before the outcome. Hidden
-factors are new at every step, and have negative numbers.
+A *node* here is a column of the layout that is unrolled from the outcome's step to the cause's.
 """
 
 from collections.abc import Collection
@@ -10,29 +9,10 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from islands.data.layout import Layout
 from islands.model.graphs.adjustment import Parents, adjustment_set, causal_nodes, reached
 
 _COMMON_PAST = -1  # stands for all that makes the values before the cause's step dependent
-_FIRST_FACTOR = -2
-
-
-class Layout(NamedTuple):
-    """What all the graphs of one run have in common."""
-
-    n_nodes: int
-    factors: range  # their columns in the table
-    factor_children: Collection[int]
-
-    def factor_of(self, node: int) -> tuple[int, int]:
-        """Return the lag and the column of a hidden factor's node."""
-        lag, place = divmod(_FIRST_FACTOR - node, len(self.factors))
-        return lag, self.factors[place]
-
-    def node_of(self, column: int, lag: int) -> int:
-        """Return the node that a column stands for, in a family so many steps back."""
-        if column in self.factors:
-            return _FIRST_FACTOR - lag * len(self.factors) - self.factors.index(column)
-        return lag * self.n_nodes + column
 
 
 class Question(NamedTuple):
@@ -59,51 +39,49 @@ class Pathway:
     """The ancestors of an outcome in one DAG, back to the step at which the cause is set."""
 
     dag: Parents
-    layout: Layout
+    layout: Layout  # of the table
+    factor_children: Collection[int]
     question: Question
 
-    @property
-    def start(self) -> int:
-        """What is added to a variable's number at the cause's step."""
-        return self.question.lag * self.layout.n_nodes
+    @cached_property
+    def unrolled(self) -> Layout:
+        return self.layout.unrolled(1 + self.question.lag)
 
     @property
     def cause(self) -> int:
-        return self.start + self.question.cause
+        return self.unrolled.column(self.question.cause, self.question.lag)
 
-    def _is_past(self, node: int) -> bool:
-        return node >= self.start + self.layout.n_nodes
+    def _is_simulated(self, node: int) -> bool:
+        return 0 <= node < self.unrolled.past.start
 
     def _columns(self, variable: int) -> tuple[int, ...]:
         """Return a variable's parents as columns, with any hidden factors."""
-        hidden = self.layout.factors if variable in self.layout.factor_children else ()
+        hidden = self.layout.factors if variable in self.factor_children else ()
         return (*sorted(self.dag[variable]), *hidden)
 
     def _parents(self, node: int) -> list[int]:
-        if node < 0:
-            return []
-        if self._is_past(node):
-            return [_COMMON_PAST]
-        lag, variable = divmod(node, self.layout.n_nodes)
-        return [self.layout.node_of(column, lag) for column in self._columns(variable)]
+        if not self._is_simulated(node):
+            return [_COMMON_PAST] if node in self.unrolled.past else []
+        columns = self._columns(self.unrolled.variable(node))
+        return [self.layout.moved(own, self.unrolled, self.unrolled.lag(node)) for own in columns]
 
     @cached_property
-    def _unrolled(self) -> dict[int, list[int]]:
+    def _ancestors(self) -> dict[int, list[int]]:
         ancestors = reached([self.question.outcome, self.cause], self._parents)
         return {node: self._parents(node) for node in ancestors}
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """The nodes to simulate, which end with the outcome. There are none if it is no effect."""
-        causal = causal_nodes(self._unrolled, self.cause, self.question.outcome)
+        causal = causal_nodes(self._ancestors, self.cause, self.question.outcome)
         if not causal:
             return ()
-        cut: dict[int, list[int]] = self._unrolled | {self.cause: []}
+        cut: dict[int, list[int]] = self._ancestors | {self.cause: []}
         needed = {node: cut[node] for node in reached([self.question.outcome], cut.__getitem__)}
         steps = []
         for node in TopologicalSorter(needed).static_order():
-            if node >= 0 and node != self.cause and not self._is_past(node):
-                variable = node % self.layout.n_nodes
+            if node != self.cause and self._is_simulated(node):
+                variable = self.unrolled.variable(node)
                 parents = self._columns(variable), tuple(needed[node])
                 steps.append(Step(node, variable, *parents, node in causal))
         return tuple(steps)
@@ -112,15 +90,23 @@ class Pathway:
     def past(self) -> dict[int, int]:
         """The earlier nodes that the steps depend on, each with its column in the table."""
         nodes = (node for step in self.steps for node in step.sources)
-        return {node: node - self.start for node in nodes if self._is_past(node)}
+        return {
+            node: self.unrolled.moved(node, self.layout, -self.question.lag)
+            for node in nodes
+            if node in self.unrolled.past
+        }
 
     @property
     def factors(self) -> dict[int, int]:
         """The hidden factors that the steps depend on, each with its column in the table."""
         nodes = (node for step in self.steps for node in step.sources)
-        return {node: self.layout.factor_of(node)[1] for node in nodes if node < 0}
+        return {
+            node: self.layout.column(self.unrolled.variable(node))
+            for node in nodes
+            if node in self.unrolled.factors
+        }
 
     @property
     def adjustment(self) -> set[int] | None:
         """A valid adjustment set, or None if the outcome is a parent of the cause."""
-        return adjustment_set(self._unrolled, self.cause, self.question.outcome)
+        return adjustment_set(self._ancestors, self.cause, self.question.outcome)

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.causal.coefficients import DRAW
 from islands.causal.pathway import Pathway, Step
-from islands.causal.uncertainty import Rows, state_probabilities
-from islands.model.families.family import Family, Logistic
-from islands.model.families.regression import TwoPart
+from islands.model.families.coefficients import DRAW
+from islands.model.families.family import Family
+from islands.model.families.terms import ColumnDict
 
 _EXCESS_WEIGHT = -1  # the key of a column, which no source of a step has
 
@@ -33,7 +32,7 @@ class _Noise(NamedTuple):
 
 
 # Returns a step's values, given its parents' columns. It may add to the arm's own columns.
-_Sampler = Callable[[Step, Rows, _Noise, MutableMapping[int, np.ndarray]], np.ndarray]
+_Sampler = Callable[[Step, ColumnDict, _Noise, MutableMapping[int, np.ndarray]], np.ndarray]
 
 
 def _twice(values: np.ndarray, n_rows: int) -> np.ndarray:
@@ -55,11 +54,11 @@ class Simulation:
         total = 0
         for step in self.pathway.steps:
             family = families[step.variable]
-            n_outputs = len(family.predictor.constant) if isinstance(family, Logistic) else 1
+            n_outputs = len(family.log_odds.constant) if family.log_odds else 1
             total += (n_arms if step.is_causal else 1) * n_outputs * (2 + len(step.parents))
         return total
 
-    def _roots(self, n_rows: int, rng: np.random.Generator) -> Rows:
+    def _roots(self, n_rows: int, rng: np.random.Generator) -> ColumnDict:
         """Draw the past as whole rows of the table, and each hidden factor by itself."""
         rows = rng.integers(len(self.columns[0]), size=n_rows)
         past = {node: self.columns[column][rows] for node, column in self.pathway.past.items()}
@@ -67,7 +66,12 @@ class Simulation:
         return past | {node: rng.choice(self.columns[column], n_rows) for node, column in factors}
 
     def _arms(
-        self, shared: Rows, n_rows: int, n_copies: int, sample: _Sampler, rng: np.random.Generator
+        self,
+        shared: ColumnDict,
+        n_rows: int,
+        n_copies: int,
+        sample: _Sampler,
+        rng: np.random.Generator,
     ) -> list[ChainMap[int, np.ndarray]]:
         """Simulate every step. The rows come in `n_copies` that share their random numbers."""
         pathway = self.pathway
@@ -94,12 +98,12 @@ class Simulation:
         """
         outcome = self.pathway.question.outcome
 
-        def sample(step: Step, columns: Rows, noise: _Noise, _: object) -> np.ndarray:
+        def sample(step: Step, columns: ColumnDict, noise: _Noise, _: object) -> np.ndarray:
             family = families[step.variable]
             if own := family.continuous:
                 return own.for_moments(own.quantile(noise.scores, columns))
             if step.node == outcome:
-                return state_probabilities(family, columns)
+                return family.probabilities(columns)
             return family.sample(columns, n_rows, noise.rng)
 
         arms = self._arms(self._roots(n_rows, rng), n_rows, 1, sample, rng)
@@ -127,22 +131,22 @@ class Simulation:
             own[_EXCESS_WEIGHT] = own.get(_EXCESS_WEIGHT, 0.0) + excess
 
         def sample(
-            step: Step, columns: Rows, noise: _Noise, arm: MutableMapping[int, np.ndarray]
+            step: Step, columns: ColumnDict, noise: _Noise, arm: MutableMapping[int, np.ndarray]
         ) -> np.ndarray:
             family = drawn[step.variable]
             columns[DRAW] = draw_of
-            if isinstance(family, TwoPart):
-                log_mass, log_rest = family.log_shares(columns)
-                rest = family.rest.quantile(noise.scores, columns)
+            if (own := family.continuous) and own.point_mass is not None:
+                log_rest, log_mass = np.log(own.probabilities(columns))
+                rest = own.without_point_mass.quantile(noise.scores, columns)
                 if step.node == outcome:
-                    return family.point_mass + np.exp(log_rest) * (rest - family.point_mass)
+                    return own.point_mass + np.exp(log_rest) * (rest - own.point_mass)
                 is_mass = _twice(noise.rng.random(n_rows) < np.exp(log_mass[:n_rows]), n_rows)
                 weigh(np.where(is_mass, log_mass, log_rest), arm)
-                return np.where(is_mass, family.point_mass, rest)
-            if own := family.continuous:
+                return np.where(is_mass, own.point_mass, rest)
+            if own:
                 return own.quantile(noise.scores, columns)
             if step.node == outcome:
-                return state_probabilities(family, columns)
+                return family.probabilities(columns)
             fitted = {parent: column[:n_rows] for parent, column in columns.items()}
             states = _twice(family.sample(fitted, n_rows, noise.rng), n_rows)
             weigh(family.log_density(states, columns), arm)

@@ -1,6 +1,6 @@
 """Each total effect that a learned graph allows, with its interval."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.causal.estimation import N_DRAWS, Estimate, Estimator
-from islands.causal.pathway import Layout, Pathway, Question, Step
+from islands.causal.pathway import Pathway, Question, Step
+from islands.data.layout import Layout
 from islands.model.graphs.orientations import EquivalenceClass, Link
 
 MAX_ANSWERS = 64
@@ -42,11 +43,13 @@ class TotalEffects:
         self,
         estimator: Estimator,
         layout: Layout,
+        factor_children: Collection[int],
         graphs: EquivalenceClass,
         replicates: Sequence[EquivalenceClass],
     ) -> None:
         self._estimator = estimator
         self._layout = layout
+        self._factor_children = factor_children
         self._graphs = graphs
         self._replicates = replicates
 
@@ -64,7 +67,7 @@ class TotalEffects:
         alike: dict[tuple[Step, ...], list[Pathway]] = {}
         for replicate in self._replicates:
             _, dag = next(replicate.orientations(*question[:3], self._layout.n_nodes, choose))
-            pathway = Pathway(dag, self._layout, question)
+            pathway = Pathway(dag, self._layout, self._factor_children, question)
             alike.setdefault(pathway.steps, []).append(pathway)
         draws = []
         for pathways in alike.values():
@@ -106,7 +109,7 @@ class TotalEffects:
         for number, (assumed, dag) in enumerate(islice(orientations, MAX_ANSWERS + 1)):
             if number == MAX_ANSWERS:
                 raise TooManyAnswersError
-            pathway = Pathway(dag, self._layout, question)
+            pathway = Pathway(dag, self._layout, self._factor_children, question)
             key = pathway.steps and (pathway.steps, frozenset(pathway.adjustment or ()))
             alike.setdefault(key, (pathway, []))[1].append(assumed)
         share = float(np.clip(_FULL_EFFORT_ANSWERS / len(alike), _MIN_SHARE, 1))

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from islands.api.applying import evaluate
 from islands.api.evaluation import Evaluation
-from islands.api.networks import evaluate
 from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.cli.warning_lines import warnings_as_lines
 from islands.common.console import say

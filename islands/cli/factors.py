@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from islands.api.networks import factor_values
+from islands.api.applying import factor_values
 from islands.cli.parsing import CommandParser
 from islands.cli.warning_lines import warnings_as_lines
 from islands.common.console import say

@@ -14,15 +14,15 @@ from islands.data.tables.settings import Reading
 from islands.learning.knowledge_options import KnowledgeOptions
 from islands.learning.scores.settings import Scoring
 from islands.running.results.outputs import closing_lines
-from islands.running.tasks.given import MISSING, UNSUPPORTED, FitRecord
+from islands.running.tasks.given import MISSING_ARC, UNSUPPORTED_ARC, FitRecord
 
 
 def _test_lines(record: FitRecord) -> list[str]:
     lines = []
     tests = record.tests
     for verdict, form in (
-        (MISSING, "The data call for {} that the graph lacks"),
-        (UNSUPPORTED, "The data do not support {}"),
+        (MISSING_ARC, "The data call for {} that the graph lacks"),
+        (UNSUPPORTED_ARC, "The data do not support {}"),
     ):
         if found := [
             f"{' -> '.join(test.arc)} ({test.evidence:+,.1f} nats)"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from islands.api.networks import impute_to_file
+from islands.api.applying import impute_to_file
 from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.cli.warning_lines import warnings_as_lines
 from islands.common.console import say

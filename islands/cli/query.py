@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from islands.api.networks import query
+from islands.api.applying import query
 from islands.cli.parsing import NETWORK_HELP, CommandParser
 from islands.common.console import say
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from islands.api.networks import sample_to_file
+from islands.api.applying import sample_to_file
 from islands.cli.parsing import CommandParser
 from islands.common.console import say
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import product
 from xml.sax.saxutils import escape
 
-from islands.model.network import Model
+from islands.model.network import Network
 
 
-def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+def _rows(network: Network, node: int) -> Iterator[tuple[tuple[str, ...], list[str]]]:
     """Yield each configuration of the parents, the last varying fastest, and its probabilities."""
     family = network.families[node]
     table = family.table
@@ -22,7 +22,7 @@ def _rows(network: Model, node: int) -> Iterator[tuple[tuple[str, ...], list[str
         yield labels, [repr(probability) for probability in row]
 
 
-def bif_lines(network: Model) -> Iterator[str]:
+def bif_lines(network: Network) -> Iterator[str]:
     """Yield the lines of a BIF file. Every variable must be categorical, with a valid BIF name."""
     yield "network islands {\n}"
     for name, states in zip(network.names, network.states, strict=True):
@@ -38,7 +38,7 @@ def bif_lines(network: Model) -> Iterator[str]:
         yield "}"
 
 
-def xmlbif_lines(network: Model) -> Iterator[str]:
+def xmlbif_lines(network: Network) -> Iterator[str]:
     """Yield the lines of an XMLBIF 0.3 file. Every variable must be categorical."""
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<BIF VERSION="0.3">\n<NETWORK>\n<NAME>islands</NAME>'

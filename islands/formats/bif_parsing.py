@@ -13,7 +13,7 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 
 # This matches comments and property statements. Its group matches quoted text, which is kept.
 _COMMENT = re.compile(
@@ -154,7 +154,7 @@ class Bif:
         arcs = [(parent, name) for name in self._variables for parent in self._families[name][0]]
         return Structure(list(self._variables), arcs)
 
-    def model(self) -> Model:
+    def model(self) -> Network:
         """Return the network with its probabilities."""
         rows: dict[str, list[str]] = {name: [] for name in self._variables}
         for parent, child in self.structure().arcs:
@@ -170,4 +170,4 @@ class Bif:
                 tables.append(_read_table(body, own, [states[parent] for parent in given]))
             except ValueError as error:
                 raise ValueError(f"in the probabilities of {name}: {error}") from error
-        return Model.of_tables(list(states), list(states.values()), parents, tables)
+        return Network.of_tables(list(states), list(states.values()), parents, tables)

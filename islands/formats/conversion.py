@@ -6,7 +6,7 @@ import numpy as np
 
 from islands.common.errors import import_extra
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 
 
 def to_networkx(structure: Structure) -> Any:
@@ -19,7 +19,7 @@ def to_networkx(structure: Structure) -> Any:
     return graph
 
 
-def to_pgmpy(network: Model) -> Any:
+def to_pgmpy(network: Network) -> Any:
     """Return a categorical network as a pgmpy DiscreteBayesianNetwork."""
     import_extra("pgmpy", "pgmpy")
     from pgmpy.factors.discrete import TabularCPD
@@ -42,7 +42,7 @@ def to_pgmpy(network: Model) -> Any:
     return model
 
 
-def to_pyagrum(network: Model) -> Any:
+def to_pyagrum(network: Network) -> Any:
     """Return a categorical network as a pyAgrum BayesNet."""
     pyagrum = import_extra("pyagrum", "networks")
     network = network.with_two_states()
@@ -56,13 +56,13 @@ def to_pyagrum(network: Model) -> Any:
     return model
 
 
-def from_pyagrum(model: Any) -> Model:
-    """Return a pyAgrum BayesNet as a `Model`."""
+def from_pyagrum(model: Any) -> Network:
+    """Return a pyAgrum BayesNet as a `Network`."""
     nodes = sorted(model.nodes())
     names = [model.variable(node).name() for node in nodes]
     number_of = {name: number for number, name in enumerate(names)}
     tables = [model.cpt(node) for node in nodes]
-    return Model.of_tables(
+    return Network.of_tables(
         names,
         [list(model.variable(node).labels()) for node in nodes],
         [[number_of[name] for name in table.names[:0:-1]] for table in tables],

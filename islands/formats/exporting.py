@@ -18,7 +18,7 @@ from islands.formats.renaming import stand_ins
 from islands.formats.tetrad import tetrad_lines
 from islands.model.families.terms import Fields
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 
 MAP_HEADER = ("variable", "written_variable", "state", "written_state")
 
@@ -80,7 +80,7 @@ def _refuse_other_content(path: Path, suffix: str) -> None:
 def export(
     path: Path,
     structure: Structure,
-    fit: Callable[[bool], Model],
+    fit: Callable[[bool], Network],
     training: Callable[[], Fields] | None = None,
 ) -> list[Path]:
     """Write a network, and return the paths of the files written.

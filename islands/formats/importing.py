@@ -27,7 +27,7 @@ from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_tetrad
 from islands.formats.xmlbif import XmlBif
 from islands.model.families.terms import Fields
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 
 
 def _parse_graphml(text: str) -> Structure:
@@ -46,7 +46,7 @@ _GRAPH_PARSERS: dict[str, Callable[[str], Structure]] = {
     ".tetrad": parse_tetrad,
     ".modelstring": parse_model_string,
 }
-_MODEL_PARSERS: dict[str, Callable[[str], Model]] = {
+_MODEL_PARSERS: dict[str, Callable[[str], Network]] = {
     ".bif": lambda text: Bif(text).model(),
     **dict.fromkeys(_XMLBIF_SUFFIXES, lambda text: XmlBif(text).model()),
     ".json": parse_json,
@@ -107,7 +107,7 @@ def _old_names(path: Path) -> tuple[dict[str, str], dict[tuple[str, str], str]]:
     return dict(zip(written, old, strict=True)), dict(zip(labels, old_state, strict=True))
 
 
-def _parse_model(content: bytes, text: str, suffix: str) -> Model:
+def _parse_model(content: bytes, text: str, suffix: str) -> Network:
     """Parse a network with its parameters. pyAgrum reads only files, so it is given a copy."""
     if suffix in _MODEL_PARSERS:
         return _MODEL_PARSERS[suffix](text)
@@ -116,12 +116,12 @@ def _parse_model(content: bytes, text: str, suffix: str) -> Model:
         return from_pyagrum(import_extra("pyagrum", "networks").loadBN(copy.name))
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> Network:
     """Read a network with its parameters, and restore any names that its export changed."""
     return read_model_file(path)[0]
 
 
-def read_model_file(path: Path) -> tuple[Model, Fields | None]:
+def read_model_file(path: Path) -> tuple[Network, Fields | None]:
     """Return the model of `read_model`, with the facts of its training if the file has them."""
     content = read_bytes(path)
     text = as_text(content, path)
@@ -164,7 +164,9 @@ def read_structure(path: Path, known: Collection[str] = (), may_be_pag: bool = F
                 graph = _GRAPH_PARSERS[suffix](text)
             else:
                 network = _parse_model(content, text, suffix)
-                graph = Structure(network.names[: network.factors.start], network.observed_arcs)
+                graph = Structure(
+                    network.names[: network.layout.factors.start], network.observed_arcs
+                )
     else:
         graph = _from_sheet(read_stream(io.BytesIO(content), path), known)
     if any("" in arc for arc in graph.arcs):

@@ -13,7 +13,7 @@ import numpy as np
 from bncore.arrays import Floats
 from islands.formats.bif_parsing import check_probabilities
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 
 
 def _refuse_entity(name: str, *_: object) -> NoReturn:
@@ -93,7 +93,7 @@ class XmlBif:
         check_probabilities(table)
         return table
 
-    def model(self) -> Model:
+    def model(self) -> Network:
         """Return the network with its probabilities."""
         number_of = {name: number for number, name in enumerate(self._states)}
         parents = [[number_of[parent] for parent in self._parents[name]] for name in self._states]
@@ -105,4 +105,4 @@ class XmlBif:
                 tables.append(self._table(name))
             except ValueError as error:
                 raise ValueError(f"in the probabilities of {name}: {error}") from error
-        return Model.of_tables(list(self._states), list(self._states.values()), parents, tables)
+        return Network.of_tables(list(self._states), list(self._states.values()), parents, tables)

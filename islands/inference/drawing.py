@@ -4,16 +4,16 @@ The unknowns that have a known descendant are drawn from their posterior. The ba
 follow from their own families, parents first.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats
-from islands.inference.evidence import Evidence
+from bncore.arrays import Bools
+from islands.data.rows import Rows
 from islands.inference.methods.choice import draw
 from islands.inference.methods.query import components, with_unknown_ancestors
-from islands.model.families.family import Continuous
-from islands.model.network import Model
+from islands.model.network import Network
 
 _MIN_DRAWS = 9  # for a median, which tells whether the evidence leads beyond a column's range
 
@@ -26,22 +26,17 @@ class Completions(NamedTuple):
     is_exact: bool
 
 
-def _recorded(family: Continuous, draws: Floats) -> Floats:
-    """Return draws of shape (rows, draws) as their column would hold them."""
-    return family.recorded(draws, np.median(draws, axis=1, keepdims=True))
-
-
 def restore_identities(
-    model: Model, columns: list[np.ndarray], is_filled: Bools, is_natural: Bools
+    network: Network, columns: list[np.ndarray], is_filled: Bools, is_observed: Bools
 ) -> None:
     """Change cells that were filled in, which `is_filled` marks, so that every formula holds.
 
-    A filled derived cell is computed again. A natural one gives the last of its filled sources.
+    A filled derived cell is computed again. An observed one gives the last of its filled sources.
     """
-    for node, identity in model.identities.items():
-        is_open = is_natural[node].copy()
-        free = set(identity.parents) - model.identities.keys()
-        for source in sorted(free, key=model.order.index, reverse=True):
+    for node, identity in network.identities.items():
+        is_open = is_observed[node].copy()
+        free = set(identity.parents) - network.identities.keys()
+        for source in sorted(free, key=network.order.index, reverse=True):
             rows = np.flatnonzero(is_open & is_filled[source])
             is_open[rows] = False
             sources = {parent: columns[parent][rows] for parent in identity.parents}
@@ -55,43 +50,39 @@ def restore_identities(
 
 
 def _draw_barren(
-    model: Model, columns: list[np.ndarray], is_barren: Bools, rng: np.random.Generator
+    network: Network, columns: list[np.ndarray], is_barren: Bools, rng: np.random.Generator
 ) -> None:
-    for node in model.order:
+    n_draws = columns[0].shape[1]
+    for node in network.order:
         if len(rows := np.flatnonzero(is_barren[node])):
-            family = model.families[node]
+            family = network.families[node]
             parents = {parent: columns[parent][rows].ravel() for parent in family.parents}
-            n_cells = len(rows) * columns[node].shape[1]
-            if continuous := family.continuous:
-                values = continuous.quantile(rng.normal(size=n_cells), parents)
-                columns[node][rows] = _recorded(continuous, values.reshape(len(rows), -1))
-            else:
-                columns[node][rows] = family.sample(parents, n_cells, rng).reshape(len(rows), -1)
+            columns[node][rows] = family.sample_cases(parents, (len(rows), n_draws), rng)
 
 
 def complete(
-    model: Model, evidence: Evidence, nodes: range, n_draws: int, rng: np.random.Generator
+    network: Network, rows: Rows, nodes: Sequence[int], n_draws: int, rng: np.random.Generator
 ) -> Completions:
-    """Return `n_draws` completions of some consecutive variables in each row."""
+    """Return `n_draws` completions of some variables in each row."""
     n_made = max(n_draws, _MIN_DRAWS)
     columns = [
         column.astype(np.uint16 if states else float)[:, np.newaxis].repeat(n_made, axis=1)
-        for column, states in zip(evidence.columns, model.states, strict=True)
+        for column, states in zip(rows.columns, network.states, strict=True)
     ]
-    is_wanted = np.zeros_like(evidence.is_known)
-    is_wanted[nodes] = ~evidence.is_known[nodes]
-    is_wanted = with_unknown_ancestors(model, evidence, is_wanted)
+    is_wanted = np.zeros_like(rows.is_known)
+    is_wanted[list(nodes)] = ~rows.is_known[list(nodes)]
+    is_wanted = with_unknown_ancestors(network, rows, is_wanted)
     is_drawn = np.zeros_like(is_wanted)
-    is_possible = np.ones(evidence.n_rows, bool)
+    is_possible = np.ones(rows.n_rows, bool)
     is_exact = True
-    for query in components(model, evidence, is_wanted):
+    for query in components(network, rows, is_wanted):
         is_drawn[np.ix_(np.array(query.unknown), query.rows)] = True
         for found in draw(query, n_made, rng):
             is_possible[found.rows] &= found.is_possible
             is_exact &= found.is_exact
             for node, draws in found.columns.items():
-                family = model.continuous.get(node)
-                columns[node][found.rows] = _recorded(family, draws) if family else draws
-    restore_identities(model, columns, is_drawn, evidence.is_natural)
-    _draw_barren(model, columns, is_wanted & ~is_drawn, rng)
+                family = network.continuous.get(node)
+                columns[node][found.rows] = family.recorded_cases(draws) if family else draws
+    restore_identities(network, columns, is_drawn, rows.is_observed)
+    _draw_barren(network, columns, is_wanted & ~is_drawn, rng)
     return Completions([columns[node][:, :n_draws] for node in nodes], is_possible, is_exact)

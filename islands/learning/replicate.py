@@ -11,7 +11,7 @@ from bncore.graphs.dag import arc_list
 from islands.common.state import State, part, under
 from islands.common.team import Team
 from islands.data.knowledge.knowledge import Knowledge
-from islands.data.schema.dataset import MISSING, DataMatrix
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.learning.factors.choice import Wanted
 from islands.learning.factors.extension import Factors, with_values
 from islands.learning.factors.fitting import FactorFitter, Table, referee_of
@@ -96,7 +96,7 @@ class Replicate:
         self._start = knowledge.parent_lists(knowledge.start)
         self._imputation = None
         # Each replicate has its own imputation, so that the strengths reflect that uncertainty.
-        if (self._data.codes == MISSING).any():
+        if (self._data.codes == MISSING_CODE).any():
             self._imputation = Imputation.first(self._data, self._start, self._rng)
         self._stage = self._next_stage()
 

@@ -18,7 +18,7 @@ from bncore.search.sweep import choose_again
 from islands.common.console import activity_notices, say
 from islands.common.errors import InputError, explained
 from islands.common.team import Team
-from islands.data.schema.dataset import MISSING
+from islands.data.schema.dataset import MISSING_CODE
 from islands.learning.imputation.completion import complete_from
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.pairs.progress import ScanProgress
@@ -58,7 +58,7 @@ def _rank(score: Score) -> None:
 
 def _impute(score: Score) -> None:
     toy, data = score.example()
-    data.codes[:, 0] = MISSING
+    data.codes[:, 0] = MISSING_CODE
     data.values[:, 0] = np.nan
     complete_from(toy, data, np.array([(0, 1)]))
 

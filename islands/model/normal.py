@@ -58,3 +58,8 @@ def scores_between(scores: Floats, low: Floats, high: Floats) -> Floats:
     lower = ndtri_exp(np.logaddexp(log_ndtr(low), log_ndtr(scores) + log_mass))
     upper = -ndtri_exp(np.logaddexp(log_ndtr(-high), log_ndtr(-scores) + log_mass))
     return np.where(lower < 0, lower, upper)
+
+
+def even_scores(number: int) -> Floats:
+    """Return the scores at the middles of so many intervals of equal probability."""
+    return normal_quantile((np.arange(number) + 0.5) / number)

@@ -5,6 +5,7 @@ from typing import Any
 
 from islands.causal.arc_effects import is_ordered
 from islands.common.files import as_csv
+from islands.data.layout import Layout
 from islands.data.schema.arcs import Arc
 from islands.data.schema.dataset import Variable
 from islands.data.schema.timing import arc_cells, arc_header
@@ -30,14 +31,14 @@ def _sign(sign: str, parent: Variable, child: Variable) -> str:
 
 
 def describe_arcs(
-    variables: list[Variable], n_nodes: int, graph: Structure, bases: Mapping[Arc, str]
+    variables: list[Variable], layout: Layout, graph: Structure, bases: Mapping[Arc, str]
 ) -> tuple[list[dict[str, Any]], str]:
     """Return the arcs of `graph.facts` in their order, as data and as the text of a CSV file.
 
     `bases` has what each directed arc rests on. A lagged arc is `from` its variable, with a `lag`.
     """
     number_of = {variable.name: number for number, variable in enumerate(variables)}
-    has_lags = any(variable.lag for variable in variables)
+    has_lags = layout.n_lags > 0
     arcs = []
     rows = []
     for arc, facts in graph.facts.items():
@@ -45,7 +46,7 @@ def describe_arcs(
         has_lead = (facts.get("shape_lead") or 0) > MIN_SHAPE_LEAD
         basis = bases.get(arc, "shape" if has_lead else "")
         described = {
-            "from": variables[parent % n_nodes].name,
+            "from": variables[layout.variable(parent)].name,
             "to": arc[1],
             "lag": variables[parent].lag,
             "directed": arc in bases,

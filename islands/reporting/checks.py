@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.causal.uncertainty import state_probabilities
 from islands.model.families.family import Continuous
-from islands.model.families.regression import TwoPart
 from islands.model.normal import normal_quantile
 from islands.reporting.charts import Fields, at_levels, chart, height_axis, layer, span_of
 from islands.reporting.labels import label_of
@@ -32,7 +30,7 @@ def _of_states(subject: Subject) -> tuple[list[str], list[Fields], list[Fields]]
     """Compare each state's probabilities with how often it occurs."""
     _, own, parents = subject.sample
     states = subject.variable.states
-    probabilities = state_probabilities(subject.family, parents)
+    probabilities = subject.family.probabilities(parents)
     counts = np.bincount(own, minlength=len(states))
     if not parents:
         shares = np.column_stack((counts / len(own), probabilities)).round(3).tolist()
@@ -80,14 +78,14 @@ def _histogram(subject: Subject, title: str, simulated: Floats) -> list[Fields]:
     span = span_of(own)
     edges = span.points(min(2 * subject.detail.n_groups, math.isqrt(len(own))) + 1)
     # Edges halfway between recorded values give each of those to one bar.
-    if step := subject.regression.step:
-        edges = span.low + step * (np.floor((edges - span.low) / step) + 0.5)
-        edges = np.append(span.low - step / 2, edges)
+    if resolution := subject.continuous.resolution:
+        edges = span.low + resolution * (np.floor((edges - span.low) / resolution) + 0.5)
+        edges = np.append(span.low - resolution / 2, edges)
     edges = np.unique(edges)
     if len(edges) < 2:
         return []
-    rows, model = (np.histogram(values, edges)[0] / values.size for values in (own, simulated))
-    layers = [layer("bars", "rows", y=rows), layer("steps", "model", y=model)]
+    rows, network = (np.histogram(values, edges)[0] / values.size for values in (own, simulated))
+    layers = [layer("bars", "rows", y=rows), layer("steps", "model", y=network)]
     y_axis = {"title": "share of rows", "reaches": [0]}
     return [chart(f"Distribution of {title}", span.axis(subject.label()), edges, y_axis, layers)]
 
@@ -100,11 +98,11 @@ def _against_expected(subject: Subject, simulated: Floats) -> list[Fields]:
         return []
     kept = subject.family.response(parents)[: len(own) - len(own) % n_groups]
     groups = np.argsort(kept, kind="stable").reshape(n_groups, -1)
-    model = np.sort(simulated[groups].reshape(n_groups, -1))
-    means = model.mean(axis=1)
+    network = np.sort(simulated[groups].reshape(n_groups, -1))
+    means = network.mean(axis=1)
     order = means.argsort()
     rows = np.sort(own[groups[order]])
-    low, high = at_levels(model[order], _ENDS).T
+    low, high = at_levels(network[order], _ENDS).T
     layers = [
         layer("band", "the model's 90%", low=low, high=high, colour=0, of="rows"),
         layer("diagonal", "agreement", y=means[order]),
@@ -118,17 +116,15 @@ def _against_expected(subject: Subject, simulated: Floats) -> list[Fields]:
 
 def _of_values(subject: Subject) -> tuple[list[str], list[Fields], list[Fields]]:
     """Compare a continuous variable's distribution, its means and its intervals with the rows."""
-    family = subject.family.continuous
-    assert family
-    regression = subject.regression
+    family = subject.continuous
     rest = subject.rest
     title = subject.label()
     notes = []
     simulated = of_rest = _simulated(family, subject.sample, subject.detail.n_simulated)
-    if isinstance(family, TwoPart):
-        of_rest = _simulated(regression, rest, subject.detail.n_simulated)
+    if family.point_mass is not None:
+        of_rest = _simulated(subject.rest_family, rest, subject.detail.n_simulated)
         title += f" other than {family.point_mass:g}"
-        expected = np.exp(family.log_shares(subject.sample.parents)[0]).mean()
+        expected = family.probability(1, subject.sample.parents).mean()
         notes.append(
             f"It is {family.point_mass:g} in {1 - len(rest.rows) / len(subject.sample.rows):.1%} "
             f"of rows, and the model expects {expected:.1%}. The next figures are for the others."
@@ -136,12 +132,12 @@ def _of_values(subject: Subject) -> tuple[list[str], list[Fields], list[Fields]]
     coverage = np.mean(np.abs(subject.scores) < _SCORE_OF_90)
     notes.append(f"The model's 90% intervals hold {coverage:.0%} of rows.")
     observed, median = (
-        regression.transform.standardise(values)
+        family.transform.standardise(values)
         for values in (rest.own, subject.quantiles(np.zeros(1), rest.parents))
     )
     if rest.parents and (variance := observed.var()):
         explained = max(1 - (observed - median).var() / variance, 0.0)
-        quantity = regression.response_name(subject.variable.name, [])
+        quantity = family.transform.quantity(subject.variable.name)
         causes = "parents and the estimated factors" if subject.has_factors else "parents"
         notes.append(f"The {causes} explain {explained:.0%} of the variance of {quantity}.")
     charts = _histogram(subject, title, of_rest) + _against_expected(subject, simulated)

@@ -19,7 +19,7 @@ from islands.data.schema.description import (
 from islands.learning.factors.extension import hidden_variable
 from islands.learning.scores.settings import SCORE_NAMES
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model
+from islands.model.network import Network
 from islands.model.standalone import simulated_columns
 from islands.reporting.arcs import describe_arcs
 from islands.reporting.checks import check_of
@@ -33,11 +33,11 @@ from islands.reporting.directions import (
 from islands.reporting.labels import POINTS_PER_CELL, box_width, label_of
 from islands.reporting.placement import NODE_HEIGHT, laying_out
 from islands.reporting.searching import describe_search
-from islands.reporting.subject import Subject, Training, chart_rows, detail_for
+from islands.reporting.subject import FittedRows, Subject, chart_rows, detail_for
 from islands.running.results.findings import Findings, loadings
 from islands.running.results.outputs import closing_lines, is_pag_quick
 from islands.running.tasks.bootstrap import BootstrapRecord
-from islands.running.tasks.given import MISSING, UNSUPPORTED, FitRecord
+from islands.running.tasks.given import FitRecord
 from islands.running.tasks.record import Record
 
 _TOO_LARGE = "Its table of probabilities is too large to be computed."
@@ -66,7 +66,7 @@ def _network(
     The picture has a box for each variable, and one link for a pair's arcs at all lags above 0.
     """
     variables = dataset.variables[: dataset.n_nodes]
-    arcs, csv = describe_arcs(dataset.variables, len(variables), graph, bases)
+    arcs, csv = describe_arcs(dataset.variables, dataset.layout, graph, bases)
     number_of = {variable.name: number for number, variable in enumerate(variables)}
     links = defaultdict(list)
     for place, arc in enumerate(arcs):
@@ -118,7 +118,7 @@ def _factors(record: Record) -> dict[str, Any]:
 def _objections(record: Record) -> list[dict[str, Any]]:
     """Return the tests of a given graph that speak against it."""
     tests = record.tests if isinstance(record, FitRecord) else []
-    return [test._asdict() for test in tests if test.verdict in (MISSING, UNSUPPORTED)]
+    return [test._asdict() for test in tests if test.is_objection]
 
 
 def _about_bootstrap(record: Record, resampled: Record) -> list[str]:
@@ -148,7 +148,7 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
         if not (family := findings.families[node]):
             return None
         uncertainty = partial(findings.uncertainty, node)
-        training = Training(fitter.own_rows(node), dataset.codes, rows, uncertainty)
+        training = FittedRows(fitter.rows, rows, uncertainty)
         return Subject(dataset.variables, node, family, fitter.columns, detail, training)
 
     graph = replace(record.structure(), facts=findings.arc_facts(resampled))
@@ -182,15 +182,17 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
     }
 
 
-def content_of_model(title: str, model: Model, schema: Dataset, graph: Structure) -> dict[str, Any]:
+def content_of_model(
+    title: str, network: Network, schema: Dataset, graph: Structure
+) -> dict[str, Any]:
     """Return the data of a page about a model file, which has neither scores nor a search."""
-    columns = simulated_columns(model)
-    detail = detail_for(model.n_nodes)
-    factors = [hidden_variable(model.names[factor]) for factor in model.factors]
+    columns = simulated_columns(network)
+    detail = detail_for(network.n_nodes)
+    factors = [hidden_variable(network.names[factor]) for factor in network.layout.factors]
     variables = schema.variables + factors
 
     def subject_of(node: int) -> Subject:
-        return Subject(variables, node, model.families[node], columns, detail, None)
+        return Subject(variables, node, network.families[node], columns, detail, None)
 
     copies = {variable.name for variable in schema.variables if variable.lag}
     bases = bases_of(graph, {arc: "time" for arc in graph.arcs if arc[0] in copies}, (), "stated")
@@ -199,8 +201,8 @@ def content_of_model(title: str, model: Model, schema: Dataset, graph: Structure
         "title": title,
         "outcome": [
             "A model file, without its table.",
-            *_about_lags(model.n_lags),
-            *_about_factors(model.n_factors),
+            *_about_lags(network.n_lags),
+            *_about_factors(network.n_factors),
         ],
         "notes": ["The charts' ranges and the commonest states come from simulated rows."],
         "columns": [(own.name, describe_variable(own, None)) for own in schema.in_file_order],

@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.causal.coefficients import DRAW
-from islands.causal.uncertainty import Rows, state_probabilities
-from islands.data.schema.dataset import MISSING
-from islands.model.families.family import Family, Logistic
-from islands.model.families.regression import Regression, TwoPart
-from islands.model.families.terms import Spline
+from islands.data.rows import MISSING
+from islands.model.families.coefficients import DRAW
+from islands.model.families.family import Family
+from islands.model.families.terms import ColumnDict
 from islands.model.normal import normal_quantile
 from islands.reporting import charts
 from islands.reporting.charts import Fields, at_levels, chart, layer
@@ -42,32 +40,16 @@ def _groups(values: Floats, max_groups: int) -> list[Ints]:
     return [group for group in np.split(order, np.unique(starts)) if len(group) >= MIN_GROUP]
 
 
-def _rest(family: Regression | TwoPart) -> Regression:
-    return family.rest if isinstance(family, TwoPart) else family
-
-
-def _shares(family: Logistic | TwoPart, columns: Rows) -> Floats:
-    """Return each state's probability in each row. A point mass is the second of two states."""
-    if isinstance(family, TwoPart):
-        return np.exp(family.log_shares(columns)[::-1])
-    return state_probabilities(family, columns)
-
-
 def _is_more_than_a_line(family: Family, parent: int) -> bool:
     """Return whether a parent has a spline, or changes the spread."""
-    if isinstance(family, TwoPart):
-        predictors = [family.log_odds, family.rest.predictor]
-    else:
-        assert isinstance(family, Logistic | Regression)
-        predictors = [family.predictor]
-    terms = (term for predictor in predictors for term in predictor.part(parent).terms)
-    return family.changes_spread(parent) or any(isinstance(term, Spline) for term in terms)
+    bends = any(predictor.has_spline(parent) for predictor in family.predictors.values())
+    return bends or family.changes_spread(parent)
 
 
 class Curves:
-    """The charts of one regression or logistic family."""
+    """The charts of a family that has continuous parents."""
 
-    def __init__(self, subject: Subject, baseline: Rows) -> None:
+    def __init__(self, subject: Subject, baseline: ColumnDict) -> None:
         self._subject = subject
         self._baseline = baseline
         self._rows = "rows, adjusted" if len(baseline) > 1 else "rows"
@@ -79,13 +61,13 @@ class Curves:
         own = subject.variable
         if not (subject.detail.charts_lines or _is_more_than_a_line(family, parent)):
             return []
-        if isinstance(family, Logistic):
+        if own.states:
             names = {state: label_of(own.states[state]) for state in subject.charted_states}
             return self._of_shares(parent, names, subject.sample.own)
         found = self._of_values(parent)
-        if isinstance(family, TwoPart):
-            is_mass = subject.sample.own == family.point_mass
-            found += self._of_shares(parent, {1: f"{family.point_mass:g}"}, is_mass.astype(int))
+        if (point_mass := subject.continuous.point_mass) is not None:
+            is_mass = subject.sample.own == point_mass
+            found += self._of_shares(parent, {1: f"{point_mass:g}"}, is_mass.astype(int))
         # A parent may have one value in all the rows that a chart is about.
         return [own for own in found if len(set(own["x"]["values"])) > 1]
 
@@ -94,10 +76,12 @@ class Curves:
         assert self._subject.training
         return self._subject.training.uncertainty().drawn(_DRAWS, np.random.default_rng(0))
 
-    def _at(self, parent: int, values: Floats) -> Rows:
+    def _at(self, parent: int, values: Floats) -> ColumnDict:
         return self._baseline | {parent: values}
 
-    def _interval(self, parent: int, x: Floats, measure: Callable[[Any, Rows], Floats]) -> Floats:
+    def _interval(
+        self, parent: int, x: Floats, measure: Callable[[Any, ColumnDict], Floats]
+    ) -> Floats:
         """Return the 95% interval of a measure of the family, with its ends on the last axis."""
         columns = self._at(parent, np.repeat(x, _DRAWS))
         values = measure(self._drawn, columns | {DRAW: np.tile(np.arange(_DRAWS), len(x))})
@@ -110,7 +94,7 @@ class Curves:
         if not training:
             return [], np.zeros(0)
         column = sample.parents[parent]
-        seen = np.flatnonzero(training.codes[parent, sample.rows] != MISSING)
+        seen = np.flatnonzero(training.rows.status[parent, sample.rows] & MISSING == 0)
         found = _groups(column[seen], self._subject.detail.n_groups) if len(seen) else []
         groups = [seen[group] for group in found]
         return groups, np.array([column[group[len(group) // 2]] for group in groups])
@@ -131,26 +115,25 @@ class Curves:
         """Return the chart of the named states' probabilities. `states` are the sample's own."""
         subject = self._subject
         family = subject.family
-        assert isinstance(family, Logistic | TwoPart)
         axis, x = self._x_axis(parent, subject.sample)
         shown = list(names)
         layers = []
         if subject.training:
-            ends = self._interval(parent, x, lambda fit, columns: _shares(fit, columns)[shown])
+            ends = self._interval(parent, x, lambda fit, columns: fit.probabilities(columns)[shown])
             for colour, (low, high) in enumerate(ends.swapaxes(1, 2)):
                 name = "" if colour else _INTERVAL
                 layers.append(layer("band", name, low=low, high=high, colour=colour, of="interval"))
-        curves = _shares(family, self._at(parent, x))
+        curves = family.probabilities(self._at(parent, x))
         for colour, state in enumerate(shown):
             name = names[state] if len(shown) > 1 else "model"
             layers.append(layer("line", name, y=curves[state], colour=colour))
         groups, middles = self._grouped(parent, subject.sample)
         if groups:
-            expected = _shares(family, subject.sample.parents)
+            expected = family.probabilities(subject.sample.parents)
             # Each state's odds are multiplied by the ratio of its rows to those that were expected.
             counts = [np.bincount(states[group], minlength=len(expected)) for group in groups]
             ratios = np.array(counts) / [expected[:, group].sum(axis=1) for group in groups]
-            dots = _shares(family, self._at(parent, middles)) * np.nan_to_num(ratios.T)
+            dots = family.probabilities(self._at(parent, middles)) * np.nan_to_num(ratios.T)
             for colour, own in enumerate(dots[shown] / dots.sum(axis=0)):
                 name = "" if colour else self._rows
                 layers.append(layer("dots", name, x=middles, y=own, colour=colour))
@@ -162,14 +145,16 @@ class Curves:
     def _of_values(self, parent: int) -> list[Fields]:
         """Return the chart of the median and the central 90%, and of a spread that changes."""
         subject = self._subject
-        family = subject.family
+        family = subject.continuous
         axis, x = self._x_axis(parent, subject.rest)
         scores = normal_quantile(np.array(_LEVELS))[:, np.newaxis]
         low, median, high = subject.quantiles(scores, self._at(parent, x))
         layers = [layer("band", "90% of values", low=low, high=high, colour=0, of="rows")]
         if subject.training:
             low, high = self._interval(
-                parent, x, lambda fit, columns: subject.quantiles(scores[1], columns, _rest(fit))
+                parent,
+                x,
+                lambda fit, columns: subject.quantiles(scores[1], columns, fit.without_point_mass),
             ).T
             layers.append(layer("band", _INTERVAL, low=low, high=high, colour=0, of="interval"))
         layers.append(layer("line", "median", y=median, colour=0))
@@ -182,10 +167,10 @@ class Curves:
             name = f"{self._rows}: median and 90%"
             layers.append(layer("dots", name, x=middles, y=median, low=low, high=high))
         name = subject.label()
-        half_step = subject.regression.step / 2  # the rows cannot show anything finer
-        y_axis = charts.height_axis(name, layers, middle, [middle - half_step, middle + half_step])
+        half = family.resolution / 2  # the rows cannot show anything finer
+        y_axis = charts.height_axis(name, layers, middle, [middle - half, middle + half])
         against = f"against {subject.label(parent)}"
-        if isinstance(family, TwoPart):
+        if family.point_mass is not None:
             against = f"other than {family.point_mass:g}, {against}"
         found = [chart(f"{name} {against}", axis, x, y_axis, layers)]
         if family.changes_spread(parent):
@@ -197,23 +182,25 @@ class Curves:
         self, parent: int, x: Floats, middles: Floats, scores: list[Floats]
     ) -> tuple[Fields, list[Fields]]:
         """Return the axis and layers of a spread, given the sorted scores of each group of rows."""
-        regression = self._subject.regression
+        family = self._subject.rest_family
+        assert family.equation
 
-        def spread(fit: Regression | TwoPart, columns: Rows) -> Floats:
-            return regression.transform.scale * np.asarray(_rest(fit).spread(columns))
+        def spread(fit: Any, columns: ColumnDict) -> Floats:
+            equation = fit.without_point_mass.equation
+            return family.transform.scale * np.asarray(equation.spread(columns))
 
         layers = []
         if self._subject.training:
             low, high = self._interval(parent, x, spread).T
             layers.append(layer("band", _INTERVAL, low=low, high=high, colour=0, of="interval"))
-        line = spread(regression, self._at(parent, x))
+        line = spread(family, self._at(parent, x))
         layers.append(layer("line", "model", y=line, colour=0))
         if scores:
             # Quantiles measure a group's spread, as a few outliers would decide its variance.
             ends = np.array([[-1.0, 1.0], *(at_levels(own, _ONE_DEVIATION) for own in scores)])
-            noise = regression.noise_scores.inverse(ends) if regression.noise_scores else ends
+            noise = family.equation.noise(ends)
             widths = noise[:, 1] - noise[:, 0]
-            dots = spread(regression, self._at(parent, middles)) * widths[1:] / widths[0]
+            dots = spread(family, self._at(parent, middles)) * widths[1:] / widths[0]
             layers.append(layer("dots", self._rows, x=middles, y=dots))
-        title = f"SD of {regression.response_name(self._subject.label(), [])}"
+        title = f"SD of {family.transform.quantity(self._subject.label())}"
         return charts.height_axis(title, layers, float(np.median(line)), [0]), layers

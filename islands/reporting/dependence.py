@@ -11,43 +11,29 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.schema.transform import Transform
-from islands.model.families.family import Continuous, Logistic
-from islands.model.families.regression import Regression, TwoPart
-from islands.model.families.terms import Effects, Line, Predictor, Term, cell_of
-from islands.model.normal import log_normal_density, normal_quantile
+from islands.model.families.family import Continuous, Equation, Family
+from islands.model.families.terms import ColumnDict, Effects, Line, Predictor, cell_of
+from islands.model.normal import normal_quantile
 from islands.reporting.charts import at_levels, levels_of, rounded
 from islands.reporting.curves import Curves
 from islands.reporting.subject import Subject, commonest
 
 _ROWS_AT_FIRST = 32  # on the page. A longer table begins with its commonest combinations
 _LEVELS = np.array([0.05, 0.5, 0.95])
-_SCORES_FOR_MOMENTS = np.linspace(-6, 6, 601)
-
-_Parents = dict[int, np.ndarray]  # the parents' values in some rows, or in one that serves for all
 
 
 class _Combinations(NamedTuple):
     """The commonest combinations of the states of some categorical parents."""
 
-    codes: _Parents
+    codes: ColumnDict
     labels: list[list[str]]
     counts: Ints  # of the rows that have each
 
 
-def _quantiles(family: Continuous, columns: _Parents) -> Floats:
+def _quantiles(family: Continuous, columns: ColumnDict) -> Floats:
     """Return the 5%, 50% and 95% quantiles, of shape (3, rows), as `predict` gives them."""
     quantiles = family.quantile(normal_quantile(_LEVELS)[:, np.newaxis], columns)
     return family.recorded(quantiles, quantiles[1])
-
-
-def _moments(family: Continuous, columns: _Parents) -> tuple[Floats, Floats]:
-    """Return each row's mean and standard deviation, in the variable's own units."""
-    weights = np.exp(log_normal_density(_SCORES_FOR_MOMENTS))
-    weights /= weights.sum()
-    values = family.for_moments(family.quantile(_SCORES_FOR_MOMENTS[:, np.newaxis], columns))
-    means = weights @ values
-    # hypot does not overflow in extreme units, as a sum of squares would.
-    return means, np.hypot.reduce(np.sqrt(weights)[:, np.newaxis] * (values - means))
 
 
 class Dependence:
@@ -63,9 +49,9 @@ class Dependence:
         self._variables = subject.variables
         self._own = subject.variable
         self._columns = subject.columns
-        self._is_own_row = subject.training.is_own_row if subject.training else None
+        self._is_own_row = ~subject.training.rows.is_set(subject.node) if subject.training else None
         self._states = subject.states
-        self._baseline: _Parents = {}
+        self._baseline: ColumnDict = {}
         self._notes: list[str] = []
         self._tables: list[dict[str, Any]] = []
         if len(self._states) < len(self._own.states):
@@ -79,11 +65,12 @@ class Dependence:
             self._notes.append(f"It is derived from other columns: {self._own.name} = {formula}.")
         elif family.table is not None:
             self._add_probabilities(family.parents, family.table)
-        elif isinstance(family, Logistic):
-            self._add_logistic(family)
         else:
-            assert isinstance(family, Regression | TwoPart)
-            self._add_continuous(family)
+            self._choose_baseline(family)
+            if family.continuous:
+                self._add_continuous(family.continuous)
+            elif family.log_odds:
+                self._add_logistic(family.log_odds)
         curves = Curves(self._subject, self._baseline)
         charts = [
             chart
@@ -148,8 +135,16 @@ class Dependence:
             }
         )
 
-    def _choose_baseline(self, terms: list[Term]) -> None:
+    def _choose_baseline(self, family: Family) -> None:
         """Set each parent's baseline, by the last of the terms in which it appears."""
+        means = (own for own in family.predictors.values() if own is not family.spread_predictor)
+        terms = [term for predictor in means for term in predictor.terms]
+        for parent in sorted(set(family.parents).difference(*(term.parents for term in terms))):
+            own = self._variables[parent]
+            shape = (len(own.states),)
+            terms.append(
+                Line([parent], own.transform) if own.transform else Effects([parent], shape)
+            )
         conditions: dict[int, str] = {}
         for term in terms:
             if isinstance(term, Effects):
@@ -196,44 +191,43 @@ class Dependence:
     def _add_table(self, outputs: list[str], rows: list[list[Any]]) -> None:
         self._tables.append({"given": [""], "outputs": outputs, "rows": rows})
 
-    def _add_logistic(self, family: Logistic) -> None:
+    def _add_logistic(self, log_odds: Predictor) -> None:
         states = self._own.states
         outputs = self._states[self._states > 0]
-        self._choose_baseline(family.predictor.terms)
         self._add_table(
             [f"Log odds of {states[state]} against {states[0]}" for state in outputs],
-            self._coefficient_rows(family.predictor, outputs, Transform()),
+            self._coefficient_rows(log_odds, outputs, Transform()),
         )
 
-    def _add_continuous(self, family: Regression | TwoPart) -> None:
-        """Describe a regression, or both parts of a family that has a point mass."""
-        two_part = family if isinstance(family, TwoPart) else None
-        regression = family.rest if isinstance(family, TwoPart) else family
-        mass_terms = two_part.log_odds.terms if two_part else []
-        self._choose_baseline([*mass_terms, *regression.predictor.terms])
-        heading = regression.response_name(self._own.name, [])
-        rows = self._coefficient_rows(regression.predictor, [0], regression.transform)
-        deviation = regression.transform.scale * np.atleast_1d(regression.spread(self._baseline))
-        where = "there" if regression.log_spread else "about that"
+    def _add_equation(self, family: Continuous, equation: Equation, remark: str) -> None:
+        rows = self._coefficient_rows(equation.location, [0], family.transform)
+        deviation = family.transform.scale * np.atleast_1d(equation.spread(self._baseline))
+        where = "there" if family.spread_predictor else "about that"
         rows.insert(1, [f"Standard deviation {where}", *rounded(deviation)])
-        if two_part:
-            event = f"{self._own.name} = {two_part.point_mass:g}"
-            self._notes.append(
-                f"The model has two parts: the probability of {event}, and the other values."
-            )
-            log_odds = self._coefficient_rows(two_part.log_odds, [0], Transform())
-            self._add_table([f"Log odds of {event}"], log_odds)
-            heading += ", among the other values"
-        self._add_table([heading], rows)
-        if regression.calibration:
+        self._add_table([family.transform.quantity(self._own.name) + remark], rows)
+        if equation.is_approximate:
             self._notes.append(
                 "The coefficients apply before a monotone map that gives the column its own "
                 "distribution, so in the column's units they are approximate."
             )
-        if two_part or not regression.is_plain:
-            self._add_distributions(family, two_part)
 
-    def _add_distributions(self, family: Continuous, two_part: TwoPart | None) -> None:
+    def _add_continuous(self, family: Continuous) -> None:
+        """Describe any point mass, the equation of the other values, and the distribution."""
+        remark = ""
+        if family.point_mass is not None and family.log_odds:
+            event = f"{self._own.name} = {family.point_mass:g}"
+            self._notes.append(
+                f"The model has two parts: the probability of {event}, and the other values."
+            )
+            log_odds = self._coefficient_rows(family.log_odds, [0], Transform())
+            self._add_table([f"Log odds of {event}"], log_odds)
+            remark = ", among the other values"
+        if equation := family.without_point_mass.equation:
+            self._add_equation(family, equation, remark)
+        if not family.linear_gaussian(()):  # whose equation says all
+            self._add_distributions(family)
+
+    def _add_distributions(self, family: Continuous) -> None:
         """Add the distribution in the column's own units, for each state of each parent."""
         groups = []
         for parent in family.parents:
@@ -246,10 +240,10 @@ class Dependence:
         rows: list[list[Any]] = []
         for titles, columns in groups:
             figures = {}
-            if two_part:
-                heading = f"P({self._own.name} = {two_part.point_mass:g})"
-                figures[heading] = np.exp(two_part.log_shares(columns)[0])
-            figures["Mean"], figures["Standard deviation"] = _moments(family, columns)
+            if family.point_mass is not None:
+                heading = f"P({self._own.name} = {family.point_mass:g})"
+                figures[heading] = family.probability(1, columns)
+            figures["Mean"], figures["Standard deviation"] = family.moments(columns)
             figures["5%"], figures["Median"], figures["95%"] = _quantiles(family, columns)
             cells = [rounded(np.broadcast_to(own, len(titles))) for own in figures.values()]
             rows += map(list, zip(titles, *cells, strict=True))

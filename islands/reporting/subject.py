@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.causal.uncertainty import Rows, Uncertainty
-from islands.data.schema.dataset import MISSING, Variable
-from islands.model.families.family import Family
-from islands.model.families.regression import Regression, TwoPart
+from islands.data.rows import OBSERVED, Rows
+from islands.data.schema.dataset import Variable
+from islands.model.families.family import Continuous, Family
+from islands.model.families.terms import ColumnDict
+from islands.model.families.uncertainty import Uncertainty
 from islands.model.normal import scores_between
 from islands.reporting.labels import label_of
 
@@ -56,11 +57,10 @@ def commonest(counts: Ints, limit: int, n_in_order: int) -> Ints:
     return found[np.argsort(-counts[found], kind="stable")[:limit]]
 
 
-class Training(NamedTuple):
+class FittedRows(NamedTuple):
     """What a run knows of a family's rows, and a model file does not."""
 
-    is_own_row: Bools  # marks those that it was fitted to
-    codes: np.ndarray  # of the table before any imputation
+    rows: Rows
     chart_rows: Ints
     uncertainty: Callable[[], Uncertainty]
 
@@ -70,7 +70,7 @@ class Sample(NamedTuple):
 
     rows: Ints
     own: np.ndarray
-    parents: Rows
+    parents: ColumnDict
 
     def where(self, is_kept: Bools) -> "Sample":
         parents = {parent: column[is_kept] for parent, column in self.parents.items()}
@@ -86,7 +86,7 @@ class Subject:
     family: Family
     columns: list[np.ndarray]
     detail: Detail
-    training: Training | None
+    training: FittedRows | None
 
     @property
     def variable(self) -> Variable:
@@ -116,27 +116,31 @@ class Subject:
         return self.states[1:] if len(self.states) == 2 else self.states[:LINES]
 
     @property
-    def regression(self) -> Regression:
-        """A continuous family, without any point mass."""
-        own = self.family.rest if isinstance(self.family, TwoPart) else self.family
-        assert isinstance(own, Regression)
-        return own
+    def continuous(self) -> Continuous:
+        """The family of a continuous variable."""
+        assert self.family.continuous
+        return self.family.continuous
+
+    @property
+    def rest_family(self) -> Continuous:
+        """The family of its values other than any point mass."""
+        return self.continuous.without_point_mass
 
     @cached_property
     def sample(self) -> Sample:
         """The rows for charts, in which the variable was observed and not set."""
         rows = np.arange(len(self.columns[self.node]))
         if self.training:
-            is_own_row, codes, rows, _ = self.training
-            rows = rows[is_own_row[rows] & (codes[self.node, rows] != MISSING)]
+            rows = self.training.chart_rows
+            rows = rows[self.training.rows.status[self.node, rows] == OBSERVED]
         parents = {parent: self.columns[parent][rows] for parent in self.family.parents}
         return Sample(rows, self.columns[self.node][rows], parents)
 
     @cached_property
     def rest(self) -> Sample:
-        """The part of the `sample` that the `regression` describes."""
-        if isinstance(self.family, TwoPart):
-            return self.sample.where(self.sample.own != self.family.point_mass)
+        """The part of the `sample` that the `rest_family` describes."""
+        if (family := self.family.continuous) and family.point_mass is not None:
+            return self.sample.where(self.sample.own != family.point_mass)
         return self.sample
 
     @cached_property
@@ -146,15 +150,17 @@ class Subject:
         A rounded value stands for an interval of scores, and one of those is drawn. Otherwise even
         a true model's scores would not be normal.
         """
-        regression = self.regression
+        family = self.rest_family
         _, values, parents = self.rest
-        if not regression.step:
-            return regression.scores(values, parents)[0]
-        low, high = (regression.scores(end, parents)[0] for end in regression.interval(values))
+        if not family.resolution:
+            return family.score_below(values, parents)
+        low, high = (family.score_below(end, parents) for end in family.interval(values))
         return scores_between(np.random.default_rng(self.node).normal(size=len(values)), low, high)
 
-    def quantiles(self, scores: Floats, columns: Rows, fit: Regression | None = None) -> Floats:
-        """Return the quantiles of the `regression` or of another `fit`, in the column's range."""
-        values = (fit or self.regression).quantile(scores, columns)
-        support = self.regression.support
+    def quantiles(
+        self, scores: Floats, columns: ColumnDict, fit: Continuous | None = None
+    ) -> Floats:
+        """Return the quantiles of the `rest_family` or of another `fit`, in the column's range."""
+        values = (fit or self.rest_family).quantile(scores, columns)
+        support = self.rest_family.support
         return values.clip(support.low, support.high) if support else values

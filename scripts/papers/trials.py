@@ -12,7 +12,7 @@ from islands.learning.options import Options
 from islands.learning.search.streams import ISLAND, random_stream
 from islands.learning.warm_up import Compiler
 from islands.model.graphs.comparison import Comparison, compare
-from islands.model.network import Model
+from islands.model.network import Network
 from islands.running.build_problem import build_problem
 from scripts.tables import standard_network
 
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 Outcomes = dict[Cell, list[Outcome]]
 
 
-def _stand_in() -> Model:
+def _stand_in() -> Network:
     """Return an invented network of the size of the paper's unpublished Diabetes network.
 
     It has nine binary nodes and eleven arcs. Each parent changes its child's log odds by 2, so that
@@ -55,11 +55,13 @@ def _stand_in() -> Model:
         log_odds = 2 * np.moveaxis(np.indices([2] * len(row)) - 0.5, 0, -1) @ signs - 0.3
         probability = 1 / (1 + np.exp(-log_odds))
         tables.append(np.stack((1 - probability, probability), axis=-1))
-    return Model.of_tables([f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables)
+    return Network.of_tables(
+        [f"N{node}" for node in range(9)], [["no", "yes"]] * 9, parents, tables
+    )
 
 
 @cache
-def true_network(name: str) -> Model:
+def true_network(name: str) -> Network:
     """Return a standard network by name, or the stand-in for Diabetes."""
     return _stand_in() if name == STAND_IN else standard_network(name)
 

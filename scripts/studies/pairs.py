@@ -27,7 +27,7 @@ from islands.learning.pairs.scan import PairScan
 from islands.learning.pairs.tiles import FIRST_TILE, TileRuler
 from islands.learning.pairs.variables import screened_states
 from islands.learning.problem import Problem
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from islands.running.tasks.record import Record
 from scripts.measuring import islands_command, markdown, measure
@@ -49,7 +49,7 @@ def _with_triples(n_variables: int) -> BenchTable:
     table = BenchTable(f"triples-{n_variables}", FOLDER / "tables" / f"triples-{n_variables}.csv")
     if not table.path.exists():
         rng = np.random.default_rng(0)
-        network = _labelled(random_model(n_variables, rng).sample(_ROWS, rng).codes)
+        network = _labelled(random_network(n_variables, rng).sample(_ROWS, rng).codes)
         a, b = rng.integers(2, size=(2, _TRIPLES, _ROWS))
         c = a ^ b ^ (rng.random(a.shape) < _NOISE)
         names = [f"{member}{number}" for member in "abc" for number in range(_TRIPLES)]

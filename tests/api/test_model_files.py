@@ -10,7 +10,7 @@ from pgmpy.inference import VariableElimination
 
 import islands
 from handmade import saved
-from islands.model.network import Model, random_model
+from islands.model.network import Network, random_network
 from support import command, write
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -59,7 +59,7 @@ def test_json_keeps_the_order_of_time():
 
 @pytest.mark.parametrize("name", ["net.bif", "net.xmlbif"])
 def test_bif_and_xmlbif(capsys, name):
-    model = random_model(6, np.random.default_rng(0))
+    model = random_network(6, np.random.default_rng(0))
     network = saved(model)
     network.export(name)
     rows = islands.sample(name, 40)
@@ -81,7 +81,7 @@ def test_bif_and_xmlbif(capsys, name):
 
 def test_rows_that_a_file_rules_out(capsys):
     tables = [np.array([0.5, 0.5]), np.eye(2), np.full((2, 2), 0.5)]
-    network = saved(Model.of_tables(list("abc"), [["x", "y"]] * 3, [[], [0], [1]], tables))
+    network = saved(Network.of_tables(list("abc"), [["x", "y"]] * 3, [[], [0], [1]], tables))
     write("rows.csv", "a,b,c\nx,x,x\nx,y,\n")
     with pytest.warns(islands.InputWarning, match="line 3 a probability of 0"):
         found = network.evaluate("rows.csv")
@@ -90,7 +90,7 @@ def test_rows_that_a_file_rules_out(capsys):
     printed = command(capsys, "evaluate", "model.json", "rows.csv", "--json")
     assert '"log_likelihood": null' in printed
     tables[2] = np.eye(2)
-    network = saved(Model.of_tables(list("abc"), [["x", "y"]] * 3, [[], [0], [1]], tables))
+    network = saved(Network.of_tables(list("abc"), [["x", "y"]] * 3, [[], [0], [1]], tables))
     write("rows.csv", "a,b,c\nx,,x\nx,,y\n")
     with pytest.warns(islands.InputWarning, match="no prediction"):
         assert network.predict("rows.csv", "b").isna().sum(axis=1).tolist() == [0, 3]

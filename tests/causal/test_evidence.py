@@ -7,18 +7,18 @@ import pytest
 
 import islands
 from islands.data.schema.arcs import numbered_arcs
-from islands.data.schema.dataset import MISSING
+from islands.data.schema.dataset import MISSING_CODE
 from islands.learning.imputation.completion import complete_from
 from islands.learning.options import Options
 from islands.learning.scores.evidence import arc_evidence
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from reference import graph_score
 from support import MIXED_ARCS, frame_of, linear_frame, mixed_frame
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
-WIDE = random_model(200, np.random.default_rng(0))  # more than one batch
+WIDE = random_network(200, np.random.default_rng(0))  # more than one batch
 CASES = {
     "states": (lambda: frame_of(WIDE, 300), WIDE.arcs),
     "measurements": (lambda: linear_frame(4, 300), [("v0", "v2"), ("v1", "v2"), ("v2", "v3")]),
@@ -46,7 +46,7 @@ def test_it_is_the_plain_loss_on_the_rows_that_have_both_ends(kind, share_blank)
     filled = complete_from(problem.score, observed, arcs)
     evidence = arc_evidence(problem.score, observed, filled, arcs)
     for place in range(0, len(arcs), 1 + len(arcs) // 20):
-        rows = np.flatnonzero((observed.codes[arcs[place]] != MISSING).all(axis=0))
+        rows = np.flatnonzero((observed.codes[arcs[place]] != MISSING_CODE).all(axis=0))
         score, cells = replace(problem.score, n_rows=len(rows)), filled.take_rows(rows)
         lost = score.of_graph(cells, arcs) - score.of_graph(cells, np.delete(arcs, place, axis=0))
         assert evidence.n_rows[place] == len(rows)

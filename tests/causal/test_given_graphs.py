@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.model.network import random_model
+from islands.model.network import random_network
 from support import MIXED_ARCS, command, frame_of, mixed_frame, write
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -50,7 +50,7 @@ def test_a_mixed_graph_with_one_arc_too_few_and_one_too_many(share_missing):
 
 
 def test_a_categorical_graph_gets_its_strongest_arc_back():
-    network = random_model(30, np.random.default_rng(3))
+    network = random_network(30, np.random.default_rng(3))
     frame = frame_of(network, 3000)
     whole = islands.fit(frame, network.arcs)
     assert whole.score == pytest.approx(islands.score(frame, network.arcs).score)

@@ -16,7 +16,7 @@ from islands.causal import estimation
 from islands.model.graphs.adjustment import adjustment_set
 from islands.model.graphs.equivalence import reversible_arcs
 from islands.model.graphs.orientations import EquivalenceClass
-from islands.model.network import random_model
+from islands.model.network import random_network
 from support import ROOT, command, frame_of, linear_frame, run
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -119,7 +119,7 @@ def test_a_linear_effect_is_the_path_sum_in_the_columns_own_units():
 
 @pytest.fixture(scope="module")
 def categorical():
-    network = random_model(14, np.random.default_rng(5))
+    network = random_network(14, np.random.default_rng(5))
     dag = nx.DiGraph(network.arcs)
     pairs = [(a, b) for a, b in product(dag, dag) if dag.pred[a] and b in nx.descendants(dag, a)]
     pairs.sort(key=lambda pair: -len(list(nx.all_simple_paths(dag, *pair))))

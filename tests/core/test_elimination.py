@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from islands.inference.table_network import TableNetwork
-from islands.model.network import Model, random_model
+from islands.model.network import Network, random_network
 
 
 def joint_distribution(model, facts):
@@ -22,7 +22,7 @@ def joint_distribution(model, facts):
 @pytest.mark.parametrize("seed", range(20))
 def test_states_sets_and_interventions(seed):
     rng = np.random.default_rng(seed)
-    model = random_model(9, rng)
+    model = random_network(9, rng)
     network = TableNetwork(model)
     for _ in range(5):
         known, several, is_set, other = rng.permutation(9)[:4]
@@ -38,7 +38,7 @@ def test_it_declines_what_is_impossible_or_would_underflow():
     n_children = 400
     tables = [np.array([1.0, 0.0]), *[np.array([[0.01, 0.99], [0.02, 0.98]])] * n_children]
     names = list(map(str, range(len(tables))))
-    model = Model.of_tables(names, [["a", "b"]] * len(names), [[], *[[0]] * n_children], tables)
+    model = Network.of_tables(names, [["a", "b"]] * len(names), [[], *[[0]] * n_children], tables)
     network = TableNetwork(model)
     assert network.probabilities(1, np.array([(0, 0, 0)])) == pytest.approx([0.01, 0.99])
     assert network.probabilities(1, np.array([(0, 1, 0)])) is None

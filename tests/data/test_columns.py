@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.schema.dataset import MISSING
+from islands.data.schema.dataset import MISSING_CODE
 from islands.data.schema.reading import read_dataset
 from islands.data.tables.settings import Reading
 from support import command, write
@@ -134,7 +134,7 @@ def test_a_row_with_no_value_is_as_an_empty_row():
 
 def test_the_three_ways_with_missing_cells():
     values = ["a", "b", "a", "", "b"]
-    assert (read(values).codes[0] == MISSING).sum() == N / 5
+    assert (read(values).codes[0] == MISSING_CODE).sum() == N / 5
     assert read(values, missing="state").variables[0].states == ["a", "b", "(missing)"]
     assert read(values, missing="drop").n_rows == N * 4 / 5
 

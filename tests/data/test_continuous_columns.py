@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from islands import InputError
-from islands.data.schema.dataset import MISSING
+from islands.data.schema.dataset import MISSING_CODE
 from islands.data.schema.description import column_readings, short_form
 from islands.data.schema.reading import read_dataset
 from islands.data.tables.loading import read_sheet
@@ -123,7 +123,7 @@ def test_missing_cells_early_or_late(missing):
     rows = [int(row[1:]) for row in missing]
     assert dataset.variables[0].missing_tokens == sorted(missing.values())
     assert dataset.variables[0].n_missing == dataset.n_missing == len(rows)
-    assert np.flatnonzero(dataset.codes[0] == MISSING).tolist() == rows
+    assert np.flatnonzero(dataset.codes[0] == MISSING_CODE).tolist() == rows
     np.testing.assert_array_equal(dataset.values[0], np.where(dataset.codes[0], np.nan, NORMAL))
 
 

@@ -178,7 +178,7 @@ def test_a_value_that_was_set_is_known_but_not_natural():
     frame = pd.DataFrame({"a": list("uvu"), "b": list("xxy"), "set": ["a", "", "b"]})
     rows = encode(frame, frame, interventions="set")
     assert rows.is_known.all()
-    assert rows.is_natural.tolist() == [[False, True, True], [True, True, False]]
+    assert rows.is_observed.tolist() == [[False, True, True], [True, True, False]]
 
 
 def test_a_value_at_a_cut_point_is_in_the_lower_bin():

@@ -19,7 +19,7 @@ from islands.formats.edges import as_edges
 from islands.formats.exporting import export
 from islands.formats.importing import read_model, read_structure
 from islands.model.graphs.structure import Structure
-from islands.model.network import Model, random_model
+from islands.model.network import Network, random_network
 from scripts.solvers import has_bnlearn
 from support import ROOT, execute, write
 
@@ -121,7 +121,7 @@ def test_a_file_that_is_not_a_graph_gets_a_clear_error(text, message):
 
 
 def test_pgmpy_reads_our_dagitty():
-    network = random_model(12, np.random.default_rng(0))
+    network = random_network(12, np.random.default_rng(0))
     text = "\n".join(dagitty_lines(Structure(network.names, network.arcs)))
     assert set(DAG.from_dagitty(text).edges) == set(network.arcs)
 
@@ -139,7 +139,7 @@ def awkward_network():
     parents = [[], [], [0, 1], [2, 4, 0], []]
     shapes = [[len(states[parent]) for parent in of] for of in parents]
     tables = [rng.dirichlet([1] * len(own), n) for own, n in zip(states, shapes, strict=True)]
-    return Model.of_tables(names, states, parents, tables)
+    return Network.of_tables(names, states, parents, tables)
 
 
 def assert_same(found, network):
@@ -159,7 +159,7 @@ def test_bif_as_pgmpy_writes_it():
 
 
 def test_bif_as_pyagrum_writes_it():
-    network = random_model(12, np.random.default_rng(0))
+    network = random_network(12, np.random.default_rng(0))
     pyagrum.saveBN(to_pyagrum(network), "net.bif")
     assert_same(read_model(Path("net.bif")), network)
 
@@ -224,7 +224,7 @@ def test_xmlbif_with_its_dtd_and_comments(name):
 
 
 def test_xmlbif_as_pgmpy_and_pyagrum_write_it():
-    network = random_model(12, np.random.default_rng(0))
+    network = random_network(12, np.random.default_rng(0))
     write("pgmpy.xml", str(XMLBIFWriter(to_pgmpy(network))))
     pyagrum.saveBN(to_pyagrum(network), "pyagrum.bifxml")
     for name in ("pgmpy.xml", "pyagrum.bifxml"):

@@ -45,7 +45,7 @@ def variable_named(document, name):
 
 def test_every_part_survives_a_round_trip(flexible):
     frame, result = flexible
-    text = text_of(result.model)
+    text = text_of(result.network)
     cost = variable_named(json.loads(text), "cost")
     assert {"log_spread", "noise_scores", "calibration", "support"} <= cost["rest"].keys()
     assert {term["kind"] for term in cost["rest"]["terms"]} == {"effects", "line", "spline"}
@@ -83,7 +83,7 @@ def test_every_part_survives_a_round_trip(flexible):
     ],
 )
 def test_a_bad_part_is_refused_with_its_variables_name(flexible, keys, value, message):
-    document = json.loads(text_of(flexible[1].model))
+    document = json.loads(text_of(flexible[1].network))
     *path, last = (int(key) if key[-1].isdigit() else key for key in keys.split())
     reduce(getitem, path, variable_named(document, "cost"))[last] = value
     with pytest.raises(islands.InputError, match=f"in 'cost', .*{message}"):
@@ -91,7 +91,7 @@ def test_a_bad_part_is_refused_with_its_variables_name(flexible, keys, value, me
 
 
 def test_a_later_version_is_refused(flexible):
-    text = text_of(flexible[1].model).replace('"version": 2', '"version": 99')
+    text = text_of(flexible[1].network).replace('"version": 2', '"version": 99')
     with pytest.raises(islands.InputError, match="reads versions 1 to"):
         islands.sample(write("later.json", text), 5)
 
@@ -112,7 +112,7 @@ def test_a_model_of_version_1_predicts_as_it_did(target, hidden, column):
     model = parse_json(stored.read_text())
     # Any run on these columns has the schema by which the rows are read.
     result = islands.learn(islands.sample(stored, 200), epochs=1)
-    assert result.model.names == model.names
+    assert result.network.names == model.names
     given = rows[model.names].assign(**dict.fromkeys(hidden))
     found = replace(result.fitted, model=model).predict(given, target, {})
     name = "P(outcome=yes)" if target == "outcome" else target

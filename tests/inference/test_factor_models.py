@@ -14,7 +14,7 @@ from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines
 from islands.model.families.regression import Regression
 from islands.model.families.terms import Line, Predictor
-from islands.model.network import Model
+from islands.model.network import Network
 from series import learn
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -37,7 +37,7 @@ def network():
         lines = [Line([parent], Transform()) for parent in parents]
         mean = Predictor(np.zeros(1), lines, list(slopes[parents].reshape(-1, 1, 1)))
         families.append(Regression(parents, mean, Transform(), 1.0))
-    model = Model(NAMES, [[] for _ in NAMES], families, n_factors=2)
+    model = Network(NAMES, [[] for _ in NAMES], families, n_factors=2)
     Path("model.json").write_text("\n".join(json_lines(model)))
     return islands.load("model.json")
 

@@ -8,7 +8,8 @@ from scipy import stats
 import islands
 from handmade import PLAIN, Formula, dynamic, model_of, normal, rows_of, saved
 from islands.inference.surprise import surprises
-from islands.model.families.family import Sum, Table
+from islands.model.families.derived import Sum
+from islands.model.families.table import ProbabilityTable
 from support import command, write
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -97,7 +98,7 @@ def test_a_gap_in_a_series_is_bridged_from_both_sides():
 
 
 def test_surprise_is_minus_the_log_of_a_p_value():
-    die = Table([], np.array([0.7, 0.2, 0.1]))
+    die = ProbabilityTable([], np.array([0.7, 0.2, 0.1]))
     families = normal(), normal(0.0, 0.5, {0: 2.0}), normal(0.0, 1000.0, {1: 1.0}), die
     network = saved(model_of(*families, arity=[0, 0, 0, 3]))
     rows = pd.DataFrame(

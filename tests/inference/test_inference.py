@@ -7,17 +7,20 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from handmade import NAN, PLAIN, Formula, model_of, normal, rows_of
+from handmade import NAN, PLAIN, Formula, model_of, normal, predict, rows_of
 from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines, parse_json
-from islands.inference.likelihood import log_likelihoods
-from islands.inference.prediction import posteriors, predict
+from islands.inference.evaluation import log_likelihoods
+from islands.inference.methods.choice import answer
+from islands.inference.methods.query import queries
 from islands.learning.imputation.blanket import Blanket
-from islands.model.families.family import Logistic, Product, Sum, Table
+from islands.model.families.derived import Product, Sum
+from islands.model.families.logistic import Logistic
 from islands.model.families.monotone import MonotoneMap
 from islands.model.families.regression import Regression
+from islands.model.families.table import ProbabilityTable
 from islands.model.families.terms import Effects, Line, Predictor
-from islands.model.network import random_model
+from islands.model.network import random_network
 
 
 class Poisson(Formula):
@@ -28,6 +31,10 @@ class Poisson(Formula):
 
     def quantile(self, normal_scores, columns):
         return np.searchsorted(stats.poisson.cdf(np.arange(60), 3), special.ndtr(normal_scores))
+
+
+def particles_of(model, rows, target):
+    return [found for query in queries(model, rows, target) for found in answer(query)]
 
 
 def parts_of(model, rows):
@@ -71,7 +78,7 @@ def test_jumps_in_a_childs_density_take_few_points():
     model = model_of(normal(), child)
     x, step = np.linspace(-10, 10, 200_001, retstep=True)
     for y in np.linspace(-2, 2, 8):
-        (found,) = posteriors(model, rows_of(model, [[NAN, y]]), 0)
+        (found,) = particles_of(model, rows_of(model, [[NAN, y]]), 0)
         logs = stats.norm.logpdf(x) + child.log_density(np.full(len(x), y), {0: x})
         expected = brute_force(x, logs, step)
         assert [*found.log_evidence(), *found.moments()[0]] == pytest.approx(expected, abs=1e-3)
@@ -122,14 +129,14 @@ def test_a_family_of_whole_numbers_is_integrated_and_imputed():
 def test_quantiles(child):
     model = model_of(normal(), child)
     levels = np.array([0.025, 0.5, 0.9])
-    (found,) = posteriors(model, rows_of(model, [[NAN, 2.0], [NAN, -1.0]]), 0)
+    (found,) = particles_of(model, rows_of(model, [[NAN, 2.0], [NAN, -1.0]]), 0)
     expected = stats.norm.ppf(levels, [[1.0], [-0.5]], 0.5**0.5)
     np.testing.assert_allclose(found.quantiles(levels), expected, atol=0.03)
 
 
 def test_the_quantiles_of_a_mixture_and_of_a_family_of_whole_numbers():
     shift = Predictor(np.zeros(1), [Effects([0], (2,))], [np.array([[0.0], [5.0]])])
-    table = Table([], np.array([0.3, 0.7]))
+    table = ProbabilityTable([], np.array([0.3, 0.7]))
     model = model_of(
         table, Regression([0], shift, PLAIN, 1.0), Poisson([], lambda: 3, 0), arity=[2, 0, 0]
     )
@@ -142,7 +149,7 @@ def test_the_quantiles_of_a_mixture_and_of_a_family_of_whole_numbers():
 
 def test_categorical_parts_follow_the_chain_rule():
     rng = np.random.default_rng(1)
-    model = random_model(7, rng)
+    model = random_network(7, rng)
     every = np.array(list(product(*(range(len(states)) for states in model.states))))
     joint = np.exp(sum(f.log_density(every.T[n], every.T) for n, f in enumerate(model.families)))
     rows = np.where(rng.random((60, 7)) < 0.4, NAN, model.sample(60, rng).codes.T)
@@ -158,7 +165,7 @@ def test_mixed_rows_have_their_marginal_likelihood():
     shift = Predictor(np.zeros(1), [Effects([0], (2,))], [np.array([[0.0], [2.0]])])
     odds = Predictor(np.zeros(2), [Line([1], PLAIN)], [np.array([[0.0, 1.5]])])
     model = model_of(
-        Table([], np.array([0.3, 0.7])),
+        ProbabilityTable([], np.array([0.3, 0.7])),
         Regression([0], shift, PLAIN, 1.0),
         Logistic([1], odds),
         normal(0, 0.5, {1: 1.0}, Transform(log_shift=0.0)),

@@ -10,10 +10,12 @@ from scipy import linalg, stats
 
 import islands
 from handmade import PLAIN, Formula, dynamic, model_of, normal, saved
-from islands.inference.conditions import Conditions
-from islands.inference.questions import ConditionalSampler, marginals
-from islands.model.families.family import Continuous, Sum
-from islands.model.network import Model, random_model
+from islands.inference.conditions import Conditions, pose
+from islands.inference.posterior import posterior
+from islands.inference.questions import ConditionalSampler, answer_question
+from islands.model.families.derived import Sum
+from islands.model.families.family import Continuous
+from islands.model.network import Network, random_network
 from support import command
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
@@ -30,7 +32,7 @@ def gates():
     either = np.array([[[1.0, 0], [0, 1]], [[0, 1], [0, 1]]])
     names = ["a", "b", "either", "noise"]
     tables = [coin, coin, either, coin]
-    return saved(Model.of_tables(names, [["no", "yes"]] * 4, [[], [], [0, 1], []], tables))
+    return saved(Network.of_tables(names, [["no", "yes"]] * 4, [[], [], [0, 1], []], tables))
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def linear():
 @pytest.mark.parametrize("seed", range(4))
 def test_categorical_answers_are_pgmpys(seed):
     rng = np.random.default_rng(seed)
-    network = saved(model := random_model(12, rng))
+    network = saved(model := random_network(12, rng))
     theirs = network.to_pgmpy()
     for _ in range(5):
         nodes = rng.permutation(12)[:5].tolist()
@@ -62,8 +64,11 @@ def test_categorical_answers_are_pgmpys(seed):
         assert probabilities(found, second) == pytest.approx(table.sum(axis=(0, 2)) / table.sum())
         assert probabilities(network.query(first, **question), first) == pytest.approx(expected)
         # The general method, which the kernel leaves its failures to.
-        conditions = network.fitted.questions.reader.conditions(**question)
-        assert marginals(model, nodes[:1], conditions, ())[0].summary == pytest.approx(expected)
+        conditions = network.querier.reader.conditions(**question)
+        posed = pose(model, conditions)
+        assert posterior(posed.network, posed.row, nodes[:1]).marginals()[
+            0
+        ].summary == pytest.approx(expected)
         rows = network.sample(8000, **question)
         shares = pd.crosstab(rows[first], rows[second], normalize=True, dropna=False)
         assert shares.to_numpy() == pytest.approx(table.sum(axis=2) / table.sum(), abs=0.025)
@@ -79,7 +84,7 @@ def test_do_is_pgmpys_adjustment_and_differs_from_seeing():
     ]
     parents = [[], [0], [0, 1]]
     network = saved(
-        Model.of_tables(list("zxy"), [["0", "1"]] * 3, parents, list(map(np.array, tables)))
+        Network.of_tables(list("zxy"), [["0", "1"]] * 3, parents, list(map(np.array, tables)))
     )
     theirs = CausalInference(network.to_pgmpy()).query(["y"], {"x": "1"}, show_progress=False)
     found = network.query("y", do={"x": 1})
@@ -168,7 +173,7 @@ def test_standard_errors_are_the_size_of_the_errors():
     scores = []
     for value in np.linspace(-3, 3, 7):
         for target in range(5):
-            found = marginals(model, [target], Conditions(values={5: value}), ())[0]
+            found = answer_question(model, [target], Conditions(values={5: value}), ())[0]
             scores.append((found.summary[0] - 0.8 ** (5 - target) * value) / found.errors[0])
     assert 0.4 < np.std(scores) < 2
 
@@ -246,8 +251,8 @@ def test_whole_numbers_point_masses_bins_and_dates():
     with pytest.raises(islands.InputError, match="impossible"):
         result.query("cost", given={"age": (30.2, 30.8)})
     # A point mass's own distribution function against bisection on its quantiles.
-    family = result.model.families[1]
-    columns = result.model.sample(50, rng).columns()
+    family = result.network.families[1]
+    columns = result.network.sample(50, rng).columns()
     own, generic = (
         family.score_below(columns[1] + 0.5, columns),
         Continuous.score_below(family, columns[1] + 0.5, columns),
@@ -255,8 +260,8 @@ def test_whole_numbers_point_masses_bins_and_dates():
     assert family.kind == "two_part"
     assert own == pytest.approx(generic, abs=1e-5)
     binned = islands.learn(frame[["age", "cost"]], epochs=1, bins=4)
-    states = binned.model.states[0]
-    edge = binned.fitted.schema.variables[0].cut_points[1]
+    states = binned.network.states[0]
+    edge = binned.training.schema.variables[0].cut_points[1]
     assert binned.query("cost", given={"age": 21}).equals(
         binned.query("cost", given=f"age={states[0]}")
     )
@@ -357,7 +362,7 @@ def test_names_and_states_that_look_like_syntax(capsys):
     names = ["a=b", "c, d"]
     tables = [np.array([0.2, 0.3, 0.5]), np.array([[1.0, 0], [0.5, 0.5], [0.25, 0.75]])]
     network = saved(
-        Model.of_tables(names, [["<=50K", "x,y", "1..2"], ["0", "1"]], [[], [0]], tables)
+        Network.of_tables(names, [["<=50K", "x,y", "1..2"], ["0", "1"]], [[], [0]], tables)
     )
     for state, expected in zip(["<=50K", "x,y", "1..2"], [0, 0.5, 0.75], strict=True):
         for given in ({"a=b": state}, f"a=b={state}"):

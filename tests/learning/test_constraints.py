@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bncore.graphs.dag import arc_list
-from islands.model.network import random_model
+from islands.model.network import random_network
 from reference import is_acyclic, optimum
 from support import frame_of, island_on
 
@@ -39,7 +39,7 @@ def individuals(island):
 @pytest.mark.parametrize("plain", [False, True])
 def test_constraints_hold_in_every_individual_through_migration_and_resume(seed, plain):
     rng = np.random.default_rng(seed)
-    frame = frame_of(random_model(12, rng), 300)
+    frame = frame_of(random_network(12, rng), 300)
     names = sorted(frame.columns)
     given = random_knowledge(names, rng)
     settings = (
@@ -66,7 +66,7 @@ def test_constraints_hold_in_every_individual_through_migration_and_resume(seed,
 @pytest.mark.parametrize("seed", range(6))
 def test_finds_the_constrained_optimum(seed):
     rng = np.random.default_rng(seed)
-    frame = frame_of(random_model(7, rng), 300)
+    frame = frame_of(random_network(7, rng), 300)
     names = sorted(frame.columns)
     given = random_knowledge(names, rng)
     island, problem = island_on(frame, **given)

@@ -10,7 +10,7 @@ from islands.common.team import Team
 from islands.learning.search import diversity
 from islands.learning.search.archipelago import Archipelago
 from islands.learning.search.island import Counts
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.checkpoints.format import island_from
 from reference import graph_score
 from scripts.thread_team import on_ranks
@@ -18,7 +18,7 @@ from support import frame_of, island_on, linear_frame
 
 
 def categorical_frame():
-    return frame_of(random_model(30, np.random.default_rng(0)), 300)
+    return frame_of(random_network(30, np.random.default_rng(0)), 300)
 
 
 def searched(frame):

@@ -9,7 +9,7 @@ from bncore.graphs.dag import parent_lists
 from bncore.scores.penalties import Penalties
 from confounded import confounded
 from islands.learning.factors.analysis import FactorAnalysis
-from islands.learning.factors.columns import Columns
+from islands.learning.factors.columns import FactorDesign
 from islands.learning.factors.rotation import varimax, without_narrowest
 
 N_NODES = 9
@@ -18,7 +18,7 @@ ARCS = np.array([(node - 1, node) for node in range(N_NODES) if node % 3])
 
 def fitted(frame, **options):
     problem = islands.check(frame, **options).problem
-    columns = Columns.of(problem.score, problem.dataset.data, np.arange(N_NODES))
+    columns = FactorDesign.of(problem.score, problem.dataset.data, np.arange(N_NODES))
     analysis = FactorAnalysis(columns, parent_lists(ARCS, N_NODES), Penalties(0.0, 0.0, 0.0, 1.0))
     return columns, analysis.with_more(np.zeros((0, len(frame))), 2)
 

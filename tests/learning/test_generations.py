@@ -12,7 +12,7 @@ from islands.learning.optimisers.optimiser import Offspring
 from islands.learning.optimisers.population import Population
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.search.quick_search import QuickSearch
-from islands.model.network import random_model
+from islands.model.network import random_network
 from support import frame_of, island_on
 
 N_NODES = 10
@@ -57,7 +57,7 @@ def test_a_worse_offspring_replaces_its_stream_only_after_evaporation():
 
 
 def small_island():
-    return island_on(frame_of(random_model(6, np.random.default_rng(0)), 300))[0]
+    return island_on(frame_of(random_network(6, np.random.default_rng(0)), 300))[0]
 
 
 def test_a_migrants_gain_is_recorded_and_restarts_the_count_of_returns():

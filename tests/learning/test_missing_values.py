@@ -11,9 +11,9 @@ from bncore.imputation import redraw_cells
 from islands.learning.imputation.blanket import Blanket
 from islands.learning.imputation.completion import complete_from
 from islands.learning.options import Options
-from islands.model.families.family import Table
+from islands.model.families.table import ProbabilityTable
 from islands.model.graphs.comparison import compare
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from support import frame_of, noisy_copy
 
@@ -38,7 +38,7 @@ def test_imputation_invents_no_arcs():
 
 
 def test_a_tenth_of_the_values_missing_changes_few_edges():
-    frame = frame_of(random_model(20, np.random.default_rng(3)), 5000)
+    frame = frame_of(random_network(20, np.random.default_rng(3)), 5000)
     incomplete = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     found = islands.learn(incomplete, epochs=3).arcs
     expected = islands.learn(frame, epochs=3).arcs
@@ -112,7 +112,10 @@ def test_a_variable_with_many_states_is_drawn_from_its_posterior():
     rng = np.random.default_rng(0)
     prior = rng.dirichlet(np.ones(150))
     means = np.linspace(-3, 3, 150)
-    families = {0: Table([], prior), 1: NormalFamily([0], lambda state: means[state], 0.7)}
+    families = {
+        0: ProbabilityTable([], prior),
+        1: NormalFamily([0], lambda state: means[state], 0.7),
+    }
     columns = {0: np.zeros(20_000, np.uint16), 1: np.full(20_000, 1.0)}
     for _ in range(3):
         columns[0] = Blanket(0, 150, families).redraw(columns, {}, rng)

@@ -9,7 +9,7 @@ from islands.common.state import as_bytes
 from islands.learning.optimisers import OPTIMISERS
 from islands.learning.optimisers.eda import Eda
 from islands.learning.optimisers.optimiser import Offspring, Optimiser
-from islands.model.network import random_model
+from islands.model.network import random_network
 from reference import graph_score, is_acyclic, optimum
 from support import frame_of, island_on
 
@@ -19,7 +19,7 @@ both_forms = pytest.mark.parametrize("plain", [False, True])
 
 
 def sample(n_nodes, n_rows, seed=0):
-    return frame_of(random_model(n_nodes, np.random.default_rng(seed)), n_rows, seed)
+    return frame_of(random_network(n_nodes, np.random.default_rng(seed)), n_rows, seed)
 
 
 def advance(island, n_epochs):

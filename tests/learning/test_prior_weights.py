@@ -17,7 +17,7 @@ from islands.learning.pairs.scan import PairScan
 from islands.learning.pairs.variables import screened_states
 from islands.learning.search.archipelago import Archipelago
 from islands.learning.search.memetic import MemeticIsland
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from reference import best_graph_score, least_squares_bic, local_score
 from support import (
@@ -31,7 +31,7 @@ from support import (
 )
 
 TABLES = {
-    "categorical": frame_of(random_model(6, np.random.default_rng(1)), 80),
+    "categorical": frame_of(random_network(6, np.random.default_rng(1)), 80),
     "continuous": linear_frame(6, 40, density=0.3),
     "mixed": mixed_frame(80),
 }

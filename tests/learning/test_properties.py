@@ -11,7 +11,7 @@ from bncore.search import cache as caching
 from bncore.search import order
 from islands.learning.optimisers.operators import MemeticOperators
 from islands.learning.optimisers.settings import Evolution
-from islands.model.network import random_model
+from islands.model.network import random_network
 from reference import is_acyclic
 from support import frame_of, island_on
 
@@ -29,7 +29,7 @@ def store_set(cache, node, parents, score):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_moves_predicted_gain_is_the_rescored_gain(seed):
     rng = np.random.default_rng(seed)
-    frame = frame_of(random_model(25, rng), 300, seed)
+    frame = frame_of(random_network(25, rng), 300, seed)
     island, problem = island_on(frame, require=[("X01", "X02")][: seed % 2])
     island.run_epoch()
     search = island._local_search

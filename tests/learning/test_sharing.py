@@ -15,7 +15,7 @@ from bncore.search.cache import SLOTS, new_cache, pack_cache
 from bncore.search.order import new_order
 from bncore.search.unblocking import choose_acyclic, take_acyclic
 from islands.common.team import Team
-from islands.data.schema.dataset import MISSING
+from islands.data.schema.dataset import MISSING_CODE
 from islands.learning.imputation.completion import Imputation, rounds_needed
 from islands.learning.imputation.imputer import Imputer
 from islands.learning.options import Options
@@ -23,7 +23,7 @@ from islands.learning.scores import score as score_module
 from islands.learning.search.archipelago import Archipelago
 from islands.learning.search.island import lasting_state
 from islands.learning.search.streams import random_stream
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from reference import graph_score, is_acyclic, local_score
 from scripts.thread_team import on_ranks
@@ -53,7 +53,7 @@ def opened(frame, team, **options):
 
 
 def test_the_opening_splits_the_scoring_and_leaves_every_rank_all_the_sets(wide):
-    frame = frame_of(random_model(120, np.random.default_rng(0)), 1000)
+    frame = frame_of(random_network(120, np.random.default_rng(0)), 1000)
     alone, problem, (*_, lone_graph) = opened(frame, Team())
     islands, _, graphs = zip(*on_ranks(4, partial(opened, frame)), strict=True)
     assert max(island._meter[FAMILIES] for island in islands) < 0.4 * alone._meter[FAMILIES]
@@ -72,7 +72,7 @@ def test_the_opening_splits_the_scoring_and_leaves_every_rank_all_the_sets(wide)
 @pytest.mark.parametrize(("n_nodes", "n_ranks"), [(40, 2), (40, 5), (3, 4)])
 def test_ranks_that_move_at_once_keep_the_required_arcs_and_close_no_cycle(n_nodes, n_ranks):
     rng = np.random.default_rng(n_ranks)
-    frame = frame_of(random_model(n_nodes, rng), 500)
+    frame = frame_of(random_network(n_nodes, rng), 500)
     chain = list(pairwise(rng.permutation(n_nodes)[: n_nodes // 2 + 1].tolist()))
     required = [(frame.columns[parent], frame.columns[child]) for parent, child in chain]
     for graph in on_ranks(n_ranks, partial(opened, frame, require=required))[0][2]:
@@ -81,7 +81,7 @@ def test_ranks_that_move_at_once_keep_the_required_arcs_and_close_no_cycle(n_nod
 
 
 def test_the_offers_are_what_each_node_gains_from_each_candidate():
-    island, *_ = opened(frame_of(random_model(30, np.random.default_rng(0)), 500), Team())
+    island, *_ = opened(frame_of(random_network(30, np.random.default_rng(0)), 500), Team())
     cache = island._local_search.cache
     order = island._local_search.order
     nodes = np.arange(0, 30, 2, dtype=np.int32)
@@ -105,7 +105,7 @@ def test_the_offers_are_what_each_node_gains_from_each_candidate():
 
 
 def test_the_opening_resumes_exactly_and_on_other_ranks(wide):
-    frame = frame_of(random_model(120, np.random.default_rng(0)), 1000)
+    frame = frame_of(random_network(120, np.random.default_rng(0)), 1000)
 
     def advance(epochs, saved=None):
         def work(team):
@@ -147,7 +147,7 @@ def test_many_continuous_variables_share_an_opening_and_continue_from_it():
 
 
 def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
-    frame = frame_of(random_model(5, np.random.default_rng(0)), 100)
+    frame = frame_of(random_network(5, np.random.default_rng(0)), 100)
 
     def spread(team):
         archipelago, _ = archipelago_on(frame, team)
@@ -170,7 +170,7 @@ def test_a_gain_reaches_sixteen_ranks_in_four_epochs():
 @pytest.mark.parametrize("score", ["mdl", "bdeu"])
 def test_extending_by_a_few_candidates_gives_their_scores(wide, score):
     rng = np.random.default_rng(0)
-    frame = frame_of(random_model(30, rng), 1100).assign(X31=rng.choice(list("abcdefg"), 1100))
+    frame = frame_of(random_network(30, rng), 1100).assign(X31=rng.choice(list("abcdefg"), 1100))
     problem = read_problem(frame, Options.of(score=score))
     scorer = problem.score.scorer_of(problem.dataset.data)
     (codes, _, arity, *_) = problem.dataset.data
@@ -268,13 +268,13 @@ def test_a_few_missing_values_are_imputed_from_their_neighbourhood_alike_on_all_
     assert len(first.nodes) < 120 and first.rounds < 12
     assert (first.codes == truth[::20]).mean() > 0.9
     cells.codes[-1, 1:] = 0
-    assert cells.codes[-1, 0] == MISSING and rounds_needed(cells) == 1
+    assert cells.codes[-1, 0] == MISSING_CODE and rounds_needed(cells) == 1
 
 
 @pytest.mark.parametrize("n_epochs", [1, 30])
 @pytest.mark.parametrize("is_continuous", [False, True])
 def test_ranks_continue_from_their_graphs_alone(n_epochs, is_continuous):
-    frame = frame_of(random_model(100, np.random.default_rng(0)), 500)
+    frame = frame_of(random_network(100, np.random.default_rng(0)), 500)
     if is_continuous:
         frame = linear_frame(30, 200, density=0.1)
 

@@ -12,14 +12,14 @@ from islands import InputError
 from islands.api import graphs
 from islands.formats.conversion import to_pyagrum
 from islands.model.graphs.equivalence import reversible_arcs
-from islands.model.network import random_model
+from islands.model.network import random_network
 from reference import reversible_by_enumeration
 from support import command, frame_of, write
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_cpdag_matches_pyagrums(seed):
-    network = random_model(40, np.random.default_rng(seed))
+    network = random_network(40, np.random.default_rng(seed))
     edges = pyagrum.EssentialGraph(to_pyagrum(network)).edges()
     expected = {frozenset(network.names[node] for node in edge) for edge in edges}
     assert set(map(frozenset, reversible_arcs(network.arcs))) == expected
@@ -72,12 +72,12 @@ def test_invalid_graphs_are_refused(capsys, name, text, message):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_cpdag_listed_any_way_round_stands_for_its_dag(seed):
     rng = np.random.default_rng(seed)
-    arcs = random_model(30, rng).arcs
+    arcs = random_network(30, rng).arcs
     undirected = reversible_arcs(arcs)
     rows = [(*rng.permutation(a), False) if a in undirected else (*a, True) for a in arcs]
     cpdag = pd.DataFrame(rows, columns=["from", "to", "directed"])
     assert graphs.compare(cpdag, arcs).shd == 0
-    frame = frame_of(random_model(30, rng), 200)
+    frame = frame_of(random_network(30, rng), 200)
     scores = [graphs.score(frame, graph, score="bic").score for graph in (cpdag, arcs)]
     assert scores[0] == pytest.approx(scores[1])
 

@@ -89,8 +89,8 @@ def test_quantiles_cover_new_rows_and_are_values_of_the_column(kind, hidden):
 @pytest.mark.parametrize(("x", "g"), [(-1.0, 0), (1.5, 1)])
 def test_the_density_sums_to_one(kind, x, g):
     frame, result = learned(kind)
-    names = result.model.names
-    family = result.model.families[names.index("y")]
+    names = result.network.names
+    family = result.network.families[names.index("y")]
     parents = {names.index("x"): np.array([x]), names.index("g"): np.array([g])}
     is_whole = (frame.y % 1 == 0).all()
     # The cells are fine near zero, where a density may be unbounded, and reach far into the tails.
@@ -106,8 +106,8 @@ def test_the_density_sums_to_one(kind, x, g):
 @every_kind
 def test_a_family_given_one_parent_has_the_same_density(kind):
     frame, result = learned(kind)
-    x, g, y = map(result.model.names.index, "xgy")
-    family = result.model.families[y]
+    x, g, y = map(result.network.names.index, "xgy")
+    family = result.network.families[y]
     columns = {x: frame.x.to_numpy(), g: frame.g.to_numpy()}
     rows = np.array([7, 7, 0, 2999, 12, 7])
     own = frame.y.to_numpy(float)[rows]
@@ -121,8 +121,8 @@ def test_a_family_given_one_parent_has_the_same_density(kind):
 @every_kind
 def test_normal_scores_undo_the_quantiles(kind):
     _, result = learned(kind)
-    x, g, y = map(result.model.names.index, "xgy")
-    family = result.model.families[y]
+    x, g, y = map(result.network.names.index, "xgy")
+    family = result.network.families[y]
     rng = np.random.default_rng(0)
     columns = {x: rng.normal(size=200), g: rng.integers(2, size=200)}
     values = family.quantile(2 * rng.normal(size=200).clip(-2, 2), columns)
@@ -219,6 +219,6 @@ def test_missing_values_and_interventions(kind):
     result = islands.learn(frame, require=ARCS, interventions="set", epochs=1)
     assert_everything_is_finite(result, frame)
     assert stats.ks_2samp(complete.y, result.sample(10_000).y).statistic < 0.06
-    imputed = result.record.data.columns()[result.model.names.index("y")][frame.y.isna()]
+    imputed = result.record.data.columns()[result.network.names.index("y")][frame.y.isna()]
     truth = complete.y[frame.index[frame.y.isna()]]
     assert imputed.mean() == pytest.approx(truth.mean(), abs=0.35 * complete.y.std())

@@ -59,7 +59,7 @@ def test_rows_in_which_the_child_was_set_are_left_out_of_its_fit(kind, score):
         y = y > 0
     frame = pd.DataFrame({"x": x, "y": y, "set": np.where(is_set, "y", "")})
     result = islands.learn(frame, interventions="set", require=[("x", "y")], score=score, epochs=1)
-    assert result.model.families[1].kind == kind
+    assert result.network.families[1].kind == kind
     found = result.predict(pd.DataFrame({"x": [1]}), "y").iloc[0]
     if kind == "regression":
         assert found.iloc[:2].tolist() == pytest.approx([2, np.pi / 3**0.5], rel=0.07)

@@ -9,7 +9,7 @@ from islands.data.schema.dataset import DataMatrix
 from islands.learning.replicate import _effort_and_slices, resampled_rows
 from islands.model.graphs.comparison import compare
 from islands.model.graphs.consensus import add_votes, consensus, strengths, votes_of
-from islands.model.network import random_model
+from islands.model.network import random_network
 from reference import is_acyclic
 from support import TIMEOUT, contents, frame_of, noisy_copy, run, searching, summary, write
 
@@ -82,7 +82,7 @@ def test_a_bootstrap_keeps_to_its_time_limit_and_goes_on_with_a_larger_one(table
 
 
 def test_the_threshold_can_be_changed_and_only_agreed_directions_are_marked():
-    frame_of(random_model(15, np.random.default_rng(3)), 150).to_csv("t.csv", index=False)
+    frame_of(random_network(15, np.random.default_rng(3)), 150).to_csv("t.csv", index=False)
     arguments = ("bootstrap", "t.csv", "--replicates", 10, "--epochs", 1, "--out", "run")
     assert "only 10 replicates" in run(*arguments, "--quiet", module="islands").stderr
     before, sizes = contents()["strength.csv"], set()
@@ -125,7 +125,7 @@ def numbered(network):
 def test_the_consensus_is_acyclic_and_unanimous_votes_keep_their_class(seed):
     rng = np.random.default_rng(seed)
     knowledge = Knowledge(8, 7, NO_ARCS, np.zeros((0, 0), np.uint8), NO_ARCS)
-    graphs = [numbered(random_model(8, rng)) for _ in range(3)]
+    graphs = [numbered(random_network(8, rng)) for _ in range(3)]
     ballots = [votes_of(arcs, knowledge.fixer()) for arcs in graphs]
     assert is_acyclic(consensus(strengths(add_votes(*ballots), 3), knowledge))
     agreed = consensus(strengths(add_votes(ballots[0]), 1), knowledge)

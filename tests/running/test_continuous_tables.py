@@ -136,7 +136,7 @@ def test_one_hot_columns_and_categories_that_fit_exactly():
     frame["sign"] = np.where(frame.dose > 0, "up", "down")
     result = learn(frame, epochs=5)
     assert pairs(result) >= {frozenset(("dose", "sign")), frozenset(("seed", "yield"))}
-    assert np.isfinite(result.model.sample(100, np.random.default_rng(0)).values).all()
+    assert np.isfinite(result.network.sample(100, np.random.default_rng(0)).values).all()
 
 
 def test_k2_and_bins_cut_the_continuous_variables_and_a_resume_keeps_that(capsys):

@@ -133,8 +133,8 @@ def test_factors_spare_categorical_and_derived_columns_and_obey_constraints():
     assert result.parents("total") == ["v03", "v09"]
     assert "v05" in result.parents("v06")
     assert "v00" not in result.parents("v01") + result.children("v01")
-    hidden = result.model.names[-2:]
-    assert {child for parent, child in result.model.arcs if parent in hidden} == set(table.frame)
+    hidden = result.network.names[-2:]
+    assert {child for parent, child in result.network.arcs if parent in hidden} == set(table.frame)
 
 
 def test_factors_with_interventions():

@@ -12,7 +12,7 @@ import pytest
 import islands
 from islands.learning.imputation import completion as imputation
 from islands.learning.optimisers import OPTIMISERS
-from islands.model.network import random_model
+from islands.model.network import random_network
 from islands.running.checkpoints import file as checkpoint
 from islands.running.checkpoints.file import DamagedCheckpoint, read_island, read_record
 from islands.running.checkpoints.folder import RunFolder
@@ -44,7 +44,7 @@ def test_a_resumed_run_equals_an_unbroken_one(hard_table):
 
 def test_a_population_that_is_behind_the_best_graph_resumes_on_any_ranks():
     # The opening ends within the third epoch, and rank 1 then restarts.
-    frame_of(random_model(200, np.random.default_rng(1)), 500).to_csv("small.csv", index=False)
+    frame_of(random_network(200, np.random.default_rng(1)), 500).to_csv("small.csv", index=False)
     run("small.csv", "--out", "whole", "--epochs", 6, ranks=2)
     run("small.csv", "--out", "broken", "--epochs", 3, ranks=2)
     assert any("own_best/parents" in state for state in island_states("broken", 2))

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
+from islands.data.layout import Layout
+from islands.data.rows import MISSING, SET, Rows
 from islands.data.schema.dtypes import Description
 from islands.data.schema.timing import Timing
 from islands.data.schema.transform import Profile, Transform
 
-MISSING = 65535  # the code of a missing value
+MISSING_CODE = 65535  # the code of a missing value
 _NO_EXPERIMENTS = np.zeros(0, np.int32)
 _NO_ORDER = np.zeros(0, np.int64)
 _NO_TARGETS = np.zeros((0, 2), np.int64)
@@ -49,10 +51,10 @@ class Variable:
 class DataMatrix(NamedTuple):
     """A data matrix holds a table's contents as arrays, without any names."""
 
-    # (variables, rows), uint16: the index of each value's state, or MISSING. A continuous variable
-    # has the code 0 wherever it has a value.
+    # (variables, rows), uint16: the index of each value's state, or MISSING_CODE. A continuous
+    # variable has the code 0 wherever it has a value.
     codes: Unsigned
-    # (continuous variables, rows), in the order of the variables: NaN where the code is MISSING.
+    # (continuous variables, rows), in the order of the variables: NaN where one is missing.
     values: Floats
     # (variables,): the number of states, which is 0 for a continuous variable.
     arity: Ints
@@ -100,6 +102,13 @@ class DataMatrix(NamedTuple):
             blocks=self.blocks[rows] if len(self.blocks) else self.blocks,
         )
 
+    def as_rows(self, completed: "DataMatrix") -> Rows:
+        """Return each cell's status, with the values of a copy whose missing cells are imputed."""
+        status = (self.codes == MISSING_CODE) * MISSING
+        for node, rows in enumerate(self.intervention_rows() if len(self.targets) else ()):
+            status[node, rows] |= SET
+        return Rows(completed.columns(), status)
+
     def intervention_rows(self) -> list[Ints]:
         """Return, for each variable, the sorted rows in which it was set by an intervention."""
         by_experiment = np.argsort(self.experiments, kind="stable")
@@ -122,7 +131,7 @@ class Dataset:
 
     The variables are sorted by name, so the order of the file's columns cannot affect the search. A
     variable's index in that order is its node number in every graph. Lagged copies of the
-    variables, if there are any, follow them all, and hidden factors come last.
+    variables and hidden factors follow them, as `Layout` describes.
     """
 
     source: str  # the name of the file or object, for messages
@@ -143,6 +152,12 @@ class Dataset:
     def n_nodes(self) -> int:
         """Return the number of variables that are neither lagged copies nor hidden factors."""
         return sum(not (variable.lag or variable.is_hidden) for variable in self.variables)
+
+    @property
+    def layout(self) -> Layout:
+        """Return which column is which."""
+        n_lags = max((variable.lag for variable in self.variables), default=0)
+        return Layout(self.n_nodes, n_lags, sum(own.is_hidden for own in self.variables))
 
     def without_copies(self) -> "Dataset":
         """Return the dataset without its lagged copies and factors. The data are not copied."""
@@ -182,9 +197,14 @@ class Dataset:
         return [variable.name for variable in self.variables]
 
     @property
+    def file_order(self) -> list[int]:
+        """Return the nodes in the order of the table's columns."""
+        return sorted(range(self.n_nodes), key=lambda node: self.variables[node].place)
+
+    @property
     def in_file_order(self) -> list[Variable]:
         """Return the variables in the order of the table's columns, without lagged copies."""
-        return sorted(self.variables[: self.n_nodes], key=lambda variable: variable.place)
+        return [self.variables[node] for node in self.file_order]
 
     @property
     def arity(self) -> Ints:
@@ -219,7 +239,7 @@ class Dataset:
     def n_missing(self) -> int:
         """Return the number of missing values that remain to be imputed."""
         columns = self.codes[: self.n_nodes]
-        return sum(int(np.count_nonzero(column == MISSING)) for column in columns)
+        return sum(int(np.count_nonzero(column == MISSING_CODE)) for column in columns)
 
     @cached_property
     def digest(self) -> str:

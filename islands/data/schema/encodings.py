@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from bncore.arrays import Ints, Unsigned
-from islands.data.schema.dataset import MISSING, Dataset
+from islands.data.schema.dataset import MISSING_CODE, Dataset
 
 _LOG_ODDS = math.log(1000)  # the evidence needed against a coincidence, in nats
 _SEPARATOR = re.compile(r"[_.=:\[ -]")
@@ -142,7 +142,7 @@ def find_one_hot(dataset: Dataset) -> list[list[int]]:
 def _follows_states(values: np.ndarray, codes: Unsigned) -> np.ndarray:
     """Tell, for each continuous variable, whether it has one value in each state."""
     order = np.argsort(codes, kind="stable")
-    order = order[codes[order] != MISSING]
+    order = order[codes[order] != MISSING_CODE]
     if not len(order):
         return np.ones(len(values), bool)
     starts = np.unique(codes[order], return_index=True)[1]
@@ -167,7 +167,7 @@ def find_recodings(dataset: Dataset) -> list[tuple[int, int]]:
             continue
         for place in places[_follows_states(sample[places], codes[rows])].tolist():
             values = dataset.values[place]
-            is_complete = ~np.isnan(values) & (codes != MISSING)
+            is_complete = ~np.isnan(values) & (codes != MISSING_CODE)
             _, counts = np.unique(values[is_complete], return_counts=True)
             # A state's first row fits any value, and the commonest value may recur by coincidence.
             n_repeats = counts.sum() - counts.max(initial=0) - len(variable.states)

@@ -5,7 +5,7 @@ import numpy as np
 from bncore.arrays import Bools
 from islands.common.errors import InputError
 from islands.common.units import counted
-from islands.data.schema.dataset import MISSING, Dataset
+from islands.data.schema.dataset import MISSING_CODE, Dataset
 from islands.data.tables.sheet import Sheet
 from islands.data.tables.sources import cell_text
 
@@ -46,13 +46,13 @@ def _rows_to_keep(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
     is_kept = np.ones(dataset.n_rows, bool)
     if method == "drop":
         filled = [variable.kind != "empty" for variable in dataset.variables]
-        is_kept = (dataset.codes != MISSING)[filled].all(axis=0)
+        is_kept = (dataset.codes != MISSING_CODE)[filled].all(axis=0)
         if not is_kept.any():
             raise InputError(
                 f"no row of {dataset.source} is complete, so --missing drop leaves none"
             )
     elif method == "impute" and all(variable.n_missing for variable in dataset.variables):
-        has_value = (dataset.codes != MISSING).any(axis=0)
+        has_value = (dataset.codes != MISSING_CODE).any(axis=0)
         is_kept = has_value if has_value.any() else is_kept
         for variable in dataset.variables:
             variable.n_missing -= sheet.count_cases(~is_kept)
@@ -62,7 +62,7 @@ def _rows_to_keep(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
 def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
     """Handle the missing values by `method`, in place, and return which rows are kept.
 
-    Afterwards, the code MISSING remains only in the cells that are to be imputed.
+    Afterwards, the code MISSING_CODE remains only in the cells that are to be imputed.
     """
     for variable in dataset.variables:
         if not variable.states and variable.kind != "measurement":
@@ -79,7 +79,7 @@ def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
             variable.states = [_MISSING_STATE]
             codes[:] = 0
         elif variable.n_missing and method == "state":
-            codes[codes == MISSING] = len(variable.states)
+            codes[codes == MISSING_CODE] = len(variable.states)
             label = _MISSING_STATE
             while label in variable.states:
                 label = f"({label})"

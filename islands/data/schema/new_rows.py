@@ -3,14 +3,15 @@
 Nothing is inferred from the new rows: kinds, states, bins and transforms stay as they were learned.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from bncore.arrays import Bools, Floats, Ints
+from bncore.arrays import Bools, Floats, Ints, Unsigned
 from islands.common.errors import InputError, suggestion
 from islands.common.units import some
+from islands.data.rows import MISSING, SET, UNSEEN, Rows
 from islands.data.schema.columns import Column, TextColumn, make_column
 from islands.data.schema.counts import read_counts
 from islands.data.schema.dataset import Dataset, Variable
@@ -23,61 +24,11 @@ from islands.data.tables.numbers import MISSING_AMONG_NUMBERS, is_number, to_num
 from islands.data.tables.settings import Reading
 from islands.data.tables.sheet import ColumnCells, Sheet
 
-_MISSING_CODE = -1
-_UNSEEN_CODE = -2
+_NO_VALUE = -1
+_NO_SUCH_STATE = -2
 # A value so many standard deviations from the mean is an outlier, even if the training table had
 # no outliers and so set no bounds.
 _MAX_STANDARD_DEVIATIONS = 1e6
-
-
-class Unseen(NamedTuple):
-    """These are the cells of a column that the model cannot score: new states or outliers."""
-
-    rows: Ints
-    values: Floats  # the outliers themselves; empty for a categorical variable
-
-
-NO_UNSEEN = Unseen(np.zeros(0, int), np.zeros(0))
-
-
-@dataclass
-class NewRows:
-    """New rows are cases that have been encoded in the same way as the training table."""
-
-    # For each variable, its codes or its values in their original units. An entry is arbitrary
-    # where `is_known` is False.
-    columns: list[np.ndarray]
-    is_known: Bools  # (variables, rows): the value is neither missing nor unseen
-    is_natural: Bools  # (variables, rows): it is known, and was not set by an intervention
-    unseen: list[Unseen]  # for each variable
-    first_unseen: str = ""  # a description of one unseen cell, for messages
-    # For each variable, the rows in which it was set to something unseen. Those are not `unseen`.
-    set_to_unseen: dict[int, Ints] = field(default_factory=dict)
-
-    @property
-    def n_rows(self) -> int:
-        """Return the number of rows."""
-        return self.is_known.shape[1]
-
-    @property
-    def is_missing(self) -> Bools:
-        """Return which cells have no value at all, with shape (variables, rows)."""
-        is_missing = ~self.is_known
-        for node, unseen in enumerate(self.unseen):
-            is_missing[node, unseen.rows] = False
-            is_missing[node, self.set_to_unseen.get(node, NO_UNSEEN.rows)] = False
-        return is_missing
-
-    def take(self, rows: Ints) -> "NewRows":
-        """Return a copy of some rows, which may repeat."""
-        unseen = list(self.unseen)
-        for node, own in enumerate(unseen):
-            if len(own.rows):
-                places = np.flatnonzero(np.isin(rows, own.rows))
-                which = np.searchsorted(own.rows, rows[places])
-                unseen[node] = Unseen(places, own.values[which] if len(own.values) else own.values)
-        columns = [column[rows] for column in self.columns]
-        return NewRows(columns, self.is_known[:, rows], self.is_natural[:, rows], unseen)
 
 
 def _sheet_of_array(table: Any, dataset: Dataset, target: Variable | None) -> Sheet:
@@ -145,8 +96,8 @@ def _states(column: TextColumn, variable: Variable, reading: Reading, mark: str)
         if text in exact:
             return exact[text]
         if _is_missing(text, variable, column, reading):
-            return _MISSING_CODE
-        return alike.get(label_key(text, mark), _UNSEEN_CODE)
+            return _NO_VALUE
+        return alike.get(label_key(text, mark), _NO_SUCH_STATE)
 
     return np.array(list(map(code_of, column.texts)), np.int32)[column.rows]
 
@@ -184,30 +135,27 @@ def is_beyond_model(values: Floats, transform: Transform) -> Bools:
 
 def _read_column(
     column: Column, variable: Variable, reading: Reading, mark: str | None
-) -> tuple[np.ndarray, Bools, Unseen]:
-    """Return a column's codes or values, which of them are known, and its unseen cells."""
+) -> tuple[np.ndarray, Unsigned]:
+    """Return a column's codes or values, and the status of each."""
     if transform := variable.transform:
         values = _numbers(column, variable, reading, mark)
-        is_unseen = is_beyond_model(values, transform)
-        is_known = ~(is_unseen | np.isnan(values))
-        known = np.where(is_known, values, transform.invert(np.zeros(1)))
-        return known, is_known, Unseen(np.flatnonzero(is_unseen), values[is_unseen])
+        is_missing = np.isnan(values)
+        status = is_missing * MISSING | is_beyond_model(values, transform) * UNSEEN
+        return np.where(is_missing, transform.invert(np.zeros(1)), values), status
     has_labels = isinstance(column, TextColumn) and not {*column.present}.isdisjoint(
         variable.states
     )
     if variable.cut_points and not has_labels:  # sampled rows hold the labels of the bins
         values = _numbers(column, variable, reading, mark)
-        codes = np.where(
-            np.isnan(values), _MISSING_CODE, np.searchsorted(variable.cut_points, values)
-        )
+        codes = np.where(np.isnan(values), _NO_VALUE, np.searchsorted(variable.cut_points, values))
     elif variable.kind == "empty":
-        codes = np.full(len(column.sheet.frame), _MISSING_CODE)
+        codes = np.full(len(column.sheet.frame), _NO_VALUE)
     else:
         codes = _states(column.as_text_column(), variable, reading, mark or ".")
     if reading.missing == "state" and variable.n_missing and variable.kind != "empty":
-        codes[codes == _MISSING_CODE] = len(variable.states) - 1
-    unseen = Unseen(np.flatnonzero(codes == _UNSEEN_CODE), np.zeros(0))
-    return codes.clip(0).astype(np.uint16), codes >= 0, unseen
+        codes[codes == _NO_VALUE] = len(variable.states) - 1
+    status = (codes == _NO_VALUE) * MISSING | (codes == _NO_SUCH_STATE) * UNSEEN
+    return codes.clip(0).astype(np.uint16), status
 
 
 def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[int, ColumnCells]:
@@ -238,45 +186,37 @@ def _find_columns(sheet: Sheet, dataset: Dataset, ignored: int | None) -> dict[i
 
 
 def _mark_interventions(
-    rows: NewRows, sheet: Sheet, dataset: Dataset, reading: Reading, missing_texts: list[str]
+    status: Unsigned, sheet: Sheet, dataset: Dataset, column: str, missing_texts: list[str]
 ) -> None:
-    """Mark the values that an intervention set, which do not count towards the likelihood."""
-    assert reading.interventions
-    experiments = read_interventions(sheet, reading.interventions, missing_texts, dataset.names)
-    for node, name in enumerate(dataset.names):
-        is_set = np.array([name in names for names in experiments.names])[experiments.rows]
-        rows.is_natural[node] &= ~is_set
-        unseen, values = rows.unseen[node]
-        is_kept = ~is_set[unseen]
-        rows.set_to_unseen[node] = unseen[~is_kept]
-        rows.unseen[node] = Unseen(unseen[is_kept], values[is_kept] if len(values) else values)
+    """Mark the cells that the `column` of interventions says were set."""
+    experiments = read_interventions(sheet, column, missing_texts, dataset.names)
+    for own, name in zip(status, dataset.names, strict=True):
+        own[np.array([name in names for names in experiments.names])[experiments.rows]] |= SET
 
 
 def read_rows(
-    sheet: Sheet,
-    dataset: Dataset,
-    reading: Reading,
-    ignored: int | None = None,
-) -> NewRows:
-    """Read each variable but the `ignored` one. A column that is absent counts as missing."""
+    sheet: Sheet, dataset: Dataset, reading: Reading, ignored: int | None = None
+) -> tuple[Rows, str]:
+    """Read each variable but the `ignored` one. A column that is absent counts as missing.
+
+    Return the rows, and for messages a description of one unseen cell, if there is any.
+    """
     columns: dict[int, Column] = {}
     codes = reading.missing_codes({*sheet.names, *dataset.names, *dataset.left_out})
     reading = replace(reading, missing_values=codes.everywhere)
     for node, cells in _find_columns(sheet, dataset, ignored).items():
         columns[node] = make_column(dataset.variables[node].name, cells, sheet, codes)
     mark = reading.decimal or decimal_mark(list(columns.values()), sheet)
-    n_nodes = len(dataset.variables)
-    n_rows = len(sheet.frame)
-    found: list[np.ndarray] = [np.zeros(n_rows, np.uint16)] * n_nodes
-    is_known = np.zeros((n_nodes, n_rows), bool)
-    unseen = [NO_UNSEEN] * n_nodes
+
+    status = np.full((len(dataset.variables), len(sheet.frame)), MISSING)
+    found: list[np.ndarray] = [np.zeros(len(sheet.frame), np.uint16)] * len(status)
     for node, column in columns.items():
-        read = _read_column(column, dataset.variables[node], reading, mark)
-        found[node], is_known[node], unseen[node] = read
-    rows = NewRows(found, is_known, is_known.copy(), unseen)
-    if with_unseen := [node for node in columns if len(unseen[node].rows)]:
-        node = with_unseen[0]
-        rows.first_unseen = columns[node].as_text_column().place_of_row(unseen[node].rows[0])
-    if reading.interventions is not None and reading.interventions in sheet.names:
-        _mark_interventions(rows, sheet, dataset, reading, codes.of(reading.interventions))
-    return rows
+        found[node], status[node] = _read_column(column, dataset.variables[node], reading, mark)
+    if (name := reading.interventions) is not None and name in sheet.names:
+        _mark_interventions(status, sheet, dataset, name, codes.of(name))
+
+    rows = Rows(found, status)
+    for node, column in columns.items():
+        if (is_unseen := rows.is_unseen[node]).any():
+            return rows, column.as_text_column().place_of_row(int(is_unseen.argmax()))
+    return rows, ""

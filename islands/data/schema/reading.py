@@ -11,7 +11,7 @@ from islands.common.settings import flag
 from islands.common.units import counted, some
 from islands.data.schema.columns import Column, TextColumn, make_column
 from islands.data.schema.counts import expand, take_counts
-from islands.data.schema.dataset import MISSING, Dataset
+from islands.data.schema.dataset import MISSING_CODE, Dataset
 from islands.data.schema.experiments import number_experiments, read_interventions
 from islands.data.schema.input_warnings import column_warnings, shape_warnings
 from islands.data.schema.missing import settle_missing
@@ -161,7 +161,7 @@ def _gather(
         variable = coded.variable
         variable.place = places[column.name]
         variable.missing_tokens = sorted({token or sheet.empty for token in column.tokens})
-        variable.n_missing = sheet.count_cases(coded.codes == MISSING) if column.tokens else 0
+        variable.n_missing = sheet.count_cases(coded.codes == MISSING_CODE) if column.tokens else 0
     variables = [coded.variable for coded in encoded.values()]
     codes = np.array([coded.codes for coded in encoded.values()])
     continuous = [

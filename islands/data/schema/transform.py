@@ -64,7 +64,7 @@ class Profile:
     def has_outliers(self) -> bool:
         return self.low is not None or self.high is not None
 
-    def tamed(self, values: Floats) -> Floats:
+    def winsorised(self, values: Floats) -> Floats:
         """Return the values with each outlier moved in."""
         if self.low is not None:
             values = np.where(values < self.low, self.low_stand_in, values)
@@ -73,4 +73,4 @@ class Profile:
         return values
 
     def is_outlier(self, values: Floats) -> Bools:
-        return np.abs(self.tamed(values) - values) > 0
+        return np.abs(self.winsorised(values) - values) > 0

@@ -8,7 +8,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from islands.common.errors import InputError
 from islands.data.schema.columns import Column, TextColumn
-from islands.data.schema.dataset import MISSING, Variable
+from islands.data.schema.dataset import MISSING_CODE, Variable
 from islands.data.schema.dates import are_dates, dates_as_numbers
 from islands.data.schema.dtypes import describe
 from islands.data.schema.identifiers import has_no_ties, identifier_reason, is_free_text, is_index
@@ -99,7 +99,7 @@ def _as_category(column: TextColumn, mark: str | None) -> EncodedColumn:
             f"column {column.name!r} has {len(state_of):,} states; the limit is "
             f"{MAX_STATES:,}. Leave it out with --exclude"
         )
-    code_of_text = np.full(len(column.texts), MISSING, np.uint16)
+    code_of_text = np.full(len(column.texts), MISSING_CODE, np.uint16)
     code_of_text[column.is_present] = [state_of[key] for key in keys]
     variable = Variable(column.name, "category", [shortest[key] for key in state_of])
     if column.sheet.is_typed:
@@ -136,7 +136,7 @@ def as_binned(name: str, values: Floats, n_bins: int, counts: Ints | None = None
     cuts = _quantile_cuts(*frequencies(values, ~is_missing, counts), n_bins)
     edges = ["-inf", *(repr(cut).removesuffix(".0") for cut in cuts), "inf"]
     states = [f"({low}, {high}{')' if high == 'inf' else ']'}" for low, high in pairwise(edges)]
-    codes = np.where(is_missing, MISSING, np.searchsorted(cuts, values)).astype(np.uint16)
+    codes = np.where(is_missing, MISSING_CODE, np.searchsorted(cuts, values)).astype(np.uint16)
     return EncodedColumn(Variable(name, "binned", states, cuts), codes)
 
 
@@ -165,7 +165,7 @@ def _encode_values(column: Column, values: Floats, reading: Reading) -> EncodedC
         return binned._replace(values=np.where(is_finite, values, np.nan))
     codes = np.broadcast_to(np.uint16(0), len(values))
     if column.tokens:
-        codes = np.where(np.isnan(values), np.uint16(MISSING), codes)
+        codes = np.where(np.isnan(values), np.uint16(MISSING_CODE), codes)
     variable = Variable(column.name, "measurement", [])
     if column.sheet.is_typed and column.dtype.kind in "fmM":
         variable.dtype = describe([], column.dtype)

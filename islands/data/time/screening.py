@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from islands.data.schema.dataset import MISSING, DataMatrix
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 
 _MAX_INDICATORS = 3  # of one categorical variable: those of its commonest states
 _MAX_DEVIATIONS = 5.0  # from the median, in units of the spread between the outer deciles
@@ -51,9 +51,9 @@ def features_of(data: DataMatrix, nodes: Ints, rows: Ints | slice = slice(None))
     for node in nodes.tolist():
         column = columns[node][rows]
         if data.arity[node]:
-            counts = np.bincount(column[column != MISSING], minlength=data.arity[node])
+            counts = np.bincount(column[column != MISSING_CODE], minlength=data.arity[node])
             states = np.argsort(-counts, kind="stable")[:-1][:_MAX_INDICATORS]
-            own = [np.where(column == MISSING, np.nan, column == state) for state in states]
+            own = [np.where(column == MISSING_CODE, np.nan, column == state) for state in states]
         else:
             own = [_bounded(column)]
         for feature in own:

@@ -37,6 +37,22 @@ class Timeline(NamedTuple):
     series: Ints  # ascending
     steps: Ints
 
+    @property
+    def positions(self) -> Ints:
+        """The position in the timeline of each of the table's rows."""
+        return np.argsort(self.rows)
+
+    @property
+    def last_positions(self) -> Ints:
+        """The position at which each series ends."""
+        return np.flatnonzero(np.diff(self.series, append=-1))
+
+    def rows_since_gap(self, positions: Ints) -> Ints:
+        """Return how many consecutive rows of its series come before each of some positions."""
+        # The step gains on the position at each gap, and nowhere else.
+        gained = self.steps - np.arange(len(self.steps))
+        return positions - np.searchsorted(gained, gained[positions])
+
     def keeping(self, is_kept: Bools) -> "Timeline":
         """Return the timeline of the rows that `is_kept` marks. The others leave gaps."""
         own = is_kept[self.rows]

@@ -39,8 +39,8 @@ def _integrate_numerically(query: Query) -> Iterator[Particles]:
     for part in query.parts(2 * integrand.n_combinations * n_points):
         cases, values, log_weights = method(integrand, integrand.load(part))
         particles = (part.rows, cases // integrand.n_combinations, values, log_weights)
-        if query.families == [query.target] and query.target in query.model.continuous:
-            family = query.model.continuous[query.target]
+        if query.families == [query.target] and query.target in query.network.continuous:
+            family = query.network.continuous[query.target]
             yield OwnFamily(*particles, family, part.known(query.families, 1))
         else:
             yield Particles(*particles)
@@ -58,7 +58,7 @@ def answer_or_replicates(query: Query) -> Particles | Iterator[Particles]:
     if not Integrand(query).needs_sampling:
         return next(_integrate_numerically(query))
     # Each state of an enumerated target takes draws of its own, which only a few are worth.
-    n_states = 0 if query.target is None else len(query.model.states[query.target])
+    n_states = 0 if query.target is None else len(query.network.states[query.target])
     integrand = Integrand(query, enumerates=n_states <= _MAX_ENUMERATED_STATES)
     n_cases = integrand.load(query)
     found = (importance.sample(integrand, n_cases, seed) for seed in count(1))

@@ -26,7 +26,7 @@ def _linear_forms(query: Query, continuous: list[int]) -> dict[int, LinearGaussi
     unknown = set(continuous)
     for node in query.families:
         if not unknown.isdisjoint(query.members(node)):
-            family = query.model.continuous.get(node)
+            family = query.network.continuous.get(node)
             if not (family and (form := family.linear_gaussian(unknown))):
                 return None
             forms[node] = form
@@ -75,7 +75,7 @@ class _LeastSquares:
                 if node not in self._continuous:
                     logs += form.transform.log_slope(standardised)
             else:
-                logs += query.model.families[node].log_density(columns[node], columns)
+                logs += query.network.families[node].log_density(columns[node], columns)
         means = -self._root @ (self._basis.T @ np.array(errors))
         logs -= ((errors + self._slopes @ means) ** 2).sum(axis=0) / 2
         return columns, means, logs
@@ -117,7 +117,7 @@ class _LeastSquares:
 
 def _factorised(query: Query) -> _LeastSquares | None:
     """Prepare a query, or return None if it is not linear Gaussian or has too many states."""
-    continuous = [node for node in query.unknown if node in query.model.continuous]
+    continuous = [node for node in query.unknown if node in query.network.continuous]
     if not continuous or math.prod(query.arity.values()) > _MAX_COMBINATIONS:
         return None
     forms = _linear_forms(query, continuous)

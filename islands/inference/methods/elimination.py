@@ -37,7 +37,7 @@ def _tabulated(query: Query, family: int, scope: dict[int, int]) -> Floats:
         if node not in scope
     }
     columns.update(zip(scope, np.tile(states, len(query.rows)), strict=True))
-    logs = query.model.families[family].log_density(columns[family], columns)
+    logs = query.network.families[family].log_density(columns[family], columns)
     return logs.reshape(len(query.rows), -1)
 
 

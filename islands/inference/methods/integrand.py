@@ -43,7 +43,7 @@ class Integrand:
     def __init__(self, query: Query, enumerates: bool = True) -> None:
         """Without `enumerates`, every categorical unknown has a normal score, even the target."""
         self._query = query
-        identities = query.model.identities
+        identities = query.network.identities
         # A known derived variable determines the last of its unknown sources.
         self._solved_from: dict[int, int] = {}
         for node in query.families:
@@ -59,15 +59,15 @@ class Integrand:
             self.enumerated = {n: size for n, size in arity.items() if n == query.target}
             self.n_combinations = math.prod(self.enumerated.values())
         self.scored = [node for node in free if node not in self.enumerated]
-        # To keep the weights even, a categorical unknown is drawn conditionally on its informants:
-        # the known children whose last unknown parent it is.
-        self._informants: dict[int, list[int]] = defaultdict(list)
+        # To keep the weights even, a categorical unknown is drawn conditionally on those
+        # observed children whose last unknown parent it is.
+        self._observed_children: dict[int, list[int]] = defaultdict(list)
         self._skipped = set(self._solved_from.values())
         for node in query.families:
             if node not in query.unknown:
                 last = self._last_unknown(node)
-                if last in self.scored and query.model.states[last]:
-                    self._informants[last].append(node)
+                if last in self.scored and query.network.states[last]:
+                    self._observed_children[last].append(node)
                     self._skipped.add(node)
         self._cases: dict[int, np.ndarray] = {}
         self._families: dict[int, Family] = {}
@@ -75,27 +75,27 @@ class Integrand:
     @property
     def needs_sampling(self) -> bool:
         """Whether there are more scores than quadrature takes: one, of a continuous unknown."""
-        return len(self.scored) > 1 or any(self._query.model.states[node] for node in self.scored)
+        return len(self.scored) > 1 or any(self._query.network.states[node] for node in self.scored)
 
     def _last_unknown(self, node: int) -> int:
         """Return the node's unknown parent that comes last in the node ordering."""
-        parents = self._query.model.families[node].parents
+        parents = self._query.network.families[node].parents
         return next(unknown for unknown in reversed(self._query.unknown) if unknown in parents)
 
     def load(self, part: Query) -> int:
         """Prepare the cases for some of the query's rows, and return how many there are."""
         self._cases = part.cases(self.enumerated)
-        families = part.model.families
+        families = part.network.families
         self._families = {node: families[node].given(self._cases) for node in part.families}
         return len(part.rows) * self.n_combinations
 
     def _draw_state(self, node: int, scores: Floats, columns: dict[int, np.ndarray]) -> Floats:
-        """Put a categorical unknown in `columns`, and return its informants' log-likelihood."""
-        model = self._query.model
-        logs = np.zeros((len(model.states[node]), len(scores)))
+        """Put a categorical unknown in `columns`, and return its children's log-likelihood."""
+        network = self._query.network
+        logs = np.zeros((len(network.states[node]), len(scores)))
         for state, own in enumerate(logs):
             columns[node] = np.full(len(scores), state)
-            for member in (node, *self._informants[node]):
+            for member in (node, *self._observed_children[node]):
                 own += self._families[member].log_density(columns[member], columns)
         largest = logs.max(axis=0)
         weights = np.exp(logs - largest)
@@ -109,7 +109,7 @@ class Integrand:
 
     def at(self, cases: Ints, scores: Floats) -> tuple[Floats, dict[int, np.ndarray]]:
         """Return the log-likelihood and all the columns at scores of shape (scored, points)."""
-        model = self._query.model
+        network = self._query.network
         columns = _Points(self._cases, cases)
         score_of = dict(zip(self.scored, scores, strict=True))
         logs = np.zeros(len(cases))
@@ -117,11 +117,11 @@ class Integrand:
             for node, family in self._families.items():
                 if node in self._solved_from:
                     derived = self._solved_from[node]
-                    identity = model.identities[derived]
+                    identity = network.identities[derived]
                     columns[node] = identity.solve(node, columns[derived], columns)
                     logs += family.log_density(columns[node], columns)
                     logs -= np.log(np.abs(identity.derivative(node, columns)))
-                elif node in score_of and model.states[node]:
+                elif node in score_of and network.states[node]:
                     logs += self._draw_state(node, score_of[node], columns)
                 elif node in score_of and family.continuous:
                     columns[node] = family.continuous.quantile(score_of[node], columns)
@@ -134,11 +134,11 @@ class Integrand:
     def __call__(self, cases: Ints, scores: Floats) -> tuple[Floats, Floats]:
         """Return the log-likelihood and the target's value at scores of shape (scored, points)."""
         query = self._query
-        model = query.model
+        network = query.network
         logs, columns = self.at(cases, scores)
         with np.errstate(all="ignore"):
             values = np.zeros(len(cases)) if query.target is None else columns[query.target]
-            if query.target in model.continuous:
-                values = model.continuous[query.target].for_moments(values)
+            if query.target in network.continuous:
+                values = network.continuous[query.target].for_moments(values)
             is_valid = np.isfinite(logs) & np.isfinite(values)
         return np.where(is_valid, logs, -np.inf), np.where(is_valid, values, 0.0)

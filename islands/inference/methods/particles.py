@@ -8,11 +8,11 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from islands.data.schema.transform import Transform
+from islands.model.bisection import bisect
 from islands.model.families.family import Continuous
 from islands.model.families.terms import Columns
 from islands.model.normal import normal_cdf, normal_quantile
 
-_BISECTIONS = 30
 _MIN_TAIL = 1e-15  # a smaller probability would be lost in a sum of weights
 
 
@@ -167,9 +167,9 @@ class NormalMixture(Particles):
         means = self.values.reshape(len(self.rows), -1, 1)
         weights = self._normalised[0].reshape(means.shape)
         low = means.min(axis=1) + self.deviation * normal_quantile(levels)
-        width = np.ptp(means, axis=1)
-        for _ in range(_BISECTIONS if width.any() else 0):
-            width = width / 2
-            scores = ((low + width)[:, np.newaxis] - means) / self.deviation
-            low += np.where((weights * normal_cdf(scores)).sum(axis=1) < levels, width, 0.0)
-        return self.transform.invert(low + width / 2)
+
+        def is_below(values: Floats) -> Bools:
+            scores = (values[:, np.newaxis] - means) / self.deviation
+            return np.asarray((weights * normal_cdf(scores)).sum(axis=1) < levels)
+
+        return self.transform.invert(bisect(is_below, low, low + np.ptp(means, axis=1)))

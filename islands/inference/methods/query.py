@@ -8,9 +8,9 @@ from itertools import compress
 import numpy as np
 
 from bncore.arrays import Bools, Ints
-from islands.inference.evidence import Evidence
-from islands.inference.grouping import alike_rows
-from islands.model.network import Model
+from islands.data.rows import Rows
+from islands.inference.methods.grouping import alike_rows
+from islands.model.network import Network
 
 _NUMBERS_AT_ONCE = 1 << 16  # so that they stay in the processor's cache
 
@@ -23,7 +23,7 @@ class Query:
     unknowns integrated out. Without a target, that is the likelihood of the families' known cells.
     """
 
-    model: Model
+    network: Network
     target: int | None
     unknown: list[int]  # parents come before their children
     families: list[int]  # those that hold an unknown, in the same order
@@ -32,12 +32,12 @@ class Query:
 
     def members(self, node: int) -> list[int]:
         """Return the variables of a node's family: its parents, and then the node."""
-        return [*self.model.families[node].parents, node]
+        return [*self.network.families[node].parents, node]
 
     @property
     def arity(self) -> dict[int, int]:
         """The number of states of each categorical unknown."""
-        return {node: n for node in self.unknown if (n := len(self.model.states[node]))}
+        return {node: n for node in self.unknown if (n := len(self.network.states[node]))}
 
     def cases(self, arity: dict[int, int]) -> dict[int, np.ndarray]:
         """Return the known columns, with a row for each combination of some unknowns' states."""
@@ -53,27 +53,27 @@ class Query:
 
     def parts(self, numbers_per_row: int) -> Iterator["Query"]:
         """Split the query by rows, into parts whose working arrays fit the processor's cache."""
-        step = max(_NUMBERS_AT_ONCE // numbers_per_row, 1)
-        for start in range(0, len(self.rows), step):
-            yield replace(self, rows=self.rows[start : start + step])
+        size = max(_NUMBERS_AT_ONCE // numbers_per_row, 1)
+        for start in range(0, len(self.rows), size):
+            yield replace(self, rows=self.rows[start : start + size])
 
 
-def with_unknown_ancestors(model: Model, rows: Evidence, marks: Bools) -> Bools:
+def with_unknown_ancestors(network: Network, rows: Rows, marks: Bools) -> Bools:
     """Return marks of shape (variables, rows), after spreading them to the unknown parents.
 
     From the cells that count in the likelihood, that gives the families which affect an answer. Any
     other unknown has no known descendant and is barren: its family sums to one.
     """
     marks = marks.copy()
-    for node in reversed(model.order):
+    for node in reversed(network.order):
         if marks[node].any():
-            for parent in model.families[node].parents:
+            for parent in network.families[node].parents:
                 marks[parent] |= marks[node] & ~rows.is_known[parent]
     return marks
 
 
 def _reach(
-    model: Model, rows: Evidence, matters: Bools, target: int, is_asked: Bools
+    network: Network, rows: Rows, matters: Bools, target: int, is_asked: Bools
 ) -> tuple[dict[int, Bools], dict[int, Bools]]:
     """Follow missing values outward from the target, in all the rows that are asked at once.
 
@@ -86,11 +86,11 @@ def _reach(
     pending = {target}
     while pending:
         node = pending.pop()
-        for family in (node, *model.children[node]):
+        for family in (node, *network.children[node]):
             new = unknown[node] & matters[family] & ~involved.get(family, nowhere)
             if new.any():
                 involved[family] = involved.get(family, nowhere) | new
-                for member in (*model.families[family].parents, family):
+                for member in (*network.families[family].parents, family):
                     before = unknown.get(member, nowhere)
                     joins = new & ~rows.is_known[member] & ~before
                     if joins.any():
@@ -100,43 +100,43 @@ def _reach(
 
 
 def _queries(
-    model: Model, rows: Evidence, matters: Bools, target: int, is_asked: Bools
+    network: Network, rows: Rows, matters: Bools, target: int, is_asked: Bools
 ) -> Iterator[Query]:
-    unknown, involved = _reach(model, rows, matters, target, is_asked)
-    nodes = [node for node in model.order if node in unknown]
-    families = [node for node in model.order if node in involved]
+    unknown, involved = _reach(network, rows, matters, target, is_asked)
+    nodes = [node for node in network.order if node in unknown]
+    families = [node for node in network.order if node in involved]
     marks = np.array([unknown[node] for node in nodes] + [involved[node] for node in families])
     for alike, own in alike_rows(marks):
         own_nodes = list(compress(nodes, own))
         own_families = list(compress(families, own[len(nodes) :]))
         if own_nodes:
-            yield Query(model, target, own_nodes, own_families, alike, rows.columns)
+            yield Query(network, target, own_nodes, own_families, alike, rows.columns)
 
 
-def queries(model: Model, rows: Evidence, target: int) -> Iterator[Query]:
+def queries(network: Network, rows: Rows, target: int) -> Iterator[Query]:
     """Yield queries that cover each row in which the target is unknown, once."""
-    matters = rows.is_natural.copy()
+    matters = rows.is_observed.copy()
     matters[target] = True
-    matters = with_unknown_ancestors(model, rows, matters)
-    return _queries(model, rows, matters, target, ~rows.is_known[target])
+    matters = with_unknown_ancestors(network, rows, matters)
+    return _queries(network, rows, matters, target, ~rows.is_known[target])
 
 
-def components(model: Model, rows: Evidence, is_wanted: Bools) -> Iterator[Query]:
+def components(network: Network, rows: Rows, is_wanted: Bools) -> Iterator[Query]:
     """Yield queries without a target that cover each wanted unknown once, unless it is barren."""
-    matters = with_unknown_ancestors(model, rows, rows.is_natural)
+    matters = with_unknown_ancestors(network, rows, rows.is_observed)
     is_pending = is_wanted & matters & ~rows.is_known
     for node in np.flatnonzero(is_pending.any(axis=1)).tolist():
         if is_pending[node].any():
-            for query in _queries(model, rows, matters, node, is_pending[node].copy()):
+            for query in _queries(network, rows, matters, node, is_pending[node].copy()):
                 is_pending[np.ix_(np.array(query.unknown), query.rows)] = False
                 yield replace(query, target=None)
 
 
-def whole_query(model: Model, row: Evidence, targets: list[int]) -> Query:
+def whole_query(network: Network, row: Rows, targets: list[int]) -> Query:
     """Return the query without a target that has all that bears on any of these, in one row."""
-    matters = row.is_natural.copy()
+    matters = row.is_observed.copy()
     matters[targets] = True
-    matters = with_unknown_ancestors(model, row, matters)
-    families = [node for node in model.order if matters[node, 0]]
+    matters = with_unknown_ancestors(network, row, matters)
+    families = [node for node in network.order if matters[node, 0]]
     unknown = [node for node in families if not row.is_known[node, 0]]
-    return Query(model, None, unknown, families, np.zeros(1, np.intp), row.columns)
+    return Query(network, None, unknown, families, np.zeros(1, np.intp), row.columns)

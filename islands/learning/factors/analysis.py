@@ -12,7 +12,7 @@ from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
 from bncore.scores.penalties import Penalties
 from islands.learning.factors.columns import (
-    Columns,
+    FactorDesign,
     orthonormal,
     principal_components,
     standardised,
@@ -67,7 +67,7 @@ class FactorAnalysis:
     """
 
     def __init__(
-        self, columns: Columns, parents: Ints, penalties: Penalties, bonus: float = 0.0
+        self, columns: FactorDesign, parents: Ints, penalties: Penalties, bonus: float = 0.0
     ) -> None:
         self._columns = columns
         is_own = np.ones((len(columns.children), columns.n_rows), bool)

@@ -14,7 +14,7 @@ _SPARE_DIRECTIONS = 6  # they make the leading ones converge in few steps
 _MIN_EIGENVALUE = 1e-10  # a direction with less of the variance is rounding error
 
 
-class Columns(NamedTuple):
+class FactorDesign(NamedTuple):
     """The features of all columns, each with mean 0 and variance 1, and the interventions."""
 
     features: Floats  # (features, rows)

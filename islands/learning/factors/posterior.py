@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.learning.factors.columns import Columns, orthonormal
+from islands.learning.factors.columns import FactorDesign, orthonormal
 
 
 class Posterior(NamedTuple):
@@ -18,7 +18,7 @@ class Posterior(NamedTuple):
         """Return the distribution of `matrix` times the factors."""
         return Posterior(matrix @ self.means, matrix @ self.covariances @ matrix.T)
 
-    def divergence(self, columns: Columns) -> float:
+    def divergence(self, columns: FactorDesign) -> float:
         """Return the Kullback-Leibler divergence from the prior, summed over the rows.
 
         The likelihood given drawn values exceeds that of the observed columns by this much.
@@ -27,7 +27,7 @@ class Posterior(NamedTuple):
         spreads = traces - len(self.means) - np.linalg.slogdet(self.covariances)[1]
         return float(columns.experiment_sizes @ spreads + np.square(self.means).sum()) / 2
 
-    def draw(self, columns: Columns, rng: np.random.Generator) -> Floats:
+    def draw(self, columns: FactorDesign, rng: np.random.Generator) -> Floats:
         """Draw each row's factors, so that a search can take them for measured.
 
         The means would not do. Each holds a little of every child's noise, so the children would

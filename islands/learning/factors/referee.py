@@ -11,7 +11,7 @@ from islands.data.schema.dataset import DataMatrix
 from islands.data.tables.limits import MAX_PARENTS
 from islands.learning.factors.analysis import FactorAnalysis, Fit, parameter_penalty
 from islands.learning.factors.choice import Wanted
-from islands.learning.factors.columns import Columns
+from islands.learning.factors.columns import FactorDesign
 from islands.learning.factors.low_rank import low_rank_factors
 from islands.learning.factors.position import Candidate, Position, Stage
 from islands.learning.factors.posterior import Posterior
@@ -56,7 +56,7 @@ class Referee:
     """Fits the factors to each round's graph, and decides what follows. The table is complete."""
 
     def __init__(self, score: Score, data: DataMatrix, wanted: Wanted, n_imputing: int) -> None:
-        self.columns = Columns.of(score, data, wanted.children)
+        self.columns = FactorDesign.of(score, data, wanted.children)
         categorical = np.flatnonzero(score.arity[: score.n_nodes] > 1)
         self.batches = known_batches(self.columns, categorical, score.penalties)
         self._score = score
@@ -75,9 +75,9 @@ class Referee:
 
     def _without_graph(self, batches: Ints) -> FactorAnalysis:
         """Return the analysis given what would pass for factors: own pasts, and known batches."""
-        score = self._score
-        copies = np.arange(score.n_nodes, len(score.arity))
-        arcs = [np.column_stack((copies, copies % score.n_nodes))]
+        layout = self._score.layout
+        own_pasts = [(copy, layout.variable(copy)) for copy in layout.copies]
+        arcs = [np.array(own_pasts, np.int64).reshape(-1, 2)]
         children = self._wanted.children
         for batch in batches.tolist():
             arcs.append(np.column_stack((np.full_like(children, batch), children)))

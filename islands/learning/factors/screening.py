@@ -13,7 +13,7 @@ from bncore.arrays import Floats, Ints
 from bncore.scores.penalties import Penalties
 from islands.data.time.screening import spread_over
 from islands.learning.factors.analysis import parameter_penalty
-from islands.learning.factors.columns import Columns, principal_components, standardised
+from islands.learning.factors.columns import FactorDesign, principal_components, standardised
 from islands.learning.scores.features import normalise
 
 _RESPONSES = 12
@@ -83,7 +83,7 @@ def _affordable(variances: Floats, n_children: int, n_rows: int, per_parameter: 
     return int(np.argmax([0, *(-n_rows / 2 * deviances - taken * n_children * per_parameter)]))
 
 
-def known_batches(columns: Columns, categorical: Ints, penalties: Penalties) -> Ints:
+def known_batches(columns: FactorDesign, categorical: Ints, penalties: Penalties) -> Ints:
     """Return the few categorical nodes, if any, that would pay for arcs into most children."""
     if not len(categorical):
         return categorical
@@ -103,7 +103,7 @@ def _components_of_others(residuals: Floats, weights: Floats, places: Ints) -> F
 
 
 def suspect_factors(
-    columns: Columns, residuals: Floats, penalties: Penalties, max_factors: int
+    columns: FactorDesign, residuals: Floats, penalties: Penalties, max_factors: int
 ) -> Suspicion | None:
     """Test a table. `residuals` are the children's, given the parents that they surely have."""
     rows = slice(None, None, -(-columns.n_rows // _MAX_ROWS))

@@ -16,7 +16,7 @@ from bncore.arrays import Bools, Floats, Ints, Unsigned
 from bncore.graphs.dag import parent_lists
 from islands.common.state import State
 from islands.common.team import Team
-from islands.data.schema.dataset import MISSING, DataMatrix
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.data.time.unrolling import fill_from_nearest
 from islands.learning.imputation.gibbs import redraw
 from islands.learning.scores.score import Score
@@ -30,7 +30,7 @@ SWEEPS = 5  # Gibbs sweeps in each round
 class Imputation:
     """The values that fill a table's missing cells, between two rounds."""
 
-    codes: Unsigned  # in the order of `data.codes[data.codes == MISSING]`
+    codes: Unsigned  # in the order of `data.codes[data.codes == MISSING_CODE]`
     values: Floats  # in the order of `data.values[np.isnan(data.values)]`
     nodes: Ints  # the variables of the network that they were drawn from
     parents: Ints  # that network's parent lists, as indices into `nodes`
@@ -44,9 +44,9 @@ class Imputation:
         """
         if len(data.steps):
             filled = fill_from_nearest(data)
-            nearest = filled.codes[data.codes == MISSING], filled.values[np.isnan(data.values)]
+            nearest = filled.codes[data.codes == MISSING_CODE], filled.values[np.isnan(data.values)]
             return cls(*nearest, np.arange(len(start)), start)
-        codes = [_draw_from_observed(column, column == MISSING, rng) for column in data.codes]
+        codes = [_draw_from_observed(column, column == MISSING_CODE, rng) for column in data.codes]
         values = [_draw_from_observed(column, np.isnan(column), rng) for column in data.values]
         return cls(
             np.concatenate(codes),
@@ -79,7 +79,7 @@ class Imputation:
         """Return a copy of the table with its missing values filled in."""
         codes = data.codes.copy()
         values = data.values.copy()
-        codes[data.codes == MISSING] = self.codes
+        codes[data.codes == MISSING_CODE] = self.codes
         values[np.isnan(values)] = self.values
         return data._replace(codes=codes, values=values)
 
@@ -97,7 +97,7 @@ class Imputation:
         Each rank redraws its own share of the rows, and all ranks get the whole result.
         """
         filled = self.fill(data)
-        is_missing = data.codes == MISSING
+        is_missing = data.codes == MISSING_CODE
         owner = np.arange(data.n_rows) * team.size // data.n_rows
         redraw(score, filled, is_missing & (owner == team.rank), parents, n_sweeps, rng)
         drawn: list[np.ndarray] = []
@@ -119,7 +119,7 @@ def rounds_needed(data: DataMatrix) -> int:
     Each round multiplies EM's error by about the largest fraction of a column that is missing. The
     rounds continue until that leaves an error of 1 / rows², or until `MAX_ROUNDS`.
     """
-    fraction = max(np.count_nonzero(column == MISSING) for column in data.codes) / data.n_rows
+    fraction = max(np.count_nonzero(column == MISSING_CODE) for column in data.codes) / data.n_rows
     if fraction == 0:
         return 0
     if fraction == 1:

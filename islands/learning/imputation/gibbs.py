@@ -7,10 +7,8 @@ from bncore.graphs.dag import NONE
 from bncore.imputation import redraw_cells
 from islands.data.schema.dataset import DataMatrix
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
-from islands.learning.imputation.blanket import Blanket
-from islands.learning.imputation.series import SeriesSampler
+from islands.learning.imputation.variable_sampler import VariableSampler
 from islands.learning.scores.score import Score
-from islands.model.families.family import Family
 
 _SWEEPS_PER_FIT = 5
 
@@ -42,47 +40,28 @@ def redraw(
         redraw_cells(filled.codes, filled.arity, parents, places, n_sweeps, rng)
         return
     fitter = Fitter(score, filled)
-    columns = fitter.columns
-    intervention_rows = fitter.intervention_rows
     missing_rows = {
         node: np.flatnonzero(is_missing[node])
         for node in np.flatnonzero(is_missing[: score.n_nodes].any(axis=1)).tolist()
     }
     # A variable appears in its own family and in those of its children, at any lag.
-    # Hidden factors follow the last whole set of lagged copies.
-    first_factor = len(score.arity) - len(score.arity) % score.n_nodes
-    variables = np.where(
-        (parents == NONE) | (parents >= first_factor), NONE, parents % score.n_nodes
-    )
-    series = SeriesSampler(fitter, filled.steps) if len(filled.steps) else None
+    variable_of = np.array([*map(score.layout.variable, range(len(score.arity))), NONE])
+    variables = variable_of[parents]  # NONE is -1, and so finds itself
+    sampler = VariableSampler(fitter, filled.steps)
     blanket_nodes = {
         node: [node, *np.nonzero(variables == node)[0].tolist()] for node in missing_rows
     }
     nodes = sorted(set().union(*blanket_nodes.values()))
     fittable = [_fittable_parents(score, node, parents[node]) for node in nodes]
 
-    def sweep(families: dict[int, Family]) -> None:
-        for node, rows in missing_rows.items():
-            own_families = {member: families[member] for member in blanket_nodes[node]}
-            if series:
-                series.redraw(own_families, node, rows, rng)
-                continue
-            blanket = Blanket(node, int(score.arity[node]), own_families)
-            is_intervened = {
-                member: np.isin(rows, intervention_rows[member])
-                for member in blanket_nodes[node][1:]
-                if len(intervention_rows[member])
-            }
-            blanket, own_columns = blanket.given(blanket.columns_of(columns, rows))
-            columns[node][rows] = blanket.redraw(own_columns, is_intervened, rng)
-
     for n_done in range(0, n_sweeps, _SWEEPS_PER_FIT):
         families = dict(zip(nodes, fitter.families(nodes, fittable), strict=True))
         for _ in range(min(_SWEEPS_PER_FIT, n_sweeps - n_done)):
-            sweep(families)
+            for node, rows in missing_rows.items():
+                own = {member: families[member] for member in blanket_nodes[node]}
+                sampler.redraw(own, node, rows, rng)
         # The next fit must find the column rounded as its observed values are.
         for node, rows in missing_rows.items():
             if family := families[node].continuous:
-                columns[node][rows] = family.recorded(columns[node][rows])
-            if series:
-                series.update_copies(node, rows)
+                fitter.columns[node][rows] = family.recorded(fitter.columns[node][rows])
+            sampler.update_copies(node, rows)

@@ -10,7 +10,7 @@ from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints, no_constraints
 from islands.common.state import State
 from islands.common.team import Team
-from islands.data.schema.dataset import MISSING, DataMatrix
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.learning.imputation.completion import SWEEPS, Imputation, rounds_needed
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.scores.covariates import standardised
@@ -35,7 +35,7 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
     These are found by correlation on a sample of the rows. If many variables are incomplete, all
     variables are returned, as they are for a time series.
     """
-    nodes = np.flatnonzero([(column == MISSING).any() for column in data.codes])
+    nodes = np.flatnonzero([(column == MISSING_CODE).any() for column in data.codes])
     if score.n_exogenous or _VARIABLES_PER_INCOMPLETE * len(nodes) > score.n_nodes:
         return np.arange(score.n_nodes)
     stride = math.ceil(data.n_rows / _SCREENING_ROWS)

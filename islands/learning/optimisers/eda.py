@@ -15,9 +15,9 @@ from islands.learning.optimisers.population import Population
 class Eda(Optimiser):
     """An optimiser that samples its offspring from a model of the best graphs' arcs."""
 
-    def __init__(self, operators: Operators, model: ArcModel) -> None:
+    def __init__(self, operators: Operators, network: ArcModel) -> None:
         super().__init__(operators)
-        self.model = model
+        self.network = network
         default_selected, self.n_offspring = operators.generation_sizes(self.size)
         self.n_selected = min(operators.evolution.selected or default_selected, self.size)
 
@@ -27,10 +27,10 @@ class Eda(Optimiser):
         best = self.population.graph(0)
         n_nodes = len(best.scores)
         n_columns = operators.constraints.n_columns
-        keys = self.model.learn(*arc_bits(self.population.parents[: self.n_selected], n_columns))
+        keys = self.network.learn(*arc_bits(self.population.parents[: self.n_selected], n_columns))
         keys = operators.arcs_to_redraw(keys)
-        bits = self.model.sample(keys, self.n_offspring, operators.rng)
-        operators.charge(self.model.work(len(keys)) + 150 * self.n_selected * n_nodes)
+        bits = self.network.sample(keys, self.n_offspring, operators.rng)
+        operators.charge(self.network.work(len(keys)) + 150 * self.n_selected * n_nodes)
         offspring = Population.copies(best, self.n_offspring)
         children, parents = np.divmod(keys, n_columns)
         operators.set_arcs(offspring.parents, np.column_stack((parents, children)), bits)
@@ -48,8 +48,8 @@ class Eda(Optimiser):
         self.population = everyone.take(everyone.ranking()[: self.size])
 
     def state(self) -> State:
-        return super().state() | self.model.state()
+        return super().state() | self.network.state()
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        self.model.restore(state)
+        self.network.restore(state)

@@ -14,9 +14,12 @@ def choose_score(scoring: Scoring, dataset: Dataset) -> Score:
     """Return the score for a dataset. It can prepare the table once the columns are profiled."""
     arity = dataset.arity
     scoring = replace(scoring, penalty_factor=dataset.timing.penalty_factor)
-    n_exogenous = len(arity) - dataset.n_nodes
+    layout = dataset.layout
+    n_exogenous = layout.width - layout.n_nodes
     if arity.all():
-        return DiscreteScore(scoring, arity, dataset.n_rows, n_exogenous=n_exogenous)
+        return DiscreteScore(
+            scoring, arity, dataset.n_rows, n_exogenous=n_exogenous, n_lags=layout.n_lags
+        )
     has_point_mass = any(v.profile.point_mass is not None for v in dataset.variables)
     kind = MixedScore if arity.max() > 1 or has_point_mass else ContinuousScore
-    return replace(kind.of(scoring, dataset), n_exogenous=n_exogenous)
+    return replace(kind.of(scoring, dataset), n_exogenous=n_exogenous, n_lags=layout.n_lags)

@@ -12,7 +12,7 @@ from islands.learning.scores.score import Score
 
 def standardised(score: Score, node: int, values: Floats) -> Floats:
     """Return a continuous column on its preferred scale, with its outliers moved in."""
-    return score.transforms[node].standardise(score.profiles[node].tamed(values))
+    return score.transforms[node].standardise(score.profiles[node].winsorised(values))
 
 
 def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covariates, Scales]:
@@ -48,7 +48,7 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
             table.line_of[:, node], transforms, roundings, strict=True
         ):
             if transform:
-                table.lines[line, :n_rows] = own = transform.standardise(profile.tamed(values))
+                table.lines[line, :n_rows] = own = transform.standardise(profile.winsorised(values))
                 scales.log_jacobian[line] = transform.log_slope(own[is_own]).sum()
                 scales.rounding[line] = rounding
     return table, scales

@@ -10,7 +10,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.schema.arcs import parents_of
-from islands.data.schema.dataset import MISSING, DataMatrix
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.data.tables.limits import MAX_PARENTS
 from islands.learning.scores.batches import GivenFamily, score_families
 from islands.learning.scores.score import Score
@@ -53,7 +53,7 @@ def parent_gains(
 
     def families() -> Iterator[GivenFamily]:
         for place, (parent, child, others, is_observational) in enumerate(trials):
-            further = np.flatnonzero((observed.codes[[parent, child]] == MISSING).any(axis=0))
+            further = np.flatnonzero((observed.codes[[parent, child]] == MISSING_CODE).any(axis=0))
             n_rows[place] -= len(further)
             if is_observational:
                 further = np.append(further, intervention_rows[parent])

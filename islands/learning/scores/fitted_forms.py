@@ -1,7 +1,6 @@
 """The regression that a score chose for a family, read back from the kernels that fitted it."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -21,37 +20,11 @@ from islands.data.schema.dataset import DataMatrix
 from islands.learning.scores.batches import GivenFamily, in_batches
 from islands.learning.scores.continuous import ContinuousScore
 from islands.learning.scores.score import Score
+from islands.model.families.family_data import Coefficients, FittedForms, FittedRegression
 
 SPLINE_KNOTS = 129  # evenly spaced over a spline's range, and joined by straight lines
 
 _SPLINE_TERMS = chebvander(warp(np.linspace(-1, 1, SPLINE_KNOTS)), MAX_TERMS)[:, 1:]
-
-
-class Coefficients(NamedTuple):
-    """An additive predictor. Each array has a last axis for its outputs.
-
-    Parents go by their places in the family's list of them.
-    """
-
-    constant: Floats
-    slopes: dict[int, Floats]  # on the standardised parent
-    splines: dict[int, Floats]  # the value at each knot
-    effects: dict[tuple[int, ...], Floats]  # for each combination of some parents' states
-
-
-class FittedRegression(NamedTuple):
-    """The fit of a continuous child, in the rows that are not at its point mass."""
-
-    is_untransformed: bool  # whether the child and the lines are free of logarithms
-    is_least_squares: bool  # whether it has just lines and effects, fitted with equal weights
-    has_free_noise: bool
-    mean: Coefficients
-    log_spread: Coefficients | None
-
-
-class FittedForms(NamedTuple):
-    logistic: Coefficients | None  # of a categorical child's states, or of a point mass
-    regression: FittedRegression | None
 
 
 def _effects(

@@ -129,8 +129,10 @@ def _flexible_profile(values: Floats, set_values: Floats) -> tuple[Transform, Pr
     if ordered[0] >= 0 and set_values.min(initial=0) >= 0:
         shift = _log_shift(np.append(ordered, set_values))
         logged = _outlier_bounds(rest, shift)
-        tame = rest[~(profile.is_outlier(rest) | logged.is_outlier(rest))]
-        if _normal_likelihood(tame, shift) > _normal_likelihood(tame, None) + math.log(len(tame)):
+        winsorised = rest[~(profile.is_outlier(rest) | logged.is_outlier(rest))]
+        if _normal_likelihood(winsorised, shift) > _normal_likelihood(winsorised, None) + math.log(
+            len(winsorised)
+        ):
             profile = logged
             log_shift = shift
     # A point mass, or what an experimenter sets, may be far out and is no mistake.
@@ -140,8 +142,8 @@ def _flexible_profile(values: Floats, set_values: Floats) -> tuple[Transform, Pr
     if profile.high is not None:
         profile = replace(profile, high=float(intended.max(initial=profile.high)))
     if profile.has_outliers:
-        ordered = np.sort(profile.tamed(ordered))
-        rest = np.sort(profile.tamed(rest))
+        ordered = np.sort(profile.winsorised(ordered))
+        rest = np.sort(profile.winsorised(rest))
     transform = standardising(ordered, log_shift)
     spline_low, spline_high = _spline_range(transform.standardise(ordered))
     profile = replace(

@@ -18,6 +18,7 @@ from bncore.scores.penalties import InterventionRows, Penalties
 from bncore.scores.prior import NO_BONUSES, ArcPrior, Bonuses, new_arc_prior
 from bncore.scores.stepwise import Fits
 from islands.data.knowledge.prior import Prior, arc_keys, values_at
+from islands.data.layout import Layout
 from islands.data.schema.dataset import DataMatrix
 from islands.data.schema.transform import Profile, Transform
 from islands.learning.scores.settings import Scoring
@@ -51,6 +52,7 @@ class Score(ABC):
     profiles: dict[int, Profile] = field(default_factory=dict)
     # The number of columns, at the end of the table, that can only be parents.
     n_exogenous: int = field(default=0, kw_only=True)
+    n_lags: int = field(default=0, kw_only=True)  # of the lagged copies among them
     # What a graph scores beside its families. Hidden factors bring such a term.
     constant: float = field(default=0.0, kw_only=True)
     bonuses: Bonuses = field(default=NO_BONUSES, kw_only=True)  # of the arcs that `--prior` lists
@@ -91,6 +93,12 @@ class Score(ABC):
     def n_nodes(self) -> int:
         """The number of columns that have a family."""
         return len(self.arity) - self.n_exogenous
+
+    @property
+    def layout(self) -> Layout:
+        """Which column is which."""
+        n_copies = len(Layout(self.n_nodes, self.n_lags).copies)
+        return Layout(self.n_nodes, self.n_lags, self.n_exogenous - n_copies)
 
     @property
     def is_wide(self) -> bool:
@@ -154,6 +162,7 @@ class Score(ABC):
             scoring=replace(self.scoring, arc_price=self.scoring.arc_penalty(len(self.arity))),
             arity=self.arity[nodes],
             n_exogenous=0,
+            n_lags=0,
             bonuses=NO_BONUSES,
             transforms={new: self.transforms[old] for new, old in continuous.items()},
             profiles={new: self.profiles[old] for new, old in continuous.items()},

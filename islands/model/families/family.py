@@ -4,62 +4,44 @@ Continuous values are always in their columns' own units. A family keeps whateve
 needs, and its log density is in those own units too. A transform turns a value x into f(x), which
 is x or a logarithm, and then standardises that to z.
 
+A family is known only by what it offers. Every one has a density, draws and JSON. Some also offer
+parts that make inference exact or a description fuller, such as a `table` or an `equation`, and
+the others return None for those. `kinds.py` lists the families that can be fitted and stored.
+
 In the methods here, `own` is the variable's own column, and `columns` has those of its parents.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from bncore.arrays import Floats, Unsigned
 from islands.data.schema.transform import Transform
+from islands.model.bisection import bisect
+from islands.model.families.family_data import FamilyData
+from islands.model.families.support import Support
 from islands.model.families.terms import (
+    ColumnDict,
     Columns,
     Fields,
-    Line,
+    JsonVariables,
     Predictor,
-    Schema,
-    read_numbers,
-    read_transform,
+    Renumbering,
+    Slope,
 )
-from islands.model.normal import normal_cdf, normal_quantile
+from islands.model.families.uncertainty import Uncertainty
+from islands.model.normal import even_scores, log_normal_density, normal_cdf, normal_quantile
 
-_NEARLY_LINEAR = 0.95  # the share of an effect's variance that a line must explain
-_IDENTITY_TOLERANCE = 1e-3  # in standard deviations of the derived column
 _MAX_NORMAL_SCORE = 8.0  # beyond this, the normal distribution function is 1 to machine precision
-_BISECTIONS = 30
+_POINTS_FOR_A_RESPONSE = 16
+_SCORES_FOR_A_MEAN = np.linspace(-6, 6, 601)
 
-
-class Slope(NamedTuple):
-    """A rate of change with a continuous parent, after that parent's transform."""
-
-    transform: Transform
-    values: Floats
-
-    @classmethod
-    def of(cls, predictor: Predictor, parent: int, columns: Columns, unit: float) -> Self | None:
-        """Return the slope of a predictor's last output, times `unit`, for a unit of f(x).
-
-        A spline that is nearly straight over these rows counts as its least-squares line. Return
-        None if it bends more than that, or if the parent has no linear term.
-        """
-        own = predictor.part(parent)
-        lines = [term for term in own.terms if isinstance(term, Line)]
-        if not lines:
-            return None
-        transform = lines[0].transform
-        slopes = own.coefficients[0][0, -1:]
-        if len(own.terms) > 1:
-            covariances = np.cov(lines[0].design(columns), own(columns)[:, -1])
-            # This compares the squared correlation, without dividing by a variance of zero.
-            if covariances[0, 1] ** 2 <= _NEARLY_LINEAR * covariances.diagonal().prod():
-                return None
-            slopes = covariances[0, 1:] / covariances[0, 0]
-        return cls(transform, slopes * unit / transform.scale)
+# The scale on which a family's `response` is: that of the variable, its logarithm, or log odds.
+ResponseScale = Literal["identity", "log", "logit"]
 
 
 class WeightedPredictor(NamedTuple):
@@ -67,6 +49,16 @@ class WeightedPredictor(NamedTuple):
 
     predictor: Predictor
     weights: Floats | float
+
+
+class Equation(NamedTuple):
+    """A regression on the scale of a family's `transform`: a location plus a spread of noise."""
+
+    location: Predictor
+    spread: Callable[[Columns], Floats | float]
+    noise: Callable[[Floats], Floats]  # its quantiles, at some normal scores
+    has_normal_noise: bool
+    is_approximate: bool  # whether a monotone map follows, so that it is not quite on that scale
 
 
 class LinearGaussian(NamedTuple):
@@ -111,18 +103,66 @@ class Family(ABC):
 
     @classmethod
     @abstractmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+    def from_json(cls, fields: Fields, node: int, variables: JsonVariables) -> Self:
         """Read a family from JSON, or raise ValueError or KeyError.
 
-        `schema.number_of` holds only the family's parents, in their order.
+        `variables.number_of` holds only the family's parents, in their order.
         """
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: FamilyData) -> Self | None:
+        """Fit the family to a variable's rows, or return None if it is not the kind for them."""
+
+    def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
+        """Return the sampling distribution of the parameters, given the rows of their fit.
+
+        `inflation` multiplies all variances. By default there are none.
+        """
+        return Uncertainty(self, own, columns, inflation)
+
+    @property
+    def predictors(self) -> dict[str, Predictor]:
+        """The sums of terms through which the parents act, by the names of their fields."""
+        return {}
+
+    def with_predictors(self, changed: Mapping[str, Any]) -> Self:
+        """Return a copy in which some of the `predictors` are replaced."""
+        return replace(self, **changed) if changed else self
+
+    def renumbered(self, number_of: Renumbering) -> Self:
+        """Return the same distribution, in a network whose columns have other numbers."""
+        moved = {name: own.renumbered(number_of) for name, own in self.predictors.items()}
+        return replace(self.with_predictors(moved), parents=list(map(number_of, self.parents)))
 
     def given(self, known: Mapping[int, np.ndarray]) -> Self:
         """Return the same distribution, made quick to evaluate many times in each of some rows.
 
         Its columns must then include `ROW`. See `Predictor.given`.
         """
-        return self
+        return self.with_predictors({name: p.given(known) for name, p in self.predictors.items()})
+
+    def probabilities(self, columns: Columns) -> Floats:
+        """Return the probability of each state, with shape (states, rows or 1).
+
+        A continuous variable with a point mass has two: that of its other values, and the mass.
+        """
+        raise NotImplementedError
+
+    def probability(self, state: int, columns: Columns) -> Floats:
+        """Return the probability of one state in each row."""
+        return self.probabilities(columns)[state]
+
+    def sample_cases(
+        self, columns: Columns, shape: tuple[int, int], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Make several draws for each of some cases. `columns` has all of a case's in turn."""
+        return self.sample(columns, math.prod(shape), rng).reshape(shape)
+
+    @property
+    def response_scale(self) -> ResponseScale | None:
+        """The scale of the `response`, if it is one on which a reader can judge an effect."""
+        return None
 
     def slope(self, parent: int, columns: Columns) -> Slope | None:
         """Return the `response`'s slope for a unit of a parent's f(x), or None if nonlinear."""
@@ -135,6 +175,11 @@ class Family(ABC):
     def location_predictors(self, columns: Columns) -> list[WeightedPredictor]:
         """Return the sums of terms behind the `response`, if the family can also have a spread."""
         return []
+
+    @property
+    def log_odds(self) -> Predictor | None:
+        """The sum of terms behind the `probabilities`, if there is one."""
+        return None
 
     @property
     def continuous(self) -> "Continuous | None":
@@ -170,8 +215,12 @@ class Transient(Family):
         raise NotImplementedError
 
     @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+    def from_json(cls, fields: Fields, node: int, variables: JsonVariables) -> Self:
         raise NotImplementedError
+
+    @classmethod
+    def fit(cls, data: FamilyData) -> None:
+        return None
 
 
 def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
@@ -181,92 +230,6 @@ def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsig
     return is_past.sum(axis=1, dtype=np.uint16)
 
 
-@dataclass
-class Table(Family):
-    """The conditional probability table of a categorical variable with categorical parents."""
-
-    kind = "table"
-    probabilities: Floats  # one axis for each parent, and the variable's own last
-
-    @property
-    def table(self) -> Floats:
-        return self.probabilities
-
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.probabilities[(*(columns[p] for p in self.parents), own)])
-
-    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
-        thresholds = self.probabilities.cumsum(axis=-1)
-        thresholds /= thresholds[..., -1:]
-        configuration = tuple(columns[p] for p in self.parents)
-        draws = rng.random(n_rows)
-        last = thresholds.shape[-1] - 1
-        codes = np.zeros(n_rows, np.uint16)
-        for bit in reversed(range(last.bit_length())):  # a binary search in every row at once
-            below = np.minimum(codes + ((1 << bit) - 1), last)
-            codes += (draws >= thresholds[(*configuration, below)]) * np.uint16(1 << bit)
-        return codes
-
-    def response(self, columns: Columns) -> Floats:
-        return self.probabilities[(*(columns[parent] for parent in self.parents), -1)]
-
-    def response_name(self, name: str, states: list[str]) -> str:
-        return f"P({name} = {states[-1]})"
-
-    def to_json(self, names: list[str]) -> Fields:
-        return {"probabilities": self.probabilities.tolist()}
-
-    @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        parents = list(schema.number_of.values())
-        table = read_numbers(fields["probabilities"], *(schema.arity[n] for n in (*parents, node)))
-        if (table < 0).any() or not np.allclose(table.sum(axis=-1), 1):
-            raise ValueError("its probabilities do not sum to one")
-        return cls(parents, table)
-
-
-@dataclass
-class Logistic(Family):
-    """A multinomial logistic regression, which gives each state's log odds against the first."""
-
-    kind = "logistic"
-    predictor: Predictor
-
-    def given(self, known: Mapping[int, np.ndarray]) -> Self:
-        return replace(self, predictor=self.predictor.given(known))
-
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        log_odds = self.predictor(columns).T  # of shape (states, rows)
-        log_odds = log_odds - log_odds.max(axis=0)  # so that the exponentials cannot overflow
-        n_rows = log_odds.shape[1]
-        chosen = log_odds.take(own.astype(np.intp) * n_rows + np.arange(n_rows))
-        return chosen - np.log(np.exp(log_odds).sum(axis=0))
-
-    def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Unsigned:
-        log_odds = self.predictor(columns)
-        return draw_states(np.exp(log_odds - log_odds.max(axis=1, keepdims=True)), n_rows, rng)
-
-    def response(self, columns: Columns) -> Floats:
-        return self.predictor(columns)[:, -1]
-
-    def response_name(self, name: str, states: list[str]) -> str:
-        return f"the log odds of {name} = {states[-1]}"
-
-    def slope(self, parent: int, columns: Columns) -> Slope | None:
-        return Slope.of(self.predictor, parent, columns, 1.0)
-
-    def to_json(self, names: list[str]) -> Fields:
-        return self.predictor.to_json(names)
-
-    @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        predictor = Predictor.from_json(fields, schema, schema.arity[node])
-        if not predictor.terms:
-            raise ValueError(f"it is no valid {cls.kind!r} family")
-        return cls(list(schema.number_of.values()), predictor)
-
-
 class Continuous(Family):
     """A continuous variable's family.
 
@@ -274,6 +237,9 @@ class Continuous(Family):
     """
 
     is_categorical = False
+    transform = Transform()  # the scale on which the variable is modelled
+    point_mass: float | None = None  # a value that has a probability of its own
+    support: Support | None = None  # the range of the other values in the training rows
 
     @property
     def continuous(self) -> Self:
@@ -287,10 +253,59 @@ class Continuous(Family):
         falls as the score rises, but may have flat stretches and jumps.
         """
 
+    def mean(self, columns: Columns, normal_scores: Floats | None = None) -> Floats:
+        """Return each row's mean.
+
+        Where a rough one will do, it is the mean of the quantiles at a few `normal_scores`, whose
+        shape is (scores, rows or 1).
+        """
+        if normal_scores is None:
+            return self.moments(columns)[0]
+        return self.quantile(normal_scores, columns).mean(axis=0)
+
+    def moments(self, columns: Columns) -> tuple[Floats, Floats]:
+        """Return each row's mean and standard deviation, by the trapezoid rule."""
+        weights = np.exp(log_normal_density(_SCORES_FOR_A_MEAN))
+        weights /= weights.sum()
+        values = self.for_moments(self.quantile(_SCORES_FOR_A_MEAN[:, np.newaxis], columns))
+        means = weights @ values
+        # hypot does not overflow in extreme units, as a sum of squares would.
+        return means, np.hypot.reduce(np.sqrt(weights)[:, np.newaxis] * (values - means))
+
+    def response(self, columns: Columns) -> Floats:
+        return self.mean(columns, even_scores(_POINTS_FOR_A_RESPONSE)[:, np.newaxis])
+
+    def response_name(self, name: str, states: list[str]) -> str:
+        return f"the mean of {name}"
+
     @property
-    def step(self) -> float:
+    def without_point_mass(self) -> "Continuous":
+        """The family of the values other than any `point_mass`."""
+        return self
+
+    @property
+    def equation(self) -> Equation | None:
+        """The regression equation that a table of coefficients can show, if there is one."""
+        return None
+
+    @property
+    def resolution(self) -> float:
         """The width of the interval that a recorded value stands for, or 0 if it is exact."""
-        return 0.0
+        return self.support.resolution if self.support else 0.0
+
+    def interval(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the ends of the interval that each recorded value stands for."""
+        half = self.resolution / 2
+        if self.transform.log_shift is None:
+            return values - half, values + half
+        return np.maximum(values - half, (values - self.transform.log_shift) / 2), values + half
+
+    def is_extrapolation(self, value: float) -> bool:
+        """Return whether a value is known to lie outside the range of the training rows."""
+        if not (support := self.without_point_mass.support):
+            return False
+        ends = [support.low, support.high, *([] if self.point_mass is None else [self.point_mass])]
+        return not min(ends) <= value <= max(ends)
 
     def linear_gaussian(self, unknown: Collection[int]) -> LinearGaussian | None:
         """Return the family as linear Gaussian in its `unknown` parents, or None if it is not."""
@@ -298,6 +313,16 @@ class Continuous(Family):
 
     def sample(self, columns: Columns, n_rows: int, rng: np.random.Generator) -> Floats:
         return self.recorded(self.quantile(rng.normal(size=n_rows), columns))
+
+    def sample_cases(
+        self, columns: Columns, shape: tuple[int, int], rng: np.random.Generator
+    ) -> Floats:
+        draws = self.quantile(rng.normal(size=math.prod(shape)), columns)
+        return self.recorded_cases(draws.reshape(shape))
+
+    def recorded_cases(self, draws: Floats) -> Floats:
+        """Return draws of shape (cases, draws) as `recorded`, each with its case's median."""
+        return self.recorded(draws, np.median(draws, axis=1, keepdims=True))
 
     def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
         """Return values of `quantile` as the column would hold them: in its range, and rounded.
@@ -311,16 +336,14 @@ class Continuous(Family):
         """Return values of `quantile` as they count towards a mean and a standard deviation.
 
         They keep the column's sign, and are rounded near the ends of its range. Elsewhere rounding
-        errors cancel, and each step would only slow the integration down.
+        errors cancel, and each jump would only slow the integration down.
         """
         return values
 
     def score_below(self, own: Floats, columns: Columns) -> Floats:
         """Return the normal score of the probability that `quantile` gives less than `own`."""
-        scores = np.zeros(len(own))
-        for step in _MAX_NORMAL_SCORE / 2.0 ** np.arange(1, _BISECTIONS + 1):
-            scores = scores + np.where(self.quantile(scores, columns) < own, step, -step)
-        return scores
+        ends = np.full(len(own), _MAX_NORMAL_SCORE)
+        return bisect(lambda scores: self.quantile(scores, columns) < own, -ends, ends)
 
     def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
         """Return the normal scores at which the family's quantiles equal the values `own`.
@@ -339,10 +362,6 @@ class Continuous(Family):
 class Identity(Continuous):
     """A derived variable, which is an exact function of its continuous parents."""
 
-    constant: float
-    weights: Floats  # one for each parent
-    transform: Transform  # gives the column's spread, and is the one that its children's terms use
-
     @property
     def identity(self) -> Self:
         return self
@@ -358,115 +377,3 @@ class Identity(Continuous):
     @abstractmethod
     def formula(self, names: list[str]) -> str:
         """Return the function as text."""
-
-    def _others(self, parent: int | None) -> list[tuple[int, float]]:
-        """Return each parent with its weight, leaving out `parent` unless that is None."""
-        pairs = zip(self.parents, self.weights.tolist(), strict=True)
-        return [(other, weight) for other, weight in pairs if other != parent]
-
-    def _weight(self, parent: int) -> float:
-        return float(self.weights[self.parents.index(parent)])
-
-    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        return self.response(columns) + np.zeros_like(normal_scores)
-
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        """Return a narrow Student's t density, with 4 degrees of freedom, about the exact value.
-
-        An identity has no density. Inference solves it for one parent, and uses this only where
-        several identities must be solved together.
-        """
-        # These lie one standard deviation apart, about the column's centre.
-        low, high = self.transform.invert(np.array([-0.5, 0.5]))
-        width = _IDENTITY_TOLERANCE * float(high - low)
-        errors = (own - self.response(columns)) / width
-        return math.log(3 / 8 / width) - 2.5 * np.log1p(errors * errors / 4)
-
-    def response_name(self, name: str, states: list[str]) -> str:
-        return name
-
-    def slope(self, parent: int, columns: Columns) -> Slope:
-        return Slope(Transform(), self.derivative(parent, columns))
-
-    def to_json(self, names: list[str]) -> Fields:
-        return {
-            "transform": asdict(self.transform),
-            "constant": self.constant,
-            "weights": self.weights.tolist(),
-        }
-
-    @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        parents = list(schema.number_of.values())
-        weights = read_numbers(fields["weights"], len(parents))
-        if not parents or not weights.all() or any(schema.arity[parent] for parent in parents):
-            raise ValueError("it needs continuous parents, with weights that are not zero")
-        constant = read_numbers(fields["constant"]).item()
-        return cls(parents, constant, weights, read_transform(fields["transform"]))
-
-
-class Sum(Identity):
-    """A derived variable that equals the constant plus each parent times its weight."""
-
-    kind = "sum"
-
-    def _without(self, parent: int | None, columns: Columns) -> Floats:
-        """Return the sum without one parent's term, or the whole sum if `parent` is None."""
-        terms = (weight * columns[other] for other, weight in self._others(parent))
-        return sum(terms, np.full(1, self.constant))
-
-    def response(self, columns: Columns) -> Floats:
-        return self._without(None, columns)
-
-    def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
-        return (own - self._without(parent, columns)) / self._weight(parent)
-
-    def derivative(self, parent: int, columns: Columns) -> Floats:
-        return np.full(len(columns[parent]), self._weight(parent))
-
-    def formula(self, names: list[str]) -> str:
-        terms = [f"{weight:.6g} × {names[parent]}" for parent, weight in self._others(None)]
-        if self.constant:
-            terms.append(f"{self.constant:.6g}")
-        return " + ".join(terms).replace("+ -", "- ")
-
-
-def _power(values: Floats, exponent: float, keeps_sign: bool) -> Floats:
-    """Raise absolute values to a power, so that a fractional power of a negative draw exists."""
-    magnitudes = np.abs(values) ** exponent
-    return np.copysign(magnitudes, values) if keeps_sign else magnitudes
-
-
-class Product(Identity):
-    """A derived variable that equals the constant times each parent to the power of its weight."""
-
-    kind = "product"
-
-    def _without(self, parent: int | None, columns: Columns) -> Floats:
-        """Return the product without one parent's factor, or all of it if `parent` is None."""
-        product = np.full(1, self.constant)
-        for other, weight in self._others(parent):
-            product = product * _power(columns[other], weight, weight % 2 == 1)
-        return product
-
-    def response(self, columns: Columns) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self._without(None, columns)
-
-    def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:
-        """Return the value of one parent that gives `own`: the positive root of an even power."""
-        weight = self._weight(parent)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            power = own / self._without(parent, columns)
-            root = _power(power, 1 / weight, keeps_sign=True)
-        return root if weight % 2 == 1 else np.where(power >= 0, root, np.nan)
-
-    def derivative(self, parent: int, columns: Columns) -> Floats:
-        weight = self._weight(parent)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            own_part = weight * _power(columns[parent], weight - 1, weight % 2 != 1)
-            return own_part * self._without(parent, columns)
-
-    def formula(self, names: list[str]) -> str:
-        factors = [f"{names[parent]}^{weight:.6g}" for parent, weight in self._others(None)]
-        return " × ".join([f"{self.constant:.6g}", *factors])

@@ -1,20 +1,16 @@
 """Complete a regression, whose location and spread are fitted, with the shape of its noise."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from bncore.arrays import Floats
+from islands.model.families.family import Continuous
 from islands.model.families.monotone import MonotoneMap, simplest_map
-from islands.model.families.regression import Regression
-from islands.model.families.support import Support
 from islands.model.families.terms import Columns
 from islands.model.normal import normal_cdf, normal_quantile
 
-_MIN_ROWS = 20  # for a shape other than the normal
 _MAX_CANDIDATES = 600  # for knots
-_MAX_NORMAL_NOISE = 6.0  # beyond this, a residual is an outlier that normal noise would rule out
 _NOISE_STANDARD_ERRORS = 2.0  # by which the noise's distribution function may miss its residuals'
 # The largest Kolmogorov distance from the column, in a long table and in units of 1 / √rows.
 _MAX_DISTANCE = 0.012
@@ -32,7 +28,7 @@ def _thinned(scores: Floats) -> np.ndarray:
     return np.unique(np.searchsorted(scores, targets).clip(max=len(scores) - 1))
 
 
-def _noise_scores(noise: Floats) -> MonotoneMap | None:
+def fit_noise_scores(noise: Floats) -> MonotoneMap | None:
     """Estimate the map from the noise to normal scores, by its empirical distribution."""
     values, counts = np.unique(noise.round(9), return_counts=True)
     if len(values) < 3:
@@ -57,18 +53,20 @@ def _noise_scores(noise: Floats) -> MonotoneMap | None:
 
 
 @cache
-def _even_scores() -> Floats:
+def _shuffled_scores() -> Floats:
     """Return normal scores in an order that covers them evenly, by the golden ratio."""
     return normal_quantile((0.5 / _DRAWS + np.arange(_DRAWS) * (np.sqrt(5) - 1) / 2) % 1)
 
 
-def _calibration(family: Regression, values: Floats, columns: Columns) -> MonotoneMap | None:
+def fit_calibration(family: Continuous, values: Floats, columns: Columns) -> MonotoneMap | None:
     """Return the map under which the family, over these rows, gives the column's distribution."""
     n_rows = len(values)
     rows = np.arange(_DRAWS) * n_rows // _DRAWS
-    noise = family.noise_scores.inverse(_even_scores()) if family.noise_scores else _even_scores()
-    location = np.broadcast_to(family.location(columns), n_rows)[rows]
-    latent = np.sort(location + np.broadcast_to(family.spread(columns), n_rows)[rows] * noise)
+    equation = family.equation
+    assert equation
+    location = np.broadcast_to(equation.location(columns)[:, 0], n_rows)[rows]
+    spread = np.broadcast_to(equation.spread(columns), n_rows)[rows]
+    latent = np.sort(location + spread * equation.noise(_shuffled_scores()))
     latent_levels = (np.arange(_DRAWS) + 0.5) / _DRAWS
     distinct = np.unique(values)
     low, high = family.interval(distinct)
@@ -82,9 +80,9 @@ def _calibration(family: Regression, values: Floats, columns: Columns) -> Monoto
     # One further row is spread over all the intervals, so that none is impossible.
     levels = (n_below + np.arange(1, len(first) + 1) / (len(first) + 1)) / (n_rows + 1)
     targets = np.interp(levels, latent_levels, latent)
-    # Candidates for knots are evenly spaced in normal scores, with both ends of each large step.
-    is_step = np.diff(np.floor(100 * normal_quantile(levels))) > 0
-    kept = np.flatnonzero(np.append(is_step, True) | np.append(True, is_step))
+    # Candidates for knots are evenly spaced in normal scores, with both ends of each large jump.
+    is_jump = np.diff(np.floor(100 * normal_quantile(levels))) > 0
+    kept = np.flatnonzero(np.append(is_jump, True) | np.append(True, is_jump))
     kept = kept[np.diff(targets[kept], prepend=-np.inf) > 0]
     # A tail holds few rows but much of the mean, so there the tolerance is relative.
     tails = np.minimum(levels, 1 - levels)[kept]
@@ -102,28 +100,8 @@ def _calibration(family: Regression, values: Floats, columns: Columns) -> Monoto
     )
 
 
-def _is_near_normal(noise: Floats) -> bool:
+def is_near_normal(noise: Floats) -> bool:
     """Return whether the Kolmogorov distance of some noise is small, or no more than chance."""
     levels = (np.arange(len(noise)) + 0.5) / len(noise)
     distance = np.abs(normal_cdf(np.sort(noise)) - levels).max()
     return bool(distance < max(_MAX_PLAIN_DISTANCE, _LILLIEFORS_BOUND / np.sqrt(len(noise))))
-
-
-def with_shape(
-    family: Regression, values: Floats, columns: Columns, has_free_noise: bool, is_plain: bool
-) -> Regression:
-    """Return the family with its noise, calibration and support, from the rows of its fit.
-
-    Their values are as they were read, so outliers count in full. A form that `is_plain` has beaten
-    all others by the score, and is left normal unless its column is rounded or clearly misfits.
-    """
-    family = replace(family, support=Support.of(values))
-    assert family.support
-    if len(values) < _MIN_ROWS:
-        return family
-    noise = family.scores(values, columns)[0]
-    if has_free_noise or np.abs(noise).max() > _MAX_NORMAL_NOISE:
-        family.noise_scores = _noise_scores(noise)
-    if family.noise_scores or family.support.step or not (is_plain and _is_near_normal(noise)):
-        family.calibration = _calibration(family, values, columns)
-    return family

@@ -1,6 +1,6 @@
-"""The family of a continuous variable: a location-scale regression, with any point mass.
+"""The family of a continuous variable: a location-scale regression.
 
-A value x becomes a standard normal score in steps, of which a plain family has only two:
+A value x becomes a standard normal score by four maps, of which a plain family has only two:
 
     z = transform(x)
     latent = calibration(z)
@@ -9,34 +9,47 @@ A value x becomes a standard normal score in steps, of which a plain family has 
 """
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Bools, Floats
+from bncore.scores.moments import EXACT_FIT, MAX_FEATURES
 from islands.data.schema.transform import Transform
-from islands.model.families.family import Continuous, LinearGaussian, Slope, WeightedPredictor
+from islands.model.families.family import (
+    Continuous,
+    Equation,
+    LinearGaussian,
+    ResponseScale,
+    WeightedPredictor,
+)
+from islands.model.families.family_data import FamilyData
+from islands.model.families.least_squares import least_squares
 from islands.model.families.monotone import MonotoneMap
+from islands.model.families.noise_fitting import fit_calibration, fit_noise_scores, is_near_normal
+from islands.model.families.regression_errors import RegressionUncertainty
 from islands.model.families.support import Support
 from islands.model.families.terms import (
+    ColumnDict,
     Columns,
+    Effects,
     Fields,
+    JsonVariables,
+    Line,
     Predictor,
-    Schema,
-    read_numbers,
+    Slope,
     read_transform,
 )
+from islands.model.families.uncertainty import Uncertainty
 from islands.model.normal import (
     log_normal_between,
     log_normal_density,
-    lower_tail_score,
-    normal_quantile,
 )
 
-_POINTS_FOR_A_MEAN = 16
-_DERIVATIVE_STEP = 1e-4  # in standard deviations of the parent
+_MIN_ROWS_FOR_A_SHAPE = 20
+_MAX_NORMAL_NOISE = 6.0  # beyond this, a residual is an outlier that normal noise would rule out
 
 
 @dataclass
@@ -45,7 +58,7 @@ class Regression(Continuous):
 
     kind = "regression"
     predictor: Predictor
-    transform: Transform
+    transform: Transform = field()
     deviation: float  # after the transform
     log_spread: Predictor | None = None
     noise_scores: MonotoneMap | None = None  # without it, the noise is normal
@@ -58,17 +71,26 @@ class Regression(Continuous):
         return self.log_spread
 
     @property
-    def step(self) -> float:
-        return self.support.step if self.support else 0.0
+    def predictors(self) -> dict[str, Predictor]:
+        spread = {"log_spread": self.log_spread} if self.log_spread else {}
+        return {"predictor": self.predictor} | spread
+
+    @property
+    def response_scale(self) -> ResponseScale | None:
+        if self.transform.log_shift is None:
+            return "identity"
+        return None if self.transform.log_shift else "log"
+
+    @property
+    def equation(self) -> Equation:
+        return Equation(
+            self.predictor, self.spread, self.noise, not self.noise_scores, bool(self.calibration)
+        )
 
     @property
     def is_plain(self) -> bool:
         """Whether z is normal, with the same standard deviation in every row."""
         return not (self.log_spread or self.noise_scores or self.calibration)
-
-    def given(self, known: Mapping[int, np.ndarray]) -> Self:
-        log_spread = self.log_spread.given(known) if self.log_spread else None
-        return replace(self, predictor=self.predictor.given(known), log_spread=log_spread)
 
     def location(self, columns: Columns) -> Floats:
         """Return each row's mean of the latent variable."""
@@ -79,6 +101,10 @@ class Regression(Continuous):
         if self.log_spread:
             return self.deviation * np.exp(self.log_spread(columns)[:, 0])
         return self.deviation
+
+    def noise(self, normal_scores: Floats) -> Floats:
+        """Return the quantiles of the noise."""
+        return self.noise_scores.inverse(normal_scores) if self.noise_scores else normal_scores
 
     def _ceiling(self) -> tuple[float, float] | None:
         """Return the value above which a logarithm goes on as a straight line, and its slope there.
@@ -113,13 +139,6 @@ class Regression(Continuous):
             return self.noise_scores(noise), log_slopes + self.noise_scores.log_slope(noise)
         return noise, log_slopes
 
-    def interval(self, values: Floats) -> tuple[Floats, Floats]:
-        """Return the ends of the interval that each recorded value stands for."""
-        half = self.step / 2
-        if self.transform.log_shift is None:
-            return values - half, values + half
-        return np.maximum(values - half, (values - self.transform.log_shift) / 2), values + half
-
     def _interval_scores(self, values: Floats, columns: Columns) -> Floats:
         """Return the normal scores of both ends of each value's interval, of shape (2, rows)."""
         latent, _ = self.standardise(np.array(self.interval(values)))
@@ -129,9 +148,9 @@ class Regression(Continuous):
         return self.noise_scores(noise) if self.noise_scores else noise
 
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        if self.support and self.support.step:
+        if self.support and self.support.resolution:
             low, high = self._interval_scores(own, columns)
-            logs = log_normal_between(low, high) - math.log(self.support.step)
+            logs = log_normal_between(low, high) - math.log(self.support.resolution)
         else:
             scores, log_slopes = self.scores(own, columns)
             logs = log_normal_density(scores) + log_slopes
@@ -140,8 +159,7 @@ class Regression(Continuous):
         return np.where(own > -self.transform.log_shift, logs, -np.inf)
 
     def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        noise = self.noise_scores.inverse(normal_scores) if self.noise_scores else normal_scores
-        latent = self.location(columns) + self.spread(columns) * noise
+        latent = self.location(columns) + self.spread(columns) * self.noise(normal_scores)
         standardised = self.calibration.inverse(latent) if self.calibration else latent
         if ceiling := self._ceiling():
             top = self.transform.standardise(np.array(ceiling[0]))
@@ -194,19 +212,81 @@ class Regression(Continuous):
         return fields | {name: part.to_json() for name, part in parts.items() if part}
 
     @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
+    def from_json(cls, fields: Fields, node: int, variables: JsonVariables) -> Self:
         if not 0 < fields["deviation"] < math.inf:
             raise ValueError("its deviation must be a number above zero")
         parts = {n: kind.from_json(fields[n]) for n, kind in _OPTIONAL_PARTS.items() if n in fields}
         if "log_spread" in fields:
-            parts["log_spread"] = Predictor.from_json(fields["log_spread"], schema, 1)
+            parts["log_spread"] = Predictor.from_json(fields["log_spread"], variables, 1)
         return cls(
-            list(schema.number_of.values()),
-            Predictor.from_json(fields, schema, 1),
+            list(variables.number_of.values()),
+            Predictor.from_json(fields, variables, 1),
             read_transform(fields["transform"]),
             float(fields["deviation"]),
             **parts,
         )
+
+    @classmethod
+    def fit(cls, data: FamilyData, rows: Bools | None = None) -> Self | None:
+        """Complete the score's fit to its own rows, or to some of them, with the noise."""
+        if not (data.forms and (form := data.forms.regression)):
+            return None
+        table = data.table
+        rows = data.own_rows if rows is None else rows
+        transform = table.transform(data.node, form.is_untransformed)
+        predictor = data.predictor(form.mean, form.is_untransformed)
+        log_spread = form.log_spread and data.predictor(form.log_spread)
+        family = cls(data.parents, predictor, transform, 1.0, log_spread)
+        family._fit_deviation(data, rows, form.is_least_squares)
+        if not (table.is_flexible and rows.any()):
+            return family
+
+        # Imputed values count. The observed ones alone are no fair sample of the column, if the
+        # chance of being missing depends on the variable's effects.
+        columns = {member: table.rows.columns[member][rows] for member in data.members}
+        is_plain = form.is_least_squares and not table.profiles[data.node].rounding
+        family._fit_shape(columns[data.node], columns, form.has_free_noise, is_plain)
+        if table.may_wander(data.node):
+            return replace(family, calibration=None, support=Support.widened(columns[data.node]))
+        return family
+
+    def _fit_deviation(self, data: FamilyData, rows: Bools, is_least_squares: bool) -> None:
+        columns = data.table.winsorised(data.members, rows)
+        own = self.transform.standardise(columns[data.node])
+        terms = [term for term in self.predictor.terms if isinstance(term, Effects | Line)]
+        if is_least_squares and sum(term.n_coefficients for term in terms) <= 2 * MAX_FEATURES:
+            # The kernel's single precision cannot resolve parents that are nearly collinear.
+            whole = self.transform.standardise(data.table.rows.columns[data.node])
+            prior_variance = max(float(whole.var()), 1.0)
+            self.predictor, self.deviation = least_squares(own, terms, columns, prior_variance)
+            return
+        residuals = own - self.location(columns)
+        spread = np.broadcast_to(self.spread(columns), len(own))
+        # A weighted fit need not leave normal noise with a mean of 0.
+        self.predictor.constant = self.predictor.constant + np.average(
+            residuals, weights=spread**-2
+        )
+        self.deviation = math.sqrt(max(float((residuals / spread).var()), EXACT_FIT))
+
+    def _fit_shape(
+        self, values: Floats, columns: Columns, has_free_noise: bool, is_plain: bool
+    ) -> None:
+        """Fit the support, the noise and the calibration, with outliers counting in full.
+
+        A form that `is_plain` has beaten all others by the score, and is left normal unless its
+        column is rounded or clearly misfits.
+        """
+        self.support = Support.of(values)
+        if len(values) < _MIN_ROWS_FOR_A_SHAPE:
+            return
+        noise = self.scores(values, columns)[0]
+        if has_free_noise or np.abs(noise).max() > _MAX_NORMAL_NOISE:
+            self.noise_scores = fit_noise_scores(noise)
+        if self.noise_scores or self.resolution or not (is_plain and is_near_normal(noise)):
+            self.calibration = fit_calibration(self, values, columns)
+
+    def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
+        return RegressionUncertainty(self, own, columns, inflation)
 
 
 _OPTIONAL_PARTS: dict[str, Any] = {
@@ -214,119 +294,3 @@ _OPTIONAL_PARTS: dict[str, Any] = {
     "calibration": MonotoneMap,
     "support": Support,
 }
-
-
-@dataclass
-class TwoPart(Continuous):
-    """A variable that has one value with a logistic probability, and else follows a regression."""
-
-    kind = "two_part"
-    point_mass: float
-    # Its probability is spread over this width, so that it is a density as the rest is.
-    width: float
-    log_odds: Predictor
-    rest: Regression
-
-    @property
-    def spread_predictor(self) -> Predictor | None:
-        return self.rest.log_spread
-
-    def given(self, known: Mapping[int, np.ndarray]) -> Self:
-        return replace(self, log_odds=self.log_odds.given(known), rest=self.rest.given(known))
-
-    @property
-    def step(self) -> float:
-        return self.rest.step
-
-    def log_shares(self, columns: Columns) -> tuple[Floats, Floats]:
-        """Return the log probability of the point mass, and of the rest."""
-        log_odds = self.log_odds(columns)[:, 0]
-        log_rest = -np.logaddexp(0.0, log_odds)
-        return log_odds + log_rest, log_rest
-
-    def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
-        log_mass, log_rest = self.log_shares(columns)
-        rest = log_rest + self.rest.log_density(own, columns)
-        return np.where(own == self.point_mass, log_mass - math.log(self.width), rest)
-
-    def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        assert self.rest.support
-        log_rest = self.log_shares(columns)[1]
-        values = np.array(self.point_mass)
-        # On each side of the point mass, the rest's tail has all of the probability.
-        if self.rest.support.low < self.point_mass:
-            below = self._rest_quantile(lower_tail_score(normal_scores, log_rest), columns)
-            values = np.minimum(below, values)
-        if self.rest.support.high > self.point_mass:
-            above = self._rest_quantile(-lower_tail_score(-normal_scores, log_rest), columns)
-            values = np.where(above > self.point_mass, above, values)
-        return values
-
-    def score_below(self, own: Floats, columns: Columns) -> Floats:
-        assert self.rest.support
-        low = self.rest.support.low
-        high = self.rest.support.high
-        log_rest = self.log_shares(columns)[1]
-        scores = self.rest.score_below(own, columns)
-        scores = np.where((self.point_mass < low) & (own <= low), -np.inf, scores)
-        scores = np.where((high < self.point_mass) & (high < own), np.inf, scores)
-        below = lower_tail_score(scores, -log_rest) if low < self.point_mass else -np.inf
-        above = -lower_tail_score(-scores, -log_rest) if high > self.point_mass else np.inf
-        return np.where(own <= self.point_mass, below, above)
-
-    def _rest_quantile(self, scores: Floats, columns: Columns) -> Floats:
-        """Return the rest's quantiles, which are on its own side of a point mass at an end."""
-        assert self.rest.support
-        is_finite = np.isfinite(scores)
-        values = self.rest.quantile(np.where(is_finite, scores, 0.0), columns)
-        if self.rest.support.low > self.point_mass:
-            values = np.maximum(values, self.rest.support.low)
-        if self.rest.support.high < self.point_mass:
-            values = np.minimum(values, self.rest.support.high)
-        return np.where(is_finite, values, scores)
-
-    def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
-        return np.where(values == self.point_mass, values, self.rest.recorded(values, medians))
-
-    def for_moments(self, values: Floats) -> Floats:
-        return np.where(values == self.point_mass, values, self.rest.for_moments(values))
-
-    def response(self, columns: Columns) -> Floats:
-        levels = (np.arange(_POINTS_FOR_A_MEAN) + 0.5) / _POINTS_FOR_A_MEAN
-        rest = self.rest.quantile(normal_quantile(levels)[:, np.newaxis], columns).mean(axis=0)
-        return self.point_mass + np.exp(self.log_shares(columns)[1]) * (rest - self.point_mass)
-
-    def response_name(self, name: str, states: list[str]) -> str:
-        return f"the mean of {name}"
-
-    def slope(self, parent: int, columns: Columns) -> Slope | None:
-        line = Slope.of(self.log_odds, parent, columns, 1.0)
-        if not line or (
-            parent in self.rest.predictor.parents and not self.rest.slope(parent, columns)
-        ):
-            return None
-        transform = line.transform
-        moved = transform.invert(transform.standardise(columns[parent]) + _DERIVATIVE_STEP)
-        shifted = {member: columns[member] for member in self.parents} | {parent: moved}
-        change = self.response(shifted) - self.response(columns)
-        return line._replace(values=change / (_DERIVATIVE_STEP * transform.scale))
-
-    def location_predictors(self, columns: Columns) -> list[WeightedPredictor]:
-        mass, rest = np.exp(self.log_shares(columns))
-        return [
-            WeightedPredictor(self.log_odds, mass * rest),
-            WeightedPredictor(self.rest.predictor, rest * self.rest.spread(columns) ** -2.0),
-        ]
-
-    def to_json(self, names: list[str]) -> Fields:
-        own = {"point_mass": self.point_mass, "width": self.width}
-        return own | {"log_odds": self.log_odds.to_json(names), "rest": self.rest.to_json(names)}
-
-    @classmethod
-    def from_json(cls, fields: Fields, node: int, schema: Schema) -> Self:
-        point_mass, width = read_numbers([fields["point_mass"], fields["width"]], 2).tolist()
-        rest = Regression.from_json(fields["rest"], node, schema)
-        if width <= 0 or not rest.support:
-            raise ValueError("it needs a width above zero, and the rest needs its support")
-        log_odds = Predictor.from_json(fields["log_odds"], schema, 1)
-        return cls(rest.parents, point_mass, width, log_odds, rest)

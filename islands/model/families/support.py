@@ -10,7 +10,7 @@ from islands.model.families.terms import Fields, read_numbers
 
 _FREQUENT_SHARE = 0.01  # of the rows, for a value to be drawn exactly
 _MIN_FREQUENT_ROWS = 3
-_STEPS_NEAR_AN_END = 2.5
+_NEAR_AN_END = 2.5  # times the resolution
 _WIDENING = 1000.0  # times the range so far, for a series that may wander
 
 
@@ -22,8 +22,8 @@ class Support:
     high: float
     is_whole: bool
     # If many rows are tied, a value stands for an interval of this width around it. Otherwise 0.
-    step: float
-    frequent: Floats  # ascending values that are not whole, to which draws within half a step go
+    resolution: float
+    frequent: Floats  # ascending values that are not whole, to which draws within half of it go
 
     @classmethod
     def of(cls, values: Floats) -> Self:
@@ -31,12 +31,12 @@ class Support:
         distinct, counts = np.unique(values, return_counts=True)
         is_whole = bool((distinct == distinct.round()).all() and np.abs(distinct).max() < 2**53)
         frequent = distinct[counts >= max(_FREQUENT_SHARE * len(values), _MIN_FREQUENT_ROWS)]
-        step = 0.0
+        resolution = 0.0
         if len(frequent) and len(distinct) > 1:
-            step = float(np.quantile(np.diff(distinct), 0.5, method="lower"))
-        if not step or (is_whole and step == 1):
+            resolution = float(np.quantile(np.diff(distinct), 0.5, method="lower"))
+        if not resolution or (is_whole and resolution == 1):
             frequent = frequent[:0]
-        return cls(float(distinct[0]), float(distinct[-1]), is_whole, step, frequent)
+        return cls(float(distinct[0]), float(distinct[-1]), is_whole, resolution, frequent)
 
     @classmethod
     def widened(cls, values: Floats) -> Self:
@@ -60,8 +60,8 @@ class Support:
         """
         floor = 0.0 if self.low >= 0 else -np.inf
         ceiling = 0.0 if self.high <= 0 else np.inf
-        low = np.where(medians < self.low - self.step / 2, floor, self.low)
-        high = np.where(medians > self.high + self.step / 2, ceiling, self.high)
+        low = np.where(medians < self.low - self.resolution / 2, floor, self.low)
+        high = np.where(medians > self.high + self.resolution / 2, ceiling, self.high)
         return low, high
 
     def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
@@ -71,24 +71,27 @@ class Support:
         if len(self.frequent):
             midpoints = (self.frequent[1:] + self.frequent[:-1]) / 2
             nearest = self.frequent[np.searchsorted(midpoints, values)]
-            values = np.where(np.abs(values - nearest) <= self.step / 2, nearest, values)
+            values = np.where(np.abs(values - nearest) <= self.resolution / 2, nearest, values)
         return values.round() + 0.0 if self.is_whole else values  # the sum turns -0 into 0
 
     def rounded_near_ends(self, values: Floats) -> Floats:
         """Return values with about the mean of the recorded ones. See `Continuous.for_moments`."""
         to_an_end = np.minimum(values - self.low, self.high - values)
-        is_near = to_an_end < _STEPS_NEAR_AN_END * self.step
+        is_near = to_an_end < _NEAR_AN_END * self.resolution
         return np.where(is_near, self.recorded(values, values), values)
 
     def to_json(self) -> Fields:
-        return vars(self) | {"frequent": self.frequent.tolist()}
+        fields = {"low": self.low, "high": self.high, "is_whole": self.is_whole}
+        return fields | {"step": self.resolution, "frequent": self.frequent.tolist()}
 
     @classmethod
     def from_json(cls, fields: Fields) -> Self:
-        low, high, step = read_numbers([fields["low"], fields["high"], fields["step"]], 3).tolist()
+        low, high, resolution = read_numbers(
+            [fields["low"], fields["high"], fields["step"]], 3
+        ).tolist()
         frequent = read_numbers(fields["frequent"], len(fields["frequent"]))
-        if low > high or step < 0:
+        if low > high or resolution < 0:
             raise ValueError("its support needs a range, and a step that is not negative")
         if not isinstance(fields["is_whole"], bool):
             raise ValueError("its support needs true or false for is_whole")
-        return cls(low, high, fields["is_whole"], step, np.sort(frequent))
+        return cls(low, high, fields["is_whole"], resolution, np.sort(frequent))

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from islands.data.schema.transform import Transform
 
 Fields = dict[str, Any]  # an object of a JSON model
 ROW = -1  # the key of a column of row numbers, which `Predictor.given` reads like a parent
+_NEARLY_LINEAR = 0.95  # the share of an effect's variance that a line must explain
 
 
 class Columns(Protocol):
@@ -28,7 +29,13 @@ def cell_of(columns: Columns, parents: list[int], shape: tuple[int, ...]) -> Int
     return np.ravel_multi_index(tuple(columns[parent] for parent in parents), shape)
 
 
-class Schema(NamedTuple):
+# Some variables over the same rows, by their columns' numbers.
+ColumnDict = dict[int, np.ndarray]
+# Gives the new number of a column.
+Renumbering = Callable[[int], int]
+
+
+class JsonVariables(NamedTuple):
     """What the reader of one family needs to know about the variables of a JSON model."""
 
     number_of: dict[str, int]
@@ -148,9 +155,9 @@ class Spline(Term):
         return {"transform": asdict(self.transform), "knots": self.knots.tolist()}
 
 
-def _read_term(fields: Fields, schema: Schema) -> Term:
-    parents = [schema.number_of[name] for name in fields["parents"]]
-    shape = tuple(schema.arity[parent] for parent in parents)
+def _read_term(fields: Fields, variables: JsonVariables) -> Term:
+    parents = [variables.number_of[name] for name in fields["parents"]]
+    shape = tuple(variables.arity[parent] for parent in parents)
     if fields["kind"] == Effects.kind and parents and all(shape):
         return Effects(parents, shape)
     if fields["kind"] == Line.kind and shape == (0,):
@@ -203,6 +210,19 @@ class Predictor:
             varying.add(Effects([ROW], (len(sums),)), sums)
         return varying
 
+    def __add__(self, other: "Predictor") -> "Predictor":
+        coefficients = self.coefficients + other.coefficients
+        return Predictor(self.constant + other.constant, self.terms + other.terms, coefficients)
+
+    def renumbered(self, number_of: Renumbering) -> "Predictor":
+        """Return the same predictor of columns that have other numbers."""
+        terms = [replace(term, parents=list(map(number_of, term.parents))) for term in self.terms]
+        return Predictor(self.constant, terms, self.coefficients)
+
+    def has_spline(self, parent: int) -> bool:
+        """Return whether a parent's effect bends."""
+        return any(isinstance(term, Spline) for term in self.part(parent).terms)
+
     def last_output(self) -> "Predictor":
         """Return the predictor of the last output alone."""
         return Predictor(self.constant[-1:], self.terms, [c[:, -1:] for c in self.coefficients])
@@ -236,10 +256,38 @@ class Predictor:
         return {"constant": self.constant.tolist(), "terms": terms}
 
     @classmethod
-    def from_json(cls, fields: Fields, schema: Schema, n_outputs: int) -> Self:
-        terms = [_read_term(described, schema) for described in fields["terms"]]
+    def from_json(cls, fields: Fields, variables: JsonVariables, n_outputs: int) -> Self:
+        terms = [_read_term(described, variables) for described in fields["terms"]]
         coefficients = [
             read_numbers(described["coefficients"], term.n_coefficients, n_outputs)
             for term, described in zip(terms, fields["terms"], strict=True)
         ]
         return cls(read_numbers(fields["constant"], n_outputs), terms, coefficients)
+
+
+class Slope(NamedTuple):
+    """A rate of change with a continuous parent, after that parent's transform."""
+
+    transform: Transform
+    values: Floats
+
+    @classmethod
+    def of(cls, predictor: Predictor, parent: int, columns: Columns, unit: float) -> Self | None:
+        """Return the slope of a predictor's last output, times `unit`, for a unit of f(x).
+
+        A spline that is nearly straight over these rows counts as its least-squares line. Return
+        None if it bends more than that, or if the parent has no linear term.
+        """
+        own = predictor.part(parent)
+        lines = [term for term in own.terms if isinstance(term, Line)]
+        if not lines:
+            return None
+        transform = lines[0].transform
+        slopes = own.coefficients[0][0, -1:]
+        if len(own.terms) > 1:
+            covariances = np.cov(lines[0].design(columns), own(columns)[:, -1])
+            # This compares the squared correlation, without dividing by a variance of zero.
+            if covariances[0, 1] ** 2 <= _NEARLY_LINEAR * covariances.diagonal().prod():
+                return None
+            slopes = covariances[0, 1:] / covariances[0, 0]
+        return cls(transform, slopes * unit / transform.scale)

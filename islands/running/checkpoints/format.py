@@ -15,7 +15,7 @@ import numpy as np
 from islands.common.state import Packed, State, as_bytes, from_bytes, inflated, part, under
 from islands.data.knowledge.knowledge import Knowledge
 from islands.data.knowledge.prior import Prior
-from islands.data.schema.dataset import MISSING, Dataset, Variable
+from islands.data.schema.dataset import MISSING_CODE, Dataset, Variable
 from islands.data.schema.timing import Timing
 from islands.data.schema.transform import Profile, Transform
 from islands.learning.factors.extension import FactorValues
@@ -198,7 +198,7 @@ def _as_tuples(value: Any) -> Any:
 def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
     codes = arrays["codes"].astype(np.uint16)
     if arrays["codes"].dtype == np.uint8:
-        codes[codes == _MISSING_AS_UINT8] = MISSING
+        codes[codes == _MISSING_AS_UINT8] = MISSING_CODE
     dataset = Dataset(
         source=metadata["source"],
         variables=list(map(_variable_from, metadata["variables"])),

@@ -7,21 +7,21 @@ import numpy as np
 
 from islands.causal.arc_effects import Effect, effect_of
 from islands.causal.hidden_causes import PagSearch
-from islands.causal.uncertainty import Uncertainty, uncertainty_of
 from islands.common.errors import InputError
 from islands.data.schema.arcs import Arc, parents_of
 from islands.learning.factors.given import loadings_of
 from islands.learning.fitting import (
     MAX_PROBABILITIES,
     Fitter,
-    model_of,
+    network_of,
     refuse_large_tables,
     table_size,
 )
 from islands.learning.scores.evidence import arc_evidence
 from islands.learning.warm_up import Compiler
 from islands.model.families.family import Family
-from islands.model.network import Model
+from islands.model.families.uncertainty import Uncertainty
+from islands.model.network import Network
 from islands.running.tasks.given import FitRecord
 from islands.running.tasks.record import CsvContent, Record
 
@@ -57,7 +57,6 @@ class Findings:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._score = record.problem.score
-        self._observed = record.problem.dataset.data
         self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
         self._with_factors = parents_of(record.scored_arcs, len(self._score.arity))
@@ -80,24 +79,24 @@ class Findings:
         fitted = dict(zip(fittable, self.fitter.families(fittable, fittable.values()), strict=True))
         return [fitted.get(node) for node in range(len(self.parents))]
 
-    def model(self) -> Model:
+    def network(self) -> Network:
         """Return the fitted network, or raise InputError if a probability table is too large."""
         variables = self._record.problem.dataset.variables
         refuse_large_tables(variables, self._score, self.parents)
-        return model_of(variables, list(filter(None, self.families)))
+        return network_of(variables, list(filter(None, self.families)))
 
     @cached_property
-    def model_without_arcs(self) -> Model:
+    def network_without_arcs(self) -> Network:
         """The fitted model in which all variables are independent."""
         variables = self._record.problem.dataset.variables
         nodes = range(len(variables))
-        return model_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
+        return network_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
 
     def uncertainty(self, node: int) -> Uncertainty:
         """Return the sampling distribution of the parameters of a node's fitted family."""
         family = self.families[node]
         assert family
-        return uncertainty_of(self.fitter, self._observed, node, family)
+        return self.fitter.uncertainty(node, family)
 
     def _effects(self) -> dict[tuple[int, int], Effect]:
         """Describe each arc whose child could be fitted."""

@@ -11,12 +11,18 @@ from islands.data.schema.arcs import Arc, parents_of
 from islands.learning.scores.evidence import arc_evidence
 from islands.running.tasks.record import CsvContent, Record
 
-MISSING = "missing"
-UNSUPPORTED = "unsupported"
+MISSING_ARC = "missing"
+UNSUPPORTED_ARC = "unsupported"
 _WEAK = "weak"
 _SUPPORTED = "supported"
 _UNTESTED = "untested"
-_VERDICTS = (MISSING, UNSUPPORTED, _WEAK, _SUPPORTED, _UNTESTED)  # in the order of tests.csv
+_VERDICTS = (
+    MISSING_ARC,
+    UNSUPPORTED_ARC,
+    _WEAK,
+    _SUPPORTED,
+    _UNTESTED,
+)  # in the order of tests.csv
 
 
 class ArcTest(NamedTuple):
@@ -26,6 +32,11 @@ class ArcTest(NamedTuple):
     verdict: str
     evidence: float | None  # the score with the arc less the score without it
     rows: int
+
+    @property
+    def is_objection(self) -> bool:
+        """Whether the data speak against the graph here."""
+        return self.verdict in (MISSING_ARC, UNSUPPORTED_ARC)
 
 
 @dataclass
@@ -57,13 +68,13 @@ class FitRecord(Record):
 
     def _verdict(self, place: int, evidence: float) -> str:
         if place >= len(self.arcs):
-            return MISSING
+            return MISSING_ARC
         if np.isnan(evidence):
             return _UNTESTED
         if evidence > 0:
             return _SUPPORTED
         # An arc's own penalty pays for choosing it among all pairs, and this one was not so chosen.
-        return _WEAK if evidence > -self.problem.score.penalties.per_arc else UNSUPPORTED
+        return _WEAK if evidence > -self.problem.score.penalties.per_arc else UNSUPPORTED_ARC
 
     @property
     def tests(self) -> list[ArcTest]:

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from bncore.arrays import Floats, Ints
-from islands.model.families.terms import Columns, Effects, Line, Predictor, Spline, Term, cell_of
+from islands.model.families.terms import (
+    ColumnDict,
+    Columns,
+    Effects,
+    Line,
+    Predictor,
+    Spline,
+    Term,
+    cell_of,
+)
 
 DRAW = -1  # the key of the column that says which draw of the parameters each row uses
 
@@ -163,11 +172,11 @@ def _independent(basis: Basis, columns: Columns, information: Floats) -> Errors:
     return Errors(basis, diags_array((sums + _PRIOR_PRECISION) ** -0.5))
 
 
-def _thinned_design(basis: Basis, columns: dict[int, np.ndarray], n_rows: int, width: int) -> Any:
-    """Return the design of evenly spaced rows, and the step between them."""
-    step = 1 + n_rows * width * basis.size // _MAX_DESIGN_ENTRIES
-    thinned = {node: column[::step] for node, column in columns.items()}
-    return basis.design(thinned, len(range(0, n_rows, step))), step
+def _thinned_design(basis: Basis, columns: ColumnDict, n_rows: int, width: int) -> Any:
+    """Return the design of evenly spaced rows, and the stride between them."""
+    stride = 1 + n_rows * width * basis.size // _MAX_DESIGN_ENTRIES
+    thinned = {node: column[::stride] for node, column in columns.items()}
+    return basis.design(thinned, len(range(0, n_rows, stride))), stride
 
 
 def _inverse_root(information: Floats) -> Floats:
@@ -176,35 +185,35 @@ def _inverse_root(information: Floats) -> Floats:
     return vectors / np.sqrt(np.maximum(values, 0.0) + _PRIOR_PRECISION)
 
 
-def regression_errors(
-    predictor: Predictor, columns: dict[int, np.ndarray], information: Floats, squares: Floats
+def sandwich_errors(
+    predictor: Predictor, columns: ColumnDict, information: Floats, squares: Floats
 ) -> list[Errors]:
     """Return the errors of a weighted regression, by the sandwich estimate.
 
     `information` is each row's precision, and `squares` its squared residual times that.
     """
     basis, large = _bases(predictor, columns)
-    design, step = _thinned_design(basis, columns, len(information), 1)
-    root = _inverse_root(step * (design * information[::step]) @ design.T)
-    whitened = root.T @ design * np.sqrt(step * information[::step])
+    design, stride = _thinned_design(basis, columns, len(information), 1)
+    root = _inverse_root(stride * (design * information[::stride]) @ design.T)
+    whitened = root.T @ design * np.sqrt(stride * information[::stride])
     # A row's leverage is what the fit has taken from its squared residual, on average.
-    leverages = (whitened**2).sum(axis=0) / step
-    excess = (whitened * (squares[::step] + leverages - 1)) @ whitened.T
+    leverages = (whitened**2).sum(axis=0) / stride
+    excess = (whitened * (squares[::stride] + leverages - 1)) @ whitened.T
     values, vectors = np.linalg.eigh(np.eye(basis.size) + excess)
     root = root @ vectors * np.sqrt(np.maximum(values, 0.0))
-    freedom = max(len(information) - step * leverages.sum(), 1.0)
+    freedom = max(len(information) - stride * leverages.sum(), 1.0)
     others = [_independent(other, columns, information[np.newaxis]) for other in large]
     return [Errors(basis, root, freedom), *others]
 
 
 def logistic_errors(
-    predictor: Predictor, columns: dict[int, np.ndarray], probabilities: Floats
+    predictor: Predictor, columns: ColumnDict, probabilities: Floats
 ) -> list[Errors]:
     """Return the errors of log odds, given each output's probability in each row."""
     basis, large = _bases(predictor, columns)
     n_outputs, n_rows = probabilities.shape
-    design, step = _thinned_design(basis, columns, n_rows, n_outputs)
-    weighted = probabilities[:, np.newaxis, ::step] * design
+    design, stride = _thinned_design(basis, columns, n_rows, n_outputs)
+    weighted = probabilities[:, np.newaxis, ::stride] * design
     stacked = weighted.reshape(n_outputs * basis.size, -1)
     information = -stacked @ stacked.T
     for output, own in enumerate(weighted):
@@ -213,4 +222,4 @@ def logistic_errors(
     # With an output for every state, a shift of all of them is free, but changes no probability.
     variances = probabilities * (1 - probabilities) if n_outputs == 1 else probabilities
     others = [_independent(other, columns, variances) for other in large]
-    return [Errors(basis, _inverse_root(step * information)), *others]
+    return [Errors(basis, _inverse_root(stride * information)), *others]

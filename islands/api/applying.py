@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
 
-from islands.api.completing import Completed
-from islands.api.conditions import Statements
+from islands.api.completing import Completed, completed
 from islands.api.evaluation import Evaluation
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import FileKeywords, Location, Names, spelled_out
-from islands.api.loading import as_network
-from islands.api.model_files import read_network
-from islands.api.network import Network
+from islands.api.loading import as_network, load_file
+from islands.api.new_table import NewTable
 from islands.api.quantiles import DEFAULT_QUANTILES, Quantiles
 from islands.api.querying import Sampler
 from islands.api.sample_files import sampling_plan, write_sample
+from islands.api.statements import Statements
+from islands.api.training import Training
 from islands.common.errors import InputError
 from islands.common.files import adopt, write_csv
 from islands.data.schema.arcs import Arc
 from islands.data.schema.timing import arc_cells, arc_header
 from islands.data.tables.limits import MAX_COLUMNS, check_shape
-from islands.model.network import random_model
+from islands.model.network import random_network
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @spelled_out
 def evaluate(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     *,
     surprise: Location | None = None,
@@ -50,7 +50,7 @@ def evaluate(
     """
     if surprise is not None:
         _check_csv_file(Path(surprise), table, "--surprise")
-    found = as_network(run).fitted.evaluate(table, options)
+    found = as_network(run).evaluate(table, **options)
     if surprise is not None:
         _write_frame(Path(surprise), found.surprise)
     return found
@@ -72,7 +72,7 @@ def _write_frame(out: Path, frame: "DataFrame") -> None:
 
 @spelled_out
 def predict(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     target: str,
     *,
@@ -96,7 +96,7 @@ def predict(
     """
     if out is not None:
         _check_csv_file(Path(out), table)
-    predictions = as_network(run).fitted.predict(table, str(target), options, quantiles)
+    predictions = as_network(run).predict(table, target, quantiles=quantiles, **options)
     if out is not None:
         _write_frame(Path(out), predictions)
     return predictions
@@ -104,7 +104,7 @@ def predict(
 
 @spelled_out
 def forecast(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     steps: int = 1,
     *,
@@ -130,14 +130,14 @@ def forecast(
     """
     if out is not None:
         _check_csv_file(Path(out), table)
-    found = as_network(run).fitted.forecast(table, steps, options, quantiles, seed)
+    found = as_network(run).forecast(table, steps, quantiles=quantiles, seed=seed, **options)
     if out is not None:
         _write_frame(Path(out), found)
     return found
 
 
 def query(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     target: Names | None = None,
     *,
     given: Statements = None,
@@ -167,7 +167,7 @@ def query(
 
 
 def impute_to_file(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     draws: Any,
     seed: Any,
@@ -177,15 +177,17 @@ def impute_to_file(
     """Complete a table, and write it to `out` unless that is None."""
     if out is not None:
         _check_csv_file(Path(out), table)
-    completed = as_network(run).fitted.impute(table, draws, seed, options)
+    fitted = as_network(run)
+    rows = NewTable(table, fitted.training, options, as_text=True)
+    found = completed(fitted.network, rows, draws, seed)
     if out is not None:
-        _write_frame(Path(out), completed.cells)
-    return completed
+        _write_frame(Path(out), found.cells)
+    return found
 
 
 @spelled_out
 def impute(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     *,
     draws: int | None = None,
@@ -211,7 +213,7 @@ def impute(
 
 @spelled_out
 def factor_values(
-    run: Network | Location,
+    run: FittedNetwork | Location,
     table: Any,
     *,
     out: Location | None = None,
@@ -233,32 +235,33 @@ def factor_values(
     """
     if out is not None:
         _check_csv_file(Path(out), table)
-    found = as_network(run).fitted.factor_values(table, options)
+    found = as_network(run).factor_values(table, **options)
     if out is not None:
         _write_frame(Path(out), found)
     return found
 
 
 def _network_to_sample(
-    network: Network | Location | int, rng: np.random.Generator
+    network: FittedNetwork | Location | int, rng: np.random.Generator
 ) -> FittedNetwork:
     """Resolve the argument of `sample`."""
-    if isinstance(network, Network):
-        return network.fitted
+    if isinstance(network, FittedNetwork):
+        return network
     if network == "garden" and not Path("garden").exists():
-        return read_network(Path(__file__).with_name("garden.json"))
+        return load_file(Path(__file__).with_name("garden.json"))
     if not isinstance(network, str | os.PathLike | Integral):
         raise InputError(f"cannot draw rows from {type(network).__name__}: it has no probabilities")
     if isinstance(network, os.PathLike) or (isinstance(network, str) and not network.isdecimal()):
-        return as_network(network).fitted if Path(network).is_dir() else read_network(Path(network))
+        return as_network(network) if Path(network).is_dir() else load_file(Path(network))
     if not 2 <= int(network) <= MAX_COLUMNS:
         raise InputError(f"a random network has from 2 to {MAX_COLUMNS:,} variables")
-    return FittedNetwork.of_model(random_model(int(network), rng))
+    drawn = random_network(int(network), rng)
+    return FittedNetwork(drawn, Training.presumed(drawn))
 
 
 @overload
 def sample(
-    network: Network | Location | int,
+    network: FittedNetwork | Location | int,
     rows: int,
     *,
     given: Statements = None,
@@ -268,7 +271,7 @@ def sample(
 ) -> "DataFrame": ...
 @overload
 def sample(
-    network: Network | Location | int,
+    network: FittedNetwork | Location | int,
     rows: int,
     *,
     given: Statements = None,
@@ -277,7 +280,7 @@ def sample(
     return_arcs: Literal[True],
 ) -> tuple["DataFrame", list[Arc]]: ...
 def sample(
-    network: Network | Location | int,
+    network: FittedNetwork | Location | int,
     rows: int,
     *,
     given: Statements = None,
@@ -302,7 +305,7 @@ def sample(
     (100, 20)
     """
     n_rows, rng = sampling_plan(rows, seed)
-    sampler = Sampler(_network_to_sample(network, rng).questions, given, do)
+    sampler = Sampler(_network_to_sample(network, rng).querier, given, do)
     frame = sampler.frame(n_rows, rng)
     return (frame, sampler.arcs) if return_arcs else frame
 
@@ -326,11 +329,10 @@ def sample_to_file(
         if path.exists() and not force:
             raise InputError(f"{path} exists; choose another --out, or give --force")
     source = _network_to_sample(network, rng)
-    model = source.model
-    sampler = Sampler(source.questions, given, do)
-    check_shape("the sample", n_rows, len(model.names))
-    write_sample(out, model, n_rows, rng, sampler, source.questions.file_order)
+    sampler = Sampler(source.querier, given, do)
+    check_shape("the sample", n_rows, len(source.network.names))
+    write_sample(out, source.network, n_rows, rng, sampler, source.querier.file_order)
     adopt(arcs_file)  # if it exists, --force has allowed it to be overwritten
-    has_lags = model.n_lags > 0
+    has_lags = source.lags > 0
     write_csv(arcs_file, arc_header(has_lags), (arc_cells(arc, has_lags) for arc in sampler.arcs))
     return arcs_file, sampler.notes

@@ -1,14 +1,14 @@
-"""A fitted network as a file: the model, and what it needs to know of its training table."""
+"""What a network keeps of its training table, and how a model file holds that."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from islands.api.fitted_network import FittedNetwork
 from islands.common.settings import real, text, whole
-from islands.data.schema.dataset import Variable
+from islands.data.schema.arcs import Arc
+from islands.data.schema.dataset import Dataset, Variable
 from islands.data.schema.dtypes import restore
 from islands.data.schema.timing import Timing
 from islands.data.tables.settings import ROLES, Reading
@@ -16,6 +16,8 @@ from islands.formats.importing import parsing, read_model_file
 from islands.formats.json_format import read_variables, variable_fields
 from islands.learning.options import parse_options
 from islands.model.families.terms import Fields, read_numbers, read_transform
+from islands.model.network import Network
+from islands.model.standalone import schema_of, variables_of
 
 # The settings that apply to new rows too.
 _READING = (
@@ -31,25 +33,45 @@ _COLUMN = ("kind", "place", "cut_points", "n_missing", "missing_tokens", "date_f
 _TIMING = ("time_column", "date_format", "max_step", "skips_weekends")
 
 
+_PRESUMED_ROWS = 1000  # for a file that does not say
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that is needed, beside a network, to apply it to new rows. None of it is a row's."""
+
+    schema: Dataset  # has no rows or lagged copies: only the variables, and what was left out
+    reading: Reading = Reading()
+    n_rows: int = _PRESUMED_ROWS  # determines the probability of a state that was never seen
+    no_arcs: Network | None = None  # fitted to the same rows; None for a file that has none
+    undirected: frozenset[Arc] = frozenset()  # the arcs whose direction the data left open
+
+    @classmethod
+    def presumed(cls, network: Network) -> Self:
+        """Return the training of a network of which none is known. Its nodes are the columns."""
+        return cls(schema_of(variables_of(network), Timing(network.n_lags), {}))
+
+
 def _chosen(holder: Any, names: tuple[str, ...], defaults: Any) -> Fields:
     """Return those of the named attributes that do not have their default values."""
     values = {name: getattr(holder, name) for name in names}
     return {name: value for name, value in values.items() if value != getattr(defaults, name)}
 
 
-def training_fields(network: FittedNetwork) -> Fields:
-    """Return the JSON of all that a network has beside its model. None of it is a row's."""
-    schema = network.schema
-    baseline = network.baseline
+def training_fields(training: Training) -> Fields:
+    """Return the JSON of a network's training, which is empty if that is only presumed."""
+    if not (baseline := training.no_arcs):
+        return {}
+    schema = training.schema
     columns = [
         _chosen(variable, _COLUMN, Variable("", "", [], place=-1))
         | ({"transform": asdict(variable.transform)} if variable.transform else {})
         for variable in schema.variables
     ]
     return {
-        "rows": network.n_training_rows,
-        "undirected": sorted(network.undirected),
-        "reading": _chosen(network.reading, _READING, Reading()),
+        "rows": training.n_rows,
+        "undirected": sorted(training.undirected),
+        "reading": _chosen(training.reading, _READING, Reading()),
         "timing": _chosen(schema.timing, _TIMING, Timing()),
         "left_out": schema.left_out,
         "columns": columns,
@@ -77,15 +99,15 @@ def _variable(plain: Variable, fields: Fields) -> Variable:
     )
 
 
-def _with_training(plain: FittedNetwork, fields: Fields) -> FittedNetwork:
+def _read_training(network: Network, fields: Fields) -> Training:
     """Invert `training_fields`, or raise an exception."""
-    model = plain.model
-    baseline = read_variables(fields["no_arcs"], model.n_lags, model.n_factors)
-    if (baseline.names, baseline.states) != (model.names, model.states) or baseline.arcs:
+    plain = Training.presumed(network)
+    baseline = read_variables(fields["no_arcs"], network.n_lags, network.n_factors)
+    if (baseline.names, baseline.states) != (network.names, network.states) or baseline.arcs:
         raise ValueError("its model without arcs must have the same variables, and no arcs")
-    if len(fields["columns"]) != model.n_nodes:
+    if len(fields["columns"]) != network.n_nodes:
         raise ValueError("it needs a column for each variable")
-    timing = Timing(model.n_lags, **fields["timing"])
+    timing = Timing(network.n_lags, **fields["timing"])
     real(0, np.inf)(timing.max_step or 0)
     schema = replace(
         plain.schema,
@@ -94,18 +116,17 @@ def _with_training(plain: FittedNetwork, fields: Fields) -> FittedNetwork:
         timing=timing,
     )
     reading = Reading(**parse_options(fields["reading"], (Reading,)))
-    undirected = frozenset(map(tuple, fields["undirected"])) & frozenset(model.arcs)
-    return FittedNetwork(model, baseline, schema, reading, whole(1)(fields["rows"]), undirected)
+    undirected = frozenset(map(tuple, fields["undirected"])) & frozenset(network.arcs)
+    return Training(schema, reading, whole(1)(fields["rows"]), baseline, undirected)
 
 
-def read_network(path: Path) -> FittedNetwork:
+def read_network(path: Path) -> tuple[Network, Training]:
     """Read a network from a file of any format that has probabilities."""
-    model, training = read_model_file(path)
-    plain = FittedNetwork.of_model(model)
+    network, training = read_model_file(path)
     if training is None:
-        return plain
+        return network, Training.presumed(network)
     with parsing(path, ".json"):
         try:
-            return _with_training(plain, training)
+            return network, _read_training(network, training)
         except KeyError as error:
             raise ValueError(f"in its training, {error} is missing") from error

@@ -4,7 +4,6 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,15 +12,17 @@ import numpy as np
 from islands.common.errors import InputError, suggestion
 from islands.common.settings import name_list
 from islands.common.units import some
+from islands.data.layout import Layout
 from islands.data.schema.arcs import node_numbers
 from islands.data.schema.dataset import Dataset, Variable
 from islands.data.schema.dates import dates_as_numbers
 from islands.data.schema.new_rows import is_beyond_model, label_key
-from islands.data.schema.timing import lagged_name, split_lag
+from islands.data.schema.timing import split_lag
 from islands.data.tables.limits import MAX_LAGS
 from islands.data.tables.names import normalised
 from islands.data.tables.numbers import is_number, to_number
 from islands.data.tables.sources import cell_text
+from islands.data.time.unrolling import variable_at
 from islands.inference.conditions import Conditions
 from islands.inference.truncation import Range
 
@@ -142,25 +143,26 @@ def _values(variable: Variable, operator: str, value: Any) -> Range:
 
 
 class ConditionReader:
-    """Reads questions about one network. Node k n + v is variable v at lag k, however long."""
+    """Reads questions about one network, which may name a variable at any lag in `layout`."""
 
     def __init__(self, schema: Dataset, factors: Collection[str]) -> None:
         self._schema = schema
+        self.layout = Layout(schema.n_nodes, MAX_LAGS)
         self._factors = factors  # their names, which users meet in an adjustment set
         self._number_of = {normalised(name): node for node, name in enumerate(schema.names)}
 
     def variable(self, node: int) -> Variable:
         """Return the variable, or the lagged copy, that a node stands for."""
-        lag, own = divmod(node, len(self._number_of))
-        variable = self._schema.variables[own]
-        return replace(variable, name=lagged_name(variable.name, lag)) if lag else variable
+        return variable_at(
+            self._schema.variables[self.layout.variable(node)], self.layout.lag(node)
+        )
 
     def _find(self, name: str) -> int | None:
         if (node := self._number_of.get(name)) is not None:
             return node
         name, lag = split_lag(normalised(name)) if self._schema.timing.n_lags else (name, 0)
         node = self._number_of.get(normalised(name))
-        return None if node is None or lag > MAX_LAGS else lag * len(self._number_of) + node
+        return None if node is None or lag > MAX_LAGS else self.layout.column(node, lag)
 
     def node(self, name: Any, where: str) -> int:
         """Return the node that a name stands for. `where` begins the message if there is none."""

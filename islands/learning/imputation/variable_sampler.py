@@ -1,6 +1,6 @@
-"""Redraw the missing values of a time series, each of which also fills some lagged copies.
+"""Redraw one variable's missing values, each given its Markov blanket.
 
-Such a value depends on the rows that follow it, through the children of those copies.
+In a time series a value also fills some lagged copies, and so depends on the rows that follow it.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
+from islands.data.rows import SET
 from islands.learning.fitting import Fitter
 from islands.learning.imputation.blanket import Blanket
 from islands.model.families.family import Family
@@ -38,20 +39,22 @@ class _SeriesBlanket(Blanket):
         return total
 
 
-class SeriesSampler:
-    """Gibbs steps on the columns of `fitter`, whose rows have the time `steps`."""
+class VariableSampler:
+    """Gibbs steps on the columns of `fitter`, whose rows have any time `steps`."""
 
     def __init__(self, fitter: Fitter, steps: Ints) -> None:
         self._fitter = fitter
-        self._steps = steps
-        self._n_nodes = fitter.score.n_nodes
-        self._lags = range(len(fitter.columns) // self._n_nodes)
+        self._steps = steps if len(steps) else np.arange(fitter.rows.n_rows)
+        self._layout = fitter.score.layout
+        self._lags = self._layout.lags
         # A copy may be out of date, if its row and the original's were redrawn by different ranks.
-        for node in range(self._n_nodes):
-            self.update_copies(node, np.arange(len(steps)))
+        for node in self._layout.nodes_at(0):
+            self.update_copies(node, np.arange(len(self._steps)))
 
     def _later_rows(self, rows: Ints, lag: int) -> tuple[Ints, Bools]:
         """Return the row that is `lag` steps after each of `rows`, and whether there is one."""
+        if not lag:
+            return rows, np.ones(len(rows), bool)
         wanted = self._steps[rows] + lag
         later = np.searchsorted(self._steps, wanted).clip(max=len(self._steps) - 1)
         return later, self._steps[later] == wanted
@@ -61,12 +64,12 @@ class SeriesSampler:
         columns = self._fitter.columns
         for lag in self._lags[1:]:
             later, exists = self._later_rows(rows, lag)
-            columns[lag * self._n_nodes + node][later[exists]] = columns[node][rows[exists]]
+            columns[self._layout.column(node, lag)][later[exists]] = columns[node][rows[exists]]
 
     def _row_blanket(
         self, families: Mapping[int, Family], node: int, rows: Ints, lag: int
     ) -> _RowBlanket:
-        column = lag * self._n_nodes + node
+        column = self._layout.column(node, lag)
         own = {
             child: family
             for child, family in families.items()
@@ -75,7 +78,7 @@ class SeriesSampler:
         later, exists = self._later_rows(rows, lag)
         blanket = Blanket(column, int(self._fitter.score.arity[node]), own)
         is_left_out = {
-            child: ~exists | np.isin(later, self._fitter.intervention_rows[child])
+            child: ~exists | (self._fitter.rows.status[child, later] & SET > 0)
             for child in own
             if child != column
         }

@@ -1,0 +1,164 @@
+"""Draws of each row's hidden factors, by which `posterior` integrates them out.
+
+The factors tie all of a row's cells together, but given them the network is sparse again. So each
+row is repeated with a few draws of its factors, and the ordinary methods take those as observed.
+The draws come from a normal approximation to the row's posterior, and are weighted as in importance
+sampling. If the row is complete and the families are linear Gaussian, the results are exact.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bncore.arrays import Bools, Floats, Ints
+from islands.data.rows import OBSERVED, Rows
+from islands.model.bisection import bisect
+from islands.model.families.family import Continuous, Equation
+from islands.model.network import Network
+from islands.model.normal import log_normal_density, normal_cdf
+
+_MIN_DRAWS = 32
+_DRAWS_PER_FACTOR = 8
+_CELLS_AT_ONCE = 1 << 22
+_NEWTON_ITERATIONS = 3
+_HUBER_BOUND = 1.5  # standard deviations, beyond which noise that is not normal counts less
+SCORE_GRID = np.linspace(-5, 5, 21)  # at which each draw's quantiles are needed for a mixture's
+
+
+class _Child(NamedTuple):
+    """A family that tells of the factors, and the rows in which it does."""
+
+    node: int
+    family: Continuous
+    equation: Equation
+    slopes: Floats  # (factors,) of its location
+    rows: Ints
+
+
+def _children(network: Network, rows: Rows) -> Iterator[_Child]:
+    ends = dict.fromkeys(network.layout.factors, np.array([-1.0, 1.0]))
+    for node, whole in network.continuous.items():
+        family = whole.without_point_mass
+        measured = [parent for parent in family.parents if parent not in ends]
+        if len(measured) < len(family.parents) and (equation := family.equation):
+            is_usable = rows.is_observed[node] & rows.is_known[measured].all(axis=0)
+            is_usable &= rows.columns[node] != whole.point_mass
+            changes = [np.diff(equation.location.part(f)(ends)[:, 0]).sum() for f in ends]
+            yield _Child(node, family, equation, np.array(changes) / 2, np.flatnonzero(is_usable))
+
+
+def _approximation(network: Network, rows: Rows) -> tuple[Floats, Floats, Floats]:
+    """Return each row's mean and covariance of the factors, and each cell's leverage on them."""
+    children = list(_children(network, rows))
+    slopes = np.zeros((len(rows.columns), network.n_factors))
+    means = np.zeros((rows.n_rows, network.n_factors))
+    weights = np.zeros(rows.is_known.shape)
+    pulls = np.zeros(rows.is_known.shape)
+    for iteration in range(_NEWTON_ITERATIONS):
+        table = [*rows.columns, *means.T]
+        for node, family, equation, slopes[node], own in children:
+            columns = {parent: table[parent][own] for parent in family.parents}
+            noise = equation.noise(family.score_below(table[node][own], columns))
+            spread = equation.spread(columns)
+            # The first iteration starts far from the answer, where all noise looks large.
+            bound = (
+                _HUBER_BOUND if iteration and not equation.has_normal_noise else np.finfo(float).max
+            )
+            weights[node, own] = bound / np.maximum(np.abs(noise), bound) / spread**2
+            pulls[node, own] = weights[node, own] * noise * spread
+        products = slopes[:, :, np.newaxis] * slopes[:, np.newaxis]
+        precisions = np.eye(network.n_factors) + np.tensordot(weights.T, products, 1)
+        covariances = np.linalg.inv(precisions).astype(np.float64)
+        means = means + np.einsum("rij,rj->ri", covariances, pulls.T @ slopes - means)
+    return means, covariances, weights * np.tensordot(products, covariances.T, 2)
+
+
+@cache
+def _balanced_scores(n_factors: int) -> Floats:
+    """Return normal scores of shape (factors, draws), whose mean and covariance are exact."""
+    n_pairs = max(_MIN_DRAWS, _DRAWS_PER_FACTOR * n_factors) // 2
+    half = np.linalg.qr(np.random.default_rng(0).normal(size=(n_pairs, n_factors)))[0].T
+    return np.sqrt(n_pairs) * np.hstack((half, -half))
+
+
+class FactorDraws(NamedTuple):
+    """Some rows, each repeated with several draws of its factors."""
+
+    repeated: Rows
+    values: Floats  # (factors, rows, draws)
+    log_proposals: Floats  # (rows, draws)
+    shares: Floats  # (measured columns, rows): of what the cells tell of the factors
+
+    def weights(self, cell_parts: Floats) -> tuple[Floats, Floats]:
+        """Return the draws' weights, which sum to 1 in each row, and each row's log-likelihood."""
+        logs = cell_parts.sum(axis=0).reshape(self.log_proposals.shape) - self.log_proposals
+        largest = logs.max(axis=1, keepdims=True)
+        # The draws of an impossible row count alike.
+        weights = np.exp(
+            np.subtract(logs, largest, out=np.zeros_like(logs), where=largest > -np.inf)
+        )
+        totals = weights.sum(axis=1, keepdims=True)
+        return weights / totals, (largest + np.log(totals / logs.shape[1]))[:, 0]
+
+
+def factor_draws(network: Network, rows: Rows) -> Iterator[FactorDraws]:
+    """Yield draws for some consecutive rows at a time. All rows use the same random numbers."""
+    means, covariances, leverages = _approximation(network, rows)
+    # A row that says nothing of the factors directly shares their cost among all of its cells.
+    leverages += np.finfo(float).eps * rows.is_observed
+    shares = leverages / leverages.sum(axis=0).clip(np.finfo(float).tiny)
+    scores = _balanced_scores(network.n_factors)
+    size = max(_CELLS_AT_ONCE // (len(network.names) * scores.shape[1]), 1)
+    for start in range(0, rows.n_rows, size):
+        span = slice(start, start + size)
+        roots = np.linalg.cholesky(covariances[span])
+        values = (means[span, :, np.newaxis] + roots @ scores).swapaxes(0, 1)
+        logs = log_normal_density(scores).sum(axis=0) - np.linalg.slogdet(roots)[1][:, np.newaxis]
+        copies = rows.take(np.arange(rows.n_rows)[span].repeat(scores.shape[1]))
+        repeated = copies.with_columns(values.reshape(network.n_factors, -1), OBSERVED)
+        yield FactorDraws(repeated, values, logs, shares[:, span])
+
+
+def averaged(by_draw: Floats, weights: Floats) -> Floats:
+    """Average an array of shape (any, rows × draws) over each row's draws."""
+    by_draw = by_draw.reshape(-1, *weights.shape)
+    return (np.where(weights > 0, by_draw, 0.0) * weights).sum(axis=2)
+
+
+def _mixture_quantiles(grids: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """Return the quantiles of each row's mixture, with shape (rows, levels).
+
+    `grids` has shape (rows, draws, `SCORE_GRID`), and holds the quantiles of the components.
+    """
+    grids = grids[:, np.newaxis]
+    gaps = np.diff(grids)
+
+    def is_below(values: Floats) -> Bools:
+        beyond = values[..., np.newaxis, np.newaxis] - grids[..., :-1]
+        passed = np.divide(beyond, gaps, out=1.0 * (beyond >= 0), where=gaps > 0).clip(0, 1)
+        scores = SCORE_GRID[0] + passed @ np.diff(SCORE_GRID)
+        return np.asarray((normal_cdf(scores) * weights[:, np.newaxis]).sum(axis=2) < levels)
+
+    low = grids.min(axis=(2, 3)).repeat(len(levels), axis=1)
+    return bisect(is_below, low, grids.max(axis=(2, 3)))
+
+
+def mixture_summaries(
+    family: Continuous, by_draw: Floats, weights: Floats, levels: Sequence[float]
+) -> Floats:
+    """Combine the draws' summaries of a continuous variable into one for each row.
+
+    If any `levels` are wanted, the draws' quantiles are those at `SCORE_GRID`.
+    """
+    centres, deviations, *_ = by_draw.T
+    means = averaged(centres, weights)[0]
+    unit = deviations.max() or 1.0  # dividing before squaring keeps tiny and huge units in range
+    errors = (centres - means.repeat(weights.shape[1])) / unit
+    spreads = unit * np.sqrt(averaged(errors**2 + (deviations / unit) ** 2, weights)[0])
+    if not levels:
+        return np.column_stack((means, spreads))
+    grids = by_draw[:, 2:].reshape(*weights.shape, -1)
+    quantiles = _mixture_quantiles(grids, weights, [0.5, *levels])
+    return np.column_stack((means, spreads, family.recorded(quantiles[:, 1:], quantiles[:, :1])))
