@@ -1,6 +1,5 @@
 """The commands that take a given graph: `compare`, `score` and `fit`."""
 
-import math
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from bncore.arrays import Ints
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location, Pairs, ScoreKeywords, Weights, spelled_out
 from islands.api.loading import load
@@ -16,30 +14,21 @@ from islands.api.result import Result, load_result
 from islands.common.console import warn
 from islands.common.errors import InputError, warn_caller
 from islands.common.settings import parse_value
-from islands.data.knowledge.prior import Prior
-from islands.data.knowledge.prior_matching import NamedPrior, match_prior
 from islands.data.schema.arcs import refuse_cycle
 from islands.data.schema.description import short_form, warnings_of
 from islands.data.schema.timing import split_lag
 from islands.data.tables.settings import Reading
-from islands.data.time.unrolling import unrolled
-from islands.learning.factors.choice import wanted_factors
-from islands.learning.factors.extension import Factors, with_values
-from islands.learning.factors.given import factors_of_graph
-from islands.learning.imputation.completion import impute_from
 from islands.learning.knowledge_options import KnowledgeOptions, graph_source
 from islands.learning.options import Options, parse_options
-from islands.learning.scores import choose_score
+from islands.learning.problem import Problem
 from islands.learning.scores.settings import Scoring
-from islands.learning.warm_up import Compiler
 from islands.model.graphs import comparison
 from islands.model.graphs.pag import Pag
 from islands.model.graphs.pag_comparison import as_pag, compare_pags
 from islands.model.graphs.structure import Structure
-from islands.running.build_problem import choose_timing, fit_schema, read_stated, read_table
-from islands.running.fitting import fit_record, save_fit
-from islands.running.given_graphs import numbered_dag, read_graph
-from islands.running.runtime.memory import refuse_large_table
+from islands.running.build_problem import read_problem
+from islands.running.fitting import fit_record, save_fit, scored_record
+from islands.running.given_graphs import read_graph
 from islands.running.tasks.given import FitRecord
 
 Graph = FittedNetwork | Pairs
@@ -137,11 +126,21 @@ def _n_factors(graph: Graph) -> int:
     return graph.network.n_factors if isinstance(graph, FittedNetwork) else 0
 
 
-def _given_options(graph: Graph, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Parse the options for a given graph, which by default has only the factors of its run."""
-    given = parse_options(options, (Reading, Scoring))
-    n_factors = 0 if given.keys() & {"score", "bins"} else _n_factors(graph)
-    return {"factors": n_factors} | given
+def _given_problem(
+    table: Any, graph: Graph, knowledge: Mapping[str, Any], options: Mapping[str, Any]
+) -> Problem:
+    """Read a table with a given graph, which by default has the hidden factors of its run."""
+    given = parse_options({k: v for k, v in options.items() if k != "quiet"}, (Reading, Scoring))
+    given |= parse_options(knowledge, (KnowledgeOptions,))
+    settings = Options.of(**given)
+    if "factors" not in given:
+        is_binned = settings.reading.bins or settings.scoring.is_bayesian
+        given["factors"] = 0 if is_binned else _n_factors(graph)
+    settings = Options.of(**given, quiet=options.get("quiet", True))
+    problem = read_problem(table, settings, read_graph=partial(_acyclic, graph))
+    for line in warnings_of(problem.dataset, settings.reading.missing):
+        warn_caller(line)
+    return problem
 
 
 @dataclass
@@ -154,19 +153,6 @@ class GraphScore:
     rows: int
     imputed_cells: int
     notes: list[str]  # on how the table was read
-
-
-def _refuse_impossible(arcs: Ints, prior: Prior, names: list[str], name: str) -> None:
-    """Refuse a graph to which the prior gives no probability."""
-    for parent, child in arcs[prior.of_arcs(arcs) == 0].tolist():
-        raise InputError(f"{name} has {names[parent]} -> {names[child]}, which --prior forbids")
-    present = set(map(tuple, arcs.tolist()))
-    required = set(map(tuple, prior.required.tolist()))
-    for parent, child in sorted(required - present):
-        if (child, parent) not in required & present:  # a pair may be required with no direction
-            raise InputError(
-                f"{name} lacks {names[parent]} -> {names[child]}, which --prior requires"
-            )
 
 
 @spelled_out
@@ -184,45 +170,15 @@ def score(
     >>> round(islands.score(garden, result).score, 3) == round(result.score, 3)
     True
     """
-    quiet = options.pop("quiet", True)
-    given = _given_options(graph, options)
-    given |= parse_options({"prior": prior}, (KnowledgeOptions,))
-    settings = Options.of(**given, quiet=quiet)
-    reading = settings.reading
-    scoring = settings.scoring
-    arrangement = read_table(table, settings)
-    structure, name = _acyclic(graph, arrangement.dataset.names)
-    ordered = choose_timing(arrangement, settings, structure.arcs)
-    refuse_large_table(choose_score(scoring, unrolled(ordered)).table_bytes)
-    dataset = unrolled(fit_schema(ordered, settings))
-    arcs = numbered_dag(structure, dataset, name)
-    chosen = choose_score(scoring, dataset)
-    if isinstance(named := read_stated(dataset, settings).prior, NamedPrior):
-        matched = match_prior(named, dataset)
-        _refuse_impossible(arcs, matched, dataset.names, name)
-        chosen = chosen.with_prior(matched)
-    data = dataset.data
-    compiler = Compiler(chosen, None if quiet else "islands")
-    compiler.scoring()
-    imputation = None
-    if dataset.n_missing:
-        compiler.imputing()
-        imputation = impute_from(chosen, data, arcs)
-    scored = arcs
-    if scoring.factors:
-        wanted = wanted_factors(dataset, arcs, scoring.factors)
-        drawn, imputation = factors_of_graph(chosen, data, imputation, arcs, wanted)
-        factors = Factors(wanted.most, wanted.children, len(chosen.arity))
-        chosen = factors.added_to_score(chosen, drawn.divergence)
-        data = with_values(data, drawn.values)
-        scored = factors.added_to_arcs(arcs)
-    total = chosen.of_graph(imputation.fill(data) if imputation else data, scored)
-    if not math.isfinite(total):
-        raise InputError(f"a node of {name} has too many parents to be scored")
-    for line in warnings_of(dataset, reading.missing):
-        warn_caller(line)
-    notes = short_form(dataset, reading.missing)[1:]
-    return GraphScore(total, scoring.score, len(arcs), dataset.n_rows, dataset.n_missing, notes)
+    problem = _given_problem(table, graph, {"prior": prior}, options)
+    record = scored_record(problem)
+    assert record.score is not None
+    dataset = problem.dataset
+    notes = short_form(dataset, problem.options.reading.missing)[1:]
+    kind = problem.options.scoring.score
+    return GraphScore(
+        record.score, kind, len(record.arcs), dataset.n_rows, dataset.n_missing, notes
+    )
 
 
 @spelled_out
@@ -252,12 +208,7 @@ def fit(
     >>> own.tests["verdict"].tolist()[0]
     'missing'
     """
-    quiet = options.pop("quiet", True)
-    given = _given_options(graph, options)
-    given |= parse_options({"tiers": tiers, "forbid": forbid}, (KnowledgeOptions,))
-    record = fit_record(table, partial(_acyclic, graph), Options.of(**given, quiet=quiet))
-    for line in warnings_of(record.problem.dataset, record.problem.options.reading.missing):
-        warn_caller(line)
+    record = fit_record(_given_problem(table, graph, {"tiers": tiers, "forbid": forbid}, options))
     if out is not None:
         save_fit(record, Path(out))
     return Result(record)

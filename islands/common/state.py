@@ -21,6 +21,12 @@ def part(prefix: str, state: Mapping[str, np.ndarray]) -> State:
     return {name.removeprefix(start): state[name] for name in state if name.startswith(start)}
 
 
+def with_part(state: Mapping[str, np.ndarray], prefix: str, own: Mapping[str, np.ndarray]) -> State:
+    """Return the state with `own` in the place of its entries under `prefix/`."""
+    others = {name: state[name] for name in state if not name.startswith(f"{prefix}/")}
+    return others | under(prefix, own)
+
+
 def as_bytes(value: Any) -> np.ndarray:
     """Encode a value as JSON in a byte array, since HDF5 checksums arrays but not strings."""
     return np.frombuffer(json.dumps(value).encode(), np.uint8)

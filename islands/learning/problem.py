@@ -1,21 +1,28 @@
 """The problem that a run solves: a table, a score and constraints."""
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from bncore.arrays import Ints
+from islands.common.state import State, part, with_part
+from islands.common.team import Team
 from islands.data.knowledge.derived_constraints import search_knowledge
 from islands.data.knowledge.identities import Identities
 from islands.data.knowledge.knowledge import Knowledge
-from islands.data.schema.dataset import Dataset
+from islands.data.schema.dataset import DataMatrix, Dataset
 from islands.learning.factors.choice import Wanted, wanted_factors
-from islands.learning.factors.extension import Factors, FactorValues, with_variables
+from islands.learning.factors.extension import Factors
+from islands.learning.imputation.completion import Imputation
 from islands.learning.options import Options
 from islands.learning.pairs.scan import can_scan
 from islands.learning.scores.score import Score
 from islands.learning.search.plan import Plan
+
+IMPUTED = "imputation"  # the group of `Problem.kept` that holds the imputed values
 
 
 @dataclass
@@ -31,12 +38,13 @@ class Problem:
     score: Score
     knowledge: Knowledge  # the user's constraints, the only ones that can fix an arc's direction
     analysis_seconds: float = 0.0  # the time that this job spent analysing the columns
+    # What the stages have found so far, in groups of arrays that a checkpoint stores as they are.
+    kept: State = field(default_factory=dict)
     identities: Identities = field(init=False)
     search_knowledge: Knowledge = field(init=False)  # adds the constraints of derived columns
     wanted_factors: Wanted = field(init=False)
-    factors: Factors = field(init=False)  # there are none until `with_factors` adds them
-    drawn: FactorValues | None = field(init=False, default=None)  # their values, on rank 0
-    _observed: Self | None = field(init=False, default=None)  # the problem without them
+    factors: Factors = field(init=False)  # there are none until their stage adds them
+    _stated: Self | None = field(init=False, default=None)  # as it was before any `extended`
 
     def __post_init__(self) -> None:
         self.score = self.score.with_prior(self.knowledge.prior)
@@ -49,33 +57,65 @@ class Problem:
         self.wanted_factors = wanted_factors(self.dataset, self.search_knowledge.start, number)
         self.factors = Factors(0, self.wanted_factors.children, len(self.score.arity))
 
-    def with_factors(self, drawn: FactorValues) -> Self:
-        """Return the problem whose dataset, score and search have factors of these values."""
+    def _with(self, **fields: Any) -> Self:
+        """Return a copy with some fields changed, and none computed again."""
         problem = copy(self)
-        problem.factors = factors = self.factors._replace(number=len(drawn.values))
-        problem.dataset = with_variables(self.dataset, drawn.values)
-        problem.score = factors.added_to_score(self.score, drawn.divergence)
-        problem.search_knowledge = factors.added_to_knowledge(self.search_knowledge)
-        problem.drawn = drawn
-        problem._observed = self
+        vars(problem).update(fields)
         return problem
 
-    def without_factors(self) -> Self:
-        """Return the problem as it was stated."""
-        return self._observed or self
+    def with_kept(self, kept: State) -> Self:
+        """Return the problem with other findings of the stages."""
+        return self._with(kept=kept)
 
-    def with_options(self, options: Options) -> Self:
-        """Return the same problem with other settings, such as a new budget."""
-        problem = replace(self.without_factors(), options=options)
-        return problem.with_factors(self.drawn) if self.drawn else problem
+    def keeping(self, group: str, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the problem with one group of `kept` replaced."""
+        return self.with_kept(with_part(self.kept, group, arrays))
+
+    def extended(self, **fields: Any) -> Self:
+        """Return the problem to which a stage has added columns, by changing these fields."""
+        return self._with(_stated=self._stated or self, **fields)
+
+    @property
+    def stated(self) -> Self:
+        """The problem with only the user's columns, but with all that the stages have kept."""
+        return self._stated.with_kept(self.kept) if self._stated else self
+
+    @property
+    def imputation(self) -> Imputation | None:
+        """The values that fill the missing cells, once there are any."""
+        arrays = part(IMPUTED, self.kept)
+        return Imputation.from_arrays(arrays) if arrays else None
+
+    @property
+    def data(self) -> DataMatrix:
+        """The table that the score refers to, with its missing values imputed."""
+        imputation = self.imputation
+        return imputation.fill(self.dataset.data) if imputation else self.dataset.data
+
+    def for_resampling(self) -> Self:
+        """Return the stated problem with nothing kept, for as many factors as this one has."""
+        number = self.factors.number
+        wanted = self.wanted_factors._replace(fewest=number, most=number)
+        return self.stated._with(wanted_factors=wanted, kept={})
+
+    def resampled(self, rows: Ints) -> Self:
+        """Return the problem on some of its rows."""
+        score = replace(self.score, n_rows=len(rows))
+        return self._with(dataset=self.dataset.take_rows(rows), score=score)
 
     def without_table(self) -> Self:
-        """Return a copy whose dataset is empty."""
-        problem = copy(self)
-        problem.dataset = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
-        problem.drawn = None
-        problem._observed = self._observed and self._observed.without_table()
-        return problem
+        """Return a copy that is small enough to send to the other ranks."""
+        empty = Dataset("", [], np.zeros((0, 0), np.uint16), np.zeros((0, 0)))
+        stated = self._stated and self._stated.without_table()
+        return self._with(dataset=empty, kept={}, _stated=stated)
+
+    def shared(self, team: Team) -> Self:
+        """Return the problem with rank 0's table on every rank, stored once on each machine."""
+        variables, kept = team.broadcast((self.dataset.variables, self.kept))
+        data = DataMatrix(*team.share(lambda: self.dataset.data))
+        return self._with(
+            dataset=replace(self.dataset, variables=variables).with_data(data), kept=kept
+        )
 
     @property
     def has_pair_scan(self) -> bool:

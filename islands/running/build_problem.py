@@ -1,6 +1,6 @@
 """Build the problem that a run solves, from a table and options."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from islands.data.knowledge.checking import NamedKnowledge, read_knowledge
 from islands.data.knowledge.derived_constraints import Derivations
 from islands.data.knowledge.knowledge import Knowledge
 from islands.data.knowledge.prior import Prior
-from islands.data.schema.arcs import Arc
+from islands.data.schema.arcs import Arc, numbered_arcs
 from islands.data.schema.dataset import Dataset
 from islands.data.schema.deadline import Deadline, OutOfTime
 from islands.data.schema.timing import split_lag
@@ -25,12 +25,21 @@ from islands.learning.scores import choose_score
 from islands.learning.scores.derived import mark_copied_states, mark_derived
 from islands.learning.scores.profiling import profile_columns
 from islands.learning.search.plan import Plan
-from islands.running.given_graphs import read_named_knowledge
+from islands.model.graphs.structure import Structure
+from islands.running.given_graphs import (
+    numbered_dag,
+    read_named_knowledge,
+    with_graph,
+    with_known_directions,
+)
 from islands.running.runtime import memory
 from islands.running.runtime.memory import OtherRanks
 
 # A small table is always analysed in full, so that its model does not depend on the clock.
 _MIN_ANALYSIS_SECONDS = 1.0
+
+# Takes the names of the table's variables, and returns the graph with its name for messages.
+GraphReader = Callable[[Collection[str]], tuple[Structure, str]]
 
 
 def read_table(table: Any, options: Options) -> Arrangement:
@@ -49,7 +58,7 @@ def read_table(table: Any, options: Options) -> Arrangement:
     return arrangement
 
 
-def choose_timing(arrangement: Arrangement, options: Options, arcs: Iterable[Arc]) -> Dataset:
+def _choose_timing(arrangement: Arrangement, options: Options, arcs: Iterable[Arc]) -> Dataset:
     """Return the table in order, with its penalty factor or with enough lags for these arcs."""
     columns = set(arrangement.dataset.names)
     lags = [split_lag(parent)[1] for parent, _ in arcs if parent not in columns]
@@ -65,22 +74,18 @@ def _check_memory(dataset: Dataset, options: Options, other_ranks: OtherRanks = 
 
 
 def _analysis_deadline(options: Options) -> Deadline:
-    """Return the deadline for `fit_schema`, which may take half of the time limit."""
+    """Return the deadline for `_fit_schema`, which may take half of the time limit."""
     limit = options.budget.time_limit
     return Deadline(max(limit / 2, _MIN_ANALYSIS_SECONDS)) if limit else Deadline()
 
 
-def fit_schema(
-    dataset: Dataset,
-    options: Options,
-    knowledge: Knowledge | None = None,
-    deadline: Deadline | None = None,
+def _fit_schema(
+    dataset: Dataset, options: Options, knowledge: Knowledge, deadline: Deadline
 ) -> Dataset:
     """Profile each continuous column, and find the derived ones.
 
     The results are stored in the dataset's variables, and the same dataset is returned.
     """
-    deadline = deadline or Deadline()
     if options.scoring.is_flexible and not len(dataset.targets):
         mark_copied_states(dataset)
     if not len(dataset.values):
@@ -103,7 +108,7 @@ def _checked_plan(dataset: Dataset, options: Options) -> Plan:
     return plan
 
 
-def read_stated(
+def _read_stated(
     dataset: Dataset, options: Options, saved_prior: Prior | None = None
 ) -> NamedKnowledge:
     """Read what the options state about a table's arcs. See `read_named_knowledge`."""
@@ -111,7 +116,7 @@ def read_stated(
     return read_named_knowledge(options.knowledge, columns, saved_prior)
 
 
-def checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
+def _checked_knowledge(dataset: Dataset, options: Options, stated: NamedKnowledge) -> Knowledge:
     """Check the options and what the user stated against a table, and return the constraints."""
     plan = _checked_plan(dataset, options)
     max_parents = options.knowledge.max_parents
@@ -132,7 +137,9 @@ def build_problem(
     """
     plan = _checked_plan(dataset, options)
     if knowledge is None:
-        knowledge = checked_knowledge(dataset, options, read_stated(dataset, options, saved_prior))
+        knowledge = _checked_knowledge(
+            dataset, options, _read_stated(dataset, options, saved_prior)
+        )
     for child in np.unique(knowledge.required[:, 1]).tolist():
         parents = knowledge.required[knowledge.required[:, 1] == child, 0]
         if not plan.score.can_score(child, parents):
@@ -145,17 +152,43 @@ def build_problem(
     return Problem(options, dataset, plan.score, knowledge)
 
 
-def read_problem(table: Any, options: Options, other_ranks: OtherRanks = ()) -> Problem:
-    """Read a table and build its problem. The quick checks come before the slow analysis."""
+def read_problem(
+    table: Any,
+    options: Options,
+    other_ranks: OtherRanks = (),
+    read_graph: GraphReader | None = None,
+) -> Problem:
+    """Read a table and build its problem. The quick checks come before the slow analysis.
+
+    With `read_graph`, the problem is not for a search. It starts from that graph, and requires
+    its directed arcs.
+    """
     arrangement = read_table(table, options)
-    stated = read_stated(arrangement.dataset, options)
-    ordered = choose_timing(arrangement, options, stated.present_arcs(arrangement.dataset.names))
+    names = arrangement.dataset.names
+    stated = _read_stated(arrangement.dataset, options)
+    graph = None
+    if read_graph:
+        graph, name = read_graph([*names, *arrangement.dataset.left_out])
+        graph = with_known_directions(graph, stated, name)
+    ordered = _choose_timing(
+        arrangement, options, graph.arcs if graph else stated.present_arcs(names)
+    )
+
     dataset = unrolled(ordered)
-    _check_memory(dataset, options, other_ranks)
-    knowledge = checked_knowledge(dataset, options, stated)
+    if graph:
+        memory.refuse_large_table(choose_score(options.scoring, dataset).table_bytes)
+    else:
+        _check_memory(dataset, options, other_ranks)
+    knowledge = _checked_knowledge(dataset, options, stated)
+    if graph:
+        knowledge = replace(knowledge, required=numbered_arcs(graph.directed, dataset, name))
+
     deadline = _analysis_deadline(options)
     # It is unrolled again, so that each lagged copy has the profile of its variable.
-    dataset = unrolled(fit_schema(ordered, options, knowledge, deadline))
+    dataset = unrolled(_fit_schema(ordered, options, knowledge, deadline))
+    if graph:
+        knowledge = with_graph(knowledge, numbered_dag(graph, dataset, name), dataset, name)
+        return Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
     problem = build_problem(dataset, options, knowledge)
     dataset.warnings += problem.identities.warnings(dataset.names)
     problem.analysis_seconds = deadline.elapsed

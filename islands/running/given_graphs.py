@@ -2,14 +2,19 @@
 
 import io
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from bncore.arrays import Ints
 from islands.common.errors import InputError
 from islands.data.knowledge.checking import NamedKnowledge, tier_numbers
+from islands.data.knowledge.knowledge import Knowledge
 from islands.data.knowledge.prior import Prior
 from islands.data.schema.arcs import numbered_arcs, refuse_cycle
 from islands.data.schema.dataset import Dataset
+from islands.data.tables.limits import MAX_PARENTS
 from islands.data.tables.loading import read_stream
 from islands.data.tables.names import normalised
 from islands.data.tables.sources import as_text, read_bytes
@@ -119,3 +124,37 @@ def read_named_knowledge(
     start = read_graph(options.start, known)
     stated.start = extended(with_known_directions(start, stated, "--start"))
     return stated
+
+
+def _refuse_against_prior(arcs: Ints, prior: Prior, names: list[str], name: str) -> None:
+    """Refuse a graph to which the prior gives no probability."""
+    for parent, child in arcs[prior.of_arcs(arcs) == 0].tolist():
+        raise InputError(f"{name} has {names[parent]} -> {names[child]}, which --prior forbids")
+    present = set(map(tuple, arcs.tolist()))
+    required = set(map(tuple, prior.required.tolist()))
+    for parent, child in sorted(required - present):
+        if (child, parent) not in required & present:  # a pair may be required with no direction
+            raise InputError(
+                f"{name} lacks {names[parent]} -> {names[child]}, which --prior requires"
+            )
+
+
+def with_graph(knowledge: Knowledge, arcs: Ints, dataset: Dataset, name: str) -> Knowledge:
+    """Return the knowledge with a starting graph, which must obey it."""
+    names = dataset.names
+    _refuse_against_prior(arcs, knowledge.prior, names, name)
+    for parent, child in arcs.tolist():
+        if knowledge.forbids(parent, child):
+            arc = f"{name} has {names[parent]} -> {names[child]}"
+            if child in dataset.always_set:
+                raise InputError(f"{arc}, but {names[child]!r} is set in every row")
+            raise InputError(f"{arc}, which --tiers or --forbid rules out")
+    n_parents = np.bincount(arcs[:, 1], minlength=1)
+    if n_parents.max() > MAX_PARENTS:
+        raise InputError(
+            f"{name} gives {names[n_parents.argmax()]!r} {n_parents.max()} parents, and the limit "
+            f"is {MAX_PARENTS}"
+        )
+    return replace(
+        knowledge, start=arcs, max_parents=max(knowledge.max_parents, n_parents.max().item())
+    )

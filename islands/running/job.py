@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from itertools import dropwhile
 
 from islands.learning.problem import Problem
-from islands.learning.search.plan import MemeticPlan
+from islands.learning.stages.pipeline import STAGES
+from islands.learning.stages.stage import Stage
 from islands.learning.warm_up import Compiler
 from islands.running.request import Request
 from islands.running.runtime import memory
@@ -17,9 +19,8 @@ from islands.running.runtime.retry_limit import RetryLimit
 from islands.running.runtime.stopping import OutOfWalltime, Stopper
 from islands.running.runtime.task import Task
 from islands.running.runtime.world import World
-from islands.running.tasks.factoring import Factoring, first_position
-from islands.running.tasks.imputation import Imputing
 from islands.running.tasks.record import TaskRecord
+from islands.running.tasks.stage import StageTask
 
 
 def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> TaskRecord:
@@ -84,22 +85,24 @@ def _within_memory(world: World, problem: Problem) -> Iterator[None]:
         raise
 
 
+def _stages_from(task: str) -> list[type[Stage]]:
+    """Return the stages that are still to do, if the last job was in this task or in none."""
+    return list(dropwhile(lambda stage: task not in ("", stage.name), STAGES))
+
+
 def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: TaskRecord) -> None:
-    """Compile the kernels, impute any missing values, fit any factors, and run the main task."""
+    """Compile the kernels, and carry out the stages that are still to do and then the main task."""
     options = record.problem.options
     progress = record.progress
-    has_missing = world.broadcast(record.problem.dataset.n_missing > 0)
+    needed = world.on_root(lambda: [stage for stage in STAGES if stage.is_needed(record.problem)])
 
     def compile_for(ranks: range) -> None:
         process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
         compiler = Compiler(record.problem.score, None if options.job.quiet else process_name)
         with stopper.interruptible("compiling"):
             record.compile(compiler, ranks, world.size)
-            if has_missing or record.problem.wanted_factors.most:
-                plan = MemeticPlan(record.problem.score, options.searching, options.evolution)
-                compiler.searching(plan, "wca", world.size > 1)
-            if has_missing:
-                compiler.imputing()
+            for stage in needed:
+                stage.compile(compiler, record.problem, world.size > 1 and record.shares_stages)
 
     # Rank 0 compiles first, so that the ranks which share its cache folder need only load.
     world.on_root(lambda: compile_for(range(world.size)))
@@ -108,20 +111,17 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
         world, stopper, journal, progress, options.budget.time_limit, options.job.checkpoint_every
     )
 
-    def carry_out(begin: Callable[[World], Task]) -> None:
+    def carry_out(begin: Callable[[], Task | None]) -> None:
+        if progress.status != RUNNING:
+            return
         started = time.monotonic()
-        task = begin(world)
-        if not task.is_done():  # creating a task lays the table out, which can take a while
+        task = begin()
+        if not (task and task.is_done()):  # beginning lays the table out, which can take a while
             progress.preparation_seconds += time.monotonic() - started
-        driver.run_task(task)
+        if task:
+            driver.run_task(task)
 
-    if has_missing and progress.task in ("", Imputing.name):
-        carry_out(partial(Imputing, record=record))
-    if progress.status == RUNNING and progress.task in ("", Imputing.name, Factoring.name):
-        started = time.monotonic()
-        position = world.on_root(partial(first_position, record))
-        progress.preparation_seconds += time.monotonic() - started
-        if position:
-            carry_out(partial(Factoring, record=record, position=position))
-    if progress.status == RUNNING:
-        carry_out(record.task)
+    for stage in _stages_from(progress.task):
+        if stage in needed:
+            carry_out(partial(StageTask.begin, world, record, stage))
+    carry_out(partial(record.task, world))

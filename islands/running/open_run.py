@@ -1,5 +1,7 @@
 """Begin the run that a command asks for, or continue the one in its folder. Rank 0 does this."""
 
+from dataclasses import replace
+
 from islands.common.errors import InputError
 from islands.data.tables.settings import Reading
 from islands.data.time.unrolling import unrolled
@@ -7,17 +9,18 @@ from islands.learning.knowledge_options import KnowledgeOptions
 from islands.learning.options import Options, names_in
 from islands.learning.problem import Problem
 from islands.learning.scores.settings import Scoring
+from islands.learning.stages.pipeline import applied
 from islands.running.build_problem import build_problem, read_problem, read_table
 from islands.running.checkpoints.folder import RunFolder
 from islands.running.checkpoints.format import FORMAT_VERSION
 from islands.running.differences import data_difference, differences, option_differences
+from islands.running.reopening import reopen_stages
 from islands.running.request import Request
 from islands.running.rescoring import rescore_run
 from islands.running.results.adoption import adopt_old_strengths, adopt_old_summary, adopt_outputs
 from islands.running.runtime.memory import OtherRanks
 from islands.running.runtime.progress import FINISHED, RUNNING
 from islands.running.tasks.record import Record, TaskRecord
-from islands.running.tasks.reopening import reopen_preparation
 
 # A command that continues a run need not repeat these options.
 _KEPT_UNLESS_GIVEN = ("score", "bins")
@@ -47,7 +50,7 @@ def _requested_options(request: Request, record: TaskRecord) -> Options:
 
 def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, list[str]]:
     """Return the problem that the command states, and how it differs from the saved one."""
-    saved = record.problem.without_factors()
+    saved = record.problem.stated
     options = _requested_options(request, record)
     fixed = list(record.fixed_options)
     # A prior from Python has no file from which it could be read again.
@@ -95,8 +98,8 @@ def _continued_record(request: Request, folder: RunFolder) -> TaskRecord:
     if has_more_to_do or record.progress.status != FINISHED:
         record.progress.status = RUNNING
         record.progress.reason = ""
-        reopen_preparation(record, problem.options.budget.time_limit)
-        record.problem = record.problem.with_options(problem.options)
+        reopen_stages(record, problem.options.budget.time_limit)
+        record.problem = applied(replace(record.problem.stated, options=problem.options))
         if record.has_stale_scores:
             rescore_run(record, folder)
     return record

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import islands
-from islands.learning.replicate import resampled_rows
+from islands.learning.resampling import resampled_rows
 from series import autoregressions, clustered_frame, dataset_of, dated, learn
 from support import family_score, linear_frame, mixed_frame
 

@@ -16,13 +16,13 @@ from bncore.search.order import new_order
 from bncore.search.unblocking import choose_acyclic, take_acyclic
 from islands.common.team import Team
 from islands.data.schema.dataset import MISSING_CODE
-from islands.learning.imputation.completion import Imputation, rounds_needed
-from islands.learning.imputation.imputer import Imputer
+from islands.learning.imputation.completion import rounds_needed
 from islands.learning.options import Options
 from islands.learning.scores import score as score_module
 from islands.learning.search.archipelago import Archipelago
 from islands.learning.search.island import lasting_state
 from islands.learning.search.streams import random_stream
+from islands.learning.stages.imputation import ImputationStage
 from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from reference import graph_score, is_acyclic, local_score
@@ -252,16 +252,12 @@ def test_a_few_missing_values_are_imputed_from_their_neighbourhood_alike_on_all_
     truth = noisy_copy(frame.n5.to_numpy(), rng, 0.02)
     problem = read_problem(frame.assign(z=np.where(frame.index % 20, truth, np.nan)), Options())
     cells = problem.dataset.data
-    rules = problem.knowledge.constraints
 
     def impute(team):
-        first = Imputation.first(cells, rules.required, np.random.default_rng(0))
-        imputer = Imputer(
-            problem.plan, cells, rules, first, lambda *key: random_stream(0, 1, *key), team
-        )
-        while not imputer.is_done:
-            imputer.step()
-        return imputer.imputation
+        stage = ImputationStage(problem, problem.knowledge.start, team, partial(random_stream, 0))
+        while not stage.is_done:
+            stage.step()
+        return stage.problem.imputation
 
     first, second = on_ranks(2, impute)
     np.testing.assert_equal(first.arrays(), second.arrays())

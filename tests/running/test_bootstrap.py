@@ -6,7 +6,8 @@ import pytest
 
 from islands.data.knowledge.knowledge import Knowledge
 from islands.data.schema.dataset import DataMatrix
-from islands.learning.replicate import _effort_and_slices, resampled_rows
+from islands.learning.replicate import EpochLength
+from islands.learning.resampling import resampled_rows
 from islands.model.graphs.comparison import compare
 from islands.model.graphs.consensus import add_votes, consensus, strengths, votes_of
 from islands.model.network import random_network
@@ -112,7 +113,7 @@ def test_each_experiment_is_resampled_within_itself():
     [(5000, 100, (1.0, 1)), (200, 100, (0.25, 1)), (5000, 8, (1.0, 16)), (10, 8, (25 / 256, 3))],
 )
 def test_few_rows_shorten_a_replicates_epochs_and_few_nodes_slice_them(n_rows, n_nodes, expected):
-    assert _effort_and_slices(n_rows, n_nodes) == expected
+    assert EpochLength.by_default(n_rows, n_nodes) == expected
 
 
 def numbered(network):

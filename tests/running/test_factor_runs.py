@@ -10,7 +10,9 @@ import pytest
 
 import islands
 from confounded import confounded, explained, wrong_pairs
-from islands.learning.factors.fitting import FactorFitter
+from islands.common.state import part
+from islands.learning.factors.position import Position
+from islands.learning.stages.factors import FactorStage
 from series import learn
 from support import command, contents, linear_frame, run, summary
 
@@ -193,29 +195,30 @@ def test_a_known_batch_column_is_used_and_a_factor_is_found_beside_it():
 
 def interrupt_at(monkeypatch, number):
     """Have Ctrl-C pressed in one step of the fits of factors."""
-    step = FactorFitter.step
+    step = FactorStage.step
     calls = count()
 
-    def interrupted(fitter):
+    def interrupted(stage):
         if next(calls) == number:
             os.kill(os.getpid(), 2)
-        step(fitter)
+        step(stage)
 
-    monkeypatch.setattr(FactorFitter, "step", interrupted)
+    monkeypatch.setattr(FactorStage, "step", interrupted)
 
 
-def test_a_run_stopped_in_any_stage_of_the_fit_resumes_exactly(monkeypatch):
+def test_a_run_stopped_in_any_phase_of_the_fit_resumes_exactly(monkeypatch):
     frame = with_blanks(confounded(20, 300).frame, 0.005)
     whole = learn(frame)
-    stages = set()
+    phases = set()
     status = "stopped"
     while status == "stopped":
         with monkeypatch.context() as patch:
             interrupt_at(patch, 1)
             result = learn(frame, out="run")
         status = result.status
-        stages.add(result.record.factor_fit and result.record.factor_fit.stage.name)
-    assert stages >= {"FITTING", "DEFENDING", "CONTESTING", "IMPUTING"}
+        if counts := part("factor_fit", result.record.problem.kept):
+            phases.add(Position.from_arrays(counts).phase.name)
+    assert phases >= {"FITTING", "SCORING_FACTORS", "SCORING_NULL", "IMPUTING"}
     np.testing.assert_equal(result.record.data.values, whole.record.data.values)
     assert (result.arcs, result.score) == (whole.arcs, whole.score)
 
@@ -223,7 +226,10 @@ def test_a_run_stopped_in_any_stage_of_the_fit_resumes_exactly(monkeypatch):
 def test_a_fit_that_a_time_limit_cut_short_is_finished_under_a_longer_budget():
     frame = confounded().frame
     whole = learn(frame)
-    assert learn(frame, out="run", epochs=None, time_limit=0.001).record.factor_fit
+    assert (
+        "factor_fit/counts"
+        in learn(frame, out="run", epochs=None, time_limit=0.001).record.problem.kept
+    )
     resumed = learn(frame, out="run")
     assert (resumed.arcs, resumed.score) == (whole.arcs, whole.score)
 
@@ -231,9 +237,9 @@ def test_a_fit_that_a_time_limit_cut_short_is_finished_under_a_longer_budget():
 def test_each_replicate_fits_its_own_factors_and_resumes_exactly(monkeypatch):
     table = confounded(20, 500)
     steps = count()
-    step = FactorFitter.step
+    step = FactorStage.step
     with monkeypatch.context() as patch:
-        patch.setattr(FactorFitter, "step", lambda fitter: (next(steps), step(fitter)))
+        patch.setattr(FactorStage, "step", lambda stage: (next(steps), step(stage)))
         whole = islands.bootstrap(table.frame, replicates=3, epochs=1)
     assert wrong_pairs(whole.arcs, table.arcs) == 0
     assert set(whole.strength["from"]) <= set(table.frame)

@@ -69,7 +69,7 @@ def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):
 
     monkeypatch.setattr(imputation, "redraw", interrupted)
     stopped = islands.learn(frame, out="broken", epochs=2)
-    assert (stopped.status, stopped.record.imputation.rounds) == ("stopped", 3)
+    assert (stopped.status, stopped.record.problem.imputation.rounds) == ("stopped", 3)
     resumed = islands.learn(frame, out="broken", epochs=2)
     np.testing.assert_equal(resumed.record.data.codes, whole.record.data.codes)
     np.testing.assert_equal(island_states("broken", 1), island_states("whole", 1))
@@ -80,7 +80,7 @@ def test_imputation_that_a_time_limit_cut_short_is_finished_under_a_longer_budge
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)
     whole = islands.learn(frame, epochs=2)
     cut = islands.learn(frame, out="run", time_limit=0.02)
-    assert cut.record.imputation.rounds < whole.record.imputation.rounds
+    assert cut.record.problem.imputation.rounds < whole.record.problem.imputation.rounds
     resumed = islands.learn(frame, out="run", epochs=2)
     np.testing.assert_equal(resumed.record.data.codes, whole.record.data.codes)
     assert (resumed.arcs, resumed.score) == (whole.arcs, whole.score)
@@ -203,7 +203,7 @@ def test_format_1_still_opens_whole():
         shutil.copy(ROOT / f"tests/stored/format-1-{name}.h5", f"{name}/checkpoint.h5")
     saved = islands.load("run")
     assert ("rain", "wet") in saved.arcs
-    assert saved.record.imputation.rounds == 12
+    assert saved.record.problem.imputation.rounds == 12
     assert saved.score == pytest.approx(-2098.2938)
     run("--resume", "run", "--epochs", 4, ranks=4)
     assert summary()["score"] >= saved.score

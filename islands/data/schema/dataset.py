@@ -187,7 +187,11 @@ class Dataset:
 
     def take_rows(self, rows: Ints) -> "Dataset":
         """Return the dataset of the given rows, in their order."""
-        arrays = self.data.take_rows(rows)._asdict()
+        return self.with_data(self.data.take_rows(rows))
+
+    def with_data(self, data: DataMatrix) -> "Dataset":
+        """Return the dataset with other rows of the same variables."""
+        arrays = data._asdict()
         del arrays["arity"]
         return replace(self, **arrays)
 

@@ -17,7 +17,7 @@ from islands.learning.factors.columns import (
     principal_components,
     standardised,
 )
-from islands.learning.factors.posterior import Posterior
+from islands.learning.factors.posterior import FactorPosterior
 from islands.learning.factors.rotation import without_narrowest
 
 _MAX_STEPS = 60
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     """A number of factors, fitted together with the coefficients of one graph."""
 
     score: float  # the graph's score under linear families, less a constant of the table
-    posterior: Posterior
+    posterior: FactorPosterior
     loadings: Floats  # (children, factors)
     variances: Floats  # (children,) of the noise
 
@@ -101,7 +101,7 @@ class FactorAnalysis:
         sums[owners] = np.add.reduceat(parts, starts)
         return sums
 
-    def _step(self, posterior: Posterior) -> Fit:
+    def _step(self, posterior: FactorPosterior) -> Fit:
         """Fit the parameters to the expected moments, and return the posterior under them."""
         experiments = self._columns.experiments
         set_in, set_child = self._columns.targets.T
@@ -139,12 +139,14 @@ class FactorAnalysis:
             - (means * evidence).sum()
         )
         penalty = self._graph_penalty + self._per_parameter * loadings.size
-        return Fit(-deviance / 2 - penalty, Posterior(means, covariances), loadings, variances)
+        return Fit(
+            -deviance / 2 - penalty, FactorPosterior(means, covariances), loadings, variances
+        )
 
     def fit(self, start: Floats) -> Fit:
         """Run EM from rough values of the factors, of shape (factors, rows)."""
         covariances = np.tile(_MIN_VARIANCE * np.eye(len(start)), (len(self._sizes), 1, 1))
-        fit = self._step(Posterior(start, covariances))
+        fit = self._step(FactorPosterior(start, covariances))
         min_gain = _MIN_GAIN * max(len(self.residuals) / 100, 1)
         for _ in range(_MAX_STEPS if len(start) else 0):
             before = fit.score
@@ -153,7 +155,7 @@ class FactorAnalysis:
                 break
         return fit
 
-    def loadings(self, posterior: Posterior) -> Floats:
+    def loadings(self, posterior: FactorPosterior) -> Floats:
         """Return each child's coefficients on factors that have been fitted already."""
         return self._step(posterior).loadings
 

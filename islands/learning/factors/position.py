@@ -1,13 +1,14 @@
 """Where the fit of a table's factors stands between two of its short searches.
 
-The fit goes through these stages, each of one or more rounds. A round is one search.
+The fit goes through these phases, each of one or more rounds. A round is one search, and the *null
+model* is the best graph without factors.
 
-    DOUBTING    If the graph seems dense, look first for one that explains the table by itself.
-    FITTING     Structural EM (Friedman 1997) on linear families, which also settles the number.
-    RETRYING    The same from another start, if a categorical column looks like a known batch.
-    DEFENDING   Search with the factors under the run's own score, and then
-    CONTESTING  without them. Curved effects of a hub can look like factors to linear families.
-    IMPUTING    Redraw the missing values given the factors, and refit those.
+    NULL_FIRST       If the graph seems dense, look first for a null model that explains the table.
+    FITTING          Structural EM (Friedman 1997) on linear families, which settles the number too.
+    RETRYING         The same from another start, if a categorical column looks like a known batch.
+    SCORING_FACTORS  Search with the factors under the run's own score, and then
+    SCORING_NULL     without them. Curved effects of a hub can look like factors to linear families.
+    IMPUTING         Redraw the missing values given the factors, and refit those.
 """
 
 from collections.abc import Mapping
@@ -20,17 +21,19 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.common.state import State, part, under
 from islands.learning.factors.analysis import Fit
-from islands.learning.factors.posterior import Posterior
+from islands.learning.factors.posterior import FactorPosterior
+
+_STORED_NAMES = ("current", "best", "rival")  # of the candidates; the last is the null model
 
 
-class Stage(IntEnum):
-    """The stages in their order. Checkpoints store these numbers."""
+class Phase(IntEnum):
+    """The phases in their order. Checkpoints store these numbers."""
 
-    DOUBTING = 0
+    NULL_FIRST = 0
     FITTING = 1
     RETRYING = 2
-    DEFENDING = 3
-    CONTESTING = 4
+    SCORING_FACTORS = 3
+    SCORING_NULL = 4
     IMPUTING = 5
     DONE = 6
 
@@ -49,40 +52,42 @@ class Candidate(NamedTuple):
         return cls(arcs, *fit.posterior, fit.score)
 
     @property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> FactorPosterior:
         """The distribution of the factors in each row."""
-        return Posterior(self.means, self.covariances)
+        return FactorPosterior(self.means, self.covariances)
 
 
 @dataclass(frozen=True)
 class Position:
     """Where the fit stands between two rounds."""
 
-    stage: Stage
-    rounds: int  # those completed in this stage
+    phase: Phase
+    rounds: int  # those completed in this phase
     current: Candidate  # from which the next round with factors starts; at the end, the result
     best: Candidate  # of those at which structural EM has converged
-    rival: Candidate  # the best without factors
+    null: Candidate  # the best without factors
 
     @property
     def searched(self) -> Candidate:
         """The candidate from which the next round starts."""
-        return self.rival if self.stage in (Stage.DOUBTING, Stage.CONTESTING) else self.current
+        return self.null if self.phase in (Phase.NULL_FIRST, Phase.SCORING_NULL) else self.current
 
     def arrays(self) -> State:
         """Return the position as named arrays, for a checkpoint."""
-        arrays = {"counts": np.array([self.stage, self.rounds])}
-        for name in ("current", "best", "rival"):
-            fields = getattr(self, name)._asdict()
+        arrays = {"counts": np.array([self.phase, self.rounds])}
+        for name, candidate in zip(
+            _STORED_NAMES, (self.current, self.best, self.null), strict=True
+        ):
+            fields = candidate._asdict()
             arrays |= under(name, fields | {"score": np.array([fields["score"]])})
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Rebuild a position from the result of `arrays`."""
-        stage, rounds = arrays["counts"].tolist()
+        phase, rounds = arrays["counts"].tolist()
         candidates = [
             Candidate(own["arcs"], own["means"], own["covariances"], own["score"].item())
-            for own in (part(name, arrays) for name in ("current", "best", "rival"))
+            for own in (part(name, arrays) for name in _STORED_NAMES)
         ]
-        return cls(Stage(stage), rounds, *candidates)
+        return cls(Phase(phase), rounds, *candidates)

@@ -8,15 +8,15 @@ from bncore.arrays import Floats
 from islands.learning.factors.columns import FactorDesign, orthonormal
 
 
-class Posterior(NamedTuple):
+class FactorPosterior(NamedTuple):
     """A normal distribution for each row. The rows of one experiment have the same covariance."""
 
     means: Floats  # (factors, rows)
     covariances: Floats  # (experiments, factors, factors)
 
-    def rotated(self, matrix: Floats) -> "Posterior":
+    def rotated(self, matrix: Floats) -> "FactorPosterior":
         """Return the distribution of `matrix` times the factors."""
-        return Posterior(matrix @ self.means, matrix @ self.covariances @ matrix.T)
+        return FactorPosterior(matrix @ self.means, matrix @ self.covariances @ matrix.T)
 
     def divergence(self, columns: FactorDesign) -> float:
         """Return the Kullback-Leibler divergence from the prior, summed over the rows.

@@ -1,7 +1,8 @@
 """The names under which a checkpoint stores a run. docs/checkpoint.md describes them.
 
 The names are spelled out here, so that renaming a field elsewhere cannot change the format. Any
-change to them needs a new `FORMAT_VERSION` and a migration. Options go by their public names.
+change to them needs a new `FORMAT_VERSION` and a migration. Options go by their public names,
+and each stage names the arrays that it keeps.
 
 An island's other arrays, such as its cache and the descent in progress, are *working state*. They
 are stored under whatever names the code gives them, and only the same code reads them back.
@@ -18,13 +19,11 @@ from islands.data.knowledge.prior import Prior
 from islands.data.schema.dataset import MISSING_CODE, Dataset, Variable
 from islands.data.schema.timing import Timing
 from islands.data.schema.transform import Profile, Transform
-from islands.learning.factors.extension import FactorValues
-from islands.learning.factors.position import Position
-from islands.learning.imputation.completion import Imputation
 from islands.learning.options import Options
 from islands.learning.pairs.progress import ScanProgress
 from islands.learning.problem import Problem
 from islands.learning.scores import choose_score
+from islands.learning.stages.pipeline import STAGES, applied
 from islands.running.runtime.progress import Progress
 from islands.running.tasks.bootstrap import BootstrapRecord
 from islands.running.tasks.given import FitRecord
@@ -71,7 +70,6 @@ _PROFILE = (
 _DATASET = ("values", "experiments", "targets", "steps", "blocks")
 _KNOWLEDGE = ("required", "forbidden", "start")
 _PRIOR = ("arcs", "probabilities")
-_IMPUTATION = ("codes", "values", "nodes", "parents")
 _ISLAND_STATUS = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
 _PROGRESS = (
     "status",
@@ -143,7 +141,7 @@ def _variable_from(fields: dict[str, Any]) -> Variable:
 
 
 def _metadata(record: Record) -> dict[str, Any]:
-    dataset = record.problem.without_factors().dataset
+    dataset = record.problem.stated.dataset
     return {
         "written_by": __version__,
         "kind": record.kind,
@@ -165,7 +163,7 @@ def _metadata(record: Record) -> dict[str, Any]:
 
 def record_arrays(record: Record) -> State:
     """Return the arrays that store a record, by their paths within the group `run`."""
-    dataset = record.problem.without_factors().dataset
+    dataset = record.problem.stated.dataset
     fits_in_uint8 = dataset.arity.max() < _MISSING_AS_UINT8
     arrays = {
         "metadata": as_bytes(_metadata(record)),
@@ -174,17 +172,10 @@ def record_arrays(record: Record) -> State:
         **_fields(record.problem.knowledge, _KNOWLEDGE),
         "arcs": record.arcs,
         "improvements": record.improvements,
+        **record.problem.kept,
     }
     if prior := record.problem.knowledge.prior:
         arrays |= under("prior", _fields(prior, _PRIOR))
-    if record.imputation:
-        arrays |= under("imputation", _fields(record.imputation, _IMPUTATION))
-        arrays["imputation/rounds"] = np.array([record.imputation.rounds])
-    if drawn := record.problem.drawn:
-        arrays["factors/values"] = drawn.values
-        arrays["factors/divergence"] = np.array([drawn.divergence])
-    if record.factor_fit:
-        arrays |= under("factor_fit", record.factor_fit.arrays())
     for name, value in _fields(record, RECORD_TYPES[type(record)]).items():
         arrays[f"{record.kind}/{name}"] = np.asarray(value)
     return arrays
@@ -224,18 +215,10 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         n_exogenous=len(dataset.variables) - dataset.n_nodes,
         prior=Prior(**part("prior", arrays)),
     )
-    problem = Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
-    if factors := part("factors", arrays):
-        return problem.with_factors(FactorValues(factors["values"], factors["divergence"].item()))
-    return problem
-
-
-def _imputation_from(arrays: State) -> Imputation | None:
-    if not arrays:
-        return None
-    return Imputation(
-        **{name: arrays[name] for name in _IMPUTATION}, rounds=arrays["rounds"].item()
-    )
+    groups = tuple(f"{group}/" for stage in STAGES for group in stage.groups)
+    kept = {name: array for name, array in arrays.items() if name.startswith(groups)}
+    score = choose_score(options.scoring, dataset)
+    return applied(Problem(options, dataset, score, knowledge, kept=kept))
 
 
 def record_from(arrays: State) -> Record:
@@ -246,14 +229,11 @@ def record_from(arrays: State) -> Record:
         name: array if array.ndim else array.item()
         for name, array in part(metadata["kind"], arrays).items()
     }
-    factor_fit = part("factor_fit", arrays)
     return record_type(
         problem=_problem_from(arrays, metadata),
         arcs=arrays["arcs"],
         score=metadata["score"],
         progress=Progress(**metadata["progress"]),
-        imputation=_imputation_from(part("imputation", arrays)),
-        factor_fit=Position.from_arrays(factor_fit) if factor_fit else None,
         islands=[IslandStatus(**island) for island in metadata["islands"]],
         pair_scan=ScanProgress(**metadata["pair_scan"]) if metadata.get("pair_scan") else None,
         improvements=arrays["improvements"],

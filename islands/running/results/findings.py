@@ -9,7 +9,7 @@ from islands.causal.arc_effects import Effect, effect_of
 from islands.causal.hidden_causes import PagSearch
 from islands.common.errors import InputError
 from islands.data.schema.arcs import Arc, parents_of
-from islands.learning.factors.given import loadings_of
+from islands.learning.factors.loadings import loadings_of
 from islands.learning.fitting import (
     MAX_PROBABILITIES,
     Fitter,
@@ -38,13 +38,13 @@ def header(record: Record, assessment: Record) -> list[str]:
 def loadings(record: Record) -> CsvContent:
     """Return the content of `factors.csv`, with a row for each variable that factors act on."""
     problem = record.problem
-    observed = problem.without_factors()
+    stated = problem.stated
     names = problem.dataset.names
     rows = []
-    if problem.drawn:
-        data = record.data.take_variables(np.arange(problem.factors.first_column))
+    if problem.factors.number:
+        values = np.array([problem.dataset.data.columns()[own] for own in problem.factors.columns])
         wanted = problem.wanted_factors
-        slopes = loadings_of(observed.score, data, record.arcs, wanted, problem.drawn.values)
+        slopes = loadings_of(stated.score, stated.data, record.arcs, wanted, values)
         of_name = dict(zip([names[node] for node in wanted.children], slopes.tolist(), strict=True))
         in_order = (variable.name for variable in problem.dataset.in_file_order)
         rows = [(name, *of_name[name]) for name in in_order if name in of_name]

@@ -27,9 +27,9 @@ class Task(ABC):
     that its result after a given number of steps is reproducible.
     """
 
-    name: ClassVar[str]
+    name: str
     # The fraction of the time limit that the task may use. It is 1 only for a run's last task.
-    share_of_time: ClassVar[float] = 1.0
+    share_of_time: float = 1.0
     # When a run resumes on fewer ranks, this part of each departed rank's state is passed on to a
     # remaining rank. If the name is empty, nothing is passed on.
     inherited_part: ClassVar[str] = ""

@@ -18,7 +18,6 @@ from islands.common.errors import InputError
 from islands.common.state import State
 from islands.common.units import counted, format_duration
 from islands.data.schema.arcs import Arc
-from islands.data.schema.dataset import DataMatrix
 from islands.learning.options import Options
 from islands.learning.ranking.ranks import arc_merits, in_rank_order
 from islands.learning.ranking.weighted_arcs import WeightedArcs
@@ -44,6 +43,7 @@ class BootstrapRecord(TaskRecord):
     result_file = "strength.csv"
     score_prefix = "The consensus has "
     fixed_options = ("epochs", "generations")  # every replicate must get the same effort
+    shares_stages = False
     arc_columns: ClassVar[Mapping[str, Any]] = {"strength": 0.0, "direction": None}
 
     wanted: int = 100  # the number of replicates
@@ -127,7 +127,7 @@ class BootstrapRecord(TaskRecord):
         if self.progress.status == FINISHED:
             Compiler(problem.score, None).ranking()
             # This is not `arcs`, so that the threshold changes no rank.
-            majority = consensus(joined, problem.without_factors().search_knowledge)
+            majority = consensus(joined, problem.stated.search_knowledge)
             graph = problem.factors.added_to_arcs(majority)
             rng = np.random.default_rng(problem.options.searching.seed)
             merits = arc_merits(
@@ -150,8 +150,7 @@ class Bootstrap(Task):
     def __init__(self, world: World, record: BootstrapRecord) -> None:
         self._world = world
         self._record = record
-        self._problem = record.problem.without_factors()  # each replicate fits its own
-        self._data = DataMatrix(*world.share(lambda: self._problem.dataset.data))
+        self._problem = record.problem.for_resampling().shared(world)
         self._replicate: Replicate | None = None  # the one that this rank is working on
         # The votes and the arcs of each replicate that this rank has finished since the last
         # checkpoint.
@@ -178,14 +177,6 @@ class Bootstrap(Task):
         own = pending[self._world.rank :: self._world.size]
         self._queue = own[::-1].tolist()  # the next one is last
 
-    def _new_replicate(self, number: int) -> Replicate:
-        problem = self._problem
-        budget = problem.options.budget
-        n_epochs = budget.epochs or budget.generations or problem.plan.usual_epochs
-        knowledge = problem.search_knowledge
-        factors = self._record.problem.factors
-        return Replicate(number, problem.plan, self._data, knowledge, n_epochs, factors)
-
     @property
     def announcement(self) -> str:
         return f"Resampling on {counted(self._world.size, 'rank')}."
@@ -195,7 +186,7 @@ class Bootstrap(Task):
 
     def step(self, clock: Clock) -> None:
         if not self._replicate and self._queue:
-            self._replicate = self._new_replicate(self._queue.pop())
+            self._replicate = Replicate(self._queue.pop(), self._problem)
         if self._replicate and (arcs := self._replicate.step()) is not None:
             is_fixed = self._problem.knowledge.fixer()
             votes = votes_of(arcs, is_fixed, self._problem.identities.pairs)
@@ -246,7 +237,7 @@ class Bootstrap(Task):
     def restore(self, state: State, inherited: list[State]) -> None:
         own = []
         if state and (number := state["replicate"].item()) < self._record.wanted:
-            self._replicate = self._new_replicate(number)
+            self._replicate = Replicate(number, self._problem)
             self._replicate.restore(state)
             own.append(number)
         in_progress = [number for numbers in self._world.collect(own) for number in numbers]

@@ -12,8 +12,6 @@ from bncore.scores.interface import TOLERANCE
 from islands.data.schema.arcs import Arc
 from islands.data.schema.dataset import DataMatrix
 from islands.data.schema.timing import arc_cells, arc_header
-from islands.learning.factors.position import Position
-from islands.learning.imputation.completion import Imputation
 from islands.learning.options import Options
 from islands.learning.pairs.progress import ScanProgress
 from islands.learning.problem import Problem
@@ -68,8 +66,6 @@ class Record(ABC):
     arcs: Ints  # rows of (parent, child), without those of hidden factors
     score: float | None = None  # None until there is a graph to score
     progress: Progress = field(default_factory=Progress)
-    imputation: Imputation | None = None
-    factor_fit: Position | None = None  # where the fit of hidden factors stands, if unfinished
     islands: list[IslandStatus] = field(default_factory=list)
     pair_scan: ScanProgress | None = None  # None if the run has no pair scan
     # A row of (seconds, epoch, score, island) for each time that an island's best graph improved.
@@ -102,8 +98,7 @@ class Record(ABC):
     @property
     def data(self) -> DataMatrix:
         """The table that the score refers to, with its missing values imputed."""
-        data = self.problem.dataset.data
-        return self.imputation.fill(data) if self.imputation else data
+        return self.problem.data
 
     @property
     def scored_arcs(self) -> Ints:
@@ -138,12 +133,15 @@ class Record(ABC):
 
     def without_table(self) -> Self:
         """Return a copy without the data, which is small enough to send to the other ranks."""
-        return replace(self, problem=self.problem.without_table(), imputation=None, factor_fit=None)
+        return replace(self, problem=self.problem.without_table())
 
 
 @dataclass
 class TaskRecord(Record):
     """The record of a run that jobs carry out on all ranks, and that can be resumed."""
+
+    # Whether all ranks work on each stage. That is quicker, but the result depends on their number.
+    shares_stages: ClassVar[bool] = True
 
     @abstractmethod
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:

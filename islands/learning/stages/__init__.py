@@ -1,0 +1,1 @@
+"""What is done to a problem before its search. `stage.py` has the interface."""

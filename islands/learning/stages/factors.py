@@ -1,0 +1,217 @@
+"""The stage that fits a table's hidden factors, and adds their values to it as columns."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Self, TypeVar
+
+import numpy as np
+
+from bncore.arrays import Ints
+from bncore.graphs.dag import arc_list, parent_lists
+from bncore.scores.evaluation import local_scores
+from islands.common.state import part
+from islands.common.team import Team
+from islands.common.units import counted
+from islands.learning.factors.extension import FactorValues, with_values, with_variables
+from islands.learning.factors.loadings import values_given_graph
+from islands.learning.factors.position import Phase, Position
+from islands.learning.factors.selection import FactorSelection, Scores
+from islands.learning.imputation.completion import SWEEPS, rounds_needed
+from islands.learning.optimisers.settings import Evolution
+from islands.learning.problem import IMPUTED, Problem
+from islands.learning.search.plan import MemeticPlan
+from islands.learning.search.quick_search import QuickSearch
+from islands.learning.search.streams import FACTORS, random_stream
+from islands.learning.stages.stage import Stage, Streams
+from islands.learning.warm_up import Compiler
+
+_EPOCH_WORK = 1e7  # short, since each round continues from an earlier graph
+_NODES_FOR_WHOLE_EPOCHS = 50  # with fewer, a whole run is so short that the rounds must be too
+_MIN_EPOCHS = 2
+_MIN_EPOCHS_OF_COMPARISON = 8
+
+_VALUES = "factors"  # the group of `Problem.kept` that holds the values, once they are final
+_POSITION = "factor_fit"  # and that of a fit which is unfinished
+
+_Answer = TypeVar("_Answer")
+
+
+def _selection_for(problem: Problem) -> FactorSelection:
+    """Return what selects the factors of a table as it is now imputed."""
+    n_imputing = rounds_needed(problem.dataset.data) if problem.imputation else 0
+    return FactorSelection(problem.score, problem.data, problem.wanted_factors, n_imputing)
+
+
+def _keeping_values(problem: Problem, drawn: FactorValues) -> Problem:
+    return problem.keeping(
+        _VALUES, {"values": drawn.values, "divergence": np.array([drawn.divergence])}
+    )
+
+
+def _redrawn_given(
+    problem: Problem, drawn: FactorValues, parents: Ints, rng: np.random.Generator, team: Team
+) -> Problem:
+    """Return the problem with its missing values drawn again, given the factors and a graph."""
+    imputation = problem.imputation
+    assert imputation
+    factors = problem.factors._replace(number=len(drawn.values))
+    score = factors.added_to_score(problem.score, drawn.divergence)
+    data = with_values(problem.dataset.data, drawn.values)
+    redrawn = imputation.redrawn(score, data, parents, SWEEPS, rng, team)
+    return problem.keeping(
+        IMPUTED, replace(imputation, codes=redrawn.codes, values=redrawn.values).arrays()
+    )
+
+
+class FactorStage(Stage):
+    """Structural EM for hidden factors. The ranks share each search, and rank 0 refits them."""
+
+    name = "factors"
+    groups = (_VALUES, _POSITION)
+    announcement = "Looking for hidden factors."
+    share_of_time = 0.75
+
+    def __init__(
+        self, problem: Problem, arcs: Ints, team: Team, streams: Streams, position: Position
+    ) -> None:
+        super().__init__(problem, arcs, team, streams)
+        self._selection: FactorSelection | None = None
+        self._go_on(position)
+
+    @classmethod
+    def is_needed(cls, problem: Problem) -> bool:
+        return problem.wanted_factors.most > 0
+
+    @classmethod
+    def begin(cls, problem: Problem, arcs: Ints, team: Team, streams: Streams) -> Self | None:
+        if arrays := part(_POSITION, problem.kept):
+            return cls(problem, arcs, team, streams, Position.from_arrays(arrays))
+        position = team.broadcast(None if team.rank else _selection_for(problem).first(arcs))
+        return cls(problem, arcs, team, streams, position) if position else None
+
+    @classmethod
+    def for_given_graph(cls, problem: Problem, arcs: Ints, compiler: Compiler) -> Problem:
+        # Values that were imputed without the factors are unrelated to them, and would shrink the
+        # loadings. So the two are drawn in turn.
+        rng = random_stream(0, FACTORS)
+        wanted = problem.wanted_factors
+        all_arcs = problem.factors._replace(number=wanted.most).added_to_arcs(arcs)
+        parents = parent_lists(all_arcs, problem.score.n_nodes)
+        drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
+        for _ in range(rounds_needed(problem.dataset.data)):
+            problem = _redrawn_given(problem, drawn, parents, rng, Team())
+            drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
+        return _keeping_values(problem, drawn)
+
+    @classmethod
+    def applied(cls, problem: Problem) -> Problem:
+        if not (drawn := part(_VALUES, problem.kept)):
+            return problem
+        factors = problem.factors._replace(number=len(drawn["values"]))
+        return problem.extended(
+            factors=factors,
+            dataset=with_variables(problem.dataset, drawn["values"]),
+            score=factors.added_to_score(problem.score, drawn["divergence"].item()),
+            search_knowledge=factors.added_to_knowledge(problem.search_knowledge),
+        )
+
+    @classmethod
+    def reopened(cls, problem: Problem) -> Problem | None:
+        return problem.keeping(_VALUES, {}) if part(_POSITION, problem.kept) else None
+
+    @property
+    def is_done(self) -> bool:
+        return self.position.phase == Phase.DONE
+
+    def _on_root(self, question: Callable[[FactorSelection], _Answer]) -> _Answer:
+        """Return, on every rank, what rank 0's selection answers."""
+        answers = []
+        if self._team.rank == 0:
+            self._selection = self._selection or _selection_for(self.problem)
+            answers.append(question(self._selection))
+        return self._team.broadcast(answers)[0]
+
+    def _go_on(self, position: Position) -> None:
+        """Keep a position, and draw the factors for the round that follows it or for the result."""
+        self.position = position
+        self.problem = self.problem.keeping(_POSITION, {} if self.is_done else position.arrays())
+        self._rng = self._streams(FACTORS, position.phase, position.rounds, self._team.rank)
+        searched = position.searched
+        self._drawn = self._on_root(
+            lambda selection: FactorValues(
+                searched.posterior.draw(selection.columns, self._rng),
+                searched.posterior.divergence(selection.columns),
+            )
+        )
+        if not self.is_done:
+            self._begin_round()
+        elif len(self._drawn.values):
+            self.problem = _keeping_values(self.problem, self._drawn)
+            self.arcs = searched.arcs
+        # The rounds use linear families, so their graph may score less than one that was given.
+        elif not self.problem.plan.has_start:
+            self.arcs = searched.arcs
+
+    def _begin_round(self) -> None:
+        problem = self.problem
+        phase = self.position.phase
+        self._factors = problem.factors._replace(number=len(self._drawn.values))
+        score = self._factors.added_to_score(problem.score, self._drawn.divergence)
+        n_epochs = _MIN_EPOCHS << self.position.rounds if phase == Phase.NULL_FIRST else _MIN_EPOCHS
+        if phase in (Phase.SCORING_FACTORS, Phase.SCORING_NULL):
+            n_epochs = _MIN_EPOCHS_OF_COMPARISON
+        elif phase != Phase.IMPUTING:  # with its penalty for an arc, this is `mdl` on plain forms
+            score = replace(score, scoring=replace(score.scoring, score="bic"))
+        self._score = score
+        knowledge = self._factors.added_to_knowledge(problem.search_knowledge)
+        self._prepared = self._team.share(
+            lambda: score.prepare(with_values(problem.data, self._drawn.values))
+        )
+
+        share = 1.0 if phase == Phase.NULL_FIRST else score.n_nodes / _NODES_FOR_WHOLE_EPOCHS
+        work = _EPOCH_WORK * min(share, 1.0) ** 2
+        plan = MemeticPlan(score, problem.options.searching, Evolution(), epoch_work=work)
+        start = knowledge.parent_lists(self._factors.added_to_arcs(self.position.searched.arcs))
+        # The dense search sees one contrast of a category, and a round is too short to mend that.
+        batches = self._on_root(lambda selection: selection.batches)
+        plan.may_use_dense_search = bool((score.arity[batches] <= 2).all())
+        island = plan.island(self._prepared, knowledge.constraints, start, "wca", self._rng)
+        self._search = QuickSearch(
+            island, None, self._team, min_first_epochs=n_epochs, n_descents=1
+        )
+
+    def _scores(self, parents: Ints) -> Scores:
+        scorer = self._score.scorer(self._prepared, self.problem.plan.scorer_bytes)
+        own = float(local_scores(scorer, parents).sum()) + self._score.constant
+        scorer = self._score.scorer(self._prepared, self.problem.plan.scorer_bytes)
+        if (switch := self._score.plain_switch(scorer)) is not None:
+            switch[:] = True
+        plain = local_scores(scorer, parents)
+        others = np.delete(plain, self.problem.wanted_factors.children)
+        return Scores(own, float(plain.sum()) + self._score.constant, float(others.sum()))
+
+    def _end_round(self, parents: Ints) -> None:
+        if self.position.phase == Phase.IMPUTING:
+            self.problem = _redrawn_given(self.problem, self._drawn, parents, self._rng, self._team)
+            self._selection = None
+        arcs = self._factors.removed_from(arc_list(parents))
+        self._go_on(
+            self._on_root(
+                lambda selection: selection.after(self.position, arcs, self._scores(parents))
+            )
+        )
+
+    def cut_short(self) -> str:
+        unfinished = self.position
+        self._go_on(self._on_root(lambda selection: selection.cut_short(unfinished)))
+        advice = "start a new run with a longer --time-limit to look for them"
+        if (
+            unfinished.phase != Phase.NULL_FIRST
+        ):  # that phase is an ordinary search, and not repeated
+            self.problem = self.problem.keeping(_POSITION, unfinished.arrays())
+            advice = "run the same command with a longer --time-limit to complete it"
+        return f"the time limit cut short the search for hidden factors; {advice}"
+
+    def progress(self) -> tuple[str, None]:
+        tried = counted(len(self.position.searched.means), "hidden factor")
+        return f"trying {tried}, round {self.position.rounds + 1}", None
