@@ -1,17 +1,20 @@
-"""A Bayesian network as a scikit-learn density estimator, which works without that library."""
+"""A Bayesian network as a scikit-learn density estimator."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.utils import InputTags, Tags
+from sklearn.utils.validation import check_is_fitted
 
 from bncore.arrays import Floats
 from islands.api.evaluation import Evaluation
 from islands.api.keywords import Duration, LearnKeywords, Names, Pairs, Weights
 from islands.api.learning import learn
 from islands.api.result import Result
-from islands.common.errors import InputError, suggestion
+from islands.common.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -47,17 +50,8 @@ def check_array(table: Any, min_columns: int) -> None:
         )
 
 
-def _not_fitted() -> type[Exception]:
-    """Return the type of error to raise for an estimator that has not been fitted."""
-    try:
-        from sklearn.exceptions import NotFittedError
-    except ImportError:
-        return InputError
-    return NotFittedError
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
-class NetworkEstimator:
+class NetworkEstimator(BaseEstimator):
     """The parameters and the learning that the estimators share. See `BayesianNetwork`."""
 
     criterion: str | None = None
@@ -77,36 +71,14 @@ class NetworkEstimator:
     random_state: Randomness = 0
     options: LearnKeywords | None = None
 
-    def __repr__(self) -> str:
-        changed = [
-            f"{parameter.name}={getattr(self, parameter.name)!r}"
-            for parameter in fields(self)
-            if getattr(self, parameter.name) is not parameter.default
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters by name. `deep` has no effect, as none is an estimator."""
-        return {parameter.name: getattr(self, parameter.name) for parameter in fields(self)}
-
-    def set_params(self, **parameters: Any) -> Self:
-        """Change the named parameters, and return the estimator."""
-        known = self.get_params()
-        if unknown := parameters.keys() - known:
-            name = min(unknown)
-            raise InputError(f"there is no parameter {name!r}{suggestion(name, known)}")
-        vars(self).update(parameters)
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
-
-        inputs = InputTags(categorical=True, string=True, allow_nan=True)
-        return Tags("density_estimator", TargetTags(required=False), input_tags=inputs)
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        tags.input_tags = InputTags(categorical=True, string=True, allow_nan=True)
+        return tags
 
     def _options(self) -> dict[str, Any]:
         """Return the parameters that are not None, as keywords of `learn` without its seed."""
-        parameters = self.get_params()
+        parameters = dict(self.get_params(deep=False))
         others = parameters.pop("options") or {}
         parameters["score"] = parameters.pop("criterion")
         del parameters["random_state"]
@@ -132,12 +104,11 @@ class NetworkEstimator:
             )
 
     def _fitted(self) -> Result:
-        if not hasattr(self, "result_"):
-            raise _not_fitted()(f"this {type(self).__name__} is not fitted yet: call fit first")
+        check_is_fitted(self, "result_")
         return self.result_
 
 
-class BayesianNetwork(NetworkEstimator):
+class BayesianNetwork(DensityMixin, NetworkEstimator):
     """A Bayesian network whose structure is learned, for `cross_val_score` and `GridSearchCV`.
 
     The parameters are options of `learn`, and None selects the default of `learn`.

@@ -4,27 +4,24 @@ Each learns a network over the columns of X and y together, and predicts y by in
 value of X may be missing, when learning or when predicting.
 """
 
-from dataclasses import replace
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from bncore.arrays import Floats
 from islands.api.estimator import NetworkEstimator, check_array
 from islands.api.frames import own_column
 from islands.api.quantiles import Quantiles
-from islands.common.errors import InputError, import_extra
+from islands.common.errors import InputError
 from islands.common.settings import name_list
 from islands.data.tables.loading import read_sheet
 from islands.data.tables.settings import Reading
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-def _sklearn(module: str) -> ModuleType:
-    return import_extra(f"sklearn.{module}", "sklearn", "scikit-learn")
 
 
 def _features(X: Any) -> Any:
@@ -99,12 +96,12 @@ class _Supervised(NetworkEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        values = _sklearn("utils").column_or_1d(y, warn=True)
-        _sklearn("utils").assert_all_finite(values, input_name="y")
+        values = column_or_1d(y, warn=True)
+        assert_all_finite(values, input_name="y")
         return np.asarray(values)
 
 
-class BayesianNetworkClassifier(_Supervised):
+class BayesianNetworkClassifier(ClassifierMixin, _Supervised):
     """A classifier that learns a network over X and y. It has the parameters of `BayesianNetwork`.
 
     Attributes:
@@ -120,21 +117,12 @@ class BayesianNetworkClassifier(_Supervised):
 
     _target_option = "categorical"
 
-    def __sklearn_tags__(self) -> Any:
-        utils = _sklearn("utils")
-        return replace(
-            super().__sklearn_tags__(),
-            estimator_type="classifier",
-            target_tags=utils.TargetTags(required=True),
-            classifier_tags=utils.ClassifierTags(),
-        )
-
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a network from the features `X` and the classes `y`."""
         import pandas as pd
 
         values = self._checked_y(y)
-        _sklearn("utils.multiclass").check_classification_targets(values)
+        check_classification_targets(values)
         classes, codes = np.unique(values, return_inverse=True)
         self._learn_with(X, y, pd.Categorical.from_codes(codes, pd.Index(classes.tolist())))
         self.classes_ = classes
@@ -157,13 +145,8 @@ class BayesianNetworkClassifier(_Supervised):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of the rows whose class is predicted."""
-        accuracy = _sklearn("metrics").accuracy_score
-        return float(accuracy(y, self.predict(X), sample_weight=sample_weight))
 
-
-class BayesianNetworkRegressor(_Supervised):
+class BayesianNetworkRegressor(RegressorMixin, _Supervised):
     """A regressor that learns a network over X and y. It has the parameters of `BayesianNetwork`.
 
     Attributes:
@@ -178,15 +161,6 @@ class BayesianNetworkRegressor(_Supervised):
     """
 
     _target_option = "numeric"
-
-    def __sklearn_tags__(self) -> Any:
-        utils = _sklearn("utils")
-        return replace(
-            super().__sklearn_tags__(),
-            estimator_type="regressor",
-            target_tags=utils.TargetTags(required=True),
-            regressor_tags=utils.RegressorTags(),
-        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a network from the features `X` and the numbers `y`."""
@@ -205,7 +179,3 @@ class BayesianNetworkRegressor(_Supervised):
             return mean
         # A constant y has a single state, and so no column for its deviation.
         return mean, np.zeros(len(mean)) + np.asarray(found.get(f"sd({self.target_})", 0.0))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the coefficient of determination, R²."""
-        return float(_sklearn("metrics").r2_score(y, self.predict(X), sample_weight=sample_weight))

@@ -3,7 +3,6 @@
 import doctest
 import inspect
 import pickle
-import sys
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import islands
 from islands.learning.options import Options
-from support import command
+from support import command, execute, python_command
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
@@ -73,7 +72,6 @@ def test_a_grid_search_prefers_arcs_to_none():
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")
-@pytest.mark.filterwarnings("ignore:Estimator BayesianNetwork does not inherit")
 def test_scikit_learns_own_checks():
     # One check needs an environment variable of SciPy's, and concerns arrays other than numpy's.
     outcomes = check_estimator(islands.BayesianNetwork(epochs=1), on_skip=None)
@@ -83,23 +81,27 @@ def test_scikit_learns_own_checks():
 
 
 def test_a_fitted_network_works_without_its_run_and_holds_no_rows(garden):
-    stored = pickle.dumps(garden.fitted)
+    stored = pickle.dumps(islands.Network(garden.network, garden.training))
     for name in (b"SearchRecord", b"Problem", b"Findings"):
         assert name not in stored
     for column in garden.record.problem.dataset.values:
         assert column[:4].tobytes() not in stored
     network = pickle.loads(stored)
-    assert network.schema.n_rows == 0
-    rows = network.sample(20, np.random.default_rng(0))
-    np.testing.assert_equal(network.evaluate(rows, {}).by_row, garden.evaluate(rows).by_row)
-    assert network.predict(rows, "rain", {}).equals(garden.predict(rows, "rain"))
+    assert network.training.schema.n_rows == 0
+    rows = network.sample(20)
+    np.testing.assert_equal(network.evaluate(rows).by_row, garden.evaluate(rows).by_row)
+    assert network.predict(rows, "rain").equals(garden.predict(rows, "rain"))
 
 
-def test_the_estimator_needs_no_scikit_learn(table, monkeypatch):
+def test_an_estimator_that_is_not_fitted_says_so(table):
     with pytest.raises(NotFittedError):
         islands.BayesianNetwork().score(table)
-    for module in [name for name in sys.modules if name.startswith("sklearn")]:
-        monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(islands.InputError, match="not fitted"):
-        islands.BayesianNetwork().score(table)
-    assert islands.BayesianNetwork(criterion="bic", epochs=1).fit(table).sample(5).shape == (5, 10)
+
+
+def test_only_the_estimators_import_scikit_learn(table):
+    program = (
+        f"import islands, sys; islands.learn({str(table)!r}, epochs=1).query(); print(*sys.modules)"
+    )
+    modules = execute(python_command("-c", program)).stdout.split()
+    assert "pandas" in modules
+    assert "sklearn" not in modules

@@ -13,7 +13,6 @@ pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
 
 @pytest.mark.filterwarnings("ignore::islands.InputWarning")
-@pytest.mark.filterwarnings("ignore:Estimator BayesianNetwork.* does not inherit")
 @pytest.mark.parametrize("name", ["BayesianNetworkClassifier", "BayesianNetworkRegressor"])
 def test_scikit_learns_own_checks(name):
     outcomes = check_estimator(getattr(islands, name)(epochs=1), on_skip=None, on_fail=None)
