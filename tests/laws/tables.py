@@ -1,0 +1,128 @@
+"""The tables on which the laws are held. A new family or feature adds one line to `CASES`.
+
+In each, `z` acts on `x` and on `y`, and `x` acts on `y`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+ALL_LAWS = frozenset(range(1, 7))
+TRIANGLE = [("z", "x"), ("z", "y"), ("x", "y")]
+
+
+@dataclass(frozen=True)
+class Case:
+    draw: Callable  # takes a number of rows and a generator
+    effect: float | None = None  # on y's mean or its last state, of x going from 0 to 1
+    options: dict = field(default_factory=dict)
+    other_arcs: tuple = ()
+    laws: frozenset = ALL_LAWS  # those that hold on it
+
+    @property
+    def arcs(self):
+        return [*TRIANGLE, *self.other_arcs]
+
+    def table(self, n_rows, seed=0):
+        return self.draw(n_rows, np.random.default_rng(seed))
+
+
+def coin(probability, rng):
+    return (rng.random(len(probability)) < probability).astype(int)
+
+
+def states(n, rng):
+    z = rng.integers(3, size=n)
+    x = coin(0.25 + 0.25 * z, rng)
+    y = coin(0.1 + 0.2 * z + 0.4 * x, rng)
+    return pd.DataFrame({"z": np.array(["a", "b", "c"])[z], "x": x, "y": y})
+
+
+def linear(n, rng):
+    z, x, y = rng.normal(size=(3, n))
+    x += 0.7 * z
+    return pd.DataFrame({"z": z, "x": x, "y": y + x - 0.8 * z})
+
+
+def curved(n, rng):
+    table = linear(n, rng)
+    return table.assign(y=table.y + 2 * np.sin(2 * table.z))
+
+
+def changing_spread(n, rng):
+    table = linear(n, rng)
+    return table.assign(y=table.x - 0.8 * table.z + np.exp(table.z / 2) * rng.normal(size=n))
+
+
+def heavy_tails(n, rng):
+    table = linear(n, rng)
+    return table.assign(y=table.x - 0.8 * table.z + rng.standard_t(4, n))
+
+
+def treatment(n, rng):
+    z = rng.normal(size=n)
+    x = coin(1 / (1 + np.exp(-z)), rng)
+    return pd.DataFrame({"z": z, "x": x, "y": z + 1.5 * x + rng.normal(size=n)})
+
+
+def logistic(n, rng):
+    table = linear(n, rng)
+    return table.assign(y=coin(1 / (1 + np.exp(table.z - 1.5 * table.x)), rng))
+
+
+def lognormal(n, rng):
+    table = linear(n, rng)
+    return table.assign(y=np.exp(table.y / 2))
+
+
+def point_mass(n, rng):
+    table = lognormal(n, rng)
+    return table.assign(y=table.y * coin(1 / (1 + np.exp(-table.x)), rng))
+
+
+def derived(n, rng):
+    table = linear(n, rng).assign(w=rng.normal(size=n))
+    return table.assign(total=table.y + table.w)
+
+
+def missing(n, rng):
+    return treatment(n, rng).mask(rng.random((n, 3)) < 0.05)
+
+
+def experiments(n, rng):
+    z, x, y = rng.normal(size=(3, n))
+    is_set = rng.random(n) < 0.3
+    x += np.where(is_set, 0.0, 0.7 * z)
+    return pd.DataFrame({"z": z, "x": x, "y": y + x - 0.8 * z, "set": np.where(is_set, "x", "")})
+
+
+def series(n, rng):
+    table = linear(n + 1, rng)
+    return table.assign(y=table.y + 0.6 * table.x.shift())[1:].reset_index(drop=True)
+
+
+def hidden_factor(n, rng):
+    factor = rng.normal(size=n)
+    table = linear(n, rng)
+    others = {f"v{number}": factor + rng.normal(size=n) for number in range(6)}
+    return table.assign(y=table.y + factor, **others)
+
+
+CASES = [
+    Case(states, 0.4),
+    Case(linear, 1.0),
+    Case(curved, 1.0),
+    Case(changing_spread, 1.0),
+    Case(heavy_tails, 1.0),
+    Case(treatment, 1.5),
+    Case(logistic),
+    Case(lognormal, laws=ALL_LAWS - {1}),
+    Case(point_mass, laws=ALL_LAWS - {4}),
+    Case(derived, 1.0, other_arcs=(("y", "total"), ("w", "total")), laws=ALL_LAWS - {6}),
+    Case(missing, 1.5),
+    Case(experiments, 1.0, {"interventions": "set"}),
+    Case(series, 1.0, {"lags": 1}, (("x[t-1]", "y"),)),
+    Case(hidden_factor, 1.0, {"factors": 1}),
+]
