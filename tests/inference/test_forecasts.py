@@ -97,3 +97,15 @@ def test_errors_name_the_missing_series_column_and_the_longest_lag():
         panel.forecast(frame.drop(columns="site"))
     with pytest.raises(islands.InputError, match="longest lag in a question is 400"):
         panel.query("a", given={"a[t-401]": 0})
+
+
+def test_a_cell_that_was_set_tells_a_forecast_nothing_of_its_parents():
+    """x acts on y at once and on z a step later. Only a y that came about by itself shows x."""
+    rng = np.random.default_rng(0)
+    x, y, z = rng.normal(size=(3, 1500))
+    table = pd.DataFrame({"x": x, "y": x + y / 3, "z": 2 * np.roll(x, 1) + z, "set": ""})
+    table.loc[::50, "set"] = "y"
+    result = islands.fit(table, [("x", "y"), ("x[t-1]", "z")], lags=1, interventions="set")
+    recent = pd.DataFrame({"x": [0, np.nan], "y": [0, 2.0], "z": 0.0, "set": ""})
+    seen, done = (result.forecast(own).z.item() for own in (recent, recent.assign(set=["", "y"])))
+    assert [seen, done] == pytest.approx([2 * 2 * 0.9, 0], abs=0.3)

@@ -7,6 +7,7 @@ from scipy import stats
 
 import islands
 from bncore.graphs.dag import arc_list
+from bncore.scores.evaluation import family_scores
 from islands.common.team import Team
 from islands.learning.fitting import Fitter
 from islands.learning.options import Options
@@ -239,3 +240,14 @@ def test_the_spread_goes_to_its_true_parent_whatever_the_order_of_the_columns():
         frame = pd.DataFrame({"x": x, name: proxy, "y": proxy + np.exp(x / 2) * noise})
         effects = islands.learn(frame, require=[("x", "y"), (name, "y")], epochs=1).effects
         assert effects[effects.meaning.str.contains("spread")]["from"].tolist() == ["x"]
+
+
+def test_a_point_mass_that_is_an_exact_line_of_its_parents_keeps_them_in_its_regression():
+    """The score once dropped them, unless it was asked for the fit too."""
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(600) < 0.4, 0.0, rng.normal(5, 1, 600))
+    problem = read_problem(pd.DataFrame({"x": x, "y": 2 * x}), Options())
+    scorer = problem.score.scorer_of(problem.dataset.data)
+    problem.score.continuous_part(scorer).keeps_fit[0] = True
+    with_fit = family_scores(scorer, np.array([1]), np.array([[0]], np.int32))[0]
+    assert family_score(problem, 1, [0]) == pytest.approx(with_fit)

@@ -1,4 +1,5 @@
 import signal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,14 @@ def test_the_consensus_is_acyclic_and_unanimous_votes_keep_their_class(seed):
     assert is_acyclic(consensus(strengths(add_votes(*ballots), 3), knowledge))
     agreed = consensus(strengths(add_votes(ballots[0]), 1), knowledge)
     assert compare(*(map(tuple, arcs.astype(str)) for arcs in (agreed, graphs[0]))).shd == 0
+
+
+def test_missing_values_do_not_make_a_bootstrap_depend_on_the_ranks(table):
+    frame = pd.read_csv(table)[:300]
+    frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1).to_csv("gaps.csv", index=False)
+    for ranks in (1, 2):
+        arguments = "bootstrap", "gaps.csv", "--out", ranks, "--replicates", 2, "--epochs", 1
+        run(*arguments, ranks=ranks, module="islands")
+    assert summary("1")["score"] == summary("2")["score"]
+    for name in ("strength.csv", "effects.csv"):
+        assert Path("1", name).read_text() == Path("2", name).read_text()
