@@ -32,7 +32,7 @@ Statements = Mapping[Any, Any] | str | Iterable[str] | None
 _OPERATOR = re.compile(r"[<>!=]=|[<>=]")
 
 
-class _Comparison(NamedTuple):
+class _Statement(NamedTuple):
     operator: str
     value: Any
 
@@ -191,14 +191,14 @@ class ConditionReader:
                 nodes.append(node)
         return list(dict.fromkeys(nodes))
 
-    def _split(self, text: str) -> tuple[str, _Comparison] | None:
+    def _split(self, text: str) -> tuple[str, _Statement] | None:
         """Split a text after the longest name that it begins with, if an operator follows that."""
         for found in reversed(list(_OPERATOR.finditer(text))):
             if self._find(name := text[: found.start()].strip()) is not None:
-                return name, _Comparison(found[0], text[found.end() :].strip())
+                return name, _Statement(found[0], text[found.end() :].strip())
         return None
 
-    def _from_text(self, text: str, where: str) -> Iterator[tuple[str, _Comparison]]:
+    def _from_text(self, text: str, where: str) -> Iterator[tuple[str, _Statement]]:
         """Yield the comparisons of a text, where commas separate both those and states."""
         starts = [0]
         for comma in re.finditer(",", text):
@@ -214,7 +214,7 @@ class ConditionReader:
             hint = suggestion(part, (f"{name}=..." for name in self._number_of))
             raise InputError(f"{where} takes NAME=VALUE, not {part!r}{hint}")
 
-    def _comparisons(self, statements: Any, where: str) -> Iterator[tuple[int, _Comparison]]:
+    def _comparisons(self, statements: Any, where: str) -> Iterator[tuple[int, _Statement]]:
         if statements is None:
             return
         if hasattr(statements, "items"):
@@ -222,9 +222,9 @@ class ConditionReader:
                 node = self.node(name, where)
                 is_text = isinstance(value, str) and value not in self.variable(node).states
                 if is_text and (found := _OPERATOR.match(value)):
-                    yield node, _Comparison(found[0], value[found.end() :].strip())
+                    yield node, _Statement(found[0], value[found.end() :].strip())
                 else:
-                    yield node, _Comparison("=", value)
+                    yield node, _Statement("=", value)
             return
         for text in statements if _is_several(statements) else [statements]:
             if not isinstance(text, str):

@@ -28,6 +28,7 @@ _ENOUGH_TO_REPLACE_TEMPERING = 0.25  # above this, the fitted normal's draws are
 _WIDENING = 1.1  # multiplies the fitted normal's standard deviations, so that it covers the tails
 _TEMPERED_DRAWS = 4096
 # A rank-1 lattice of N_DRAWS points, built component by component (Sloan and Reztsov 2002).
+# SciPy has such point sets, but importing them takes longer than a question does.
 _LATTICE = np.array([1, 275, 167, 403, 195, 481, 253, 131])
 
 

@@ -24,7 +24,7 @@ _MIN_PARTICLES = 256
 _MIN_PARTICLES_PER_SCORE = 16
 
 
-class Population(NamedTuple):
+class ParticleCloud(NamedTuple):
     """The particles of some cases."""
 
     scores: Floats  # (dimensions, cases, particles)
@@ -38,11 +38,11 @@ def effective_share(logs: Floats) -> Floats:
     return weights.sum(axis=-1) ** 2 / (weights**2).sum(axis=-1).clip(1) / logs.shape[-1]
 
 
-def _evaluated(integrand: Integrand, cases: Ints, scores: Floats) -> Population:
+def _evaluated(integrand: Integrand, cases: Ints, scores: Floats) -> ParticleCloud:
     """Return the particles at these scores, weighted by the whole likelihood."""
     points = cases.repeat(scores.shape[2])
     logs, values = integrand(points, scores.reshape(len(scores), len(points)))
-    return Population(scores, values.reshape(len(cases), -1), logs.reshape(len(cases), -1))
+    return ParticleCloud(scores, values.reshape(len(cases), -1), logs.reshape(len(cases), -1))
 
 
 def _powered(logs: Floats, powers: Floats) -> Floats:
@@ -60,8 +60,8 @@ def _next_steps(logs: Floats, max_steps: Floats) -> Floats:
 
 
 def _moved(
-    integrand: Integrand, cases: Ints, old: Population, powers: Floats, rng: np.random.Generator
-) -> Population:
+    integrand: Integrand, cases: Ints, old: ParticleCloud, powers: Floats, rng: np.random.Generator
+) -> ParticleCloud:
     """Take one Metropolis step under each case's power of the likelihood."""
     shape = old.values.shape
     own = np.arange(len(cases))[:, np.newaxis]
@@ -74,12 +74,12 @@ def _moved(
     gains = _powered(new.log_weights - old.log_weights, powers)
     gains += (old.scores**2 - proposed**2).sum(axis=0) / 2
     is_accepted = gains > -rng.exponential(size=shape)
-    return Population(*(np.where(is_accepted, *both) for both in zip(new, old, strict=True)))
+    return ParticleCloud(*(np.where(is_accepted, *both) for both in zip(new, old, strict=True)))
 
 
 def tempered(
     integrand: Integrand, cases: Ints, n_particles: int, rng: np.random.Generator
-) -> Population:
+) -> ParticleCloud:
     """Return particles from each case's posterior. A case's weights sum to its integral."""
     prior = rng.normal(size=(len(integrand.scored), len(cases), n_particles))
     scores, values, logs = _evaluated(integrand, cases, prior)
@@ -95,14 +95,14 @@ def tempered(
         stepped = _powered(logs[busy], steps)
         log_integrals[busy] += stepped.max(axis=1) + np.log(relative_weights(stepped).mean(axis=1))
         kept = busy[:, np.newaxis], chosen(stepped, _even_levels(n_particles))
-        own = Population(scores[:, *kept], values[kept], logs[kept])
+        own = ParticleCloud(scores[:, *kept], values[kept], logs[kept])
         # If few particles were possible at all, their copies need longer to move apart.
         n_halvings = -math.log2(np.isfinite(stepped).mean(axis=1).min())
         for _ in range(round(_MOVES * (1 + n_halvings))):
             own = _moved(integrand, cases[busy], own, 1 - remaining[busy], rng)
         scores[:, busy], values[busy], logs[busy] = own
     log_weights = log_integrals[:, np.newaxis] + _powered(logs, remaining) - math.log(n_particles)
-    return Population(scores, values, log_weights)
+    return ParticleCloud(scores, values, log_weights)
 
 
 def _even_levels(n_levels: int, offsets: Floats | float = 0.5) -> Floats:

@@ -69,7 +69,8 @@ def orthonormal(vectors: Floats) -> Floats:
 def principal_components(values: Floats, number: int) -> tuple[Floats, Floats]:
     """Return the leading variances of a (variables, rows) matrix, and the variables' weights.
 
-    They are found by subspace iteration, whose cost is in proportion to the matrix's size.
+    They are found by subspace iteration, whose cost is in proportion to the matrix's size. SciPy's
+    `svds` takes two to three times as long, for a precision that a starting point does not need.
     """
     start = np.random.default_rng(0).normal(size=(values.shape[1], number + _SPARE_DIRECTIONS))
     weights = np.linalg.qr(values @ start.astype(values.dtype))[0]

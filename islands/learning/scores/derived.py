@@ -20,8 +20,8 @@ from islands.data.schema.deadline import Deadline
 from islands.data.schema.encodings import find_copies
 from islands.learning.scores.features import normalise
 from islands.learning.scores.relations import (
-    Features,
     Relation,
+    UnitColumns,
     determines,
     eliminated,
     find_relations,
@@ -37,7 +37,7 @@ _MAX_STATES_COMPARED = 32
 class _Comparison:
     """Ranks the members of an identity by how few arcs the graph needs if each is derived."""
 
-    def __init__(self, dataset: Dataset, nodes: Ints, features: Features) -> None:
+    def __init__(self, dataset: Dataset, nodes: Ints, features: UnitColumns) -> None:
         self._dataset = dataset
         self._nodes = nodes
         self._features = features.columns
@@ -124,7 +124,11 @@ def _forms(relation: Relation, solved: dict[int, Relation]) -> Iterator[Relation
 
 
 def _mark_relations(
-    dataset: Dataset, nodes: Ints, features: Features, derivations: Derivations, deadline: Deadline
+    dataset: Dataset,
+    nodes: Ints,
+    features: UnitColumns,
+    derivations: Derivations,
+    deadline: Deadline,
 ) -> None:
     """Derive one column for each linear relation among `features`, which belong to `nodes`."""
     comparison = _Comparison(dataset, nodes, features)

@@ -36,7 +36,7 @@ _ROUNDING_MARGIN = 2.0  # the tolerance, as a multiple of the variance that roun
 _MAX_DECIMALS = 6  # a column with more decimals counts as not rounded
 
 
-class Features(NamedTuple):
+class UnitColumns(NamedTuple):
     """Standardised columns, whose dot products are their correlations."""
 
     columns: Floats
@@ -81,7 +81,7 @@ def _scale_by_medians(values: Floats) -> Floats:
     return scales
 
 
-def robust_features(values: Floats, errors: Floats) -> Features:
+def robust_features(values: Floats, errors: Floats) -> UnitColumns:
     """Standardise the columns robustly, given their rounding errors. Overwrites `values`.
 
     A single extreme row would make all columns look perfectly correlated. The few most extreme rows
@@ -106,7 +106,7 @@ def robust_features(values: Floats, errors: Floats) -> Features:
     lengths[lengths <= 1e-10] = np.inf  # a constant becomes all zeros
     values /= lengths[:, np.newaxis]
     relative_errors = np.minimum(errors / scales / lengths * math.sqrt(weights @ weights), 1.0)
-    return Features(values, np.minimum(_ROUNDING_MARGIN * relative_errors**2, MAX_ROUNDING))
+    return UnitColumns(values, np.minimum(_ROUNDING_MARGIN * relative_errors**2, MAX_ROUNDING))
 
 
 def _products(features: Floats, deadline: Deadline) -> Floats:
@@ -135,7 +135,7 @@ def _rounded_relation(correlations: Floats, tolerances: Floats, members: Ints) -
     return weights if weights @ among @ weights <= tolerance else None
 
 
-def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
+def _relations_among(features: UnitColumns, deadline: Deadline) -> list[Relation]:
     """Find, by the Gram-Schmidt process, a relation for each column that earlier ones determine."""
     columns, tolerances = features
     if columns.shape[1] < len(columns) + _SPARE_ROWS_IF_ROUNDED:
@@ -171,7 +171,7 @@ def _relations_among(features: Features, deadline: Deadline) -> list[Relation]:
     return [relation for relation in relations if len(relation) > 1]
 
 
-def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
+def find_relations(features: UnitColumns, deadline: Deadline) -> list[Relation]:
     """Return the relations among the columns, shortest first. Some may follow from others."""
     columns, tolerances = features
     n_columns = len(columns)
@@ -193,7 +193,7 @@ def find_relations(features: Features, deadline: Deadline) -> list[Relation]:
         deadline.check()
         if len(group) > 1 and group.tobytes() not in seen:
             seen.add(group.tobytes())
-            for found in _relations_among(Features(columns[group], tolerances[group]), deadline):
+            for found in _relations_among(UnitColumns(columns[group], tolerances[group]), deadline):
                 relations.append({int(group[place]): weight for place, weight in found.items()})
     return sorted(relations, key=len)
 
