@@ -166,7 +166,7 @@ class Sampler:
     def __init__(self, querier: Querier, given: Statements, do: Statements) -> None:
         self._querier = querier
         self._conditions = conditions = querier.reader.conditions(given, do)
-        self._model = network = querier.network
+        self._network = network = querier.network
         self._conditional = None
         # Interventions on present values alone hold at every step of one series.
         is_series = network.n_lags and all(
@@ -180,9 +180,9 @@ class Sampler:
     def arcs(self) -> list[Arc]:
         """The arcs of the network that the rows come from, so none into a variable that is set."""
         present = {
-            n: v for n, v in self._conditions.interventions.items() if n < self._model.n_nodes
+            n: v for n, v in self._conditions.interventions.items() if n < self._network.n_nodes
         }
-        return self._model.do(present).observed_arcs
+        return self._network.do(present).observed_arcs
 
     @property
     def notes(self) -> list[str]:
@@ -202,6 +202,6 @@ class Sampler:
 
     def __call__(self, n_rows: int, rng: np.random.Generator) -> DataMatrix:
         if not self._conditional:
-            return draw_rows(self._model.do(self._conditions.interventions), n_rows, rng)
+            return draw_rows(self._network.do(self._conditions.interventions), n_rows, rng)
         with self._querier.refusing_the_impossible(self._conditions):
             return self._conditional(n_rows, rng)

@@ -1,4 +1,4 @@
-"""What a question takes as observed or as set, and the model and the row that pose it.
+"""What a question takes as observed or as set, and the network and the row that pose it.
 
 A set of states or a range becomes an extra variable that is observed, so that inference sees only
 known and unknown cells (Pearl's virtual evidence).

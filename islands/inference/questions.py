@@ -60,7 +60,7 @@ class ConditionalSampler:
     """Draws independent rows under some conditions. It raises ImpossibleError if it cannot."""
 
     def __init__(self, network: Network, conditions: Conditions) -> None:
-        self._model = network
+        self._network = network = reaching(network, (), conditions)
         self._conditions = conditions
         self._posed = pose(network, conditions)
         _marginals(self._posed, [], ())  # which checks the evidence
@@ -68,7 +68,7 @@ class ConditionalSampler:
 
     def _batch(self, n_rows: int, rng: np.random.Generator) -> Floats:
         """Return some rows' codes and values, with shape (variables, rows)."""
-        n_nodes = self._model.n_nodes
+        n_nodes = self._network.n_nodes
         given = posterior(self._posed.network, self._posed.row, range(n_nodes))
         found = given.draws(n_rows, rng, is_strict=True)
         self.is_exact &= found.is_exact
@@ -90,4 +90,4 @@ class ConditionalSampler:
             n_drawn += batches[-1].shape[1]
             if not n_drawn and len(batches) == _MAX_EMPTY_BATCHES:
                 raise ImpossibleError(self._conditions.observed, is_certain=False)
-        return self._model.as_data(np.hstack(batches)[:, :n_rows])
+        return self._network.as_data(np.hstack(batches)[:, :n_rows])

@@ -114,7 +114,7 @@ def surprises(network: Network, rows: Rows, n_fitted: int) -> Floats:
     """Return each cell's surprise in nats, with shape (variables, rows).
 
     It is NaN for a cell that is missing, was set or is derived. An unseen state is as surprising as
-    one row in `n_fitted` + 1, and a value that the model cannot have is infinitely so.
+    one row in `n_fitted` + 1, and a value that the network cannot have is infinitely so.
     """
     rows = rows.with_columns(factor_means(network, rows), OBSERVED)
     found = np.full((network.n_nodes, rows.n_rows), np.nan)

@@ -171,10 +171,10 @@ def test_the_estimator_takes_a_list_of_lists():
 def encode(training, new, **options):
     reading = Reading(**options)
     dataset = read_dataset(training, reading)
-    return read_rows(open_rows(new, dataset, reading), dataset, reading)
+    return read_rows(open_rows(new, dataset, reading), dataset, reading)[0]
 
 
-def test_a_value_that_was_set_is_known_but_not_natural():
+def test_a_value_that_was_set_is_known_but_not_observed():
     frame = pd.DataFrame({"a": list("uvu"), "b": list("xxy"), "set": ["a", "", "b"]})
     rows = encode(frame, frame, interventions="set")
     assert rows.is_known.all()

@@ -1,7 +1,6 @@
 """Fitted models as JSON: every part survives, bad files are refused, and version 1 still loads."""
 
 import json
-from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -52,8 +51,8 @@ def test_every_part_survives_a_round_trip(flexible):
     assert cost["rest"]["support"]["frequent"]
     model = parse_json(text)
     assert text_of(model) == text
-    loaded = replace(result.fitted, model=model)
-    np.testing.assert_array_equal(loaded.evaluate(frame, {}).by_row, result.evaluate(frame).by_row)
+    loaded = islands.Network(model, result.training)
+    np.testing.assert_array_equal(loaded.evaluate(frame).by_row, result.evaluate(frame).by_row)
     drawn = islands.sample(write("model.json", text), 500)
     np.testing.assert_array_equal(drawn.cost, islands.sample(result, 500).cost)
 
@@ -114,6 +113,6 @@ def test_a_model_of_version_1_predicts_as_it_did(target, hidden, column):
     result = islands.learn(islands.sample(stored, 200), epochs=1)
     assert result.network.names == model.names
     given = rows[model.names].assign(**dict.fromkeys(hidden))
-    found = replace(result.fitted, model=model).predict(given, target, {})
+    found = islands.Network(model, result.training).predict(given, target)
     name = "P(outcome=yes)" if target == "outcome" else target
     np.testing.assert_allclose(found[name], rows[column], rtol=2e-4, atol=2e-4)
