@@ -65,6 +65,7 @@ def _summaries(n_states: int, paths: np.ndarray, levels: Sequence[float]) -> Flo
         cells = paths + n_states * np.arange(len(paths))[:, np.newaxis]
         counts = np.bincount(cells.ravel(), minlength=n_states * len(paths))
         return counts.reshape(-1, n_states) / paths.shape[1]
+    paths = np.sort(paths)  # which is quicker than selecting each quantile
     return np.column_stack(
         (paths.mean(axis=1), paths.std(axis=1), *np.quantile(paths, levels, axis=1))
     )

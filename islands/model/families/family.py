@@ -38,6 +38,7 @@ from islands.model.normal import even_scores, log_normal_density, normal_cdf, no
 
 _MAX_NORMAL_SCORE = 8.0  # beyond this, the normal distribution function is 1 to machine precision
 _POINTS_FOR_A_RESPONSE = 16
+_DRAWS_FOR_A_MEDIAN = 255  # which only tells whether it lies beyond the training range
 _SCORES_FOR_A_MEAN = np.linspace(-6, 6, 601)
 
 # The scale on which a family's `response` is: that of the variable, its logarithm, or log odds.
@@ -322,7 +323,9 @@ class Continuous(Family):
 
     def recorded_cases(self, draws: Floats) -> Floats:
         """Return draws of shape (cases, draws) as `recorded`, each with its case's median."""
-        return self.recorded(draws, np.median(draws, axis=1, keepdims=True))
+        return self.recorded(
+            draws, np.median(draws[:, :_DRAWS_FOR_A_MEDIAN], axis=1, keepdims=True)
+        )
 
     def recorded(self, values: Floats, medians: Floats | None = None) -> Floats:
         """Return values of `quantile` as the column would hold them: in its range, and rounded.
