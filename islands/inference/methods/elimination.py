@@ -1,10 +1,11 @@
 """Variable elimination, for queries whose unknowns are all categorical.
 
-Each family's log density is tabulated over its unknown members, and `bncore` sums them out.
+Each family's log density is tabulated over its unknown members, and `bncore` sums them out. A small
+query is enumerated instead, since loading compiled code would take far longer than answering it.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -21,6 +22,7 @@ from islands.inference.methods.particles import JointDraws, Particles, chosen
 from islands.inference.methods.query import Query
 
 _MAX_PRODUCT = 1 << 20  # entries, for one row
+_MAX_ENUMERATED = 1 << 15  # combinations of states, in all the rows
 
 
 @lru_cache(maxsize=256)
@@ -47,17 +49,22 @@ class _Elimination:
     def __init__(self, query: Query) -> None:
         arity = query.arity
         self._unknown = sorted(arity, key=lambda node: node != query.target)
+        place = {node: place for place, node in enumerate(self._unknown)}
+        members = (place.keys() & query.members(family) for family in query.families)
         self._scopes = [
-            {node: arity[node] for node in query.members(family) if node in arity}
-            for family in query.families
+            {n: arity[n] for n in sorted(own, key=place.__getitem__)} for own in members
         ]
         sizes = [math.prod(scope.values()) for scope in self._scopes]
         self.largest_product = max(sizes)
         self.is_feasible = self.largest_product <= _MAX_PRODUCT and len(arity) <= MAX_UNKNOWNS
         self.is_feasible &= max(map(len, self._scopes)) <= MAX_SCOPE
         self._n_entries = sum(sizes)
-        # A single unknown leaves nothing to sum out, and so needs no compiled code to be loaded.
-        if self.is_feasible and len(arity) > 1:
+        self._shape = [arity[node] for node in self._unknown]
+        n_combinations = math.prod(self._shape) * len(query.rows)
+        self._enumerates = len(arity) == 1 or (
+            n_combinations <= _MAX_ENUMERATED and len(arity) <= MAX_SCOPE
+        )
+        if self.is_feasible and not self._enumerates:
             self._plan(arity, sizes)
 
     def _plan(self, arity: dict[int, int], sizes: list[int]) -> None:
@@ -70,7 +77,7 @@ class _Elimination:
                 stride //= n_states
                 potentials.scopes[potential, place] = number_of[node]
                 potentials.strides[potential, place] = stride
-        self._schedule = schedule_for(potentials, np.array([arity[n] for n in self._unknown]))
+        self._schedule = schedule_for(potentials, np.array(self._shape))
         self.largest_product = self._schedule.largest_product
         self.is_feasible = self._schedule.n_made >= 0 and self.largest_product <= _MAX_PRODUCT
 
@@ -78,14 +85,23 @@ class _Elimination:
         """Split the query so that each of its families is tabulated within the cache."""
         return query.parts(self._n_entries // len(self._scopes) + n_draws)
 
+    def _enumerate(self, logs: Iterable[Floats], levels: Floats) -> tuple[Floats, Ints]:
+        """Do as `_run`, from the joint distribution of all the unknowns."""
+        joint = np.zeros((len(levels), *self._shape))
+        for scope, own in zip(self._scopes, logs, strict=True):
+            joint += own.reshape(-1, *(scope.get(node, 1) for node in self._unknown))
+        weights = np.logaddexp.reduce(joint.reshape(*joint.shape[:2], -1), axis=2)
+        if not levels.size:
+            return weights, np.zeros(levels.shape, np.intp)
+        combinations = chosen(joint.reshape(len(joint), -1), levels[..., 0])
+        return weights, np.stack(np.unravel_index(combinations, self._shape), axis=-1)
+
     def _run(self, query: Query, levels: Floats) -> tuple[Floats, Ints]:
         """Return the log weights of the first unknown's states, and a draw for each of `levels`."""
         families = zip(query.families, self._scopes, strict=True)
         logs = (_tabulated(query, *family) for family in families)
-        if len(self._unknown) == 1:
-            weights = sum(logs, np.zeros(()))
-            draws = chosen(weights, levels[..., 0]) if levels.size else np.zeros((0, 0), np.intp)
-            return weights, draws[..., np.newaxis]
+        if self._enumerates:
+            return self._enumerate(logs, levels)
         draws = np.zeros(levels.shape, np.intp)
         entries = np.ascontiguousarray(np.hstack(list(logs)))
         return eliminate_in_rows(entries, self._potentials, self._schedule, levels, draws), draws
