@@ -36,7 +36,7 @@ class Formula(Continuous):
     def quantile(self, normal_scores, columns):
         return self._centre(columns) + self.deviation * normal_scores
 
-    to_json = from_json = fit = None
+    to_json = from_json = fit = uncertainty = None
 
 
 def normal(mean=0.0, deviation=1.0, slopes=None, transform=PLAIN):

@@ -78,7 +78,7 @@ class NetworkEstimator(BaseEstimator):
 
     def _options(self) -> dict[str, Any]:
         """Return the parameters that are not None, as keywords of `learn` without its seed."""
-        parameters = dict(self.get_params(deep=False))
+        parameters: dict[str, Any] = dict(self.get_params(deep=False))
         others = parameters.pop("options") or {}
         parameters["score"] = parameters.pop("criterion")
         del parameters["random_state"]

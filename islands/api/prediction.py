@@ -93,7 +93,8 @@ def forecast_frame(
     assert timeline
     table.warn()
     _warn_of_short_series(timeline, network.n_lags)
-    found = forecast(network, table.rows, timeline, n_steps, levels, seeded(seed))
+    found, is_impossible = forecast(network, table.rows, timeline, n_steps, levels, seeded(seed))
+    table.warn_of_impossible(is_impossible, "the forecast from there is unreliable")
 
     columns: dict[str, Any] = {}
     for node in table.schema.file_order:

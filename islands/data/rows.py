@@ -67,6 +67,10 @@ class Rows:
         status[cells] |= flag
         return type(self)(self.columns, status)
 
+    def padded(self, width: int, status: np.uint8 = MISSING) -> Self:
+        """Return the rows with columns of zeros added, until they have so many."""
+        return self.with_columns(np.zeros((width - len(self.columns), self.n_rows)), status)
+
     def with_columns(self, columns: Sequence[np.ndarray] | np.ndarray, status: np.uint8) -> Self:
         """Return the rows with further columns, all of whose cells have one status."""
         padded = np.pad(self.status, ((0, len(columns)), (0, 0)), constant_values=status)

@@ -24,7 +24,7 @@ class Solved(NamedTuple):
 
 
 @dataclass
-class Derivation:
+class DerivedCells:
     """Rows in which each identity that has a single missing member has been solved.
 
     A derived cell whose sources are all known is taken as given, and so has the status `SET`.
@@ -102,10 +102,10 @@ class _Solver:
         return len(rows)
 
 
-def derive(network: Network, rows: Rows, is_ignored: Bools | bool = False) -> Derivation:
+def derive(network: Network, rows: Rows, is_ignored: Bools | bool = False) -> DerivedCells:
     """Solve the identities. Derived cells are taken as missing in the rows that `is_ignored`."""
     if not network.identities:
-        return Derivation(rows)
+        return DerivedCells(rows)
     solver = _Solver(network, rows)
     for node, identity in network.identities.items():
         # An unseen value is treated as missing, so it must not be recovered from a total.
@@ -113,4 +113,4 @@ def derive(network: Network, rows: Rows, is_ignored: Bools | bool = False) -> De
         solver.ignore(node, np.flatnonzero(is_spoiled & rows.is_observed[node]))
     while sum(map(solver.use, network.identities)):
         pass
-    return Derivation(Rows(solver.columns, solver.status), solver.solved, solver.is_redundant)
+    return DerivedCells(Rows(solver.columns, solver.status), solver.solved, solver.is_redundant)

@@ -39,7 +39,7 @@ def log_likelihoods(
     """
     with_arcs, is_redundant = posterior(network, rows).likelihoods()
     # Without arcs the factors act on nothing, so any values will do for them.
-    padded = rows.with_columns(np.zeros((no_arcs.n_factors, rows.n_rows)), SET)
+    padded = rows.padded(no_arcs.layout.width, SET)
     alone = posterior(no_arcs, padded).likelihoods().by_cell[: len(with_arcs)]
     both = LogLikelihoods(with_arcs, alone)
     for node in np.flatnonzero(rows.is_unseen.any(axis=1)).tolist():

@@ -50,15 +50,21 @@ def _children(network: Network, rows: Rows) -> Iterator[_Child]:
 
 
 def _approximation(network: Network, rows: Rows) -> tuple[Floats, Floats, Floats]:
-    """Return each row's mean and covariance of the factors, and each cell's leverage on them."""
+    """Return each row's mean and covariance of the factors, and each cell's leverage on them.
+
+    This is Laplace's approximation, by iteratively reweighted least squares. A child whose noise is
+    not normal gets Huber's weights, so that one wild cell cannot pull the factors far.
+    """
     children = list(_children(network, rows))
     slopes = np.zeros((len(rows.columns), network.n_factors))
+    for child in children:
+        slopes[child.node] = child.slopes
     means = np.zeros((rows.n_rows, network.n_factors))
     weights = np.zeros(rows.is_known.shape)
     pulls = np.zeros(rows.is_known.shape)
     for iteration in range(_NEWTON_ITERATIONS):
         table = [*rows.columns, *means.T]
-        for node, family, equation, slopes[node], own in children:
+        for node, family, equation, _, own in children:
             columns = {parent: table[parent][own] for parent in family.parents}
             noise = equation.noise(family.score_below(table[node][own], columns))
             spread = equation.spread(columns)

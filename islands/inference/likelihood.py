@@ -12,7 +12,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from islands.data.rows import Rows
-from islands.inference.derived_cells import Derivation
+from islands.inference.derived_cells import DerivedCells
 from islands.inference.methods.choice import answer
 from islands.inference.methods.grouping import alike_rows
 from islands.inference.methods.query import Query
@@ -82,7 +82,7 @@ def _add_marginal_parts(network: Network, evidence: Rows, is_open: Bools, parts:
                 parts[node, alike] += sign * logs[alike]
 
 
-def cell_parts(network: Network, derivation: Derivation) -> Floats:
+def cell_parts(network: Network, derivation: DerivedCells) -> Floats:
     """Return each cell's part of the log-likelihood, with shape (variables, rows)."""
     evidence = derivation.rows
     parts = np.zeros(evidence.is_known.shape)

@@ -8,14 +8,14 @@ import numpy as np
 
 from bncore.arrays import Floats
 from islands.data.rows import Rows
-from islands.inference.methods.choice import answer_or_replicates
+from islands.inference.methods.choice import answer_or_repeats
 from islands.inference.methods.closed_form import solve_together
 from islands.inference.methods.particles import Particles, relative_weights
 from islands.inference.methods.query import Query, components, queries, whole_query
 from islands.inference.summaries import summaries_of
 from islands.model.network import Network
 
-_REPLICATES = (8, 16, 32)  # a sampled answer pools the first of these that is precise enough
+_REPEATS = (8, 16, 32)  # a sampled answer pools the first of these that is precise enough
 _PRECISE_MEAN = 0.01  # a standard error, in standard deviations of the target
 _PRECISE_PROBABILITY = 0.0025
 
@@ -44,22 +44,22 @@ class Marginal(NamedTuple):
 
 
 def _jackknife_errors(estimates: Floats, log_weights: Floats) -> Floats:
-    """Return the standard errors of a weighted mean of replicates, by leaving each out in turn."""
-    n_replicates = len(estimates)
-    weights = relative_weights(np.where(np.eye(n_replicates), -np.inf, log_weights))
+    """Return the standard errors of a weighted mean of repeats, by leaving each out in turn."""
+    n_repeats = len(estimates)
+    weights = relative_weights(np.where(np.eye(n_repeats), -np.inf, log_weights))
     means = weights @ np.nan_to_num(estimates) / weights.sum(axis=1, keepdims=True)
-    return np.sqrt((n_replicates - 1) * means.var(axis=0))
+    return np.sqrt((n_repeats - 1) * means.var(axis=0))
 
 
 def _pooled(
     network: Network, target: int, answers: Iterator[Particles], levels: Sequence[float]
 ) -> Marginal | None:
-    """Pool replicates, whose spread tells the precision. Return None if too few have any weight."""
+    """Pool repeats, whose spread tells the precision. Return None if too few have any weight."""
     n_states = len(network.states[target])
     taken: list[Particles] = []
     marginal = None
-    for n_replicates in _REPLICATES:
-        taken += islice(answers, n_replicates - len(taken))
+    for n_repeats in _REPEATS:
+        taken += islice(answers, n_repeats - len(taken))
         log_evidence = np.concatenate([own.log_evidence() for own in taken])
         if np.isfinite(log_evidence).sum() < 2:
             continue
@@ -76,7 +76,7 @@ def _pooled(
 
 
 def _marginal(query: Query, target: int, levels: Sequence[float]) -> Marginal:
-    found = answer_or_replicates(query)
+    found = answer_or_repeats(query)
     if not isinstance(found, Particles):
         if marginal := _pooled(query.network, target, found, levels):
             return marginal
@@ -104,8 +104,8 @@ def _from_one_factorisation(
 
 def _refuse_impossible(query: Query) -> None:
     """Raise ImpossibleError if the evidence in a query's families has probability zero."""
-    found = answer_or_replicates(query)
-    attempts = [found] if isinstance(found, Particles) else islice(found, _REPLICATES[-1])
+    found = answer_or_repeats(query)
+    attempts = [found] if isinstance(found, Particles) else islice(found, _REPEATS[-1])
     if not any(np.isfinite(attempt.log_evidence()[0]) for attempt in attempts):
         raise conflict(query.network, query.families, is_certain=isinstance(found, Particles))
 

@@ -1,4 +1,4 @@
-"""What a network says of the cells that some rows lack. Every question comes through here."""
+"""What a network says of the cells that some rows lack."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bncore.arrays import Bools, Floats
-from islands.data.rows import MISSING, OBSERVED, Rows
-from islands.inference.derived_cells import Derivation, derive
+from islands.data.rows import OBSERVED, Rows
+from islands.inference.derived_cells import DerivedCells, derive
 from islands.inference.drawing import Completions, complete
 from islands.inference.hidden_factors import (
     SCORE_GRID,
@@ -43,7 +43,7 @@ class Posterior:
         self._rows = rows
         self._targets = targets
 
-    def _forgiving(self, attempt: Callable[[Derivation], tuple[_Answer, Bools]]) -> _Answer:
+    def _forgiving(self, attempt: Callable[[DerivedCells], tuple[_Answer, Bools]]) -> _Answer:
         """Return the answer of an `attempt`, which also tells the rows that are impossible.
 
         A derived value can be impossible whatever its missing sources are, as after rounding. Such
@@ -61,8 +61,8 @@ class Posterior:
         quantile at each of the `levels`. Those are values that the target's column could hold.
         """
 
-        def attempt(target: int, derivation: Derivation) -> tuple[Floats, Bools]:
-            return summarise(self._network, derivation.rows, target, levels)
+        def attempt(target: int, derived: DerivedCells) -> tuple[Floats, Bools]:
+            return summarise(self._network, derived.rows, target, levels)
 
         return [self._forgiving(partial(attempt, target)) for target in self._targets]
 
@@ -78,8 +78,8 @@ class Posterior:
     def draws(self, n_draws: int, rng: np.random.Generator, is_strict: bool = False) -> Completions:
         """Draw the targets together. If `is_strict`, no impossible derived cell is forgiven."""
 
-        def attempt(derivation: Derivation) -> tuple[Completions, Bools]:
-            found = complete(self._network, derivation.rows, self._targets, n_draws, rng)
+        def attempt(derived: DerivedCells) -> tuple[Completions, Bools]:
+            found = complete(self._network, derived.rows, self._targets, n_draws, rng)
             return found, ~(found.is_possible | is_strict)
 
         return self._forgiving(attempt)
@@ -87,13 +87,13 @@ class Posterior:
     def likelihoods(self) -> Likelihoods:
         """Return the log-likelihood of the observed cells, with all others integrated out."""
 
-        def attempt(derivation: Derivation) -> tuple[Likelihoods, Bools]:
+        def attempt(derived: DerivedCells) -> tuple[Likelihoods, Bools]:
             with np.errstate(invalid="ignore"):
-                parts = cell_parts(self._network, derivation)
+                parts = cell_parts(self._network, derived)
                 is_impossible = ~np.isfinite(parts.sum(axis=0))
             # After a cell that has no probability, the chain rule would divide zero by zero.
             parts[np.isnan(parts)] = 0.0
-            return Likelihoods(parts, derivation.is_redundant), is_impossible
+            return Likelihoods(parts, derived.is_redundant), is_impossible
 
         return self._forgiving(attempt)
 
@@ -121,8 +121,7 @@ class _OverFactors(Posterior):
         return list(map(np.vstack, found))
 
     def marginals(self, levels: Sequence[float] = ()) -> list[Marginal]:
-        unknown = np.zeros((self._network.n_factors, 1))
-        return self._given(self._rows.with_columns(unknown, MISSING)).marginals(levels)
+        return self._given(self._rows.padded(self._network.layout.width)).marginals(levels)
 
     def draws(self, n_draws: int, rng: np.random.Generator, is_strict: bool = False) -> Completions:
         chosen_values = []
@@ -158,13 +157,12 @@ class _OverFactors(Posterior):
 def posterior(network: Network, rows: Rows, targets: Sequence[int] = ()) -> Posterior:
     """Return the distribution of the `targets` in each row, given the row's known cells.
 
-    The rows have the network's columns, but need none for its hidden factors.
+    The rows have the network's columns. If they leave out those of its hidden factors, a
+    few draws of the factors serve each row, which is quick if its other cells tell much of them.
+    Factors that are given as missing cells are unknowns like any other.
     """
-    n_absent = network.layout.width - len(rows.columns)
-    if n_absent and network.n_steps == 1:
+    if len(rows.columns) < network.layout.width:
         return _OverFactors(network, rows, targets)
-    if n_absent:  # the factors of several steps are too many for a few draws of them all
-        rows = rows.with_columns(np.zeros((n_absent, rows.n_rows)), MISSING)
     return Posterior(network, rows, targets)
 
 

@@ -5,9 +5,10 @@ from itertools import islice
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
-from islands.data.rows import MISSING, Rows
+from bncore.arrays import Bools, Floats, Ints
+from islands.data.rows import Rows
 from islands.data.time.timeline import Timeline
+from islands.inference.drawing import Completions
 from islands.inference.posterior import posterior
 from islands.inference.windows import Window, Windows
 from islands.model.families.family import Family
@@ -71,20 +72,20 @@ def _summaries(n_states: int, paths: np.ndarray, levels: Sequence[float]) -> Flo
     )
 
 
+def _starts(network: Network, window: Window, rng: np.random.Generator) -> Completions:
+    """Draw the lagged copies of the step after each of a window's rows."""
+    layout = window.network.layout
+    latest = [network.layout.moved(copy, layout, -1) for copy in network.layout.copies]
+    return posterior(window.network, window.rows.padded(layout.width), latest).draws(_N_STARTS, rng)
+
+
 def _paths(
-    network: Network, window: Window, rng: np.random.Generator
+    network: Network, starts: Completions, rng: np.random.Generator
 ) -> Iterator[list[np.ndarray]]:
-    """Yield the steps after a window's rows, with all the paths of each series in turn."""
-    copies = network.layout.copies
-    latest = [network.layout.moved(copy, window.network.layout, -1) for copy in copies]
-    # The starts are no table's rows, so their factors are unknowns like any other.
-    n_absent = window.network.layout.width - len(window.rows.columns)
-    rows = window.rows.with_columns(np.zeros((n_absent, window.rows.n_rows)), MISSING)
-    starts = posterior(window.network, rows, latest).draws(_N_STARTS, rng).columns
-    past = {
-        copy: own.repeat(_N_PATHS // _N_STARTS) for copy, own in zip(copies, starts, strict=True)
-    }
-    shape = len(window.places), _N_PATHS
+    """Yield the steps after some starts, with all the paths of each series in turn."""
+    repeated = (column.repeat(_N_PATHS // _N_STARTS) for column in starts.columns)
+    past = dict(zip(network.layout.copies, repeated, strict=True))
+    shape = len(starts.is_possible), _N_PATHS
     return _steps(
         network, past, lambda family, columns: family.sample_cases(columns, shape, rng).ravel()
     )
@@ -97,21 +98,25 @@ def forecast(
     n_steps: int,
     levels: Sequence[float],
     rng: np.random.Generator,
-) -> list[Floats]:
+) -> tuple[list[Floats], Bools]:
     """Summarise each node in the steps after each series, with shape (series, steps, summary).
 
     The paths start from the posterior of the series' last steps, as a `query` about them would.
+    The second result marks the rows that end a series whose last values are impossible.
     """
     arity = list(map(len, network.states[: network.n_nodes]))
     last = timeline.last_positions
     found = [np.empty((len(last), n_steps, size or 2 + len(levels))) for size in arity]
     number_of = np.zeros(rows.n_rows, np.intp)
     number_of[timeline.rows[last]] = np.arange(len(last))
+    is_impossible = np.zeros(rows.n_rows, bool)
     n_behind = _steps_that_matter(network, rows, timeline)
     for window in Windows(network, timeline).of(rows, timeline.rows[last], n_behind, _N_PATHS):
-        for ahead, step in enumerate(islice(_paths(network, window, rng), n_steps)):
+        starts = _starts(network, window, rng)
+        is_impossible[window.places] = ~starts.is_possible
+        for ahead, step in enumerate(islice(_paths(network, starts, rng), n_steps)):
             for own, n_states, paths in zip(found, arity, step, strict=True):
                 own[number_of[window.places], ahead] = _summaries(
                     n_states, paths.reshape(-1, _N_PATHS), levels
                 )
-    return found
+    return found, is_impossible

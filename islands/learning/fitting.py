@@ -8,7 +8,7 @@ from bncore.arrays import Bools, Ints
 from islands.common.errors import InputError
 from islands.data.rows import MISSING
 from islands.data.schema.arcs import parents_of
-from islands.data.schema.dataset import DataMatrix, Dataset, Variable
+from islands.data.schema.dataset import DataMatrix, Dataset, Variable, layout_of
 from islands.learning.scores.batches import GivenFamily
 from islands.learning.scores.fitted_forms import fitted_forms
 from islands.learning.scores.score import Score
@@ -68,9 +68,9 @@ class Fitter:
         rest = {place: data for place, data in enumerate(offered) if fitted[place] is None}
         given = [GivenFamily(data.node, data.parents) for data in rest.values()]
         for place, forms in zip(rest, fitted_forms(self.score, self._data, given), strict=True):
-            if not forms:
-                raise InputError("a variable has too many parents for a regression to be fitted")
             fitted[place] = _first_fit(replace(rest[place], forms=forms))
+            if not fitted[place]:
+                raise InputError("a variable has too many parents for a regression to be fitted")
         return [family for family in fitted if family]
 
     def own_rows(self, node: int) -> Bools:
@@ -81,7 +81,9 @@ class Fitter:
         """Return by how much dependent rows and imputed cells multiply a family's variances.
 
         Only the rows that have the child and a parent bear on that parent's effect. A single random
-        imputation of the others adds a variance of its own.
+        imputation of the others adds a variance of its own. With a share m missing, the first gives
+        1 / (1 - m). Each round of stochastic EM keeps the share m of the last one's error and
+        adds a variance of m (1 - m), which settles at m / (1 + m).
         """
         is_missing = self.rows.status[[node, *parents]] & MISSING > 0
         share = (is_missing | is_missing[0]).mean(axis=1).max()
@@ -112,8 +114,8 @@ def network_of(variables: Sequence[Variable], families: list[Family]) -> Network
     """Join some variables and their fitted families into a model."""
     names = [variable.name for variable in variables]
     states = [variable.states for variable in variables]
-    n_lags = max(variable.lag for variable in variables)
-    return Network(names, states, families, n_lags, sum(own.is_hidden for own in variables))
+    layout = layout_of(variables)
+    return Network(names, states, families, layout.n_lags, layout.n_factors)
 
 
 def fit_network(variables: list[Variable], score: Score, data: DataMatrix, arcs: Ints) -> Network:

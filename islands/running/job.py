@@ -122,6 +122,6 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
             driver.run_task(task)
 
     for stage in _stages_from(progress.task):
-        if stage in needed:
+        if world.on_root(partial(stage.is_needed, record.problem)):  # after the earlier stages
             carry_out(partial(StageTask.begin, world, record, stage))
     carry_out(partial(record.task, world))

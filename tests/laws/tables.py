@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy import signal
 
 ALL_LAWS = frozenset(range(1, 7))
 TRIANGLE = [("z", "x"), ("z", "y"), ("x", "y")]
+LAGGED = (("x[t-1]", "x"), ("x[t-1]", "y"))
 
 
 @dataclass(frozen=True)
@@ -99,15 +101,27 @@ def experiments(n, rng):
 
 
 def series(n, rng):
-    table = linear(n + 1, rng)
-    return table.assign(y=table.y + 0.6 * table.x.shift())[1:].reset_index(drop=True)
+    z, x, y = rng.normal(size=(3, n + 1))
+    x = signal.lfilter([1], [1, -0.4], x + 0.7 * z)
+    return pd.DataFrame({"z": z[1:], "x": x[1:], "y": (y + x - 0.8 * z)[1:] + 0.6 * x[:-1]})
+
+
+def series_with_gaps(n, rng):
+    return series(n, rng).mask(rng.random((n, 3)) < 0.02)
+
+
+def with_factor(table, rng):
+    factor = rng.normal(size=len(table))
+    others = {f"v{number}": factor + rng.normal(size=len(table)) for number in range(5)}
+    return table.assign(y=table.y + factor, **others)
 
 
 def hidden_factor(n, rng):
-    factor = rng.normal(size=n)
-    table = linear(n, rng)
-    others = {f"v{number}": factor + rng.normal(size=n) for number in range(6)}
-    return table.assign(y=table.y + factor, **others)
+    return with_factor(linear(n, rng), rng)
+
+
+def series_with_factor(n, rng):
+    return with_factor(series(n, rng), rng)
 
 
 CASES = [
@@ -118,11 +132,14 @@ CASES = [
     Case(heavy_tails, 1.0),
     Case(treatment, 1.5),
     Case(logistic),
-    Case(lognormal, laws=ALL_LAWS - {1}),
-    Case(point_mass, laws=ALL_LAWS - {4}),
+    Case(lognormal, laws=ALL_LAWS - {1}),  # its logarithm depends on its zero
+    Case(point_mass, laws=ALL_LAWS - {4}),  # its width shrinks as the rows grow
+    # The identity can be learned the other way round, which hides the effect.
     Case(derived, 1.0, other_arcs=(("y", "total"), ("w", "total")), laws=ALL_LAWS - {6}),
     Case(missing, 1.5),
     Case(experiments, 1.0, {"interventions": "set"}),
-    Case(series, 1.0, {"lags": 1}, (("x[t-1]", "y"),)),
+    Case(series, 1.0, {"lags": 1}, LAGGED),
+    Case(series_with_gaps, 1.0, {"lags": 1}, LAGGED),
     Case(hidden_factor, 1.0, {"factors": 1}),
+    Case(series_with_factor, None, {"lags": 1, "factors": 1}, LAGGED),
 ]

@@ -11,10 +11,15 @@ from scipy import stats
 
 import islands
 from islands.common.state import part
+from islands.data.schema.transform import Transform
 from islands.learning.stages.pipeline import STAGES
 from islands.learning.stages.stage import Stage
+from islands.model.families.coefficients import sandwich_errors
 from islands.model.families.family import Continuous
 from islands.model.families.kinds import FAMILIES
+from islands.model.families.least_squares import least_squares
+from islands.model.families.terms import Line, Predictor
+from islands.model.families.uncertainty import Uncertainty
 from islands.model.normal import normal_cdf
 from laws.tables import series
 
@@ -26,11 +31,15 @@ class Laplace(Continuous):
     """A line on each parent, with Laplace noise."""
 
     kind = "laplace"
-    slopes: list
+    line: Predictor
     scale: float
 
+    @property
+    def predictors(self):
+        return {"line": self.line}
+
     def _centre(self, columns):
-        return sum(slope * columns[p] for slope, p in zip(self.slopes, self.parents, strict=True))
+        return self.line(columns)[:, 0]
 
     def log_density(self, own, columns):
         return stats.laplace.logpdf(own, self._centre(columns), self.scale)
@@ -43,16 +52,27 @@ class Laplace(Continuous):
     def fit(cls, data):
         if not data.parents or data.table.arity[data.members].any():
             return None
-        *design, own = (data.table.rows.columns[m][data.own_rows] for m in data.members)
-        slopes = np.linalg.lstsq(np.transpose(design), own)[0]
-        return cls(data.parents, slopes.tolist(), np.abs(own - slopes @ design).mean().item())
+        columns = data.table.winsorised(data.members, data.own_rows)
+        own = columns[data.node]
+        line, _ = least_squares(own, [Line([p], Transform()) for p in data.parents], columns, 1.0)
+        return cls(data.parents, line, np.abs(own - line(columns)[:, 0]).mean().item())
+
+    def uncertainty(self, own, columns, inflation):
+        found = Uncertainty(self, own, columns, inflation)
+        precision = np.full(len(own), 0.5 / self.scale**2)
+        squares = (own - self._centre(columns)) ** 2 * precision
+        found.errors = [
+            ("line", e) for e in sandwich_errors(self.line, columns, precision, squares)
+        ]
+        return found
 
     def to_json(self, names):
-        return {"slopes": self.slopes, "scale": self.scale}
+        return self.line.to_json(names) | {"scale": self.scale}
 
     @classmethod
     def from_json(cls, fields, node, variables):
-        return cls(list(variables.number_of.values()), fields["slopes"], fields["scale"])
+        line = Predictor.from_json(fields, variables, 1)
+        return cls(list(variables.number_of.values()), line, fields["scale"])
 
 
 @pytest.fixture
@@ -69,12 +89,13 @@ def test_a_new_family_is_fitted_imputed_stored_queried_and_reported():
     result = islands.learn(table, lags=1, tiers={"z": 1, "x": 2, "y": 3}, epochs=1, out="run")
     effects = result.effects.set_index(["from", "to", "lag"])
     rise = np.ptp(table.x.quantile([0.05, 0.95]))
-    assert effects.loc[("x", "y", 1), "size"] == pytest.approx(0.6 * rise, abs=0.3)
+    low, high = effects.loc[("x", "y", 1), ["low", "high"]] / rise
+    assert 0.4 < low < 0.6 < high < 0.8
     path = result.export("model.json")[0]
     assert "laplace" in {own["family"] for own in json.loads(path.read_text())["variables"]}
     answer = islands.query(path, "y[t-1]", do={"x[t-2]": 2, "x[t-1]": 0, "z[t-1]": 0})
     assert answer["y[t-1]"].item() == pytest.approx(1.2, abs=0.2)
-    assert result.forecast(table.assign(x=2.0)).y.item() == pytest.approx(1.2, abs=0.25)
+    assert result.forecast(table.assign(x=2.0)).y.item() == pytest.approx(1.2 + 0.8, abs=0.3)
     assert result.impute(table).notna().all(axis=None)
     assert "y against x[t-1]" in islands.report(result).html
 
@@ -92,7 +113,7 @@ class Counting(Stage):
     is_needed = classmethod(lambda cls, problem: True)
     begin = classmethod(lambda cls, *arguments: cls(*arguments))
     reopened = classmethod(lambda cls, problem: None)
-    cut_short = _end_round = None
+    cut_short = None
 
     @classmethod
     def for_given_graph(cls, problem, arcs, compiler):
@@ -114,9 +135,6 @@ class Counting(Stage):
 
     def progress(self):
         return "counting", None
-
-    def state(self):
-        return {}
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def test_more_time_or_a_better_start_is_no_worse(case):
     assert learn(case, table, start=result).score >= result.score - (30 if draws_values else 1e-6)
 
 
-@law(5)
+@law(5, lambda case: "lags" not in case.options)
 @pytest.mark.parametrize("given", [["x"], ["x", "z"]])
 def test_one_question_has_one_answer(case, given):
     table, result = learned(case)
@@ -179,3 +179,12 @@ def test_intervals_hold_the_truth_with_the_graph_learned(case):
     )
     assert ((answers.low < case.effect) & (case.effect < answers.high)).sum() >= 8
     assert (answers.high - answers.low).between(0.01, case.effect).all()
+
+
+@law(5, lambda case: "lags" in case.options)
+@pytest.mark.parametrize("condition", [{"given": {"y[t-1]": 4}}, {"do": {"x[t-2]": 4}}])
+def test_a_sample_agrees_with_a_query_about_the_past(case, condition):
+    _, result = learned(case)
+    expected = result.query("y", **condition).y.item()
+    assert expected > 0.5
+    assert result.sample(1024, **condition).y.mean() == pytest.approx(expected, abs=0.3)

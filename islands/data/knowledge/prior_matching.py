@@ -65,8 +65,10 @@ def _arcs_of_rows(
     arcs = np.concatenate((ends[rows], ends[backward, ::-1]))
     rows = np.concatenate((rows, backward))
     is_open = (lags[rows] == ANY_LAG) & (named.probabilities[rows] < 1)
-    arcs[:, 0] += lags[rows].clip(0) * dataset.n_nodes
-    offsets = [(lag * dataset.n_nodes, 0) for lag in range(1, dataset.timing.n_lags + 1)]
+    layout = dataset.layout
+    starts = np.array([layout.nodes_at(lag).start for lag in layout.lags])
+    arcs[:, 0] += starts[lags[rows].clip(0)]
+    offsets = [(start, 0) for start in starts[1:]]
     arcs = np.concatenate((arcs, *(arcs[is_open] + offset for offset in offsets)))
     rows = np.concatenate((rows, *(rows[is_open] for _ in offsets)))
     # A constant explains nothing, so only a weight could draw an arc to it or from it.

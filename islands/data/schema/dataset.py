@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -46,6 +47,12 @@ class Variable:
     date_format: str | None = None
     lag: int = 0  # above 0 for a lagged copy, which can be a parent but is not a node
     is_hidden: bool = False  # a factor, which is no node either, and has only estimated values
+
+
+def layout_of(variables: Sequence[Variable]) -> Layout:
+    """Return the layout of a table that has these columns."""
+    n_lags = max((variable.lag for variable in variables), default=0)
+    return Layout.of_width(len(variables), n_lags, sum(own.is_hidden for own in variables))
 
 
 class DataMatrix(NamedTuple):
@@ -156,8 +163,7 @@ class Dataset:
     @property
     def layout(self) -> Layout:
         """Return which column is which."""
-        n_lags = max((variable.lag for variable in self.variables), default=0)
-        return Layout(self.n_nodes, n_lags, sum(own.is_hidden for own in self.variables))
+        return layout_of(self.variables)
 
     def without_copies(self) -> "Dataset":
         """Return the dataset without its lagged copies and factors. The data are not copied."""

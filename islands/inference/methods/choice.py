@@ -51,7 +51,7 @@ def answer(query: Query) -> Iterator[Particles]:
     return eliminate(query) or solve_in_closed_form(query) or _integrate_numerically(query)
 
 
-def answer_or_replicates(query: Query) -> Particles | Iterator[Particles]:
+def answer_or_repeats(query: Query) -> Particles | Iterator[Particles]:
     """Answer a query of one row or, if it has to be sampled, give endless independent answers."""
     if exact := eliminate(query) or solve_in_closed_form(query):
         return next(exact)

@@ -5,7 +5,7 @@ from a normal that is fitted to the weighted draws. Where it leaves too few draw
 evidence is brought in gradually, by `tempering.py`.
 
 All cases use the same random numbers, so a row's answer does not depend on the other rows. A
-seed other than 0 gives an independent replicate.
+seed other than 0 gives an independent repeat.
 """
 
 import math
@@ -46,7 +46,7 @@ def _even_scores(n_dimensions: int, seed: int, stage: int = 0) -> Floats:
     steps = _LATTICE[:n_dimensions, np.newaxis]
     # Without a shift, one point would be the most extreme in every dimension.
     ranks[: len(steps)] = (steps * np.arange(N_DRAWS) + ranks[: len(steps), :1]) % N_DRAWS
-    # The cells' midpoints are best for one estimate, but replicates would share their bias.
+    # The cells' midpoints are best for one estimate, but repeats would share their bias.
     offsets = rng.random((n_dimensions, 1)) if seed else 0.5
     return normal_quantile((ranks + offsets) / N_DRAWS)
 

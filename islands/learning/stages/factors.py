@@ -22,7 +22,7 @@ from islands.learning.problem import IMPUTED, Problem
 from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
 from islands.learning.search.streams import FACTORS, random_stream
-from islands.learning.stages.stage import Stage, Streams
+from islands.learning.stages.stage import SearchingStage, Streams
 from islands.learning.warm_up import Compiler
 
 _EPOCH_WORK = 1e7  # short, since each round continues from an earlier graph
@@ -63,7 +63,7 @@ def _redrawn_given(
     )
 
 
-class FactorStage(Stage):
+class FactorStage(SearchingStage):
     """Structural EM for hidden factors. The ranks share each search, and rank 0 refits them."""
 
     name = "factors"

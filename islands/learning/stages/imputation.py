@@ -21,7 +21,7 @@ from islands.learning.scores.score import Score
 from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
 from islands.learning.search.streams import IMPUTATION
-from islands.learning.stages.stage import Stage, Streams
+from islands.learning.stages.stage import SearchingStage, Streams
 from islands.learning.warm_up import Compiler
 
 _EPOCH_WORK = 1e7  # short, since each round continues from the previous round's graph
@@ -58,7 +58,7 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
     return nodes
 
 
-class ImputationStage(Stage):
+class ImputationStage(SearchingStage):
     """Stochastic structural EM: each round learns a graph, and redraws the values from it."""
 
     name = "imputation"

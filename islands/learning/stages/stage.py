@@ -19,19 +19,16 @@ Streams = Callable[..., np.random.Generator]
 
 
 class Stage(ABC):
-    """Works in rounds, each of which is a short search. `pipeline.py` lists the stages.
+    """What is done to a problem before its search. `pipeline.py` lists the stages.
 
-    All that a round finds goes into `problem.kept`, so a stage can begin again from its problem
-    alone. Its `state` is only that of the round in progress. Every rank of the team must make the
-    same calls, and all end with the same problem.
+    All that a stage finds goes into `problem.kept`, so it can begin again from its problem alone.
+    Every rank of the team must make the same calls, and all end with the same problem.
     """
 
     name: ClassVar[str]  # in checkpoints
     groups: ClassVar[tuple[str, ...]]  # those of `problem.kept` that are its own
     announcement: ClassVar[str]  # printed when it starts
-    share_of_time: ClassVar[float]  # of a time limit, by which it must end
-
-    _search: QuickSearch  # of the round in progress
+    share_of_time: ClassVar[float]  # of a time limit, by which it must end; below 1
 
     def __init__(self, problem: Problem, arcs: Ints, team: Team, streams: Streams) -> None:
         self.problem = problem
@@ -44,12 +41,9 @@ class Stage(ABC):
     def is_needed(cls, problem: Problem) -> bool:
         """Return whether the stage may have anything to do, by a test that takes no time."""
 
-    @classmethod
+    @classmethod  # noqa: B027
     def compile(cls, compiler: Compiler, problem: Problem, is_shared: bool) -> None:
-        """Have the kernels ready that its rounds use. The problem may lack its table."""
-        options = problem.options
-        plan = MemeticPlan(problem.score, options.searching, options.evolution)
-        compiler.searching(plan, "wca", is_shared)
+        """Have the kernels ready that it uses. The problem may lack its table."""
 
     @classmethod
     @abstractmethod
@@ -77,16 +71,39 @@ class Stage(ABC):
         """Whether `problem` and `arcs` are final."""
 
     @abstractmethod
-    def _end_round(self, parents: Ints) -> None:
-        """Keep what follows from the graph that a round found, and begin any further round."""
-
-    @abstractmethod
     def cut_short(self) -> str:
         """End with the best that has been found so far, and return a warning that says so."""
 
     @abstractmethod
     def progress(self) -> tuple[str, float | None]:
         """Return a few words on how far it is, and the share that is done if that is known."""
+
+    @abstractmethod
+    def step(self) -> None:
+        """Do a short piece of work."""
+
+    def state(self) -> State:
+        """Return what is needed, beside the problem, to continue exactly."""
+        return {}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:  # noqa: B027
+        """Continue from what `state` returned, unless that was empty."""
+
+
+class SearchingStage(Stage):
+    """A stage that works in rounds, each of which is a short search. Its state is the round's."""
+
+    _search: QuickSearch  # of the round in progress
+
+    @classmethod
+    def compile(cls, compiler: Compiler, problem: Problem, is_shared: bool) -> None:
+        options = problem.options
+        plan = MemeticPlan(problem.score, options.searching, options.evolution)
+        compiler.searching(plan, "wca", is_shared)
+
+    @abstractmethod
+    def _end_round(self, parents: Ints) -> None:
+        """Keep what follows from the graph that a round found, and begin any further round."""
 
     def step(self) -> None:
         """Run one epoch of the round's search."""

@@ -115,12 +115,12 @@ class Family(ABC):
     def fit(cls, data: FamilyData) -> Self | None:
         """Fit the family to a variable's rows, or return None if it is not the kind for them."""
 
+    @abstractmethod
     def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
         """Return the sampling distribution of the parameters, given the rows of their fit.
 
-        `inflation` multiplies all variances. By default there are none.
+        `inflation` multiplies all variances.
         """
-        return Uncertainty(self, own, columns, inflation)
 
     @property
     def predictors(self) -> dict[str, Predictor]:
@@ -132,7 +132,10 @@ class Family(ABC):
         return replace(self, **changed) if changed else self
 
     def renumbered(self, number_of: Renumbering) -> Self:
-        """Return the same distribution, in a network whose columns have other numbers."""
+        """Return the same distribution, in a network whose columns have other numbers.
+
+        A family that has columns' numbers outside its `parents` and `predictors` must extend this.
+        """
         moved = {name: own.renumbered(number_of) for name, own in self.predictors.items()}
         return replace(self.with_predictors(moved), parents=list(map(number_of, self.parents)))
 
@@ -223,6 +226,9 @@ class Transient(Family):
     def fit(cls, data: FamilyData) -> None:
         return None
 
+    def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
+        raise NotImplementedError
+
 
 def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsigned:
     """Draw each row's state, from weights of shape (rows or 1, states) that need not sum to one."""
@@ -234,7 +240,8 @@ def draw_states(weights: Floats, n_rows: int, rng: np.random.Generator) -> Unsig
 class Continuous(Family):
     """A continuous variable's family.
 
-    Inference and imputation use only `log_density`, `quantile` and `linear_gaussian`.
+    Inference and imputation need only `log_density` and `quantile`. All else that they use has a
+    default that is built on those two.
     """
 
     is_categorical = False
@@ -368,6 +375,9 @@ class Identity(Continuous):
     @property
     def identity(self) -> Self:
         return self
+
+    def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
+        return Uncertainty(self, own, columns, inflation)  # a definition has no errors
 
     @abstractmethod
     def solve(self, parent: int, own: Floats, columns: Columns) -> Floats:

@@ -7,5 +7,6 @@ from islands.model.families.regression import Regression
 from islands.model.families.table import ProbabilityTable
 from islands.model.families.two_part import TwoPart
 
-# A variable gets the first kind whose `fit` takes it.
+# A variable gets the first kind whose `fit` takes it without the score's regressions, or failing
+# that, the first that takes it with them.
 FAMILIES: list[type[Family]] = [ProbabilityTable, Sum, Product, Logistic, TwoPart, Regression]
