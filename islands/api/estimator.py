@@ -92,7 +92,7 @@ class NetworkEstimator(BaseEstimator):
 
     def _note_features(self, X: Any, n_features: int) -> None:
         self.n_features_in_ = n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, object)
 
