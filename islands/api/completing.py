@@ -1,6 +1,8 @@
 """Put imputed values into a user's own table, in the way that its other cells are written."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from bncore.arrays import Bools, Ints
 from islands.api.frames import own_column, typed_labels
 from islands.api.keywords import seeded
 from islands.api.new_table import NewTable
+from islands.api.training import Training
 from islands.common.errors import InputError
 from islands.common.files import from_text_cell
 from islands.common.settings import parse_value, whole
@@ -18,8 +21,9 @@ from islands.data.tables.numbers import is_number, to_number
 from islands.data.tables.settings import Reading
 from islands.data.tables.sheet import Sheet
 from islands.data.tables.sources import cell_text
-from islands.inference.filling import Filled, best_guesses, independent_draws, series_draws
+from islands.inference.filling import Filled, best_guesses, multiple_imputation
 from islands.model.network import Network
+from islands.model.parameter_draws import network_draws
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -189,15 +193,25 @@ class Completed(NamedTuple):
         return _with_types(self.cells, self.schema) if self.is_text else self.cells
 
 
+def _parameter_draws(
+    network: Network, training: Training, rng: np.random.Generator
+) -> Iterator[Network]:
+    """Return draws of the network, or just itself if nothing is known of its training."""
+    if not training.no_arcs:
+        return repeat(network)
+    schema = training.schema
+    shares = [min(variable.n_missing / training.n_rows, 1.0) for variable in schema.variables]
+    return network_draws(network, training.n_rows / schema.timing.penalty_factor, shares, rng)
+
+
 def _filled(network: Network, table: NewTable, is_missing: Bools, draws: Any, seed: Any) -> Filled:
     rng = seeded(seed)
     if draws is None:
         return best_guesses(network, table.rows, is_missing, table.timeline)
     n_draws = parse_value("draws", draws, whole(1, _MAX_DRAWS))
     check_shape("the imputed table", n_draws * table.rows.n_rows, len(table.sheet.names))
-    if table.timeline:
-        return series_draws(network, table.rows, is_missing, table.timeline, n_draws, rng)
-    return independent_draws(network, table.rows, is_missing, n_draws, rng)
+    networks = _parameter_draws(network, table.training, rng)
+    return multiple_imputation(networks, table.rows, is_missing, table.timeline, n_draws, rng)
 
 
 def completed(network: Network, table: NewTable, draws: Any, seed: Any) -> Completed:

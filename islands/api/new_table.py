@@ -38,6 +38,7 @@ class NewTable:
             name = min(unknown)
             raise InputError(f"there is no option {name!r} for new rows{suggestion(name, known)}")
         self.source = source
+        self.training = training
         self.schema = schema = training.schema
         # The name of a worksheet belongs to one file, so it is not carried over.
         self.reading = replace(replace(training.reading, sheet=None), **parse_options(options))

@@ -3,6 +3,7 @@
 In a time series each row is seen in a window of the steps before and after it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from islands.inference.drawing import restore_identities
 from islands.inference.posterior import factor_means, posterior
 from islands.inference.windows import Windows
 from islands.model.network import Network
+
+# Each draw of the parameters costs a pass over the table's patterns. So many show their spread.
+_MAX_PARAMETER_DRAWS = 20
 
 
 class Filled(NamedTuple):
@@ -63,7 +67,7 @@ def best_guesses(
     return Filled(columns, np.flatnonzero(is_impossible))
 
 
-def independent_draws(
+def _independent_draws(
     network: Network, rows: Rows, is_missing: Bools, n_draws: int, rng: np.random.Generator
 ) -> Filled:
     """Draw each row's missing cells together, `n_draws` times."""
@@ -85,7 +89,7 @@ def _turns(steps: Ints, n_lags: int) -> Ints:
     return places - starts[np.searchsorted(starts, places, side="right") - 1]
 
 
-def series_draws(
+def _series_draws(
     network: Network,
     rows: Rows,
     is_missing: Bools,
@@ -129,3 +133,24 @@ def series_draws(
                 filled[node][window.places] = draws[:, 0]
                 status[node, window.places[is_missing[node, window.places]]] &= ~MISSING
     return Filled(filled, np.flatnonzero(is_impossible) % rows.n_rows)
+
+
+def multiple_imputation(
+    networks: Iterator[Network],
+    rows: Rows,
+    is_missing: Bools,
+    timeline: Timeline | None,
+    n_draws: int,
+    rng: np.random.Generator,
+) -> Filled:
+    """Complete the rows `n_draws` times, each from a draw of the network (Rubin 1987)."""
+    tables = []
+    groups = np.array_split(np.arange(n_draws), min(n_draws, _MAX_PARAMETER_DRAWS))
+    for group, network in zip(groups, networks, strict=False):
+        if timeline:
+            tables.append(_series_draws(network, rows, is_missing, timeline, len(group), rng))
+        else:
+            tables.append(_independent_draws(network, rows, is_missing, len(group), rng))
+    columns = zip(*(table.columns for table in tables), strict=True)
+    impossible = np.concatenate([table.impossible for table in tables])
+    return Filled(list(map(np.concatenate, columns)), np.unique(impossible))

@@ -135,3 +135,15 @@ def test_surprise_points_at_the_cause_and_not_at_its_effects(capsys, garden, gar
         capsys, "evaluate", garden_folder, "odd.csv", "--surprise", "cells.csv"
     )
     assert (pd.read_csv("cells.csv").idxmax(axis=1) == "moisture").mean() > 0.95
+
+
+@pytest.mark.parametrize("is_categorical", [False, True])
+def test_draws_vary_as_much_as_the_observed_rows_leave_unknown(is_categorical):
+    """The posterior variance of the mean of n cells, given k of them, is (1/k - 1/n) variances."""
+    rng = np.random.default_rng(1)
+    y = rng.integers(2, size=500) if is_categorical else rng.normal(size=500)
+    frame = pd.DataFrame({"x": rng.normal(size=500), "y": np.where(np.arange(500) < 100, y, NAN)})
+    fitted = islands.fit(frame, [])
+    means = [fitted.impute(frame, draws=20, seed=s).groupby("draw").y.mean() for s in range(6)]
+    # From one set of parameters, the ratio would be 0.2.
+    assert np.var(means) / frame.y.var() / (1 / 100 - 1 / 500) == pytest.approx(1, abs=0.35)

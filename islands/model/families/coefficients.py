@@ -133,14 +133,25 @@ class Errors:
     def n_outputs(self) -> int:
         return self.root.shape[0] // self.basis.size
 
-    def drawn(self, n_draws: int, rng: np.random.Generator) -> Predictor:
-        """Return a predictor of the errors under each draw. The first draw has none."""
+    def _draws(self, n_draws: int, rng: np.random.Generator) -> Floats:
+        """Draw the errors, with shape (draws, coefficients, outputs)."""
         scores = rng.standard_normal((self.root.shape[1], n_draws))
         if np.isfinite(self.degrees_of_freedom):
             scores /= np.sqrt(rng.chisquare(self.degrees_of_freedom, n_draws))
             scores *= np.sqrt(self.degrees_of_freedom)
-        scores[:, 0] = 0.0
-        errors = (self.root @ scores).reshape(self.n_outputs, -1, n_draws).T.copy()
+        return (self.root @ scores).reshape(self.n_outputs, -1, n_draws).T.copy()
+
+    def one_draw(self, rng: np.random.Generator) -> Predictor:
+        """Return one draw of the errors, as ordinary terms."""
+        (errors,) = self._draws(1, rng)
+        sizes = [self.basis.has_constant, *(term.n_coefficients for term in self.basis.terms)]
+        constant, *coefficients = np.split(errors, np.cumsum(sizes)[:-1])
+        return Predictor(constant.sum(axis=0), list(self.basis.terms), coefficients)
+
+    def drawn(self, n_draws: int, rng: np.random.Generator) -> Predictor:
+        """Return a predictor of the errors under each draw. The first draw has none."""
+        errors = self._draws(n_draws, rng)
+        errors[0] = 0.0
         return Predictor(np.zeros(self.n_outputs), [_Drawn([], self.basis)], [errors])
 
     def variance(self, gradient: Floats) -> float:

@@ -9,7 +9,7 @@ A value x becomes a standard normal score by four maps, of which a plain family 
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -74,6 +74,13 @@ class Regression(Continuous):
     def predictors(self) -> dict[str, Predictor]:
         spread = {"log_spread": self.log_spread} if self.log_spread else {}
         return {"predictor": self.predictor} | spread
+
+    def with_predictors(self, changed: Mapping[str, Any]) -> Self:
+        family = super().with_predictors(changed)
+        if family.log_spread and not family.log_spread.terms:  # a constant spread stays plain
+            deviation = self.deviation * math.exp(family.log_spread.constant.item())
+            return replace(family, deviation=deviation, log_spread=None)
+        return family
 
     @property
     def response_scale(self) -> ResponseScale | None:

@@ -112,6 +112,9 @@ class _Dirichlet(Uncertainty):
         tables[0] = table
         return ProbabilityTable([DRAW, *self.family.parents], tables)
 
+    def one_draw(self, rng: np.random.Generator) -> ProbabilityTable:
+        return ProbabilityTable(self.family.parents, self.drawn(2, rng).table[1])
+
     def variance(self, measure: Measure, before: ColumnDict, after: ColumnDict) -> float:
         # The measure is a probability, and the rows differ in a parent, so they share no cell.
         total = 0.0

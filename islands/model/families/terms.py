@@ -211,8 +211,15 @@ class Predictor:
         return varying
 
     def __add__(self, other: "Predictor") -> "Predictor":
-        coefficients = self.coefficients + other.coefficients
-        return Predictor(self.constant + other.constant, self.terms + other.terms, coefficients)
+        """Return the sum. A term that both share stays one, so a line is still seen to be one."""
+        total = Predictor(self.constant + other.constant, list(self.terms), list(self.coefficients))
+        place_of = {id(term): place for place, term in enumerate(self.terms)}
+        for term, coefficients in zip(other.terms, other.coefficients, strict=True):
+            if (place := place_of.get(id(term))) is None:
+                total.add(term, coefficients)
+            else:
+                total.coefficients[place] = total.coefficients[place] + coefficients
+        return total
 
     def renumbered(self, number_of: Renumbering) -> "Predictor":
         """Return the same predictor of columns that have other numbers."""

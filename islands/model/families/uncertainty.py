@@ -4,7 +4,7 @@ Either the parameters are drawn, and the draws carried through the network, or t
 contrast is found by the delta method.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -55,10 +55,20 @@ class Uncertainty:
     def drawn(self, n_draws: int, rng: np.random.Generator) -> Any:
         """Return the family whose parameters depend on the column `DRAW`. Draw 0 is the fit."""
         family = self.family
-        for name, errors in self.errors:
-            inflated = replace(errors, root=errors.root * self.inflation**0.5)
-            family = with_added(family, name, inflated.drawn(n_draws, rng))
+        for name, errors in self._inflated():
+            family = with_added(family, name, errors.drawn(n_draws, rng))
         return family
+
+    def one_draw(self, rng: np.random.Generator) -> Any:
+        """Return an ordinary family of the same kind, with one draw of its parameters."""
+        family = self.family
+        for name, errors in self._inflated():
+            family = with_added(family, name, errors.one_draw(rng))
+        return family
+
+    def _inflated(self) -> Iterator[tuple[str, Errors]]:
+        for name, errors in self.errors:
+            yield name, replace(errors, root=errors.root * self.inflation**0.5)
 
     def _derivatives(self, measure: Measure, name: str, n_outputs: int, rows: ColumnDict) -> Floats:
         """Return the measure's derivative in each row, with respect to each output."""
