@@ -15,10 +15,12 @@ _TAIL_KNOTS = 8  # between each end of a spline's range and the most extreme row
 
 
 def _knots_over(knots: Floats, standardised: Floats) -> Floats:
-    """Return the knots, with more of them wherever the rows reach further."""
+    """Return the knots within the range of the rows, and more wherever those reach further."""
     below = np.linspace(min(standardised.min(), knots[0]), knots[0], _TAIL_KNOTS)
     above = np.linspace(knots[-1], max(standardised.max(), knots[-1]), _TAIL_KNOTS)
-    return np.unique(np.concatenate((below, knots, above)))
+    return np.unique(
+        np.concatenate((below, knots, above)).clip(standardised.min(), standardised.max())
+    )
 
 
 def with_trend_as_line(
