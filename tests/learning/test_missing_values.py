@@ -167,3 +167,41 @@ def test_the_values_imputed_from_a_given_graph_are_rounded_as_the_column_is():
     result = islands.fit(pd.DataFrame({"x": x, "y": with_missing(y, 0.3, rng)}), [("x", "y")])
     imputed = result.record.data.columns()[1]
     assert (imputed == imputed.round()).all()
+
+
+@pytest.mark.parametrize("seed", [3, 4, 8, 22])
+def test_a_tight_relation_keeps_its_small_noise(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(50, 10, 500)
+    turn = rng.random(500)
+    y = x + rng.normal(0, 0.2, 500)
+    frame = pd.DataFrame(
+        {"x": np.where(turn < 0.2, np.nan, x), "y": np.where(turn > 0.8, np.nan, y)}
+    )
+    answer = islands.learn(frame, epochs=3).query("x", given={"y": 50})
+    assert answer["sd(x)"].item() == pytest.approx((frame.y - frame.x).std(), rel=0.15)
+
+
+def test_imputed_values_obey_an_identity():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"gross": rng.normal(90, 3, 600), "tare": rng.normal(20, 2, 600)}).round(1)
+    frame["net"] = frame.gross - frame.tare
+    frame["fee"] = frame.net / 2 + rng.normal(size=600)
+    frame.loc[::4, ["gross", "net"]] = np.nan
+    problem = read_problem(frame, Options.of())
+    number = {name: place for place, name in enumerate(problem.dataset.names)}
+    pairs = [("gross", "net"), ("tare", "net"), ("net", "fee")]
+    arcs = np.array([[number[parent], number[child]] for parent, child in pairs])
+    values = complete_from(problem.score, problem.dataset.data, arcs).values
+    filled = pd.DataFrame(values.T, columns=problem.dataset.names)[::4]
+    np.testing.assert_allclose(filled.net, filled.gross - filled.tare, atol=0.051)
+    assert (filled.fee - filled.net / 2).std() == pytest.approx(1, abs=0.2)
+
+
+def test_a_curve_is_not_followed_beyond_the_rows_in_which_its_child_is_known():
+    rng = np.random.default_rng(163)  # by chance, y turns sharply up at its last observed row
+    x = rng.normal(size=300)
+    y = x + rng.normal(size=300)
+    is_missing = rng.random(300) < 1 / (1 + np.exp(-0.5 - x))
+    fitted = islands.fit(pd.DataFrame({"x": x, "y": np.where(is_missing, np.nan, y)}), [("x", "y")])
+    assert fitted.query("y", given={"x": 2.5}).y.item() < 8

@@ -1,6 +1,7 @@
 """The distribution of one variable given the rest of its row, through its Markov blanket."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +13,21 @@ from islands.model.families.terms import ROW, Columns
 
 _MAX_LISTED_STATES = 64  # beyond this, weighing every state costs more than trying some
 _PROPOSALS = 32
+_DEFENSIVE_SHARE = 0.02
+_DEFENSIVE_LOG_ODDS = math.log(_DEFENSIVE_SHARE / (1 - _DEFENSIVE_SHARE))
+
+
+def _matched_normal(
+    log_target: Callable[[Floats], Floats], mean: Floats, precision: Floats
+) -> tuple[Floats, Floats]:
+    """Return the normal that fits a target at another normal's mean, and one deviation each way."""
+    width = precision**-0.5
+    below, at, above = (log_target(mean + step * width) for step in (-1, 0, 1))
+    # The precision is at least that of the score's standard normal prior.
+    new_precision = np.maximum((2 * at - below - above) * precision, 1.0)
+    new_mean = mean + (above - below) / (2 * width * new_precision)
+    is_usable = np.isfinite(new_mean)  # a child may rule out one of the three points
+    return np.where(is_usable, new_mean, mean), np.where(is_usable, new_precision, precision)
 
 
 @dataclass
@@ -103,8 +119,10 @@ class Blanket:
         """Take a Metropolis-Hastings step for a continuous variable, and return its new values.
 
         The step is taken in the variable's normal score given its parents. The proposal is the
-        normal distribution whose log density matches the target's at the scores -1, 0 and 1. Where
-        the families are linear and Gaussian, that is the target itself.
+        normal distribution that matches the target near its mode, which two of Newton's steps find.
+        Where the families are linear and Gaussian, that is the target itself. A few proposals come
+        from the variable's own family (Hesterberg 1995), or else a value that lies where the
+        target's tail is the heavier would never move.
         """
         old = columns[self.node]
         children = self._children()
@@ -113,17 +131,18 @@ class Blanket:
             values = own.quantile(scores, columns)
             return children.log_weight(values, columns, is_intervened) - scores**2 / 2
 
-        # The precision is at least that of the score's standard normal prior.
-        below, at, above = (log_target(np.full(len(old), score)) for score in (-1.0, 0.0, 1.0))
-        precision = np.maximum(2 * at - below - above, 1.0)
-        mean = (above - below) / (2 * precision)
-        is_usable = np.isfinite(mean)  # a child may rule out one of the three points
-        precision = np.where(is_usable, precision, 1.0)
-        mean = np.where(is_usable, mean, 0.0)
-        proposed = mean + rng.normal(size=len(old)) / np.sqrt(precision)
-        # Each is the log of the target's density over the proposal's.
+        standard = np.zeros(len(old)), np.ones(len(old))
+        mean, precision = _matched_normal(log_target, *_matched_normal(log_target, *standard))
+
+        def log_proposal(scores: Floats) -> Floats:
+            matched = (np.log(precision) - precision * (scores - mean) ** 2) / 2
+            return np.logaddexp(matched, _DEFENSIVE_LOG_ODDS - scores**2 / 2)
+
+        normal = rng.normal(size=len(old))
+        is_defensive = rng.random(len(old)) < _DEFENSIVE_SHARE
+        proposed = np.where(is_defensive, normal, mean + normal / np.sqrt(precision))
         new_log_ratio, old_log_ratio = (
-            log_target(scores) + precision * (scores - mean) ** 2 / 2
+            log_target(scores) - log_proposal(scores)
             for scores in (proposed, own.draw_normal_scores(old, columns, rng))
         )
         is_accepted = new_log_ratio - old_log_ratio > -rng.exponential(size=len(old))

@@ -4,6 +4,11 @@ Each round learns a network from the completed table, and redraws the missing va
 first draw is from each column's observed values, so an arc must be supported by observed data
 before it affects the imputation. Values are drawn at random, because filling in the most probable
 value would create dependence.
+
+EM leaves its start slowly where one variable nearly determines another, since the errors of the
+first draws pass for noise. So in the first half of the rounds, each family is fitted to its
+complete rows. The second half removes the bias that this has where the chance of being missing
+depends on other variables.
 """
 
 import math
@@ -91,15 +96,18 @@ class Imputation:
         n_sweeps: int,
         rng: np.random.Generator,
         team: Team,
+        starts_afresh: bool = False,
     ) -> "Imputation":
         """Return the imputation after `n_sweeps` Gibbs sweeps under the graph `parents`.
 
-        Each rank redraws its own share of the rows, and all ranks get the whole result.
+        Each rank redraws its own share of the rows, and all ranks get the whole result. If it
+        `starts_afresh`, the families are first fitted to their complete rows.
         """
         filled = self.fill(data)
         is_missing = data.codes == MISSING_CODE
         owner = np.arange(data.n_rows) * team.size // data.n_rows
-        redraw(score, filled, is_missing & (owner == team.rank), parents, n_sweeps, rng)
+        is_own = is_missing & (owner == team.rank)
+        redraw(score, data, filled, is_own, parents, n_sweeps, rng, starts_afresh)
         drawn: list[np.ndarray] = []
         for array, is_imputed in (
             (filled.codes, is_missing),
@@ -144,7 +152,7 @@ def impute_from(score: Score, data: DataMatrix, arcs: Ints) -> Imputation:
     parents = parent_lists(arcs, score.n_nodes)
     rng = random_stream(0, IMPUTATION)
     first = Imputation.first(data, parents, rng)
-    return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team())
+    return first.redrawn(score, data, parents, MAX_ROUNDS * SWEEPS, rng, Team(), starts_afresh=True)
 
 
 def complete_from(score: Score, data: DataMatrix, arcs: Ints) -> DataMatrix:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from islands.data.knowledge.identities import source_numbers
 from islands.data.schema.dataset import Dataset
 from islands.learning.scores.continuous import ContinuousScore
 from islands.learning.scores.discrete import DiscreteScore
@@ -22,4 +23,9 @@ def choose_score(scoring: Scoring, dataset: Dataset) -> Score:
         )
     has_point_mass = any(v.profile.point_mass is not None for v in dataset.variables)
     kind = MixedScore if arity.max() > 1 or has_point_mass else ContinuousScore
-    return replace(kind.of(scoring, dataset), n_exogenous=n_exogenous, n_lags=layout.n_lags)
+    sources = {
+        node: own for node, own in source_numbers(dataset).items() if not arity[[node, *own]].any()
+    }
+    return replace(
+        kind.of(scoring, dataset), n_exogenous=n_exogenous, n_lags=layout.n_lags, sources=sources
+    )

@@ -53,6 +53,8 @@ class Score(ABC):
     # The number of columns, at the end of the table, that can only be parents.
     n_exogenous: int = field(default=0, kw_only=True)
     n_lags: int = field(default=0, kw_only=True)  # of the lagged copies among them
+    # The columns from which each derived one is computed.
+    sources: dict[int, list[int]] = field(default_factory=dict, kw_only=True)
     # What a graph scores beside its families. Hidden factors bring such a term.
     constant: float = field(default=0.0, kw_only=True)
     bonuses: Bonuses = field(default=NO_BONUSES, kw_only=True)  # of the arcs that `--prior` lists
@@ -163,6 +165,7 @@ class Score(ABC):
             arity=self.arity[nodes],
             n_exogenous=0,
             n_lags=0,
+            sources={},
             bonuses=NO_BONUSES,
             transforms={new: self.transforms[old] for new, old in continuous.items()},
             profiles={new: self.profiles[old] for new, old in continuous.items()},

@@ -35,10 +35,11 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
     """Return the incomplete variables and their likely Markov blankets.
 
     These are found by correlation on a sample of the rows. If many variables are incomplete, all
-    variables are returned, as they are for a time series.
+    variables are returned, as they are for a time series or an incomplete identity.
     """
     nodes = np.flatnonzero([(column == MISSING_CODE).any() for column in data.codes])
-    if score.n_exogenous or _VARIABLES_PER_INCOMPLETE * len(nodes) > score.n_nodes:
+    is_tied = any(np.isin([node, *own], nodes).any() for node, own in score.sources.items())
+    if score.n_exogenous or is_tied or _VARIABLES_PER_INCOMPLETE * len(nodes) > score.n_nodes:
         return np.arange(score.n_nodes)
     stride = math.ceil(data.n_rows / _SCREENING_ROWS)
     sample = imputation.fill(data).take_rows(np.arange(0, data.n_rows, stride))
@@ -136,9 +137,12 @@ class ImputationStage(SearchingStage):
         self._search = QuickSearch(island, None, team)
 
     def _end_round(self, parents: Ints) -> None:
-        score = self._plan.score
+        old = self._imputation
+        is_early = old.rounds < self._n_rounds // 2
         self._go_on(
-            self._imputation.redrawn(score, self._data, parents, SWEEPS, self._rng, self._team)
+            old.redrawn(
+                self._plan.score, self._data, parents, SWEEPS, self._rng, self._team, is_early
+            )
         )
 
     @property

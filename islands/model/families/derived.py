@@ -180,7 +180,7 @@ def _best_formula(data: FamilyData) -> _Formula | None:
     table = data.table
     if table.arity[data.members].any():
         return None
-    is_usable = data.own_rows
+    is_usable = data.own_rows.copy()
     for member in data.members:
         is_usable &= table.rows.status[member] & MISSING == 0
         is_usable &= ~table.profiles[member].is_outlier(table.rows.columns[member])

@@ -91,6 +91,7 @@ class FamilyData:
     table: TrainingTable
     node: int
     parents: list[int]
+    own_rows: Bools  # those that count in the family
     is_derived: bool  # whether it is known to be a function of just these parents
     # The regressions that the score fitted. Those take time, so each kind of family is first
     # offered the data without them.
@@ -100,11 +101,6 @@ class FamilyData:
     def members(self) -> list[int]:
         """The parents, and then the variable."""
         return [*self.parents, self.node]
-
-    @property
-    def own_rows(self) -> Bools:
-        """Which rows count in the family: those in which the variable was not set."""
-        return ~self.table.rows.is_set(self.node)
 
     def predictor(self, found: Coefficients, is_untransformed: bool = False) -> Predictor:
         """Return the sum of terms that has some coefficients of the `forms`."""
@@ -132,7 +128,7 @@ class FamilyData:
         knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
         spline = Spline([parent], self.table.transforms[parent], knots)
         if slopes is not None:
-            column = profile.winsorised(self.table.rows.columns[parent])
+            column = profile.winsorised(self.table.rows.columns[parent][self.own_rows])
             slopes, spline, values = with_trend_as_line(line, slopes, spline, values, column)
             predictor.add(line, slopes)
         predictor.add(spline, values)

@@ -66,7 +66,7 @@ class Findings:
         """The object that fits a variable's distribution given its parents."""
         if not self._score.arity.all():
             self._compiler.scoring()  # the kernel that scores a regression also fits it
-        return Fitter(self._score, self._record.data, self._record.problem.dataset)
+        return Fitter(self._score, self._record.data, self._record.problem.dataset.data)
 
     @cached_property
     def families(self) -> list[Family | None]:
