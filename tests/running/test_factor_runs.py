@@ -218,7 +218,7 @@ def test_a_run_stopped_in_any_phase_of_the_fit_resumes_exactly(monkeypatch):
         status = result.status
         if counts := part("factor_fit", result.record.problem.kept):
             phases.add(Position.from_arrays(counts).phase.name)
-    assert phases >= {"FITTING", "SCORING_FACTORS", "SCORING_NULL", "IMPUTING"}
+    assert phases >= {"NULL", "FITTING", "COMPARING", "IMPUTING"}
     np.testing.assert_equal(result.record.data.values, whole.record.data.values)
     assert (result.arcs, result.score) == (whole.arcs, whole.score)
 
@@ -227,7 +227,7 @@ def test_a_fit_that_a_time_limit_cut_short_is_finished_under_a_longer_budget():
     frame = confounded().frame
     whole = learn(frame)
     assert (
-        "factor_fit/counts"
+        "factor_fit/place"
         in learn(frame, out="run", epochs=None, time_limit=0.001).record.problem.kept
     )
     resumed = learn(frame, out="run")

@@ -101,9 +101,14 @@ class ForwardSelection:
         self._include(np.arange(len(responses)), constants)
 
     @property
+    def sizes(self) -> Ints:
+        """The number of candidates that each regression has taken."""
+        return self._sizes - 1
+
+    @property
     def n_selected(self) -> int:
         """The number of candidates that all regressions together have taken."""
-        return int(self._sizes.sum()) - len(self._sizes)
+        return int(self.sizes.sum())
 
     def _include(self, responses: Ints, directions: Floats) -> None:
         """Add a unit vector to the basis of each of these regressions."""

@@ -169,12 +169,17 @@ class FactorAnalysis:
         """Fit some factors together with a `number` of further ones."""
         return self.fit(np.vstack((means, self.components(means, number))))
 
-    def misfit(self, places: Ints) -> float:
-        """Return a z score of how far some children's residuals are correlated with each other."""
-        residuals = standardised(self.residuals[places])
-        n_rows = self._columns.n_rows
-        squares = (residuals @ residuals.T)[np.triu_indices(len(places), 1)] ** 2 / n_rows
-        return float((squares.sum() / self._row_factor - len(squares)) / np.sqrt(2 * len(squares)))
+    def has_correlated_residuals(self) -> bool:
+        """Return whether the graph leaves the children more correlated than chance would.
+
+        Between independent columns, a squared correlation averages 1 / rows (Schott 2005).
+        """
+        residuals = standardised(self.residuals)
+        n_children, n_rows = residuals.shape
+        # Both products have the same sum of squares, so the smaller is formed.
+        products = residuals @ residuals.T if n_children < n_rows else residuals.T @ residuals
+        squares = np.square(products / n_rows).sum() - n_children
+        return bool(squares * n_rows > n_children * (n_children - 1) * self._row_factor)
 
 
 def _outer(vectors: Floats) -> Floats:

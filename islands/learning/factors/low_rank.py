@@ -26,16 +26,20 @@ def _low_rank_part(covariance: Floats, n_rows: int) -> tuple[Floats, Floats]:
     per_eigenvalue = _PENALTY * np.sqrt(len(covariance) / n_rows)
     sparse = identity
     low_rank = dual = 0 * identity
-    for _ in range(_STEPS):
+    sizes = np.zeros(len(covariance))
+    for step in range(_STEPS):
         values, vectors = np.linalg.eigh(sparse - low_rank - dual - covariance)
         precision = vectors * (values + np.hypot(values, 2)) / 2 @ vectors.T
         target = precision + low_rank + dual
         sparse = target - target.clip(-per_entry, per_entry)
         values, vectors = np.linalg.eigh(sparse - precision - dual)
-        values = (values - per_eigenvalue).clip(0)
-        low_rank = vectors * values @ vectors.T
+        # The penalty shrinks the factors, and a search would then add arcs for what they leave.
+        # So in the later steps it is ln(1 + eigenvalue) instead (Fazel, Hindi and Boyd 2003).
+        slopes = 1 / (1 + sizes) if 2 * step >= _STEPS else 1
+        sizes = (values - per_eigenvalue * slopes).clip(0)
+        low_rank = vectors * sizes @ vectors.T
         dual = dual + precision - sparse + low_rank
-    return values, vectors
+    return sizes, vectors
 
 
 def low_rank_factors(values: Floats, most: int) -> tuple[Floats, Floats]:

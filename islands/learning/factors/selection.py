@@ -1,5 +1,14 @@
-"""Select the number of factors, between the short searches that fit them. See `position.py`."""
+"""Select the number of factors, between the short searches that fit them.
 
+The rule is backward elimination by penalised likelihood. Structural EM (Friedman 1997) fits a graph
+with too many factors, and then with one fewer, for as long as that gains more than half of a
+factor's penalty. Half is about what a surplus factor costs the marginal likelihood, since such a
+model is singular (Drton and Plummer 2017). No fit counts in which a factor is a copy of one column,
+a Heywood case. The factors that remain are kept if, under the run's own score, they beat the *null
+model*, the best graph without any, and spare it enough arcs.
+"""
+
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,41 +25,28 @@ from islands.learning.factors.low_rank import low_rank_factors
 from islands.learning.factors.position import Candidate, Phase, Position
 from islands.learning.factors.posterior import FactorPosterior
 from islands.learning.factors.rotation import varimax
-from islands.learning.factors.screening import Suspicion, known_batches, suspect_factors
+from islands.learning.factors.screening import known_batches, suspected_number
 from islands.learning.scores.score import Score
 
-_DENSE_BLANKET = 8  # columns, beside the factors
-_MAX_NULL_ROUNDS = 6
-_TESTED_CHILDREN = 60
-_MAX_MISFIT = 2.5  # a z score
-_MAX_FITTING_ROUNDS = 16
-_MIN_GAIN = 3.0  # nats in a round, for every 50 children or fewer
-_ROUNDS_TO_CATCH_UP = 3
-# A factor is turning into a copy of one column if that has this many times the mean leverage. The
-# limit is kept within these bounds.
-_MAX_RELATIVE_LEVERAGE = 8.0
-_MAX_LEVERAGE = (0.5, 0.8)
-_SHARP_SIGNAL = 3.0  # a factor's mean effect on its children, in variances of their noise
-_SEARCH_ERROR = 30.0  # nats by which a short search may miss the null model's best
-# By how much factors must beat the null model, as a share of the penalty for their loadings.
-_MIN_LEAD = 0.2
-_MIN_SHARP_LEAD = 1.0
-_MAX_ARCS_LEFT = 0.6  # by sharp factors, as a share of the null model's
-_PROMISING_SHARE = 0.5  # of its penalty, which a further factor must earn to be given a round
-# Above this many nodes the null model is not searched for again under the run's own score. A graph
-# would need so many arcs to stand in for the factors that it is slow to find, and scores less.
+_MIN_LOADING_COST = 2.0  # nats; by chance alone, a surplus factor gains 1 or more for each loading
+_MAX_LEVERAGE = 0.5  # above this, one column tells more of a factor than all the others together
+# Factors are *dominant* if some direction among them explains this many times the variance of a
+# child's noise, on average. The early columns of a dense graph look like that too.
+_DOMINANT_SIGNAL = 2.0
+_MIN_ARCS_SPARED = 0.25  # for each loading. Dominant factors must spare half of all the arcs.
+# A graph that leaves fewer pairs unjoined may have uncorrelated residuals in spite of factors.
+_MIN_TESTED_PAIRS = 300
+_TOLERANCE = 0.02  # a round that gains less than this share of a factor's penalty is the last
+# A wider graph needs so many arcs to stand in for factors that it is slow to find, and scores far
+# less. It is searched for only against dominant factors.
 _MAX_COMPARED_NODES = 500
-# Where columns are far from linear and normal, a factor also mends the families' misfit. So it must
-# lead by this share of what the flexible forms gain over the plain ones.
-_MISFIT_ALLOWANCE = 0.1
 
 
 class Scores(NamedTuple):
     """The score of the graph that a round found."""
 
-    own: float
-    plain: float  # without splines, changing spreads and estimated noise
-    others: float  # the part of `plain` from the nodes on which factors do not act
+    total: float
+    others: float  # the part from the nodes on which factors do not act
 
 
 class FactorSelection:
@@ -59,14 +55,17 @@ class FactorSelection:
     def __init__(self, score: Score, data: DataMatrix, wanted: Wanted, n_imputing: int) -> None:
         self.columns = FactorDesign.of(score, data, wanted.children)
         categorical = np.flatnonzero(score.arity[: score.n_nodes] > 1)
-        self.batches = known_batches(self.columns, categorical, score.penalties)
+        self.batches = known_batches(self.columns, categorical, score.penalties, wanted.most)
         self._score = score
         self._wanted = wanted
         self._n_imputing = n_imputing  # the number of rounds in that phase
+        self._is_narrow = score.n_nodes <= _MAX_COMPARED_NODES
         self._no_factors = np.zeros((0, data.n_rows))
-        n_children = len(wanted.children)
-        self._min_gain = _MIN_GAIN * max(n_children / 50, 1)
-        self._factor_penalty = n_children * parameter_penalty(score.penalties, data.n_rows)
+        per_loading = parameter_penalty(score.penalties, data.n_rows)
+        self._factor_penalty = len(wanted.children) * per_loading
+        cost = max(per_loading / 2, min(_MIN_LOADING_COST * score.penalties.factor, per_loading))
+        self._rebate = len(wanted.children) * (per_loading - cost)  # for each factor
+        self._min_gain = _TOLERANCE * self._factor_penalty
 
     def analysis(self, arcs: Ints, others: float = 0.0) -> FactorAnalysis:
         """Return the factor analysis given a graph, in which the `others` score so much."""
@@ -74,13 +73,13 @@ class FactorSelection:
         bonus = self._score.bonus_of(arcs[np.isin(arcs[:, 1], self._wanted.children)])
         return FactorAnalysis(self.columns, parents, self._score.penalties, bonus + others)
 
-    def _without_graph(self, batches: Ints) -> FactorAnalysis:
+    def _without_graph(self) -> FactorAnalysis:
         """Return the analysis given what would pass for factors: own pasts, and known batches."""
         layout = self._score.layout
         own_pasts = [(copy, layout.variable(copy)) for copy in layout.copies]
         arcs = [np.array(own_pasts, np.int64).reshape(-1, 2)]
         children = self._wanted.children
-        for batch in batches.tolist():
+        for batch in self.batches.tolist():
             arcs.append(np.column_stack((np.full_like(children, batch), children)))
         return self.analysis(np.vstack(arcs))
 
@@ -94,44 +93,37 @@ class FactorSelection:
             means, np.tile(np.diag(variances), (len(self.columns.experiments), 1, 1))
         )
 
-    def first(self, start: Ints) -> Position | None:
-        """Return the position before the first round, or None if there is no sign of factors."""
+    def first(self, start: Ints, required: Ints) -> Position:
+        """Return the position before the first round, or the end if there is no sign of factors."""
         wanted = self._wanted
-        analysis = self._without_graph(self.batches)
-        # A surplus factor soaks up what the graph will later explain, and is then dropped.
-        n_parents = np.bincount(start[:, 1], minlength=1).max()
-        suspicion: Suspicion | None = Suspicion(min(wanted.most + 1, MAX_PARENTS - n_parents), 0)
-        if not wanted.is_fixed:
+        analysis = self._without_graph()
+        if wanted.is_fixed:
+            # A surplus factor soaks up what the graph will later explain, and is then dropped.
+            n_parents = np.bincount(required[:, 1], minlength=1).max()
+            number = min(wanted.most + 1, MAX_PARENTS - n_parents)
+        else:
             penalties = self._score.penalties
-            suspicion = suspect_factors(self.columns, analysis.residuals, penalties, wanted.most)
-        if not suspicion:
-            return None
+            number = suspected_number(self.columns, analysis.residuals, penalties, wanted.most)
         null = Candidate(start, self._no_factors, np.zeros((len(self.columns.experiments), 0, 0)))
-        if suspicion.blanket_size > _DENSE_BLANKET:
-            components = analysis.components(self._no_factors, suspicion.number)
-            return Position(Phase.NULL_FIRST, 0, null._replace(means=components), null, null)
-        first = Candidate(start, *self._opening(analysis, suspicion.number))
-        return Position(Phase.FITTING, 0, first, null, null)
+        if not number:
+            return Position(Phase.DONE, 0, null, null, null)
+        # A starting graph has arcs that stand in for the factors, and EM would keep some of them.
+        first = Candidate(required, *self._opening(analysis, number))
+        position = Position(Phase.FITTING, 0, first, null, null)
+        return replace(position, phase=Phase.NULL) if self._needs_null(first) else position
 
     def after(self, position: Position, arcs: Ints, scores: Scores) -> Position:
         """Return what follows a round whose search found these arcs."""
         position = replace(position, rounds=position.rounds + 1)
-        current = position.current
         match position.phase:
-            case Phase.NULL_FIRST:
-                return self._after_null_first(position, arcs, self.analysis(arcs, scores.others))
-            case Phase.FITTING | Phase.RETRYING:
+            case Phase.NULL:
+                return self._after_null(position, arcs, scores.total)
+            case Phase.FITTING:
                 return self._after_fitting(position, arcs, self.analysis(arcs, scores.others))
-            case Phase.SCORING_FACTORS:
-                rescored = current._replace(arcs=arcs, score=scores.own)
-                return replace(position, phase=Phase.SCORING_NULL, current=rescored)
-            case Phase.SCORING_NULL:
-                to_beat = scores.own + _MISFIT_ALLOWANCE * (scores.own - scores.plain)
-                null = position.null._replace(arcs=arcs, score=to_beat)
-                if self._beats(current, null):
-                    return self._accepted(position, current)
-                return self._ended(position, position.null)  # the run goes on as if never asked
-        refitted = Candidate.of(arcs, self.analysis(arcs).fit(current.means))
+            case Phase.COMPARING:
+                found = position.best._replace(arcs=arcs, score=scores.total)
+                return self._chosen(position, found if self._beats(found, position.null) else None)
+        refitted = Candidate.of(arcs, self.analysis(arcs).fit(position.current.means))
         if position.rounds > self._n_imputing:
             return self._ended(position, refitted)
         return replace(position, current=refitted)
@@ -139,113 +131,91 @@ class FactorSelection:
     def cut_short(self, position: Position) -> Position:
         """Return the end of a fit for which there is no more time."""
         chosen = position.current
-        if position.phase == Phase.NULL_FIRST:
+        if position.phase < Phase.IMPUTING and len(position.best.means):
+            chosen = position.best
+        elif position.phase == Phase.NULL:
             chosen = position.null
-        elif position.phase in (Phase.FITTING, Phase.RETRYING):
-            if len(chosen.means) > self._wanted.most:
-                fit = self.analysis(chosen.arcs).fit(chosen.means)
-                chosen = Candidate.of(chosen.arcs, fit.without_narrowest())
-            candidates = chosen, position.best, position.null  # the first wins if none is scored
-            chosen = max(candidates, key=lambda c: (len(c.means) >= self._wanted.fewest, c.score))
+        elif len(chosen.means) > self._wanted.most:
+            fit = self.analysis(chosen.arcs).fit(chosen.means)
+            chosen = Candidate.of(chosen.arcs, fit.without_narrowest())
         return self._ended(position, chosen)
 
-    def _after_null_first(
-        self, position: Position, arcs: Ints, analysis: FactorAnalysis
-    ) -> Position:
-        null = Candidate.of(arcs, analysis.fit(self._no_factors))
-        features = self.columns.of_columns(self.columns.children)
-        shared = np.square(features @ position.current.means.T).sum(axis=1)
-        if analysis.misfit(np.argsort(-shared)[:_TESTED_CHILDREN]) < _MAX_MISFIT:
-            return self._ended(position, null)
-        if position.rounds < _MAX_NULL_ROUNDS:
-            return replace(position, null=null)
-        opening = self._opening(self._without_graph(self.batches), len(position.current.means))
-        first = Candidate(position.current.arcs, *opening)
-        return Position(Phase.FITTING, 0, first, position.best, null)
+    def _is_dominant(self, candidate: Candidate) -> bool:
+        precision = 1 / np.linalg.eigvalsh(candidate.covariances.mean(axis=0)).min()
+        return bool(precision > _DOMINANT_SIGNAL * len(self._wanted.children))
+
+    def _needs_null(self, candidate: Candidate) -> bool:
+        return not self._wanted.is_fixed and (self._is_narrow or self._is_dominant(candidate))
+
+    def _after_null(self, position: Position, arcs: Ints, score: float) -> Position:
+        has_gained = score > position.null.score + self._min_gain
+        if score > position.null.score:
+            position = replace(position, null=position.null._replace(arcs=arcs, score=score))
+        n_free_pairs = math.comb(len(self._wanted.children), 2) - len(arcs)
+        if n_free_pairs >= _MIN_TESTED_PAIRS and not self.analysis(arcs).has_correlated_residuals():
+            return self._chosen(position, None)
+        if has_gained and self._is_dominant(position.current):  # a dense graph takes long to find
+            return position
+        phase = Phase.COMPARING if len(position.best.means) else Phase.FITTING
+        return replace(position, phase=phase, rounds=0)
+
+    def _merit(self, score: float, n_factors: int) -> float:
+        """Return the score by which different numbers of factors are compared."""
+        return score + n_factors * self._rebate
 
     def _pruned(self, analysis: FactorAnalysis, fit: Fit) -> Fit:
-        """Drop factors while that raises the score, given the graph."""
+        """Drop the factors that are surplus even with the graph as it is."""
         while fit.n_factors > self._wanted.fewest:
             fewer = analysis.fit(fit.without_narrowest().posterior.means)
-            if fewer.score < fit.score:
+            if self._merit(fewer.score, fewer.n_factors) < self._merit(fit.score, fit.n_factors):
                 break
             fit = fewer
         return fit
 
-    def _is_hopeless(self, position: Position, fit: Fit) -> bool:
-        """Return whether the null model leads even if the factors are free and go on gaining."""
-        gain = max(fit.score - position.current.score, 0) if position.rounds > 1 else 0
-        hope = fit.n_factors * self._factor_penalty + _ROUNDS_TO_CATCH_UP * gain
-        return not fit.n_factors or fit.score + hope < position.null.score
-
     def _after_fitting(self, position: Position, arcs: Ints, analysis: FactorAnalysis) -> Position:
         wanted = self._wanted
         fit = self._pruned(analysis, analysis.fit(position.current.means))
-        if self._is_hopeless(position, fit):
-            return self._fitted(position)
-        is_last = position.rounds >= _MAX_FITTING_ROUNDS
-        has_converged = is_last or fit.score < position.current.score + self._min_gain
-        # The graph has come to rely on a surplus factor, so only a new search can show the gain.
-        limit = np.clip(_MAX_RELATIVE_LEVERAGE * fit.leverages.mean(), *_MAX_LEVERAGE)
-        n_surplus = int(np.count_nonzero(fit.leverages > limit))
-        n_surplus = max(n_surplus, (fit.n_factors - wanted.most) * has_converged)
-        if n_surplus := min(n_surplus, fit.n_factors - wanted.fewest):
-            for _ in range(n_surplus):
+        n_spare = fit.n_factors - wanted.fewest
+        n_copies = min(int(np.count_nonzero(fit.leverages > _MAX_LEVERAGE)), n_spare)
+        last = position.current if n_copies else Candidate.of(arcs, fit)
+        merit, to_beat = (self._merit(own.score, len(own.means)) for own in (last, position.best))
+        is_gaining = last.score > position.current.score + self._min_gain
+        if fit.n_factors and is_gaining and merit > to_beat - self._factor_penalty:
+            return replace(position, current=last)
+        # EM has ended for this number, and `last` is its last fit in which no factor is a copy.
+        is_valid = not n_copies and fit.n_factors <= wanted.most
+        if merit > to_beat and len(last.means) <= wanted.most:
+            position = replace(position, best=last)
+        has_lost = -np.inf < merit <= to_beat
+        n_dropped = max(n_copies, int(self._is_narrow or not is_valid))
+        if not has_lost and 0 < n_dropped <= fit.n_factors - max(wanted.fewest, 1):
+            # The graph has come to rely on every factor, so only new searches can show the gain.
+            for _ in range(n_dropped):
                 fit = fit.without_narrowest()
-            if not fit.n_factors:
-                return self._fitted(position)
-        position = replace(position, current=Candidate.of(arcs, fit))
-        if n_surplus or not has_converged:
-            return position
-        if fit.score < position.best.score + self._min_gain:
-            return self._fitted(position)
-        position = replace(position, best=position.current)
-        if fit.n_factors < wanted.most and not is_last:
-            more = analysis.with_more(fit.posterior.means, 1)
-            if more.score > fit.score - (1 - _PROMISING_SHARE) * self._factor_penalty:
-                return replace(position, current=Candidate(arcs, *more.posterior))
-        return self._fitted(position)
-
-    def _is_sharp(self, candidate: Candidate) -> bool:
-        """Return whether the columns tell some factor almost exactly.
-
-        A very strong factor is like that. But so is a sum of the early columns of a dense graph,
-        which saves arcs if the rows are too few, or the search too short, to find the true ones.
-        """
-        variances = np.linalg.eigvalsh(candidate.covariances.mean(axis=0))
-        return bool((variances * len(self._wanted.children) * _SHARP_SIGNAL < 1).any())
+            return replace(position, current=Candidate.of(arcs, fit))
+        best = position.best
+        if not len(best.means):
+            return self._chosen(position, None)
+        if position.null.score == -np.inf and not self._needs_null(best):
+            return self._chosen(position, best)
+        phase = Phase.NULL if position.null.score == -np.inf else Phase.COMPARING
+        return replace(position, phase=phase, rounds=0, current=best)
 
     def _beats(self, candidate: Candidate, null: Candidate) -> bool:
-        """Return whether a graph with factors is clearly better than one without."""
-        if null.score == -np.inf:
-            return candidate.score > -np.inf
-        if candidate.score < null.score + _SEARCH_ERROR:
-            return False
-        lead = (candidate.score - null.score) / len(candidate.means) / self._factor_penalty
-        if not self._is_sharp(candidate):
-            return lead > _MIN_LEAD
-        return lead > _MIN_SHARP_LEAD and len(candidate.arcs) <= _MAX_ARCS_LEFT * len(null.arcs)
+        """Return whether a graph with factors scores more than one without, and is much sparser.
 
-    def _fitted(self, position: Position) -> Position:
-        """Return what follows structural EM."""
-        best = position.best
-        if position.phase == Phase.FITTING and len(self.batches):
-            # What looks like a batch may be an outcome, and so reflect the factors.
-            number = min(len(best.means) + 1, self._wanted.most)
-            opening = self._opening(self._without_graph(self.batches[:0]), number)
-            first = Candidate(position.null.arcs, *opening)
-            return replace(position, phase=Phase.RETRYING, rounds=0, current=first)
-        if not self._beats(best, position.null):
-            return self._ended(position, position.null)
-        is_compared = self._score.n_nodes <= _MAX_COMPARED_NODES or self._is_sharp(best)
-        if self._wanted.is_fixed or not is_compared:
-            return self._accepted(position, best)
-        return replace(position, phase=Phase.SCORING_FACTORS, rounds=0, current=best)
+        The score alone would not do. Where the null model is hard to find, or its families fit
+        badly, factors can win by mending that, and then they spare few arcs.
+        """
+        needed = _MIN_ARCS_SPARED * len(candidate.means) * len(self._wanted.children)
+        if self._is_dominant(candidate):
+            needed = max(needed, len(null.arcs) / 2)
+        return candidate.score > null.score and len(null.arcs) - len(candidate.arcs) >= needed
 
-    def _accepted(self, position: Position, chosen: Candidate) -> Position:
-        if self._n_imputing:
+    def _chosen(self, position: Position, chosen: Candidate | None) -> Position:
+        if chosen and self._n_imputing:
             return replace(position, phase=Phase.IMPUTING, rounds=0, current=chosen)
-        return self._ended(position, chosen)
+        return self._ended(position, chosen or position.null)
 
     def _ended(self, position: Position, chosen: Candidate) -> Position:
         if len(chosen.means):

@@ -1,7 +1,8 @@
 """The stage that fits a table's hidden factors, and adds their values to it as columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from bncore.arrays import Ints
 from bncore.graphs.dag import arc_list, parent_lists
 from bncore.scores.evaluation import local_scores
-from islands.common.state import part
+from islands.common.state import State, part
 from islands.common.team import Team
 from islands.common.units import counted
 from islands.learning.factors.extension import FactorValues, with_values, with_variables
@@ -32,6 +33,8 @@ _MIN_EPOCHS_OF_COMPARISON = 8
 
 _VALUES = "factors"  # the group of `Problem.kept` that holds the values, once they are final
 _POSITION = "factor_fit"  # and that of a fit which is unfinished
+
+_FIXED_STREAMS = partial(random_stream, 0)
 
 _Answer = TypeVar("_Answer")
 
@@ -84,10 +87,15 @@ class FactorStage(SearchingStage):
 
     @classmethod
     def begin(cls, problem: Problem, arcs: Ints, team: Team, streams: Streams) -> Self | None:
-        if arrays := part(_POSITION, problem.kept):
-            return cls(problem, arcs, team, streams, Position.from_arrays(arrays))
-        position = team.broadcast(None if team.rank else _selection_for(problem).first(arcs))
-        return cls(problem, arcs, team, streams, position) if position else None
+        arrays = part(_POSITION, problem.kept)
+        if position := Position.from_arrays(arrays):
+            return cls(problem, arcs, team, streams, position)
+        required = problem.search_knowledge.required
+        first = team.broadcast([] if team.rank else [_selection_for(problem).first(arcs, required)])
+        # An unfinished fit in an older format has begun again, and only a stage can clear it away.
+        if first[0].phase == Phase.DONE and not arrays:
+            return None
+        return cls(problem, arcs, team, streams, first[0])
 
     @classmethod
     def for_given_graph(cls, problem: Problem, arcs: Ints, compiler: Compiler) -> Problem:
@@ -135,7 +143,9 @@ class FactorStage(SearchingStage):
         """Keep a position, and draw the factors for the round that follows it or for the result."""
         self.position = position
         self.problem = self.problem.keeping(_POSITION, {} if self.is_done else position.arrays())
-        self._rng = self._streams(FACTORS, position.phase, position.rounds, self._team.rank)
+        # The rounds that select the number do not use the run's seed, so that it cannot decide.
+        streams = self._streams if position.phase >= Phase.IMPUTING else _FIXED_STREAMS
+        self._rng = streams(FACTORS, position.phase, position.rounds, self._team.rank)
         searched = position.searched
         self._drawn = self._on_root(
             lambda selection: FactorValues(
@@ -157,8 +167,8 @@ class FactorStage(SearchingStage):
         phase = self.position.phase
         self._factors = problem.factors._replace(number=len(self._drawn.values))
         score = self._factors.added_to_score(problem.score, self._drawn.divergence)
-        n_epochs = _MIN_EPOCHS << self.position.rounds if phase == Phase.NULL_FIRST else _MIN_EPOCHS
-        if phase in (Phase.SCORING_FACTORS, Phase.SCORING_NULL):
+        n_epochs = _MIN_EPOCHS
+        if phase in (Phase.NULL, Phase.COMPARING):
             n_epochs = _MIN_EPOCHS_OF_COMPARISON
         elif phase != Phase.IMPUTING:  # with its penalty for an arc, this is `mdl` on plain forms
             score = replace(score, scoring=replace(score.scoring, score="bic"))
@@ -168,7 +178,7 @@ class FactorStage(SearchingStage):
             lambda: score.prepare(with_values(problem.data, self._drawn.values))
         )
 
-        share = 1.0 if phase == Phase.NULL_FIRST else score.n_nodes / _NODES_FOR_WHOLE_EPOCHS
+        share = 1.0 if phase == Phase.NULL else score.n_nodes / _NODES_FOR_WHOLE_EPOCHS
         work = _EPOCH_WORK * min(share, 1.0) ** 2
         plan = MemeticPlan(score, problem.options.searching, Evolution(), epoch_work=work)
         start = knowledge.parent_lists(self._factors.added_to_arcs(self.position.searched.arcs))
@@ -182,13 +192,9 @@ class FactorStage(SearchingStage):
 
     def _scores(self, parents: Ints) -> Scores:
         scorer = self._score.scorer(self._prepared, self.problem.plan.scorer_bytes)
-        own = float(local_scores(scorer, parents).sum()) + self._score.constant
-        scorer = self._score.scorer(self._prepared, self.problem.plan.scorer_bytes)
-        if (switch := self._score.plain_switch(scorer)) is not None:
-            switch[:] = True
-        plain = local_scores(scorer, parents)
-        others = np.delete(plain, self.problem.wanted_factors.children)
-        return Scores(own, float(plain.sum()) + self._score.constant, float(others.sum()))
+        scores = local_scores(scorer, parents)
+        others = np.delete(scores, self.problem.wanted_factors.children)
+        return Scores(float(scores.sum()) + self._score.constant, float(others.sum()))
 
     def _end_round(self, parents: Ints) -> None:
         if self.position.phase == Phase.IMPUTING:
@@ -204,13 +210,19 @@ class FactorStage(SearchingStage):
     def cut_short(self) -> str:
         unfinished = self.position
         self._go_on(self._on_root(lambda selection: selection.cut_short(unfinished)))
-        advice = "start a new run with a longer --time-limit to look for them"
-        if (
-            unfinished.phase != Phase.NULL_FIRST
-        ):  # that phase is an ordinary search, and not repeated
-            self.problem = self.problem.keeping(_POSITION, unfinished.arrays())
-            advice = "run the same command with a longer --time-limit to complete it"
-        return f"the time limit cut short the search for hidden factors; {advice}"
+        self.problem = self.problem.keeping(_POSITION, unfinished.arrays())
+        return (
+            "the time limit cut short the search for hidden factors; run the same command with a "
+            "longer --time-limit to complete it"
+        )
+
+    def state(self) -> State:
+        return super().state() | {"phase": np.array([self.position.phase])}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        # A round in an older format belongs to a fit that has begun again.
+        if "phase" in state and not self.is_done:
+            super().restore(state)
 
     def progress(self) -> tuple[str, None]:
         tried = counted(len(self.position.searched.means), "hidden factor")
