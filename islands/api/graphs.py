@@ -116,14 +116,21 @@ def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
     return structure, name
 
 
-def _n_factors(graph: Graph) -> int:
-    """Return the number of hidden factors that a graph's run or exported model has."""
+def _factors_of(graph: Graph) -> tuple[int, set[str]]:
+    """Return how many hidden factors a graph's run or model has, and the nodes before them."""
     graph = _loaded(graph)
     if isinstance(graph, Result):
-        return graph.record.problem.factors.number
+        problem = graph.record.problem
+        return problem.factors.number, {problem.dataset.names[n] for n in problem.factors.upstream}
     if isinstance(graph, str | os.PathLike) and str(graph).lower().endswith((".json", ".json.gz")):
         graph = load(graph)
-    return graph.network.n_factors if isinstance(graph, FittedNetwork) else 0
+    if not (isinstance(graph, FittedNetwork) and graph.network.n_factors):
+        return 0, set()
+    network = graph.network
+    factor = network.layout.factors.start
+    spared = set(network.continuous).difference(network.children[factor], network.identities)
+    upstream = {node for node in spared if node < network.n_nodes}.union(network.parents[factor])
+    return network.n_factors, {network.names[node] for node in upstream}
 
 
 def _given_problem(
@@ -133,11 +140,16 @@ def _given_problem(
     given = parse_options({k: v for k, v in options.items() if k != "quiet"}, (Reading, Scoring))
     given |= parse_options(knowledge, (KnowledgeOptions,))
     settings = Options.of(**given)
+    upstream: set[str] = set()
     if "factors" not in given:
         is_binned = settings.reading.bins or settings.scoring.is_bayesian
-        given["factors"] = 0 if is_binned else _n_factors(graph)
+        given["factors"], upstream = (0, upstream) if is_binned else _factors_of(graph)
     settings = Options.of(**given, quiet=options.get("quiet", True))
     problem = read_problem(table, settings, read_graph=partial(_acyclic, graph))
+    if upstream:
+        problem.place_factors(
+            [n for n, name in enumerate(problem.dataset.names) if name in upstream]
+        )
     for line in warnings_of(problem.dataset, settings.reading.missing):
         warn_caller(line)
     return problem

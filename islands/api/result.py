@@ -262,7 +262,7 @@ class Result(FittedNetwork):
         )
         binned = replace(problem.dataset, variables=variables, codes=codes, values=data.values[:0])
         score = choose_score(problem.options.scoring, binned)
-        return fit_network(variables, score, binned.data, record.scored_arcs)
+        return fit_network(variables, score, binned.data, record.network_arcs)
 
 
 def load_result(folder: Location) -> Result:

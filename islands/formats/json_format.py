@@ -48,12 +48,13 @@ def _read_family(fields: Fields, node: int, known: JsonVariables) -> Family:
 
 
 def _check_factors(network: Network) -> None:
-    """Raise ValueError unless the hidden factors are continuous roots."""
+    """Raise ValueError unless the hidden factors are continuous, with only nodes as parents."""
     if not (isinstance(network.n_factors, int) and 0 <= network.n_factors < len(network.names)):
         raise ValueError("its factors must be a whole number, below that of its variables")
     factors = range(len(network.names))[len(network.names) - network.n_factors :]
-    if any(network.states[node] or network.families[node].parents for node in factors):
-        raise ValueError("a hidden factor must be continuous, and have no parents")
+    parents = (parent for node in factors for parent in network.families[node].parents)
+    if any(network.states[node] for node in factors) or max(parents, default=-1) >= network.n_nodes:
+        raise ValueError("a hidden factor must be continuous, with no factor or copy as a parent")
 
 
 def _check_lags(network: Network) -> None:
@@ -67,7 +68,7 @@ def _check_lags(network: Network) -> None:
         and network.states[copy] == network.states[node]
         for copy, node in sources.items()
     )
-    if not is_unrolled or any(network.parents[network.n_nodes :]):
+    if not is_unrolled or any(network.parents[copy] for copy in layout.copies):
         raise ValueError("each variable needs a copy without parents for each of its lags")
 
 

@@ -49,6 +49,23 @@ def _children(network: Network, rows: Rows) -> Iterator[_Child]:
             yield _Child(node, family, equation, np.array(changes) / 2, np.flatnonzero(is_usable))
 
 
+def _priors(network: Network, rows: Rows) -> tuple[Floats, Floats]:
+    """Return each row's means and precisions of the factors, given their measured causes alone.
+
+    Where a cause is unknown they are those of a standard normal, as over all the training rows.
+    """
+    means = np.zeros((rows.n_rows, network.n_factors))
+    precisions = np.ones_like(means)
+    for place, factor in enumerate(network.layout.factors):
+        family = network.continuous[factor]
+        if family.parents and (equation := family.equation):
+            own = rows.is_known[family.parents].all(axis=0)
+            columns = {parent: rows.columns[parent][own] for parent in family.parents}
+            means[own, place] = equation.location(columns)[:, 0]
+            precisions[own, place] = equation.spread(columns) ** -2
+    return means, precisions
+
+
 def _approximation(network: Network, rows: Rows) -> tuple[Floats, Floats, Floats]:
     """Return each row's mean and covariance of the factors, and each cell's leverage on them.
 
@@ -59,7 +76,8 @@ def _approximation(network: Network, rows: Rows) -> tuple[Floats, Floats, Floats
     slopes = np.zeros((len(rows.columns), network.n_factors))
     for child in children:
         slopes[child.node] = child.slopes
-    means = np.zeros((rows.n_rows, network.n_factors))
+    prior_means, prior_precisions = _priors(network, rows)
+    means = prior_means
     weights = np.zeros(rows.is_known.shape)
     pulls = np.zeros(rows.is_known.shape)
     for iteration in range(_NEWTON_ITERATIONS):
@@ -75,9 +93,11 @@ def _approximation(network: Network, rows: Rows) -> tuple[Floats, Floats, Floats
             weights[node, own] = bound / np.maximum(np.abs(noise), bound) / spread**2
             pulls[node, own] = weights[node, own] * noise * spread
         products = slopes[:, :, np.newaxis] * slopes[:, np.newaxis]
-        precisions = np.eye(network.n_factors) + np.tensordot(weights.T, products, 1)
+        precisions = np.tensordot(weights.T, products, 1)
+        precisions += prior_precisions[:, np.newaxis] * np.eye(network.n_factors)
         covariances = np.linalg.inv(precisions).astype(np.float64)
-        means = means + np.einsum("rij,rj->ri", covariances, pulls.T @ slopes - means)
+        gradients = pulls.T @ slopes - prior_precisions * (means - prior_means)
+        means = means + np.einsum("rij,rj->ri", covariances, gradients)
     return means, covariances, weights * np.tensordot(products, covariances.T, 2)
 
 

@@ -25,7 +25,7 @@ def _steps(
 ) -> Iterator[list[np.ndarray]]:
     """Yield the nodes of each step after a `past`, which has a column for each lagged copy."""
     layout = network.layout
-    order = [*layout.factors, *(node for node in network.order if node < layout.n_nodes)]
+    order = [node for node in network.order if node not in layout.copies]
     one_later = {layout.moved(copy, layout, -1): copy for copy in layout.copies}
     while True:
         columns = dict(past)

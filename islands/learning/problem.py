@@ -1,6 +1,6 @@
 """The problem that a run solves: a table, a score and constraints."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -51,11 +51,17 @@ class Problem:
         self.identities = Identities.of(self.dataset)
         max_parents = self.options.knowledge.max_parents
         self.search_knowledge = search_knowledge(self.dataset, self.knowledge, max_parents)
+        self.place_factors()
+
+    def place_factors(self, earlier: Collection[int] = ()) -> None:
+        """Settle which factors the stages may look for. They come after the `earlier` nodes."""
         scoring = self.options.scoring
         is_chosen = scoring.is_flexible and not self.options.evolution.plain
         number = scoring.factors if is_chosen else scoring.factors or 0
-        self.wanted_factors = wanted_factors(self.dataset, self.search_knowledge.start, number)
-        self.factors = Factors(0, self.wanted_factors.children, len(self.score.arity))
+        start = self.search_knowledge.start
+        wanted = wanted_factors(self.dataset, self.knowledge, start, number, earlier)
+        self.wanted_factors = wanted
+        self.factors = Factors(0, wanted.children, len(self.score.arity), wanted.upstream)
 
     def _with(self, **fields: Any) -> Self:
         """Return a copy with some fields changed, and none computed again."""
@@ -94,9 +100,12 @@ class Problem:
 
     def for_resampling(self) -> Self:
         """Return the stated problem with nothing kept, for as many factors as this one has."""
-        number = self.factors.number
-        wanted = self.wanted_factors._replace(fewest=number, most=number)
-        return self.stated._with(wanted_factors=wanted, kept={})
+        number, children, _, upstream, _ = self.factors
+        return self.stated._with(
+            wanted_factors=Wanted(number, number, children, upstream),
+            factors=self.factors._replace(number=0),
+            kept={},
+        )
 
     def resampled(self, rows: Ints) -> Self:
         """Return the problem on some of its rows."""

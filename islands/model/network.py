@@ -25,9 +25,9 @@ _MAX_UNROLLED_STEPS = 24
 class Network:
     """A Bayesian network: the name, the states and the fitted family of each variable.
 
-    The variables are the columns of its `layout`. A hidden factor is a root that is never observed.
-    A copy in the layout's past is a root too. Its family is its variable's overall distribution,
-    which stands in where the past is unknown.
+    The variables are the columns of its `layout`. A hidden factor is never observed, and its only
+    parents are its measured causes. A copy in the layout's past is a root. Its family is its
+    variable's overall distribution, which stands in where the past is unknown.
     """
 
     names: list[str]
@@ -107,8 +107,8 @@ class Network:
     @property
     def observed_arcs(self) -> list[Arc]:
         """The arcs without those of the hidden factors."""
-        hidden = self.names[self.layout.factors.start :]
-        return [arc for arc in self.arcs if arc[0] not in hidden]
+        hidden = set(self.names[self.layout.factors.start :])
+        return [arc for arc in self.arcs if not hidden.intersection(arc)]
 
     def with_two_states(self) -> "Network":
         """Return a copy in which each constant variable has a second state, of probability zero.

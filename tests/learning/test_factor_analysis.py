@@ -18,7 +18,7 @@ ARCS = np.array([(node - 1, node) for node in range(N_NODES) if node % 3])
 
 def fitted(frame, **options):
     problem = islands.check(frame, **options).problem
-    columns = FactorDesign.of(problem.score, problem.dataset.data, np.arange(N_NODES))
+    columns = FactorDesign.of(problem.score, problem.dataset.data, problem.wanted_factors)
     analysis = FactorAnalysis(columns, parent_lists(ARCS, N_NODES), Penalties(0.0, 0.0, 0.0, 1.0))
     return columns, analysis.with_more(np.zeros((0, len(frame))), 2)
 
@@ -49,7 +49,7 @@ def test_the_likelihood_and_the_posterior_leave_out_the_cells_that_were_set():
 
 def test_drawn_values_have_the_moments_that_em_expects():
     columns, fit = fitted(confounded(N_NODES).frame)
-    means, (covariance,) = fit.posterior
+    means, (covariance,), _ = fit.posterior
     values = fit.posterior.draw(columns, np.random.default_rng(0))
     np.testing.assert_allclose(values @ columns.features.T, means @ columns.features.T, atol=1e-6)
     np.testing.assert_allclose(values @ values.T, means @ means.T + 600 * covariance, atol=1e-6)

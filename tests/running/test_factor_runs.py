@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 
 import islands
 from confounded import confounded, explained, wrong_pairs
@@ -99,6 +100,55 @@ def test_very_strong_factors_are_not_taken_for_part_of_a_dense_graph():
     result = learn(table.frame)
     assert n_factors(result) == 2
     assert wrong_pairs(result.arcs, table.arcs) <= 2
+
+
+def test_traits_with_five_items_each_are_all_found():
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(2500, 4)) + 0.5 * rng.normal(size=(2500, 1))
+    items = traits.repeat(5, axis=1) * rng.uniform(0.5, 1, 20) + rng.normal(size=(2500, 20))
+    result = learn(pd.DataFrame(items).add_prefix("item"))
+    assert (n_factors(result), result.arcs) == (4, [])
+
+
+def dosed_frame():
+    """Sample twelve columns that a dose raises by 1, all through one hidden state."""
+    rng = np.random.default_rng(0)
+    dose, state = rng.normal(size=(2, 600))
+    columns = (dose + state)[:, np.newaxis] + rng.normal(size=(600, 12))
+    return pd.DataFrame(columns).add_prefix("v").assign(dose=dose, age=rng.normal(size=600))
+
+
+def effect_of_dose(result):
+    return np.subtract(*(result.query("v0", do={"dose": dose}).v0.item() for dose in (1, 0)))
+
+
+def test_an_earlier_tier_is_no_child_of_a_factor_and_can_be_its_cause():
+    frame = dosed_frame()
+    result = learn(frame, out="run", tiers=dict.fromkeys(frame, 2) | {"dose": 1, "age": 1})
+    assert result.arcs == []
+    assert set(result.network.arcs) == {("dose", "factor1")} | {
+        ("factor1", v) for v in frame.columns[:12]
+    }
+    (path,) = result.export("model.json")
+    for same in (islands.load("run"), islands.load(path), islands.fit(frame, path)):
+        assert effect_of_dose(same) == pytest.approx(1, abs=0.15)
+    assert islands.score(frame, result).score == pytest.approx(result.score, abs=1)
+    assert result.sample(3000).corr().dose.v0 == pytest.approx(3**-0.5, abs=0.06)
+    # An unlikely dose shows whether the draws of the factor follow it.
+    rows = frame[:50] + 2 * (frame.columns != "age")
+    loadings = np.append(np.ones(12), [0, 0])
+    dosed = np.append(np.ones(13), 0)
+    truth = np.outer(loadings, loadings) + np.outer(dosed, dosed) + np.diag(np.arange(14) != 12)
+    expected = multivariate_normal(cov=truth).logpdf(rows).mean()
+    assert result.evaluate(rows).log_likelihood == pytest.approx(expected, abs=0.3)
+
+
+def test_a_variable_that_is_always_set_can_be_a_cause_although_it_has_blanks():
+    frame = dosed_frame().assign(set="dose")
+    frame.loc[::3, "dose"] = np.nan
+    result = learn(frame, interventions="set")
+    assert ("dose", "factor1") in result.network.arcs
+    assert effect_of_dose(result) == pytest.approx(1, abs=0.15)
 
 
 def test_a_given_number_is_kept_and_other_scores_choose_none():

@@ -1,7 +1,8 @@
 """Factor analysis given a graph, by EM (Rubin and Thayer 1982).
 
 Each child is a linear function of its parents and of the factors, plus normal noise. The factors
-are independent standard normals. A row in which a child was set says nothing through that child.
+are independent standard normals, given any measured causes. A row in which a child was set says
+nothing through that child.
 """
 
 from typing import NamedTuple
@@ -11,9 +12,11 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
 from bncore.scores.penalties import Penalties
+from islands.learning.factors.causes import causes_penalty, chosen_causes
 from islands.learning.factors.columns import (
     FactorDesign,
     orthonormal,
+    parameter_penalty,
     principal_components,
     standardised,
 )
@@ -54,11 +57,6 @@ class Fit(NamedTuple):
         return Fit(-np.inf, self.posterior.rotated(kept), self.loadings @ kept.T, self.variances)
 
 
-def parameter_penalty(penalties: Penalties, n_rows: int) -> float:
-    """Return what the score charges for a coefficient."""
-    return float(penalties.per_parameter + penalties.per_log_rows * np.log(n_rows))
-
-
 class FactorAnalysis:
     """Fits any number of factors to the children of one graph, given as parent lists.
 
@@ -91,7 +89,7 @@ class FactorAnalysis:
         n_arcs = np.count_nonzero(parents[columns.children] != NONE)
         arc_penalty = penalties.per_arc * n_arcs - bonus
         self._graph_penalty = arc_penalty + self._per_parameter * len(self._basis)
-        self._row_factor = penalties.factor
+        self._penalties = penalties
         self._sizes = columns.experiment_sizes
 
     def _sum_by_child(self, parts: Floats) -> Floats:
@@ -101,17 +99,23 @@ class FactorAnalysis:
         sums[owners] = np.add.reduceat(parts, starts)
         return sums
 
-    def _step(self, posterior: FactorPosterior) -> Fit:
+    def _step(self, posterior: FactorPosterior, rescales: bool = True) -> Fit:
         """Fit the parameters to the expected moments, and return the posterior under them."""
         experiments = self._columns.experiments
         set_in, set_child = self._columns.targets.T
         means = posterior.means
         moments = np.array([means[:, rows] @ means[:, rows].T for rows in experiments])
         moments += self._sizes[:, np.newaxis, np.newaxis] * posterior.covariances
-        # Rescaling the factors to unit covariance speeds EM up greatly (Liu, Rubin and Wu 1998).
-        whitening = np.linalg.inv(np.linalg.cholesky(moments.sum(axis=0) / means.shape[1]))
-        means = whitening @ means
-        moments = whitening @ moments @ whitening.T
+        causes = posterior.causes
+        expected = self._columns.explained(means, causes)
+        if rescales:
+            # Rescaling the factors' own noise to unit covariance speeds EM up greatly (Liu, Rubin
+            # and Wu 1998).
+            noise = (moments.sum(axis=0) - expected @ expected.T) / means.shape[1]
+            whitening = np.linalg.inv(np.linalg.cholesky(noise))
+            means = whitening @ means
+            expected = whitening @ expected
+            moments = whitening @ moments @ whitening.T
         identity = np.eye(len(means))
         overlaps = self._basis @ means.T
         spreads = moments.sum(axis=0) - self._sum_by_child(_outer(overlaps))
@@ -126,6 +130,8 @@ class FactorAnalysis:
         shifts = (overlaps * loadings[self._owners]).sum(axis=1)
         weights = loadings.T / variances
         evidence = weights @ self.residuals + (weights[:, self._owners] * shifts) @ self._basis
+        evidence += expected
+        means = np.empty_like(means)
         precisions = np.tile(identity + weights @ loadings, (len(experiments), 1, 1))
         signals = loadings[set_child] / np.sqrt(variances[set_child, np.newaxis])
         np.subtract.at(precisions, set_in, _outer(signals))
@@ -136,17 +142,18 @@ class FactorAnalysis:
             self._n_rows @ np.log(variances)
             + ((self._squares + self._sum_by_child(shifts**2)) / variances).sum()
             + self._sizes @ np.linalg.slogdet(precisions)[1]
-            - (means * evidence).sum()
+            + (np.square(expected) - means * evidence).sum()
         )
         penalty = self._graph_penalty + self._per_parameter * loadings.size
-        return Fit(
-            -deviance / 2 - penalty, FactorPosterior(means, covariances), loadings, variances
-        )
+        penalty += causes_penalty(self._columns, causes, len(means), self._penalties)
+        posterior = FactorPosterior(means, covariances, causes)
+        return Fit(-deviance / 2 - penalty, posterior, loadings, variances)
 
     def fit(self, start: Floats) -> Fit:
         """Run EM from rough values of the factors, of shape (factors, rows)."""
         covariances = np.tile(_MIN_VARIANCE * np.eye(len(start)), (len(self._sizes), 1, 1))
-        fit = self._step(FactorPosterior(start, covariances))
+        causes = chosen_causes(self._columns, start, self._penalties)
+        fit = self._step(FactorPosterior(start, covariances, causes))
         min_gain = _MIN_GAIN * max(len(self.residuals) / 100, 1)
         for _ in range(_MAX_STEPS if len(start) else 0):
             before = fit.score
@@ -157,7 +164,7 @@ class FactorAnalysis:
 
     def loadings(self, posterior: FactorPosterior) -> Floats:
         """Return each child's coefficients on factors that have been fitted already."""
-        return self._step(posterior).loadings
+        return self._step(posterior, rescales=False).loadings
 
     def components(self, means: Floats, number: int) -> Floats:
         """Return the leading principal components of what the graph and some factors leave."""
@@ -179,7 +186,7 @@ class FactorAnalysis:
         # Both products have the same sum of squares, so the smaller is formed.
         products = residuals @ residuals.T if n_children < n_rows else residuals.T @ residuals
         squares = np.square(products / n_rows).sum() - n_children
-        return bool(squares * n_rows > n_children * (n_children - 1) * self._row_factor)
+        return bool(squares * n_rows > n_children * (n_children - 1) * self._penalties.factor)
 
 
 def _outer(vectors: Floats) -> Floats:

@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Floats, Ints
+from bncore.scores.penalties import Penalties
 from islands.data.schema.dataset import DataMatrix
+from islands.learning.factors.choice import Wanted
 from islands.learning.scores.continuous import ContinuousScore
 from islands.learning.scores.score import Score
 
@@ -20,13 +22,15 @@ class FactorDesign(NamedTuple):
     features: Floats  # (features, rows)
     first_feature: Ints  # column c has those from first_feature[c] up to first_feature[c + 1]
     children: Ints  # the nodes on which the factors act, in ascending order
+    upstream: Ints  # those that may act on the factors
     experiments: list[Ints | slice]  # the rows of each
     targets: Ints  # (pairs, 2): an experiment, and the place in `children` of a node that it sets
 
     @classmethod
-    def of(cls, score: Score, data: DataMatrix, children: Ints) -> Self:
+    def of(cls, score: Score, data: DataMatrix, wanted: Wanted) -> Self:
         """Lay out a complete table, with each column on the scale that `score` prefers."""
         assert isinstance(score, ContinuousScore)
+        children = wanted.children
         features, design = score.features(data)
         features *= np.sqrt(data.n_rows)
         targets = data.targets[np.isin(data.targets[:, 1], children)]
@@ -36,7 +40,7 @@ class FactorDesign(NamedTuple):
             sizes = np.bincount(data.experiments, minlength=targets[:, 0].max() + 1)
             by_experiment = np.argsort(data.experiments, kind="stable")
             experiments = [*np.split(by_experiment, sizes.cumsum()[:-1])]
-        return cls(features, design.first_feature, children, experiments, targets)
+        return cls(features, design.first_feature, children, wanted.upstream, experiments, targets)
 
     @property
     def n_rows(self) -> int:
@@ -52,6 +56,16 @@ class FactorDesign(NamedTuple):
         """Return the features of some columns."""
         bounds = self.first_feature
         return self.features[[f for c in columns.tolist() for f in range(bounds[c], bounds[c + 1])]]
+
+    def explained(self, values: Floats, columns: Ints) -> Floats:
+        """Return the fitted values of centred rows, each regressed on some columns."""
+        basis = orthonormal(self.of_columns(columns))
+        return values @ basis.T @ basis
+
+
+def parameter_penalty(penalties: Penalties, n_rows: int) -> float:
+    """Return what the score charges for a coefficient."""
+    return float(penalties.per_parameter + penalties.per_log_rows * np.log(n_rows))
 
 
 def standardised(values: Floats) -> Floats:

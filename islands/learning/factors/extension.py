@@ -5,6 +5,7 @@ The factors are the last columns, after any lagged copies.
 """
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from islands.data.knowledge.knowledge import Knowledge, forbid_parents, nothing_
 from islands.data.schema.dataset import DataMatrix, Dataset, Variable
 from islands.data.schema.transform import Profile, Transform
 from islands.data.tables.limits import MAX_PARENTS
+from islands.learning.factors.causes import NO_CAUSES
 from islands.learning.scores.score import Score
 
 _PROFILE = Profile(spline_low=-2.5, spline_high=2.5)  # of a standard normal
@@ -23,7 +25,8 @@ class FactorValues(NamedTuple):
     """Values of the factors that stand in for measured ones."""
 
     values: Floats  # (factors, rows)
-    divergence: float  # of the posterior that they were drawn from
+    divergence: float  # of the posterior that they were drawn from, plus the causes' penalty
+    causes: Ints
 
 
 class Factors(NamedTuple):
@@ -32,6 +35,8 @@ class Factors(NamedTuple):
     number: int
     children: Ints
     first_column: int
+    upstream: Ints  # the nodes that come before the factors
+    causes: Ints = NO_CAUSES  # those of them that are parents of every factor
 
     @property
     def columns(self) -> range:
@@ -42,6 +47,11 @@ class Factors(NamedTuple):
         """Return some (parent, child) rows, followed by the factors' own."""
         parents = np.tile(np.array(self.columns, np.int64), len(self.children))
         return np.vstack((arcs, np.column_stack((parents, self.children.repeat(self.number)))))
+
+    @property
+    def arcs_from_causes(self) -> Ints:
+        """The (parent, child) rows that end at a factor. The network has them, but no search."""
+        return np.array([*product(self.causes, self.columns)], np.int64).reshape(-1, 2)
 
     def removed_from(self, arcs: Ints) -> Ints:
         """Return the (parent, child) rows that do not begin at a factor."""
@@ -65,7 +75,11 @@ class Factors(NamedTuple):
         )
 
     def added_to_knowledge(self, knowledge: Knowledge) -> Knowledge:
-        """Return the constraints under which the factors have these children and no others."""
+        """Return the constraints under which the factors have these children and no others.
+
+        The search does not see the arcs into the factors. So that none of them closes a cycle, the
+        upstream nodes may have parents only among themselves.
+        """
         forbidden = knowledge.forbidden
         others = np.setdiff1d(np.arange(knowledge.n_nodes), self.children)
         if self.number and (len(forbidden) or len(others)):
@@ -73,6 +87,9 @@ class Factors(NamedTuple):
             height, width = knowledge.forbidden.shape
             forbidden[:height, :width] = knowledge.forbidden
             forbid_parents(forbidden, others, np.arange(self.columns.stop) >= self.first_column)
+            is_later = np.arange(self.columns.stop) < knowledge.n_nodes
+            is_later[self.upstream] = False
+            forbid_parents(forbidden, self.upstream, is_later)
         return replace(
             knowledge,
             max_parents=min(knowledge.max_parents + self.number, MAX_PARENTS),

@@ -4,6 +4,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from islands.data.schema.dataset import DataMatrix
+from islands.learning.factors.causes import NO_CAUSES
 from islands.learning.factors.choice import Wanted
 from islands.learning.factors.extension import FactorValues
 from islands.learning.factors.posterior import FactorPosterior
@@ -18,9 +19,7 @@ def values_given_graph(
     """Return values of a fixed number of factors, for a complete table."""
     selection = FactorSelection(score, data, wanted, 0)
     fit = selection.analysis(arcs).with_more(np.zeros((0, data.n_rows)), wanted.most)
-    posterior = fit.posterior.rotated(varimax(fit.loadings))
-    values = posterior.draw(selection.columns, rng)
-    return FactorValues(values, posterior.divergence(selection.columns))
+    return selection.drawn(fit.posterior.rotated(varimax(fit.loadings)), rng)
 
 
 def loadings_of(
@@ -32,4 +31,4 @@ def loadings_of(
     """
     selection = FactorSelection(score, data, wanted, 0)
     certain = np.zeros((len(selection.columns.experiments), len(values), len(values)))
-    return selection.analysis(arcs).loadings(FactorPosterior(values, certain))
+    return selection.analysis(arcs).loadings(FactorPosterior(values, certain, NO_CAUSES))

@@ -31,6 +31,7 @@ class Candidate(NamedTuple):
     arcs: Ints
     means: Floats
     covariances: Floats
+    causes: Ints
     score: float = -np.inf  # if it has not been computed
 
     @classmethod
@@ -41,7 +42,7 @@ class Candidate(NamedTuple):
     @property
     def posterior(self) -> FactorPosterior:
         """The distribution of the factors in each row."""
-        return FactorPosterior(self.means, self.covariances)
+        return FactorPosterior(self.means, self.covariances, self.causes)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,9 @@ class Position:
             return None
         phase, rounds = arrays["place"].tolist()
         candidates = [
-            Candidate(own["arcs"], own["means"], own["covariances"], own["score"].item())
+            Candidate(
+                own["arcs"], own["means"], own["covariances"], own["causes"], own["score"].item()
+            )
             for own in (part(name, arrays) for name in _CANDIDATES)
         ]
         return cls(Phase(phase), rounds, *candidates)

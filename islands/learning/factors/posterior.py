@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Floats
+from bncore.arrays import Floats, Ints
 from islands.learning.factors.columns import FactorDesign, orthonormal
 
 
@@ -13,10 +13,12 @@ class FactorPosterior(NamedTuple):
 
     means: Floats  # (factors, rows)
     covariances: Floats  # (experiments, factors, factors)
+    causes: Ints  # the nodes on which the prior depends
 
     def rotated(self, matrix: Floats) -> "FactorPosterior":
         """Return the distribution of `matrix` times the factors."""
-        return FactorPosterior(matrix @ self.means, matrix @ self.covariances @ matrix.T)
+        covariances = matrix @ self.covariances @ matrix.T
+        return FactorPosterior(matrix @ self.means, covariances, self.causes)
 
     def divergence(self, columns: FactorDesign) -> float:
         """Return the Kullback-Leibler divergence from the prior, summed over the rows.
@@ -25,7 +27,8 @@ class FactorPosterior(NamedTuple):
         """
         traces = np.trace(self.covariances, axis1=1, axis2=2)
         spreads = traces - len(self.means) - np.linalg.slogdet(self.covariances)[1]
-        return float(columns.experiment_sizes @ spreads + np.square(self.means).sum()) / 2
+        shifts = self.means - columns.explained(self.means, self.causes)
+        return float(columns.experiment_sizes @ spreads + np.square(shifts).sum()) / 2
 
     def draw(self, columns: FactorDesign, rng: np.random.Generator) -> Floats:
         """Draw each row's factors, so that a search can take them for measured.
@@ -37,7 +40,9 @@ class FactorPosterior(NamedTuple):
         n_rows = columns.n_rows
         noise = rng.normal(size=self.means.shape)
         noise -= noise.mean(axis=1, keepdims=True)
-        known = columns.features if 2 * len(columns.features) < n_rows else self.means
+        known = columns.features
+        if 2 * len(known) >= n_rows:
+            known = np.vstack((self.means, columns.of_columns(self.causes)))
         noise -= np.linalg.lstsq(known @ known.T, known @ noise.T)[0].T @ known
         noise = np.sqrt(n_rows) * orthonormal(noise)
         values = self.means.copy()

@@ -10,8 +10,12 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.scores.penalties import Penalties
 from islands.data.time.screening import ForwardSelection, spread_over
-from islands.learning.factors.analysis import parameter_penalty
-from islands.learning.factors.columns import FactorDesign, principal_components, standardised
+from islands.learning.factors.columns import (
+    FactorDesign,
+    parameter_penalty,
+    principal_components,
+    standardised,
+)
 
 _RESPONSES = 12
 _MIN_GAIN = 1.0  # nats, for the median response

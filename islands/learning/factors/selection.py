@@ -18,9 +18,11 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import parent_lists
 from islands.data.schema.dataset import DataMatrix
 from islands.data.tables.limits import MAX_PARENTS
-from islands.learning.factors.analysis import FactorAnalysis, Fit, parameter_penalty
+from islands.learning.factors.analysis import FactorAnalysis, Fit
+from islands.learning.factors.causes import NO_CAUSES, causes_penalty
 from islands.learning.factors.choice import Wanted
-from islands.learning.factors.columns import FactorDesign
+from islands.learning.factors.columns import FactorDesign, parameter_penalty, standardised
+from islands.learning.factors.extension import FactorValues
 from islands.learning.factors.low_rank import low_rank_factors
 from islands.learning.factors.position import Candidate, Phase, Position
 from islands.learning.factors.posterior import FactorPosterior
@@ -53,9 +55,10 @@ class FactorSelection:
     """Fits the factors to each round's graph, and decides what follows. The table is complete."""
 
     def __init__(self, score: Score, data: DataMatrix, wanted: Wanted, n_imputing: int) -> None:
-        self.columns = FactorDesign.of(score, data, wanted.children)
+        self.columns = FactorDesign.of(score, data, wanted)
         categorical = np.flatnonzero(score.arity[: score.n_nodes] > 1)
-        self.batches = known_batches(self.columns, categorical, score.penalties, wanted.most)
+        candidates = np.union1d(categorical, wanted.upstream)
+        self.batches = known_batches(self.columns, candidates, score.penalties, wanted.most)
         self._score = score
         self._wanted = wanted
         self._n_imputing = n_imputing  # the number of rounds in that phase
@@ -89,9 +92,16 @@ class FactorSelection:
         means, variances = low_rank_factors(analysis.residuals, max(number, wanted.most))
         if len(means) < max(wanted.fewest, 1):
             return analysis.with_more(self._no_factors, number).posterior
-        return FactorPosterior(
-            means, np.tile(np.diag(variances), (len(self.columns.experiments), 1, 1))
-        )
+        covariances = np.tile(np.diag(variances), (len(self.columns.experiments), 1, 1))
+        return FactorPosterior(means, covariances, NO_CAUSES)
+
+    def drawn(self, posterior: FactorPosterior, rng: np.random.Generator) -> FactorValues:
+        """Draw values of the factors, which a search can take for measured."""
+        values = posterior.draw(self.columns, rng)
+        cost = posterior.divergence(self.columns)
+        cost += causes_penalty(self.columns, posterior.causes, len(values), self._score.penalties)
+        # Causes add to the variance of a factor, whose unit is to be its standard deviation.
+        return FactorValues(standardised(values), cost, posterior.causes)
 
     def first(self, start: Ints, required: Ints) -> Position:
         """Return the position before the first round, or the end if there is no sign of factors."""
@@ -104,7 +114,8 @@ class FactorSelection:
         else:
             penalties = self._score.penalties
             number = suspected_number(self.columns, analysis.residuals, penalties, wanted.most)
-        null = Candidate(start, self._no_factors, np.zeros((len(self.columns.experiments), 0, 0)))
+        covariances = np.zeros((len(self.columns.experiments), 0, 0))
+        null = Candidate(start, self._no_factors, covariances, NO_CAUSES)
         if not number:
             return Position(Phase.DONE, 0, null, null, null)
         # A starting graph has arcs that stand in for the factors, and EM would keep some of them.
@@ -121,8 +132,10 @@ class FactorSelection:
             case Phase.FITTING:
                 return self._after_fitting(position, arcs, self.analysis(arcs, scores.others))
             case Phase.COMPARING:
-                found = position.best._replace(arcs=arcs, score=scores.total)
-                return self._chosen(position, found if self._beats(found, position.null) else None)
+                found = position.best._replace(arcs=arcs)
+                null = position.null
+                wins = scores.total > null.score and self._spares_arcs(found, null)
+                return self._chosen(position, found if wins else None)
         refitted = Candidate.of(arcs, self.analysis(arcs).fit(position.current.means))
         if position.rounds > self._n_imputing:
             return self._ended(position, refitted)
@@ -131,10 +144,13 @@ class FactorSelection:
     def cut_short(self, position: Position) -> Position:
         """Return the end of a fit for which there is no more time."""
         chosen = position.current
-        if position.phase < Phase.IMPUTING and len(position.best.means):
+        if position.phase == Phase.IMPUTING:
+            return self._ended(position, chosen)
+        if len(position.best.means):
             chosen = position.best
-        elif position.phase == Phase.NULL:
-            chosen = position.null
+        if self._needs_null(chosen):
+            is_likely = chosen is position.best and self._spares_arcs(chosen, position.null)
+            chosen = chosen if is_likely else position.null
         elif len(chosen.means) > self._wanted.most:
             fit = self.analysis(chosen.arcs).fit(chosen.means)
             chosen = Candidate.of(chosen.arcs, fit.without_narrowest())
@@ -177,32 +193,36 @@ class FactorSelection:
         fit = self._pruned(analysis, analysis.fit(position.current.means))
         n_spare = fit.n_factors - wanted.fewest
         n_copies = min(int(np.count_nonzero(fit.leverages > _MAX_LEVERAGE)), n_spare)
+        # A copy ends EM for this number, and then the fit of the round before is its result.
         last = position.current if n_copies else Candidate.of(arcs, fit)
         merit, to_beat = (self._merit(own.score, len(own.means)) for own in (last, position.best))
         is_gaining = last.score > position.current.score + self._min_gain
         if fit.n_factors and is_gaining and merit > to_beat - self._factor_penalty:
             return replace(position, current=last)
-        # EM has ended for this number, and `last` is its last fit in which no factor is a copy.
-        is_valid = not n_copies and fit.n_factors <= wanted.most
         if merit > to_beat and len(last.means) <= wanted.most:
             position = replace(position, best=last)
-        has_lost = -np.inf < merit <= to_beat
-        n_dropped = max(n_copies, int(self._is_narrow or not is_valid))
-        if not has_lost and 0 < n_dropped <= fit.n_factors - max(wanted.fewest, 1):
-            # The graph has come to rely on every factor, so only new searches can show the gain.
-            for _ in range(n_dropped):
-                fit = fit.without_narrowest()
-            return replace(position, current=Candidate.of(arcs, fit))
+        elif -np.inf < merit <= to_beat:
+            return self._after_elimination(position)
+        # The graph has come to rely on every factor, so only new searches can show what one fewer
+        # would gain.
+        n_dropped = max(n_copies, self._is_narrow or fit.n_factors > wanted.most)
+        if not n_dropped or fit.n_factors - n_dropped < max(wanted.fewest, 1):
+            return self._after_elimination(position)
+        for _ in range(n_dropped):
+            fit = fit.without_narrowest()
+        return replace(position, current=Candidate.of(arcs, fit))
+
+    def _after_elimination(self, position: Position) -> Position:
         best = position.best
         if not len(best.means):
             return self._chosen(position, None)
-        if position.null.score == -np.inf and not self._needs_null(best):
+        if not self._needs_null(best) and position.null.score == -np.inf:
             return self._chosen(position, best)
         phase = Phase.NULL if position.null.score == -np.inf else Phase.COMPARING
         return replace(position, phase=phase, rounds=0, current=best)
 
-    def _beats(self, candidate: Candidate, null: Candidate) -> bool:
-        """Return whether a graph with factors scores more than one without, and is much sparser.
+    def _spares_arcs(self, candidate: Candidate, null: Candidate) -> bool:
+        """Return whether a graph with factors is much sparser than one without.
 
         The score alone would not do. Where the null model is hard to find, or its families fit
         badly, factors can win by mending that, and then they spare few arcs.
@@ -210,7 +230,7 @@ class FactorSelection:
         needed = _MIN_ARCS_SPARED * len(candidate.means) * len(self._wanted.children)
         if self._is_dominant(candidate):
             needed = max(needed, len(null.arcs) / 2)
-        return candidate.score > null.score and len(null.arcs) - len(candidate.arcs) >= needed
+        return len(null.arcs) - len(candidate.arcs) >= needed
 
     def _chosen(self, position: Position, chosen: Candidate | None) -> Position:
         if chosen and self._n_imputing:

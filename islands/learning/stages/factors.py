@@ -13,6 +13,9 @@ from bncore.scores.evaluation import local_scores
 from islands.common.state import State, part
 from islands.common.team import Team
 from islands.common.units import counted
+from islands.data.schema.dataset import MISSING_CODE
+from islands.learning.factors.causes import NO_CAUSES
+from islands.learning.factors.choice import possible_children
 from islands.learning.factors.extension import FactorValues, with_values, with_variables
 from islands.learning.factors.loadings import values_given_graph
 from islands.learning.factors.position import Phase, Position
@@ -46,8 +49,10 @@ def _selection_for(problem: Problem) -> FactorSelection:
 
 
 def _keeping_values(problem: Problem, drawn: FactorValues) -> Problem:
+    factors = problem.factors
+    nodes = {"children": factors.children, "upstream": factors.upstream, "causes": drawn.causes}
     return problem.keeping(
-        _VALUES, {"values": drawn.values, "divergence": np.array([drawn.divergence])}
+        _VALUES, {"values": drawn.values, "divergence": np.array([drawn.divergence])} | nodes
     )
 
 
@@ -61,9 +66,12 @@ def _redrawn_given(
     score = factors.added_to_score(problem.score, drawn.divergence)
     data = with_values(problem.dataset.data, drawn.values)
     redrawn = imputation.redrawn(score, data, parents, SWEEPS, rng, team)
-    return problem.keeping(
-        IMPUTED, replace(imputation, codes=redrawn.codes, values=redrawn.values).arrays()
-    )
+    # The graph lacks the arcs into the factors, so it would make a cause unrelated to them.
+    owners = np.nonzero(data.codes == MISSING_CODE)[0]
+    is_cause = np.isin(owners, drawn.causes)
+    codes = np.where(is_cause, imputation.codes, redrawn.codes)
+    values = np.where(is_cause[data.arity[owners] == 0], imputation.values, redrawn.values)
+    return problem.keeping(IMPUTED, replace(imputation, codes=codes, values=values).arrays())
 
 
 class FactorStage(SearchingStage):
@@ -115,7 +123,13 @@ class FactorStage(SearchingStage):
     def applied(cls, problem: Problem) -> Problem:
         if not (drawn := part(_VALUES, problem.kept)):
             return problem
-        factors = problem.factors._replace(number=len(drawn["values"]))
+        # In older checkpoints the factors act on every column that they can, whatever its tier.
+        factors = problem.factors._replace(
+            number=len(drawn["values"]),
+            children=drawn.get("children", possible_children(problem.dataset)),
+            upstream=drawn.get("upstream", NO_CAUSES),
+            causes=drawn.get("causes", NO_CAUSES),
+        )
         return problem.extended(
             factors=factors,
             dataset=with_variables(problem.dataset, drawn["values"]),
@@ -147,12 +161,7 @@ class FactorStage(SearchingStage):
         streams = self._streams if position.phase >= Phase.IMPUTING else _FIXED_STREAMS
         self._rng = streams(FACTORS, position.phase, position.rounds, self._team.rank)
         searched = position.searched
-        self._drawn = self._on_root(
-            lambda selection: FactorValues(
-                searched.posterior.draw(selection.columns, self._rng),
-                searched.posterior.divergence(selection.columns),
-            )
-        )
+        self._drawn = self._on_root(lambda own: own.drawn(searched.posterior, self._rng))
         if not self.is_done:
             self._begin_round()
         elif len(self._drawn.values):

@@ -43,7 +43,7 @@ def loadings(record: Record) -> CsvContent:
     rows = []
     if problem.factors.number:
         values = np.array([problem.dataset.data.columns()[own] for own in problem.factors.columns])
-        wanted = problem.wanted_factors
+        wanted = problem.wanted_factors._replace(children=problem.factors.children)
         slopes = loadings_of(stated.score, stated.data, record.arcs, wanted, values)
         of_name = dict(zip([names[node] for node in wanted.children], slopes.tolist(), strict=True))
         in_order = (variable.name for variable in problem.dataset.in_file_order)
@@ -59,7 +59,7 @@ class Findings:
         self._score = record.problem.score
         self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
-        self._with_factors = parents_of(record.scored_arcs, len(self._score.arity))
+        self._with_factors = parents_of(record.network_arcs, len(self._score.arity))
 
     @cached_property
     def fitter(self) -> Fitter:

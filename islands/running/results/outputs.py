@@ -4,7 +4,7 @@ from pathlib import Path
 
 from islands.causal.hidden_causes import suspects
 from islands.common.files import is_stamped, remove, write_csv, write_json, write_text
-from islands.common.units import counted, format_duration
+from islands.common.units import counted, format_duration, some
 from islands.data.schema.description import long_form
 from islands.learning.pairs.progress import describe_scan
 from islands.learning.scores.settings import SCORE_NAMES
@@ -75,11 +75,13 @@ def factors_line(record: Record) -> str:
     problem = record.problem
     factors = counted(problem.factors.number, "hidden factor")
     found = f"{factors} behind {len(problem.factors.children):,} continuous columns"
+    names = [problem.dataset.names[cause] for cause in problem.factors.causes]
+    causes = f" These act through the factors: {some(names)}." if names else ""
     if problem.wanted_factors.is_fixed:
-        return f"The network has {found}. Their loadings are in factors.csv."
+        return f"The network has {found}. Their loadings are in factors.csv.{causes}"
     return (
         f"The score calls for {found}, with loadings in factors.csv. --factors sets the number, "
-        "and --factors 0 turns them off."
+        f"and --factors 0 turns them off.{causes}"
     )
 
 

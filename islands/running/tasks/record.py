@@ -105,6 +105,11 @@ class Record(ABC):
         """The graph that the score refers to: `arcs`, followed by those of any hidden factors."""
         return self.problem.factors.added_to_arcs(self.arcs)
 
+    @property
+    def network_arcs(self) -> Ints:
+        """The graph of the fitted network: `scored_arcs`, and those into any hidden factors."""
+        return np.vstack((self.scored_arcs, self.problem.factors.arcs_from_causes))
+
     def structure(self) -> Structure:
         """Return the graph in the user's names, with the arcs whose direction is undetermined.
 
