@@ -13,6 +13,7 @@ from scipy import signal
 ALL_LAWS = frozenset(range(1, 7))
 TRIANGLE = [("z", "x"), ("z", "y"), ("x", "y")]
 LAGGED = (("x[t-1]", "x"), ("x[t-1]", "y"))
+Z_FIRST = {"z": 1, "x": 2, "y": 3} | {f"v{number}": 3 for number in range(5)}
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,19 @@ def series_with_gaps(n, rng):
     return series(n, rng).mask(rng.random((n, 3)) < 0.02)
 
 
-def with_factor(table, rng):
-    factor = rng.normal(size=len(table))
+def with_factor(table, rng, mean=0.0):
+    factor = mean + rng.normal(size=len(table))
     others = {f"v{number}": factor + rng.normal(size=len(table)) for number in range(5)}
     return table.assign(y=table.y + factor, **others)
 
 
 def hidden_factor(n, rng):
     return with_factor(linear(n, rng), rng)
+
+
+def caused_factor(n, rng):
+    table = linear(n, rng)
+    return with_factor(table, rng, table.z)
 
 
 def series_with_factor(n, rng):
@@ -141,5 +147,6 @@ CASES = [
     Case(series, 1.0, {"lags": 1}, LAGGED),
     Case(series_with_gaps, 1.0, {"lags": 1}, LAGGED),
     Case(hidden_factor, 1.0, {"factors": 1}),
+    Case(caused_factor, 1.0, {"factors": 1, "tiers": Z_FIRST}),
     Case(series_with_factor, None, {"lags": 1, "factors": 1}, LAGGED),
 ]

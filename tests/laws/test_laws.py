@@ -88,7 +88,7 @@ def test_the_order_of_the_rows_changes_no_answer(case):
 @law(1)
 def test_spelling_out_the_defaults_changes_nothing(case):
     table, result = learned(case)
-    options = {name: value for name, value in case.options.items() if name != "factors"}
+    options = {name: own for name, own in case.options.items() if name not in ("factors", "tiers")}
     defaults = {"score": "mdl", "missing": "impute"}
     plain, spelled = (islands.score(table, result, **options | own) for own in ({}, defaults))
     assert plain.score == spelled.score
