@@ -13,6 +13,7 @@ import islands
 from confounded import confounded, explained, wrong_pairs
 from islands.common.state import part
 from islands.learning.factors.position import Position
+from islands.learning.factors.selection import FactorSelection
 from islands.learning.stages.factors import FactorStage
 from series import learn
 from support import command, contents, linear_frame, run, summary
@@ -108,6 +109,29 @@ def test_traits_with_five_items_each_are_all_found():
     items = traits.repeat(5, axis=1) * rng.uniform(0.5, 1, 20) + rng.normal(size=(2500, 20))
     result = learn(pd.DataFrame(items).add_prefix("item"))
     assert (n_factors(result), result.arcs) == (4, [])
+
+
+def test_weak_traits_are_not_left_to_arcs_among_their_items():
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(2000, 5)) * np.linspace(0.6, 1.2, 5)
+    items = traits.repeat(5, axis=1) * rng.uniform(0.5, 1, 25) + rng.normal(size=(2000, 25))
+    assert learn(pd.DataFrame(items).add_prefix("item"), factors=5).arcs == []
+
+
+def test_the_seed_changes_no_round_of_the_selection(monkeypatch):
+    frame = confounded(15, 200).frame
+    after = FactorSelection.after
+    found = []
+
+    def recorded(selection, position, arcs, scores):
+        found[-1].append((position.phase, arcs.tolist(), scores))
+        return after(selection, position, arcs, scores)
+
+    monkeypatch.setattr(FactorSelection, "after", recorded)
+    for seed in (1, 2):
+        found.append([])
+        learn(frame, seed=seed)
+    assert found[0] == found[1] != []
 
 
 def dosed_frame():

@@ -15,8 +15,7 @@ from islands.data.tables.limits import MAX_FACTORS, MAX_PARENTS
 # What a factor needs if nobody asked for it.
 _MIN_CHILDREN = 10
 _CHILDREN_PER_FACTOR = 5
-_ROWS_PER_FACTOR = 10
-# A number that is given needs this many children and rows for each factor, or it fits anything.
+# Any number needs this many children and rows for each factor, or it fits anything.
 _MIN_PER_FACTOR = 3
 
 
@@ -78,7 +77,7 @@ def wanted_factors(
     n_parents = np.bincount(given_arcs[:, 1], minlength=dataset.n_nodes)[children]
     room = MAX_PARENTS - int(n_parents.max(initial=0))
     if number is None:
-        most = min(len(children) // _CHILDREN_PER_FACTOR, dataset.n_rows // _ROWS_PER_FACTOR)
+        most = min(len(children) // _CHILDREN_PER_FACTOR, dataset.n_rows // _MIN_PER_FACTOR)
         most = min(most, room, MAX_FACTORS) * (len(children) >= _MIN_CHILDREN)
         return Wanted(0, most, children, upstream)
     # Columns in earlier tiers count too, since they tell of the factors as their causes.

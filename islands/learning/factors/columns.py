@@ -12,7 +12,6 @@ from islands.learning.scores.continuous import ContinuousScore
 from islands.learning.scores.score import Score
 
 _POWER_STEPS = 4
-_SPARE_DIRECTIONS = 6  # they make the leading ones converge in few steps
 _MIN_EIGENVALUE = 1e-10  # a direction with less of the variance is rounding error
 
 
@@ -86,10 +85,10 @@ def principal_components(values: Floats, number: int) -> tuple[Floats, Floats]:
     They are found by subspace iteration, whose cost is in proportion to the matrix's size. SciPy's
     `svds` takes two to three times as long, for a precision that a starting point does not need.
     """
-    start = np.random.default_rng(0).normal(size=(values.shape[1], number + _SPARE_DIRECTIONS))
+    start = np.random.default_rng(0).normal(size=(values.shape[1], number))
     weights = np.linalg.qr(values @ start.astype(values.dtype))[0]
     for _ in range(_POWER_STEPS):
         weights = np.linalg.qr(values @ (weights.T @ values).T)[0]
     scores = weights.T @ values
     variances, rotation = np.linalg.eigh(scores @ scores.T / values.shape[1])
-    return variances[::-1][:number], (weights @ rotation).T[::-1][:number]
+    return variances[::-1], (weights @ rotation).T[::-1]

@@ -15,7 +15,6 @@ _MAX_COLUMNS = 150  # the work grows as their cube, and the principal components
 _ROWS_PER_COLUMN = 3
 _PENALTY = 1.5  # in units of what sampling error gives an entry, or an eigenvalue
 _STEPS = 80
-_MIN_EIGENVALUE = 0.1  # it is near 1 for a factor that is well determined
 _RIDGE = 1e-4
 
 
@@ -55,7 +54,7 @@ def low_rank_factors(values: Floats, most: int) -> tuple[Floats, Floats]:
     # In these units, the entries of the inverse are partial correlations.
     scales = np.sqrt(np.linalg.inv(covariance).diagonal())
     sizes, vectors = _low_rank_part(covariance * np.outer(scales, scales), n_rows)
-    kept = np.flatnonzero(sizes > _MIN_EIGENVALUE)[::-1][:most]
+    kept = np.flatnonzero(sizes)[::-1][:most]
     signals = (vectors[:, kept] * np.sqrt(sizes[kept])).T * scales @ values
     strengths, directions = np.linalg.eigh(signals @ signals.T / n_rows)
     variances = 1 / (1 + strengths)

@@ -12,14 +12,14 @@ from islands.common.state import State, part, under
 from islands.learning.factors.analysis import Fit
 from islands.learning.factors.posterior import FactorPosterior
 
-_CANDIDATES = ("current", "best", "null")
+_CANDIDATES = ("current", "best", "null", "next_start")
 
 
 class Phase(IntEnum):
     """The phases in their order. Checkpoints store these numbers."""
 
     NULL = 0  # search without factors, under the run's own score
-    FITTING = 1  # structural EM on linear families, for fewer and fewer factors
+    FITTING = 1  # structural EM on linear families, for fewer and fewer factors from each start
     COMPARING = 2  # search with the best of those, under the run's own score
     IMPUTING = 3  # redraw the missing values given the factors, and refit those
     DONE = 4
@@ -54,6 +54,7 @@ class Position:
     current: Candidate  # from which the next round with factors starts; at the end, the result
     best: Candidate  # of those with factors
     null: Candidate  # the null model: the best graph without factors
+    next_start: Candidate  # of a further elimination; it has no factors if none is to come
 
     @property
     def searched(self) -> Candidate:

@@ -4,7 +4,6 @@ import numpy as np
 
 from bncore.arrays import Floats
 
-_STARTS = 3
 _REWEIGHTINGS = 10
 _NEGLIGIBLE_SQUARE = 0.02  # of a loading, in standard deviations of the noise
 _VARIMAX_STEPS = 50
@@ -17,14 +16,11 @@ def without_narrowest(signals: Floats) -> Floats:
     on which it has a huge loading. So the loadings are counted, by a logarithm, and not summed.
     """
     lengths = np.square(signals).sum(axis=1)
-    found = []
-    for direction in np.linalg.eigh(signals.T / (1 + lengths) @ signals)[1].T[:_STARTS]:
-        for _ in range(_REWEIGHTINGS):
-            squares = _NEGLIGIBLE_SQUARE + (signals @ direction) ** 2
-            basis = np.linalg.eigh(signals.T / squares @ signals)[1].T
-            direction = basis[0]
-        found.append((np.log(squares).sum(), basis[1:]))
-    return min(found, key=lambda pair: pair[0])[1]
+    basis = np.linalg.eigh(signals.T / (1 + lengths) @ signals)[1].T
+    for _ in range(_REWEIGHTINGS):
+        squares = _NEGLIGIBLE_SQUARE + (signals @ basis[0]) ** 2
+        basis = np.linalg.eigh(signals.T / squares @ signals)[1].T
+    return basis[1:]
 
 
 def varimax(loadings: Floats) -> Floats:

@@ -18,8 +18,6 @@ from islands.learning.factors.columns import (
 )
 
 _RESPONSES = 12
-_MIN_GAIN = 1.0  # nats, for the median response
-_MAX_BATCHES = 3
 _MAX_ROWS = 5000
 _MIN_UNEXPLAINED = 1e-4  # a share of the variance; single precision resolves little less
 
@@ -31,7 +29,7 @@ def _sample(values: Floats) -> Floats:
 
 
 def known_batches(columns: FactorDesign, candidates: Ints, penalties: Penalties, most: int) -> Ints:
-    """Return the few `candidates` that would pay for arcs into most children, beside any factors.
+    """Return up to `most` candidates that would pay for arcs into most children, beside factors.
 
     A cause or an outcome of the factors goes with most children too, but only along the factors'
     loadings. So the directions of the `most` leading components are left out of its effects.
@@ -52,7 +50,7 @@ def known_batches(columns: FactorDesign, candidates: Ints, penalties: Penalties,
         return gain(effects - effects @ weights.T @ weights) > 0
 
     gains = np.array([gain(columns.of_columns(own) @ sample.T) for own in candidates[:, None]])
-    best = np.argsort(-gains)[:_MAX_BATCHES]
+    best = np.argsort(-gains)[:most]
     return np.array([*filter(pays_beside_factors, candidates[best[gains[best] > 0]])], np.int64)
 
 
@@ -106,4 +104,4 @@ def suspected_number(
     without = scores(0)
     doubling = np.minimum(2 ** np.arange((number - 1).bit_length() + 1), number)
     # A hub gains from the components of its many children, so the median decides.
-    return number * any(np.median(scores(tried) - without) > _MIN_GAIN for tried in doubling)
+    return number * any(np.median(scores(tried) - without) > 0 for tried in doubling)

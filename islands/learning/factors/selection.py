@@ -1,11 +1,11 @@
 """Select the number of factors, between the short searches that fit them.
 
 The rule is backward elimination by penalised likelihood. Structural EM (Friedman 1997) fits a graph
-with too many factors, and then with one fewer, for as long as that gains more than half of a
-factor's penalty. Half is about what a surplus factor costs the marginal likelihood, since such a
-model is singular (Drton and Plummer 2017). No fit counts in which a factor is a copy of one column,
-a Heywood case. The factors that remain are kept if, under the run's own score, they beat the *null
-model*, the best graph without any, and spare it enough arcs.
+with too many factors, and then with one fewer, for as long as the merit rises. In the merit a
+loading pays half of its usual penalty, since a model with a surplus factor is singular and BIC
+overcharges it (Drton and Plummer 2017). No fit counts in which a factor is close to a copy of one
+column, a Heywood case. The best fit is kept if, under the run's own score, it beats the *null
+model*, the best graph without factors. Dominant factors must also spare that graph many arcs.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Ints
+from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import parent_lists
 from islands.data.schema.dataset import DataMatrix
 from islands.data.tables.limits import MAX_PARENTS
@@ -35,7 +35,7 @@ _MAX_LEVERAGE = 0.5  # above this, one column tells more of a factor than all th
 # Factors are *dominant* if some direction among them explains this many times the variance of a
 # child's noise, on average. The early columns of a dense graph look like that too.
 _DOMINANT_SIGNAL = 2.0
-_MIN_ARCS_SPARED = 0.25  # for each loading. Dominant factors must spare half of all the arcs.
+_MIN_SPARED = 0.5  # arcs that they must spare, for each of the null model's and for each loading
 # A graph that leaves fewer pairs unjoined may have uncorrelated residuals in spite of factors.
 _MIN_TESTED_PAIRS = 300
 _TOLERANCE = 0.02  # a round that gains less than this share of a factor's penalty is the last
@@ -86,14 +86,17 @@ class FactorSelection:
             arcs.append(np.column_stack((np.full_like(children, batch), children)))
         return self.analysis(np.vstack(arcs))
 
-    def _opening(self, analysis: FactorAnalysis, number: int) -> FactorPosterior:
-        """Return the factors with which structural EM begins, of which `number` are expected."""
-        wanted = self._wanted
-        means, variances = low_rank_factors(analysis.residuals, max(number, wanted.most))
-        if len(means) < max(wanted.fewest, 1):
-            return analysis.with_more(self._no_factors, number).posterior
+    def _candidate(self, arcs: Ints, means: Floats, variances: Floats) -> Candidate:
+        """Return a graph with independent factors that have no causes."""
         covariances = np.tile(np.diag(variances), (len(self.columns.experiments), 1, 1))
-        return FactorPosterior(means, covariances, NO_CAUSES)
+        return Candidate(arcs, means, covariances, NO_CAUSES)
+
+    def _without_factors(self, arcs: Ints) -> Candidate:
+        return self._candidate(arcs, self._no_factors, np.zeros(0))
+
+    def _classical(self, start: Candidate) -> Candidate:
+        """Return the factor analysis without a graph, from a start's rough values."""
+        return Candidate(start.arcs, *self._without_graph().fit(start.means).posterior)
 
     def drawn(self, posterior: FactorPosterior, rng: np.random.Generator) -> FactorValues:
         """Draw values of the factors, which a search can take for measured."""
@@ -114,13 +117,19 @@ class FactorSelection:
         else:
             penalties = self._score.penalties
             number = suspected_number(self.columns, analysis.residuals, penalties, wanted.most)
-        covariances = np.zeros((len(self.columns.experiments), 0, 0))
-        null = Candidate(start, self._no_factors, covariances, NO_CAUSES)
+        null = self._without_factors(start)
         if not number:
-            return Position(Phase.DONE, 0, null, null, null)
+            return Position(Phase.DONE, 0, null, null, null, null)
+        # Each start has its blind spot. The convex one takes a factor with few children for arcs
+        # among them, and the principal components take part of the graph for factors.
+        means, variances = low_rank_factors(analysis.residuals, max(number, wanted.most))
         # A starting graph has arcs that stand in for the factors, and EM would keep some of them.
-        first = Candidate(required, *self._opening(analysis, number))
-        position = Position(Phase.FITTING, 0, first, null, null)
+        first = self._candidate(required, means, variances)
+        components = analysis.components(self._no_factors, number)
+        second = self._candidate(required, components, np.zeros(number))
+        if len(means) < max(wanted.fewest, 1):
+            first, second = self._classical(second), null
+        position = Position(Phase.FITTING, 0, first, null, null, second)
         return replace(position, phase=Phase.NULL) if self._needs_null(first) else position
 
     def after(self, position: Position, arcs: Ints, scores: Scores) -> Position:
@@ -132,10 +141,7 @@ class FactorSelection:
             case Phase.FITTING:
                 return self._after_fitting(position, arcs, self.analysis(arcs, scores.others))
             case Phase.COMPARING:
-                found = position.best._replace(arcs=arcs)
-                null = position.null
-                wins = scores.total > null.score and self._spares_arcs(found, null)
-                return self._chosen(position, found if wins else None)
+                return self._after_comparing(position, arcs, scores.total)
         refitted = Candidate.of(arcs, self.analysis(arcs).fit(position.current.means))
         if position.rounds > self._n_imputing:
             return self._ended(position, refitted)
@@ -155,6 +161,10 @@ class FactorSelection:
             fit = self.analysis(chosen.arcs).fit(chosen.means)
             chosen = Candidate.of(chosen.arcs, fit.without_narrowest())
         return self._ended(position, chosen)
+
+    def _spares_arcs(self, candidate: Candidate, null: Candidate) -> bool:
+        n_loadings = len(candidate.means) * len(self._wanted.children)
+        return len(null.arcs) - len(candidate.arcs) >= _MIN_SPARED * max(len(null.arcs), n_loadings)
 
     def _is_dominant(self, candidate: Candidate) -> bool:
         precision = 1 / np.linalg.eigvalsh(candidate.covariances.mean(axis=0)).min()
@@ -191,10 +201,9 @@ class FactorSelection:
     def _after_fitting(self, position: Position, arcs: Ints, analysis: FactorAnalysis) -> Position:
         wanted = self._wanted
         fit = self._pruned(analysis, analysis.fit(position.current.means))
-        n_spare = fit.n_factors - wanted.fewest
-        n_copies = min(int(np.count_nonzero(fit.leverages > _MAX_LEVERAGE)), n_spare)
+        has_copy = fit.n_factors > wanted.fewest and fit.leverages.max() > _MAX_LEVERAGE
         # A copy ends EM for this number, and then the fit of the round before is its result.
-        last = position.current if n_copies else Candidate.of(arcs, fit)
+        last = position.current if has_copy else Candidate.of(arcs, fit)
         merit, to_beat = (self._merit(own.score, len(own.means)) for own in (last, position.best))
         is_gaining = last.score > position.current.score + self._min_gain
         if fit.n_factors and is_gaining and merit > to_beat - self._factor_penalty:
@@ -205,15 +214,16 @@ class FactorSelection:
             return self._after_elimination(position)
         # The graph has come to rely on every factor, so only new searches can show what one fewer
         # would gain.
-        n_dropped = max(n_copies, self._is_narrow or fit.n_factors > wanted.most)
-        if not n_dropped or fit.n_factors - n_dropped < max(wanted.fewest, 1):
+        is_tried = has_copy or self._is_narrow or fit.n_factors > wanted.most
+        if not is_tried or fit.n_factors <= max(wanted.fewest, 1):
             return self._after_elimination(position)
-        for _ in range(n_dropped):
-            fit = fit.without_narrowest()
-        return replace(position, current=Candidate.of(arcs, fit))
+        return replace(position, current=Candidate.of(arcs, fit.without_narrowest()))
 
     def _after_elimination(self, position: Position) -> Position:
         best = position.best
+        if len((start := position.next_start).means):
+            none = self._without_factors(start.arcs)
+            return replace(position, current=self._classical(start), next_start=none)
         if not len(best.means):
             return self._chosen(position, None)
         if not self._needs_null(best) and position.null.score == -np.inf:
@@ -221,16 +231,13 @@ class FactorSelection:
         phase = Phase.NULL if position.null.score == -np.inf else Phase.COMPARING
         return replace(position, phase=phase, rounds=0, current=best)
 
-    def _spares_arcs(self, candidate: Candidate, null: Candidate) -> bool:
-        """Return whether a graph with factors is much sparser than one without.
-
-        The score alone would not do. Where the null model is hard to find, or its families fit
-        badly, factors can win by mending that, and then they spare few arcs.
-        """
-        needed = _MIN_ARCS_SPARED * len(candidate.means) * len(self._wanted.children)
-        if self._is_dominant(candidate):
-            needed = max(needed, len(null.arcs) / 2)
-        return len(null.arcs) - len(candidate.arcs) >= needed
+    def _after_comparing(self, position: Position, arcs: Ints, score: float) -> Position:
+        found = position.best._replace(arcs=arcs)
+        # A dense graph is hard to find, so factors that sum up its early columns can beat the one
+        # that was found. But they spare it few arcs.
+        is_doubtful = self._is_dominant(found) and not self._spares_arcs(found, position.null)
+        wins = score > position.null.score and not is_doubtful
+        return self._chosen(position, found if wins else None)
 
     def _chosen(self, position: Position, chosen: Candidate | None) -> Position:
         if chosen and self._n_imputing:

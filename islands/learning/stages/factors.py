@@ -32,7 +32,7 @@ from islands.learning.warm_up import Compiler
 _EPOCH_WORK = 1e7  # short, since each round continues from an earlier graph
 _NODES_FOR_WHOLE_EPOCHS = 50  # with fewer, a whole run is so short that the rounds must be too
 _MIN_EPOCHS = 2
-_MIN_EPOCHS_OF_COMPARISON = 8
+_MIN_EPOCHS_OF_COMPARISON = 6  # with fewer, a search may end before it has tried curved effects
 
 _VALUES = "factors"  # the group of `Problem.kept` that holds the values, once they are final
 _POSITION = "factor_fit"  # and that of a fit which is unfinished
