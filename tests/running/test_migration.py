@@ -144,3 +144,23 @@ def test_a_sum_whose_arcs_a_run_did_not_require_is_not_required_later():
         file["run/required"] = np.zeros((0, 2), np.int64)
         file["run/forbidden"] = np.zeros((0, 0), np.uint8)
     assert len(islands.load("run").record.problem.search_knowledge.required) == 0
+
+
+def test_a_factor_that_ignored_the_tiers_keeps_its_children_and_its_answers():
+    saved = stored("3-factors")
+    assert ("factor1", "dose") in saved.network.arcs
+    # These are the figures of the release that wrote the file.
+    assert saved.query("v0", given={"dose": 1}).v0.item() == pytest.approx(0.619, abs=0.02)
+    assert saved.factors.factor1["dose"] == pytest.approx(0.618, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::islands.InputWarning")
+def test_an_unfinished_fit_of_factors_begins_again():
+    saved = stored("3-factor-fit")
+    assert "factor_fit/counts" in saved.record.problem.kept
+    table = table_of(saved)
+    options = {"tiers": dict.fromkeys(table, 2) | {"dose": 1}, "epochs": 1}
+    resumed = islands.learn(table, out="run", **options)
+    assert ("dose", "factor1") in resumed.network.arcs
+    assert resumed.score == islands.learn(table, **options).score
+    assert not any(name.startswith("factor_fit/") for name in resumed.record.problem.kept)
