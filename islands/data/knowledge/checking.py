@@ -201,6 +201,7 @@ def read_knowledge(
         dataset.targets,
         len(names) - n_nodes,
         prior,
+        tiers[: 0 if np.isnan(tiers).all() else None],
     )
     _refuse_contradictions(required, "--require", knowledge, tiers, dataset)
     sources = ["--require"] if len(required) else []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bncore.arrays import Bools, Ints, Unsigned
+from bncore.arrays import Bools, Floats, Ints, Unsigned
 from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import parent_lists
 from islands.data.knowledge.prior import Prior
@@ -53,6 +53,11 @@ class Knowledge:
     )
     # Its probabilities of 0 and 1 are among the constraints above, and the score takes the others.
     prior: Prior = field(default_factory=Prior)
+    # Each column's tier, or NaN. The search needs only the arcs that they forbid, but they also
+    # rule out a path through variables that have no tier. It is empty if none was recorded.
+    tiers: Floats = field(default_factory=lambda: np.zeros(0))
+    # Rows of (a hidden cause in a given graph, a column that it acts on).
+    confounded: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     @property
     def n_columns(self) -> int:
@@ -75,6 +80,16 @@ class Knowledge:
         return len(self.forbidden) > 0 and bool(
             (self.forbidden[child, parent >> 3] >> parent % 8) & 1
         )
+
+    def is_later(self, one: int, other: int) -> bool:
+        """Return whether one node is in a later tier than another."""
+        return len(self.tiers) > 0 and bool(self.tiers[one] > self.tiers[other])
+
+    def allowed_children(self, parent: int) -> list[int]:
+        """Return the nodes to which an arc from `parent` is not forbidden."""
+        if not len(self.forbidden):
+            return list(range(self.n_nodes))
+        return np.flatnonzero(~forbidden_children(self.forbidden, parent)[: self.n_nodes]).tolist()
 
     def fixer(self) -> Callable[[int, int], bool]:
         """Return a function that tells whether this knowledge fixes the direction of an arc.

@@ -154,6 +154,8 @@ class Dataset:
     timing: Timing = field(default_factory=Timing)
     steps: Ints = field(default_factory=_NO_ORDER.copy)
     blocks: Ints = field(default_factory=_NO_ORDER.copy)
+    # Each row's position in the user's table. It is empty if no row was moved or left out.
+    positions: Ints = field(default_factory=_NO_ORDER.copy)
 
     @property
     def n_nodes(self) -> int:
@@ -193,7 +195,13 @@ class Dataset:
 
     def take_rows(self, rows: Ints) -> "Dataset":
         """Return the dataset of the given rows, in their order."""
-        return self.with_data(self.data.take_rows(rows))
+        taken = self.with_data(self.data.take_rows(rows))
+        return replace(taken, positions=self.row_positions[rows])
+
+    @property
+    def row_positions(self) -> Ints:
+        """Return each row's position in the user's table."""
+        return self.positions if len(self.positions) else np.arange(self.n_rows)
 
     def with_data(self, data: DataMatrix) -> "Dataset":
         """Return the dataset with other rows of the same variables."""

@@ -221,4 +221,6 @@ def encode_sheet(sheet: Sheet, reading: Reading) -> tuple[Dataset, Bools]:
         number_experiments(dataset, interventions, is_kept)
     if sheet.counts is not None:
         expand(dataset, sheet.counts[is_kept])
+    elif not is_kept.all():
+        dataset.positions = np.flatnonzero(is_kept)
     return dataset, is_kept

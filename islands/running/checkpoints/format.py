@@ -69,6 +69,9 @@ _PROFILE = (
 )
 _DATASET = ("values", "experiments", "targets", "steps", "blocks")
 _KNOWLEDGE = ("required", "forbidden", "start")
+# These are stored only if they are not empty, and the first files of format 3 lack them.
+_OPTIONAL_DATASET = ("positions",)
+_OPTIONAL_KNOWLEDGE = ("tiers", "confounded")
 _PRIOR = ("arcs", "probabilities")
 _ISLAND_STATUS = ("algorithm", "score", "migrants", "useful_migrants", "migrant_gain")
 _PROGRESS = (
@@ -174,6 +177,9 @@ def record_arrays(record: Record) -> State:
         "improvements": record.improvements,
         **record.problem.kept,
     }
+    optional = _fields(dataset, _OPTIONAL_DATASET)
+    optional |= _fields(record.problem.knowledge, _OPTIONAL_KNOWLEDGE)
+    arrays |= {name: array for name, array in optional.items() if len(array)}
     if prior := record.problem.knowledge.prior:
         arrays |= under("prior", _fields(prior, _PRIOR))
     for name, value in _fields(record, RECORD_TYPES[type(record)]).items():
@@ -203,6 +209,7 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         timing=Timing(**metadata["timing"]),
         steps=arrays["steps"],
         blocks=arrays["blocks"],
+        **{name: arrays[name] for name in _OPTIONAL_DATASET if name in arrays},
     )
     options = Options.of(**{name: _as_tuples(value) for name, value in metadata["options"].items()})
     knowledge = Knowledge(
@@ -214,6 +221,7 @@ def _problem_from(arrays: State, metadata: dict[str, Any]) -> Problem:
         targets=dataset.targets,
         n_exogenous=len(dataset.variables) - dataset.n_nodes,
         prior=Prior(**part("prior", arrays)),
+        **{name: arrays[name] for name in _OPTIONAL_KNOWLEDGE if name in arrays},
     )
     groups = tuple(f"{group}/" for stage in STAGES for group in stage.groups)
     kept = {name: array for name, array in arrays.items() if name.startswith(groups)}
