@@ -164,8 +164,10 @@ def read_problem(
     its directed arcs.
     """
     arrangement = read_table(table, options)
-    names = arrangement.dataset.names
     stated = _read_stated(arrangement.dataset, options)
+    # A date with a tier is meant as a possible cause, though it differs in every row as an ID does.
+    arrangement.keep_dates([name for name, _ in stated.tiers])
+    names = arrangement.dataset.names
     graph = None
     if read_graph:
         graph, name = read_graph([*names, *arrangement.dataset.left_out])

@@ -63,6 +63,7 @@ def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, l
     else:
         timing = saved.dataset.timing  # its choices are not made again
         arrangement = read_table(request.table, options)
+        arrangement.keep_dates(saved.dataset.names)
         dataset = unrolled(arrangement.arranged(timing.n_lags, timing.penalty_factor))
         if dataset.digest != saved.dataset.digest:
             reasons = option_differences(saved.options, options, names_in(Scoring))

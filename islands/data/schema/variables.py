@@ -27,6 +27,8 @@ from islands.data.tables.numbers import (
 )
 from islands.data.tables.settings import DEFAULT_BINS, Reading
 
+AS_DATES = "as dates or times that differ in most rows (see --numeric)"
+
 
 class EncodedColumn(NamedTuple):
     """An encoded column is its variable together with each row's code and number."""
@@ -175,7 +177,7 @@ def _encode_values(column: Column, values: Floats, reading: Reading) -> EncodedC
 def _as_dates(column: TextColumn, reading: Reading, is_wanted: bool) -> EncodedColumn | str:
     """Encode dates or times as a continuous variable, or return the reason to leave them out."""
     if not is_wanted and is_free_text(column):
-        return "as dates or times that differ in most rows (see --numeric)"
+        return AS_DATES
     column.set_missing({t for t in column.present if t.lower() in {*MISSING_AMONG_NUMBERS, "nat"}})
     if (dates := dates_as_numbers(column.present)) is None:
         return "as dates or times whose order is in doubt (write them as 2021-03-25)"

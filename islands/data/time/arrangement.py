@@ -1,6 +1,7 @@
 """Read a table, put its rows in order, and decide how their dependence is allowed for."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,11 @@ from islands.common.units import counted
 from islands.data.schema.dataset import Dataset
 from islands.data.schema.reading import encode_sheet
 from islands.data.schema.timing import Timing, split_lag
+from islands.data.schema.variables import AS_DATES
 from islands.data.tables.limits import check_shape, check_states
 from islands.data.tables.loading import read_sheet
 from islands.data.tables.settings import AS_TIME, Reading
+from islands.data.tables.sheet import Sheet
 from islands.data.time import timeline as timelines
 from islands.data.time.clock import possible_time_columns, read_times, with_date_index
 from islands.data.time.dependence import MIN_BLOCKS, estimate_penalty_factor
@@ -35,9 +38,23 @@ class Arrangement:
     """
 
     def __init__(self, table: Any, reading: Reading) -> None:
+        self._unread: Sheet | None = None  # kept only while `keep_dates` may need it
+        self._arrange(read_sheet(table, reading), reading)
+
+    def keep_dates(self, names: Collection[str]) -> None:
+        """Make variables of those columns of dates among `names` that were left out."""
+        left_out = self.dataset.left_out
+        dates = [name for name in names if left_out.get(name) == AS_DATES]
+        if dates and self._unread:
+            numeric = (*self._reading.numeric, *dates)
+            self._arrange(self._unread, replace(self._reading, numeric=numeric))
+        self._unread = None
+
+    def _arrange(self, sheet: Sheet, reading: Reading) -> None:
         self._reading = reading
-        sheet = read_sheet(table, reading)
+        unread = replace(sheet, notes=list(sheet.notes), warnings=list(sheet.warnings))
         self.dataset, is_kept = encode_sheet(sheet, reading)
+        self._unread = unread if AS_DATES in self.dataset.left_out.values() else None
         self._timing = Timing()
         if reading.counts is not None:  # the cases of such a table have no order
             series = np.zeros(self.dataset.n_rows, np.int64)
