@@ -35,13 +35,13 @@ Graph = FittedNetwork | Pairs
 
 
 def _structure(
-    graph: Graph, role: str, known: Collection[str] = (), may_be_pag: bool = False
+    graph: Graph, role: str, known: Collection[str] = (), **allowed: bool
 ) -> tuple[Structure, str]:
     """Return a graph, and a name for it in messages. A run stands for its DAG."""
     if isinstance(graph, FittedNetwork):
         return Structure(graph.variables, graph.arcs), f"the {role}"
     source = parse_value(role, graph, graph_source)
-    structure = read_graph(source, known, may_be_pag)
+    structure = read_graph(source, known, **allowed)
     return structure, source if isinstance(source, str) else f"the {role}"
 
 
@@ -111,7 +111,7 @@ def compare(found: Graph, reference: Graph) -> comparison.Comparison:
 
 def _acyclic(graph: Graph, known: Collection[str]) -> tuple[Structure, str]:
     """Return a graph on the `known` variables, and its name, unless it has a cycle."""
-    structure, name = _structure(graph, "graph", known)
+    structure, name = _structure(graph, "graph", known, may_be_confounded=True)
     _refuse_cycle(structure, name)
     return structure, name
 
@@ -210,7 +210,8 @@ def fit(
     Args:
         table: A data frame, an array or a file. Missing values are imputed from the graph.
         graph: A graph in any form that `compare` takes. The direction of each arc is taken as
-            known, and that of an undirected edge as unknown.
+            known, and that of an undirected edge as unknown. A dagitty or Tetrad file may have
+            hidden nodes, which `effect` allows for.
         out: A folder for the result files, which the other commands take as they do a run's.
         tiers: As for `learn`. No missing arc is proposed that points to an earlier tier.
         forbid: Arcs that are not to be proposed.

@@ -47,7 +47,10 @@ def parse_tetrad(text: str) -> Structure:
         if unknown := {one, other} - known:
             raise ValueError(f"{min(unknown)!r} is not among its nodes")
         edges.append(marked_edge(one, other, *_MARKS_OF[arrow]))
-    return Structure.of(names, edges)
+    graph = Structure.of(names, edges)
+    written = set(map(str.strip, listed))
+    graph.hidden = {name for name in names if f"({name})" in written}
+    return graph
 
 
 def _sections(text: str) -> dict[str, list[list[str]]]:

@@ -30,7 +30,9 @@ from islands.running.given_graphs import (
     numbered_dag,
     read_named_knowledge,
     with_graph,
+    with_hidden_causes,
     with_known_directions,
+    without_hidden_nodes,
 )
 from islands.running.runtime import memory
 from islands.running.runtime.memory import OtherRanks
@@ -171,6 +173,7 @@ def read_problem(
     graph = None
     if read_graph:
         graph, name = read_graph([*names, *arrangement.dataset.left_out])
+        graph, confounded = without_hidden_nodes(graph, name)
         graph = with_known_directions(graph, stated, name)
     ordered = _choose_timing(
         arrangement, options, graph.arcs if graph else stated.present_arcs(names)
@@ -190,6 +193,7 @@ def read_problem(
     dataset = unrolled(_fit_schema(ordered, options, knowledge, deadline))
     if graph:
         knowledge = with_graph(knowledge, numbered_dag(graph, dataset, name), dataset, name)
+        knowledge = with_hidden_causes(knowledge, confounded, dataset, name)
         return Problem(options, dataset, choose_score(options.scoring, dataset), knowledge)
     problem = build_problem(dataset, options, knowledge)
     dataset.warnings += problem.identities.warnings(dataset.names)

@@ -1,7 +1,8 @@
 """Read the graphs and tiers that options name, from files, runs' folders or Python objects."""
 
 import io
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.common.errors import InputError
+from islands.common.units import some
 from islands.data.knowledge.checking import NamedKnowledge, tier_numbers
 from islands.data.knowledge.knowledge import Knowledge
 from islands.data.knowledge.prior import Prior
-from islands.data.schema.arcs import numbered_arcs, refuse_cycle
+from islands.data.schema.arcs import node_numbers, numbered_arcs, refuse_cycle
 from islands.data.schema.dataset import Dataset
 from islands.data.tables.limits import MAX_PARENTS
 from islands.data.tables.loading import read_stream
@@ -25,11 +27,17 @@ from islands.formats.priors import read_prior
 from islands.formats.tetrad import KNOWLEDGE_SIGNATURE, parse_knowledge
 from islands.learning.knowledge_options import KnowledgeOptions, Source
 from islands.model.graphs.extension import extended, is_extension
+from islands.model.graphs.reachability import reached
 from islands.model.graphs.structure import Structure
 from islands.running.checkpoints.folder import RunFolder
 
 
-def read_graph(source: Source, known: Collection[str] = (), may_be_pag: bool = False) -> Structure:
+def read_graph(
+    source: Source,
+    known: Collection[str] = (),
+    may_be_pag: bool = False,
+    may_be_confounded: bool = False,
+) -> Structure:
     """Read a graph. A run's folder gives its DAG, as in its arcs.csv.
 
     `known` are names that the graph may use, which help to tell a header from an arc.
@@ -40,7 +48,11 @@ def read_graph(source: Source, known: Collection[str] = (), may_be_pag: bool = F
             graph.refuse_marks("the graph")
         return graph
     if not Path(source).is_dir():
-        return read_structure(Path(source), known, may_be_pag)
+        graph = read_structure(Path(source), known, may_be_pag)
+        if graph.bidirected and not may_be_confounded:
+            edge = " <-> ".join(graph.bidirected[0])
+            raise InputError(f"{source} has the edge {edge}, which only `fit` and `score` read")
+        return graph
     graph = RunFolder(Path(source)).load().structure()
     return Structure(graph.names, graph.arcs)
 
@@ -57,6 +69,53 @@ def _read_tiers(source: Source, known: Collection[str]) -> NamedKnowledge:
     return NamedKnowledge(
         tiers=sheet_pairs(read_stream(io.BytesIO(content), path), known, TIER_HEADERS)
     )
+
+
+def without_hidden_nodes(graph: Structure, name: str) -> tuple[Structure, list[list[str]]]:
+    """Return a graph's latent projection (Verma and Pearl 1990).
+
+    A directed path through hidden nodes becomes an arc. The second item has the observed variables
+    that each hidden cause acts on.
+    """
+    for one, other in sorted(graph.undirected):
+        if graph.hidden & {one, other}:
+            raise InputError(f"{name} has {one} -- {other}, but a hidden node needs directed arcs")
+    children = defaultdict(list)
+    for parent, child in graph.arcs:
+        children[parent].append(child)
+
+    def observed(starts: Iterable[str]) -> list[str]:
+        found = reached(starts, lambda node: children[node] if node in graph.hidden else ())
+        return [node for node in found if node not in graph.hidden]
+
+    arcs = (
+        (parent, end)
+        for parent, child in graph.arcs
+        if parent not in graph.hidden
+        for end in observed([child])
+    )
+    groups = map(observed, (*([node] for node in sorted(graph.hidden)), *graph.bidirected))
+    projected = Structure([], list(dict.fromkeys(arcs)), graph.undirected)
+    return projected, [group for group in groups if len(group) > 1]
+
+
+def with_hidden_causes(
+    knowledge: Knowledge, groups: list[list[str]], dataset: Dataset, name: str
+) -> Knowledge:
+    """Return the knowledge that each group has a hidden cause, and warn of what ignores that."""
+    if not groups:
+        return knowledge
+    listed = some([f"({some(group, 4)})" for group in groups])
+    dataset.warnings.append(
+        f"The graph has hidden causes of {listed}. `effect` allows for them. The fitted network "
+        "leaves them out, so its queries, its arcs' sizes and its tests do not."
+    )
+    rows = [
+        (number, column)
+        for number, group in enumerate(groups)
+        for column in node_numbers(group, dataset, name).tolist()
+    ]
+    return replace(knowledge, confounded=np.array(rows, np.int64))
 
 
 def with_known_directions(graph: Structure, stated: NamedKnowledge, name: str) -> Structure:

@@ -94,7 +94,8 @@ def test_names_that_look_like_layout():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("dag { a <-> b }", "a <-> b is neither an arc nor"),
+        ("dag { a @-> b }", "a @-> b is neither an arc nor"),
+        ("mag { a <-> b }", "<-> needs a dag"),
         (
             "digraph { a -> b [dir=both, arrowtail=odot] }",
             "partial ancestral graph, with the edge a o-> b",

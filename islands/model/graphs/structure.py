@@ -21,6 +21,8 @@ class Structure:
     facts: dict[Arc, dict[str, Any]] = field(default_factory=dict)
     # In a partial ancestral graph, the marks at the two ends of some or all of the `arcs`.
     marks: dict[Arc, tuple[str, str]] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)  # those of `names` that are not measured
+    bidirected: list[Arc] = field(default_factory=list)  # pairs with an unnamed hidden cause
 
     @classmethod
     def of(cls, names: Iterable[str], edges: Iterable[Edge]) -> Self:
@@ -67,7 +69,11 @@ class Structure:
         names = [new.get(name, name) for name in self.names]
         facts = dict(zip(rename(self.facts), self.facts.values(), strict=True))
         marks = dict(zip(rename(self.marks), self.marks.values(), strict=True))
-        return type(self)(names, rename(self.arcs), set(rename(self.undirected)), facts, marks)
+        undirected = set(rename(self.undirected))
+        hidden = {new.get(name, name) for name in self.hidden}
+        return type(self)(
+            names, rename(self.arcs), undirected, facts, marks, hidden, rename(self.bidirected)
+        )
 
 
 def markov_blanket(parents: list[list[int]], node: int) -> list[int]:
