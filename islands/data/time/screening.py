@@ -97,6 +97,7 @@ class ForwardSelection:
         # An orthonormal basis of each regression, which begins with its constant.
         self._basis = np.zeros((1 + _MAX_SELECTED, *responses.shape), np.float32)
         self._sizes = np.zeros(len(responses), np.int64)
+        self.selected: list[int] = []  # the candidates that any regression has taken, in turn
         constants = self._is_observed / np.sqrt(self._n_rows.clip(1))[:, np.newaxis]
         self._include(np.arange(len(responses)), constants)
 
@@ -110,6 +111,11 @@ class ForwardSelection:
         """The number of candidates that all regressions together have taken."""
         return int(self.sizes.sum())
 
+    @property
+    def is_full(self) -> bool:
+        """Whether some regression has taken as many candidates as it can hold."""
+        return bool((self._sizes > _MAX_SELECTED).any())
+
     def _include(self, responses: Ints, directions: Floats) -> None:
         """Add a unit vector to the basis of each of these regressions."""
         self._basis[self._sizes[responses], responses] = directions
@@ -120,18 +126,20 @@ class ForwardSelection:
         self._covariances[responses] -= slopes * projections
         self._variances[responses] -= projections**2
 
-    def _best_directions(self, responses: Ints, is_allowed: Bools) -> Floats:
-        """Return the residual of each regression's best candidate, with length 1 or else 0."""
+    def _best_directions(self, responses: Ints, is_allowed: Bools) -> tuple[Ints, Floats]:
+        """Return each regression's best candidate, and its residual with length 1 or else 0."""
         floor = _MIN_UNEXPLAINED * self._n_rows[responses, np.newaxis] + _TINY
         variances = self._variances[responses]
         explained = self._covariances[responses] ** 2 / np.maximum(variances, floor)
         explained *= is_allowed[responses] & (variances > floor)
-        directions = self._candidates[explained.argmax(axis=1)] * self._is_observed[responses]
+        best = explained.argmax(axis=1)
+        directions = self._candidates[best] * self._is_observed[responses]
         directions *= explained.any(axis=1, keepdims=True)
         for layer in self._basis[: self._sizes[responses].max()]:
             known = layer[responses]
             directions -= row_products(directions, known)[:, np.newaxis] * known
-        return directions / np.sqrt(row_products(directions, directions) + _TINY)[:, np.newaxis]
+        lengths = np.sqrt(row_products(directions, directions) + _TINY)
+        return best, directions / lengths[:, np.newaxis]
 
     def _gains(self, responses: Ints, directions: Floats) -> Floats:
         """Return the log-likelihood that each regression would gain from its direction.
@@ -157,9 +165,10 @@ class ForwardSelection:
         responses = np.arange(len(self._sizes))
         total = 0.0
         while len(responses := responses[self._sizes[responses] <= _MAX_SELECTED]):
-            directions = self._best_directions(responses, is_allowed)
+            best, directions = self._best_directions(responses, is_allowed)
             gains = self._gains(responses, directions) - penalty
             total += float(gains.clip(0).sum())
+            self.selected += best[gains > 0].tolist()
             responses = responses[gains > 0]
             self._include(responses, directions[gains > 0])
         return total
