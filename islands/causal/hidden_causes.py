@@ -130,8 +130,11 @@ class PagSearch:
         gains = self._gains(trials)
         return np.where(np.isfinite(gains), gains + self._score.penalties.per_arc, np.inf)
 
-    def _separate(self, size: int) -> None:
-        """Note the arcs whose ends are independent when so many of their suspects are left out."""
+    def _separate(self, size: int, beside: Link | None = None) -> None:
+        """Note the arcs whose ends are independent when so many of their suspects are left out.
+
+        With `beside`, only the other arcs into its child are tested, with its parent left out.
+        """
         found = self._separators.found
         trials = [
             Trial(*arc, sorted(self._separators.parents[arc[1]] - {arc[0], *left_out}))
@@ -139,6 +142,7 @@ class PagSearch:
             if frozenset(arc) not in found and (size == 1 or len(shared) <= _MAX_SUSPECTS)
             if arc not in self._required and arc not in self._identities
             for left_out in combinations(shared, size)
+            if not beside or (arc[1] == beside[1] and beside[0] in left_out)
         ]
         evidence = self._evidence(trials)
         # Effects may cancel by chance, and the more easily the more are left out.
@@ -182,6 +186,16 @@ class PagSearch:
                 marks.append((parent, child, ARROW))
         findings = [arc for arc in arcs if arc not in self._identities]
         return [*marks, *self._experiment_marks(findings)]
+
+    def may_be_bidirected(self, arc: Link) -> bool:
+        """Return whether an arc's parent may get an arrowhead, by a few of the search's tests.
+
+        Without experiments that takes a collider at the parent, which shows as an arc into the
+        child that is not needed once the parent is left out.
+        """
+        for size in range(1, _MAX_LEFT_OUT + 1):
+            self._separate(size, arc)
+        return bool(self._separators.found) or len(self._knowledge.targets) > 0
 
     def run(self) -> Pag[int]:
         """Return the PAG.

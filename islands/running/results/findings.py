@@ -21,6 +21,7 @@ from islands.learning.scores.evidence import arc_evidence
 from islands.learning.warm_up import Compiler
 from islands.model.families.family import Family
 from islands.model.families.uncertainty import Uncertainty
+from islands.model.graphs.pag import ARROW
 from islands.model.network import Network
 from islands.running.tasks.given import FitRecord
 from islands.running.tasks.record import CsvContent, Record
@@ -136,9 +137,7 @@ class Findings:
             rows[arc] = (loss, n_rows[place].item(), *effect, lead)
         return rows
 
-    @cached_property
-    def pag_edges(self) -> list[tuple[str, str, str, str]]:
-        """The PAG as (one end, the other, the mark at each), with the ends as the DAG has them."""
+    def _pag_search(self) -> PagSearch:
         record = self._record
         problem = record.problem
         if isinstance(record, FitRecord):
@@ -146,7 +145,7 @@ class Findings:
         if record.score is None:
             raise InputError("the run has no network yet. Resume it")
         self._compiler.scoring()
-        search = PagSearch(
+        return PagSearch(
             self._score,
             problem.dataset.data,
             record.data,
@@ -155,7 +154,18 @@ class Findings:
             problem.identities.pairs,
             problem.factors.columns,
         )
-        marks = search.run().marks
+
+    def is_bidirected(self, arc: tuple[int, int]) -> bool:
+        """Return whether the PAG says that the ends of an arc only share a hidden cause."""
+        ends = (self._record.problem.dataset.names[end] for end in arc)
+        return self._pag_search().may_be_bidirected(arc) and (*ends, ARROW, ARROW) in self.pag_edges
+
+    @cached_property
+    def pag_edges(self) -> list[tuple[str, str, str, str]]:
+        """The PAG as (one end, the other, the mark at each), with the ends as the DAG has them."""
+        record = self._record
+        problem = record.problem
+        marks = self._pag_search().run().marks
         names = problem.dataset.names
         arcs = ((a, b) for a, b in record.arcs.tolist() if b in marks[a])
         return sorted((names[a], names[b], marks[b][a], marks[a][b]) for a, b in arcs)
