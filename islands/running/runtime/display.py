@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from islands.common.console import say
 from islands.running.runtime.launcher import is_launched
@@ -16,7 +16,7 @@ _MIN_GAP_SECONDS = 2.0
 _MAX_GAP_SECONDS = 60.0
 
 
-def _terminal_width() -> int | None:
+def _terminal_width(stream: TextIO) -> int | None:
     """Return the width of the terminal that shows the output, or None if it goes elsewhere.
 
     A launcher such as `mpirun` connects its ranks to a pipe or pseudo-terminal of its own. Under
@@ -27,7 +27,7 @@ def _terminal_width() -> int | None:
     process = os.getppid()
     with suppress(OSError, ValueError):
         if not is_launched():
-            return os.get_terminal_size(sys.stdout.fileno()).columns or None
+            return os.get_terminal_size(stream.fileno()).columns or None
         while process > 1:
             name, _, fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")
             if any(word in name for word in ("mpirun", "mpiexec", "prterun", "srun")):
@@ -41,11 +41,12 @@ def _terminal_width() -> int | None:
 
 
 class Display:
-    """Prints a job's messages and progress, unless `quiet` is set."""
+    """Prints a job's messages and progress, by default to standard output, unless `quiet`."""
 
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, stream: TextIO | None = None) -> None:
+        self._stream = stream
         self._quiet = quiet
-        self._width = _terminal_width()
+        self._width = _terminal_width(stream or sys.stdout)
         self._bar: Any = None
         self._started = time.monotonic()
         self._next_line = self._started + _MIN_GAP_SECONDS
@@ -54,7 +55,7 @@ class Display:
         """Print a line, after removing the progress bar."""
         self.close()
         if not self._quiet:
-            say(text)
+            say(text, self._stream)
 
     def update(self, text: str, share_done: float | None) -> None:
         """Show the current progress. `share_done` is from 0 to 1, or None if unknown."""
@@ -64,7 +65,8 @@ class Display:
         if self._width:
             self._draw(text, share_done, self._width)
         elif now >= self._next_line:
-            say(text if share_done is None else f"{min(share_done, 1):4.0%}  {text}")
+            line = text if share_done is None else f"{min(share_done, 1):4.0%}  {text}"
+            say(line, self._stream)
             gap = min(max((now - self._started) / 10, _MIN_GAP_SECONDS), _MAX_GAP_SECONDS)
             self._next_line = now + gap
 
@@ -80,7 +82,7 @@ class Display:
                 desc=text,
                 bar_format=bar_format,
                 ncols=width - 1,
-                file=sys.stdout,
+                file=self._stream or sys.stdout,
                 leave=False,
                 miniters=0,
             )
