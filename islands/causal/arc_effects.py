@@ -232,7 +232,7 @@ def _summary(
     limit = 1.0 if response.scale is wording.POINTS else math.inf
     low = max(size - _Z * error, -limit)
     high = min(size + _Z * error, limit)
-    amount = response.scale.amount(rise * size, rise * low, rise * high)
+    amount = response.scale.amount(rise * size, rise * low, rise * high, ", given the graph")
     sentence = f"{response.scale.opening.format(response.subject)} {amount} {rise_text}"
     meaning = f"change in {response.name} {step}"
     return Effect(_sign(changes), size, meaning, low, high, sentence)

@@ -41,14 +41,14 @@ class Scale(NamedTuple):
     unit: str = ""
     sign: str = "+"
 
-    def amount(self, size: float, low: float, high: float) -> str:
+    def amount(self, size: float, low: float, high: float, caveat: str = "") -> str:
         """Return a change and its interval, with enough digits to tell the three apart."""
         shown = self.convert(np.array([size, low, high])).tolist()
         for digits in range(3, _MAX_DIGITS + 1):
             amount, start, end = texts = [figure(own, self.sign, digits) for own in shown]
             if len(set(texts)) == len(texts):
                 break
-        return f"{amount}{self.unit} (95% CI {start} to {end})"
+        return f"{amount}{self.unit} (95% CI {start} to {end}{caveat})"
 
 
 DIFFERENCE = Scale("{} changes by", lambda changes: changes)

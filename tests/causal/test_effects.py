@@ -48,7 +48,8 @@ def test_log_odds_elasticities_and_effects_with_no_one_sign():
     assert effects["size"][["dose", "price"]].tolist() == pytest.approx([0.2, -1.5], rel=0.06)
     assert effects.meaning["price"] == "change in ln(sales) for a unit of ln(price)"
     assert re.fullmatch(
-        r"sales changes by -13\.\d% \(95% CI -13\.\d to -1\d\.?\d*\) per 10% more price",
+        r"sales changes by -13\.\d% \(95% CI -13\.\d to -1\d\.?\d*, given the graph\) "
+        "per 10% more price",
         effects.in_words["price"],
     )
     assert effects.in_words["dose"].startswith("cured = True has an odds ratio of 7.")
