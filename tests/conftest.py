@@ -106,3 +106,9 @@ def garden_folder(tmp_path_factory, compiled_for_regressions):
 @pytest.fixture(scope="session")
 def garden(garden_folder):
     return islands.load(garden_folder)
+
+
+@pytest.fixture
+def one_partition(monkeypatch):
+    """Cross-fit once. More partitions lessen the seed's part in an effect, at thrice the time."""
+    monkeypatch.setattr("islands.causal.effects.sample._MAX_PARTITIONS", 1)

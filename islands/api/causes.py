@@ -6,10 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 from islands.api.keywords import Location
 from islands.api.result import Result, as_result
+from islands.api.statements import Statements
 from islands.common.files import write_csv
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def plain_rows(frame: "DataFrame") -> list[dict[Any, Any]]:
+    """Return a frame's rows with None for each cell that is empty."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _as_cell(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
 
 
 def effect(
@@ -19,8 +29,13 @@ def effect(
     *,
     values: Any = None,
     lags: Any = None,
+    among: str = "all",
+    given: Statements = None,
+    weights: Any = None,
+    adjust: Any = None,
     bootstrap: Result | Location | None = None,
     seed: int = 0,
+    quiet: bool = False,
     out: Location | None = None,
 ) -> "DataFrame":
     """Estimate the total effect of one variable on another, as `Result.effect` does.
@@ -31,25 +46,34 @@ def effect(
         outcome: The variable that responds.
         values: The cause's values or states to compare, with the baseline first.
         lags: The numbers of steps by which the cause precedes the outcome.
+        among: The rows to average over: "all", "treated" or "untreated".
+        given: A subgroup, written as the evidence of `query` is.
+        weights: The name of a column of survey weights, or a weight for each row.
+        adjust: The variables to adjust for, in place of those that the graph gives.
         bootstrap: A bootstrap of the same table, whose doubt about the graph widens the intervals.
-        seed: Determines the draws.
+        seed: Determines the folds.
+        quiet: Whether to show no progress, even on a large table.
         out: A CSV file to which the answers are also written.
 
     >>> islands.effect(result, "rain", "growth")["meaning"][0]
     'change in growth from rain = no to yes'
     """
     result = as_result(run).with_bootstrap(bootstrap)
-    found = result.effect(cause, outcome, values=values, lags=lags, seed=seed)
+    found = result.effect(
+        cause,
+        outcome,
+        values=values,
+        lags=lags,
+        among=among,
+        given=given,
+        weights=weights,
+        adjust=adjust,
+        seed=seed,
+        quiet=quiet,
+    )
     if out is not None:
-        cells = found.to_dict("split")["data"]
-        rows = (
-            [
-                json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell
-                for cell in row
-            ]
-            for row in cells
-        )
-        write_csv(Path(out), found.columns.tolist(), rows)
+        rows = (map(_as_cell, row.values()) for row in plain_rows(found))
+        write_csv(Path(out), found.columns.tolist(), map(list, rows))
     return found
 
 

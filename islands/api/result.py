@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from islands.api.effect_questions import Asked
 from islands.api.fitted_network import FittedNetwork
 from islands.api.keywords import Location
-from islands.api.total_effects import EffectQuestions
+from islands.api.statements import Statements
+from islands.api.total_effects import TotalEffects
 from islands.api.training import Training
 from islands.common.console import warn
 from islands.common.errors import InputError
@@ -171,13 +173,26 @@ class Result(FittedNetwork):
         return with_notes(pd.DataFrame(list(rows), columns=list(names)), [_PAG_ASSUMPTION])
 
     @cached_property
-    def _effect_questions(self) -> EffectQuestions:
-        return EffectQuestions(self.record, self.findings, self.assessment)
+    def _total_effects(self) -> TotalEffects:
+        return TotalEffects(self.record, self.findings, self.assessment)
 
     def effect(
-        self, cause: str, outcome: str, *, values: Any = None, lags: Any = None, seed: int = 0
+        self,
+        cause: str,
+        outcome: str,
+        *,
+        values: Any = None,
+        lags: Any = None,
+        among: str = "all",
+        given: Statements = None,
+        weights: Any = None,
+        adjust: Any = None,
+        seed: int = 0,
+        quiet: bool = False,
     ) -> "DataFrame":
         """Estimate the total effect of setting one variable on the mean of another.
+
+        The graph says what to adjust for, and a doubly robust estimate is made from the rows.
 
         Args:
             cause: The variable that is set.
@@ -186,17 +201,50 @@ class Result(FittedNetwork):
                 these are all its states, or the effect is per unit between its quartiles.
             lags: The numbers of steps by which the cause precedes the outcome, by default from 0
                 to the network's longest lag.
-            seed: Determines the draws.
+            among: The rows to average over: "all", "treated" or "untreated".
+            given: A subgroup, written as the evidence of `query` is.
+            weights: The name of a column of survey weights, or a weight for each row.
+            adjust: The variables to adjust for, in place of those that the graph gives.
+            seed: Determines the folds.
+            quiet: Whether to show no progress, even on a large table.
 
         Returns:
             A row for each contrast, with its `estimate`, a 95% interval from `low` to `high`, and
-            a valid set to `adjust_for`. Where unknown `directions` change the answer, each
-            possible one has its rows. `attrs["notes"]` says what is assumed.
+            the variables under `adjust_for`. Where unknown `directions` change the answer, each
+            possible one has its rows. `attrs["notes"]` says what is assumed, whether overlap
+            fails, and how strong a hidden confounder would have to be.
 
-        >>> result.effect("moisture", "growth")["adjust_for"][0]
-        ['temperature']
+        >>> "temperature" in result.effect("moisture", "growth")["adjust_for"][0]
+        True
         """
-        return self._effect_questions.effect(cause, outcome, values, lags, seed)
+        asked = Asked(cause, outcome, values, lags, among, given, weights, adjust, seed)
+        return self._total_effects.effect(asked, quiet)
+
+    def row_effects(
+        self,
+        cause: str,
+        outcome: str,
+        *,
+        values: Any = None,
+        given: Statements = None,
+        weights: Any = None,
+        adjust: Any = None,
+        seed: int = 0,
+        quiet: bool = False,
+    ) -> "DataFrame":
+        """Estimate the total effect in each row: its mean among rows with the same covariates.
+
+        The arguments are those of `effect`. A lag goes in the cause's name, as in `dose[t-2]`.
+
+        Returns:
+            Each row's `estimate` and whether it has `overlap`, indexed by its position in the
+            table. `attrs["modifiers"]` names the variables on which the effect depends.
+
+        >>> len(result.row_effects("rain", "growth")) == len(garden)
+        True
+        """
+        asked = Asked(cause, outcome, values, None, "all", given, weights, adjust, seed)
+        return self._total_effects.row_effects(asked, quiet)
 
     def with_bootstrap(self, bootstrap: "Result | Location | None") -> "Result":
         """Return the same network, with the arc strengths from a bootstrap.

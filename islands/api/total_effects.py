@@ -1,25 +1,25 @@
 """Ask a run for a total effect, and lay the answers out as a frame."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bncore.arrays import Ints
-from islands.api.statements import ConditionReader
-from islands.causal.estimation import Estimator
-from islands.causal.levels import usual_levels
-from islands.causal.pathway import Question
-from islands.causal.total_effects import MAX_ANSWERS, TooManyAnswersError, TotalEffect, TotalEffects
-from islands.causal.wording import extrapolation_notes, level_text
+from islands.api.effect_notes import EffectNotes
+from islands.api.effect_questions import Asked, QuestionReader
+from islands.causal.effects.answers import PossibleAnswer, possible_answers
+from islands.causal.effects.estimation import Estimation, Finding
+from islands.causal.effects.extraction import Extractor
+from islands.causal.effects.planning import Assumption, Planner
+from islands.causal.effects.question import Among, Method, Question
+from islands.causal.wording import level_text
 from islands.common.errors import InputError
-from islands.common.settings import name_list, parse_value, whole
-from islands.common.units import counted
-from islands.data.schema.timing import lagged_name
-from islands.data.tables.limits import MAX_LAGS
-from islands.model.graphs.equivalence import reversible_arcs
-from islands.model.graphs.orientations import EquivalenceClass
+from islands.common.units import some
 from islands.running.results.findings import Findings
+from islands.running.runtime.display import Display
 from islands.running.runtime.progress import FINISHED
 from islands.running.tasks.bootstrap import BootstrapRecord
 from islands.running.tasks.given import FitRecord
@@ -29,198 +29,206 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MAX_REPLICATES = 200  # more would add time, and next to no precision
+_CELLS_FOR_PROGRESS = 500_000  # a smaller table is done in seconds
+_COLUMNS = (
+    *("lag", "baseline", "level", "state", "estimate", "low", "high", "adjust_for", "directions"),
+    *("strength", "simulation_error", "meaning", "among", "rows", "method", "overlap"),
+    *("robustness", "confounder", "confounder_strength"),
+)
 
 
-def _listed(given: Any) -> list[Any]:
-    """Return the items of a list, of a text with commas, or of a single value."""
-    if isinstance(given, str):
-        return list(name_list(given))
-    return list(given) if isinstance(given, Iterable) else [given]
-
-
-class EffectQuestions:
-    """Answers questions about total effects in one run, and keeps the families that it fits."""
+class TotalEffects:
+    """Answers questions about total effects in one run."""
 
     def __init__(self, record: Record, findings: Findings, assessment: Record) -> None:
         self._record = record
-        self._dataset = dataset = record.problem.dataset
-        factors = record.problem.factors
-        self._reader = ConditionReader(
-            dataset.without_copies(), dataset.names[factors.first_column :]
-        )
-        self._columns = findings.fitter.columns
-        names = dataset.names
-        undirected = record.structure().undirected
-        graphs = self._class_of(record.arcs, lambda a, b: (names[a], names[b]) not in undirected)
-        replicates = []
+        self._assessment = assessment
+        self._dataset = record.problem.dataset
+        self._display = Display(quiet=True)
+        self._extractor = Extractor(record.problem, self._show_progress)
+        self._planner = Planner(record.problem, record.arcs, isinstance(record, FitRecord))
+        self._reader = QuestionReader(self._dataset, self._extractor)
+        self._notes = EffectNotes(record, findings, self._extractor)
+
+    @cached_property
+    def _replicates(self) -> list[Planner]:
+        assessment = self._assessment
+        if not isinstance(assessment, BootstrapRecord):
+            return []
         # An older release kept no replicate's graph, but its consensus is a network like any other.
-        is_consensus = assessment is record and record.progress.status == FINISHED
-        if isinstance(assessment, BootstrapRecord) and (len(assessment.graphs) or not is_consensus):
-            is_fixed = assessment.problem.knowledge.fixer()
-            found = assessment.replicate_arcs()[:_MAX_REPLICATES]
-            replicates = [self._class_of(arcs, is_fixed) for arcs in found]
-        self._n_replicates = len(replicates)
-        estimator = Estimator(findings.fitter, dataset)
-        self._layout = dataset.layout
-        self._effects = TotalEffects(
-            estimator, self._layout, set(factors.children.tolist()), graphs, replicates
-        )
+        is_consensus = assessment is self._record and assessment.progress.status == FINISHED
+        if is_consensus and not len(assessment.graphs):
+            return []
+        graphs = assessment.replicate_arcs()[:_MAX_REPLICATES]
+        return [Planner(self._record.problem, arcs, is_given=False) for arcs in graphs]
 
-    def _class_of(self, arcs: Ints, is_fixed: Any) -> EquivalenceClass:
-        """Return the DAGs that are like one. A derived column stays a child of its sources."""
-        identities = self._record.problem.identities.pairs
-        pairs = [(parent, child) for parent, child in arcs.tolist()]
-        undirected = reversible_arcs(pairs, lambda *arc: arc in identities or is_fixed(*arc))
-        return EquivalenceClass(pairs, undirected)
+    def _show_progress(self, activity: str, share: float) -> None:
+        self._display.update(activity, share)
 
-    def _levels(self, cause: int, values: Any) -> tuple[float, ...]:
-        variable = self._dataset.variables[cause]
-        if values is None:
-            states = range(len(variable.states))
-            levels = tuple(states or usual_levels(self._columns[cause]))
-        else:
-            levels = tuple(self._reader.level(cause, own, "--values") for own in _listed(values))
-        if len(set(levels)) < max(len(levels), 2):
-            if values is None:
-                raise InputError(f"{variable.name!r} is constant, so it has no effect to estimate")
-            raise InputError("--values takes two or more different values, with the baseline first")
-        return levels
+    @contextmanager
+    def _working(self, quiet: bool) -> Iterator[None]:
+        """Keep to one thread, and show progress on standard error, apart from the answer."""
+        import scipy.linalg  # noqa: F401 - its own BLAS can be limited only once it is loaded
+        from threadpoolctl import threadpool_limits
 
-    def _lags(self, named_lag: int, lags: Any) -> list[int]:
-        n_lags = self._dataset.timing.n_lags
-        if lags is None:
-            return [named_lag] if named_lag else list(range(n_lags + 1))
-        if not n_lags:
-            raise InputError("--lags needs a network with lags, and this one has none")
-        if named_lag:
-            raise InputError("give the lag in the cause's name or in --lags, not in both")
-        if not (listed := _listed(lags)):
-            raise InputError("--lags needs at least one lag")
-        return [parse_value("lags", lag, whole(0, MAX_LAGS)) for lag in listed]
+        is_quick = self._dataset.codes.size < _CELLS_FOR_PROGRESS
+        self._display = Display(quiet or is_quick, sys.stderr)
+        try:
+            with threadpool_limits(1):  # the matrices are small, so more threads would only spin
+                yield
+        finally:
+            self._display.close()
 
-    def _questions(self, cause: Any, outcome: Any, values: Any, lags: Any) -> list[Question]:
-        named = self._reader.node(cause, "the cause")
-        named_lag = self._reader.layout.lag(named)
-        source = self._reader.layout.variable(named)
-        target = self._reader.node(outcome, "the outcome")
-        if target >= self._dataset.n_nodes:
-            raise InputError("the outcome is in the present step: give the lag to the cause")
-        levels = self._levels(source, values)
-        chosen = [lag for lag in self._lags(named_lag, lags) if lag or source != target]
-        if not chosen:
-            raise InputError(f"{outcome!r} is both the cause and the outcome")
-        return [Question(source, target, lag, levels) for lag in chosen]
+    def _answers(self, question: Question, replicates: list[Planner]) -> list[PossibleAnswer]:
+        n_outputs = max(int(self._dataset.arity[question.outcome]), 1)
+        return possible_answers(question, n_outputs, self._extractor, self._planner, replicates)
 
-    def _name(self, node: int, question: Question) -> str:
-        unrolled = self._layout.unrolled(1 + question.lag)
-        present = self._layout.column(unrolled.variable(node))
-        return lagged_name(self._dataset.names[present], unrolled.lag(node))
-
-    def _directions(self, answer: TotalEffect) -> str:
+    def _directions(self, assumption: Assumption) -> str:
         names = self._dataset.names
-        return " or ".join(
-            ", ".join(f"{names[parent]} -> {names[child]}" for parent, child in assumed)
-            for assumed in answer.directions
-        )
+        parts = [f"{names[parent]} -> {names[child]}" for parent, child in assumption.arcs]
+        if assumption.derived is not None:
+            parts.insert(0, f"{names[assumption.derived]} is derived")
+        if assumption.order:
+            parts.append(" comes before ".join(names[node] for node in assumption.order))
+        return ", ".join(parts)
 
-    def _rows(self, question: Question, answer: TotalEffect, is_per_unit: bool) -> Iterator[Any]:
-        """Yield a row for each contrast and state. A binary outcome needs only its last state."""
-        cause = self._dataset.variables[question.cause]
-        outcome = self._dataset.variables[question.outcome]
-        baseline, *levels = question.levels
-        adjustment = answer.adjustment
-        names = adjustment and sorted(self._name(node, question) for node in adjustment)
-        states = list(enumerate(outcome.states or [None]))
-        for contrast, level in enumerate(levels):
-            ends = [cause.states[int(own)] if cause.states else own for own in (baseline, level)]
-            start, end = (level_text(cause, own) for own in (baseline, level))
-            step = f"from {cause.name} = {start} to {end}"
-            if is_per_unit:
-                step = f"per unit of {cause.name}, from {start} to {end}"
-            for output, state in states[-1:] if len(states) == 2 else states:
-                figures = np.array(
-                    [answer.estimate, answer.low, answer.high, answer.simulation_error]
-                )
-                figures = figures[:, contrast, output] / (level - baseline if is_per_unit else 1)
-                quantity = outcome.name if state is None else f"P({outcome.name} = {state})"
-                yield {
-                    "lag": question.lag,
-                    "baseline": ends[0],
-                    "level": ends[1],
-                    "state": state,
-                    **dict(zip(("estimate", "low", "high"), figures.tolist(), strict=False)),
-                    "adjust_for": None if adjustment is None else list(names or ()),
-                    "directions": self._directions(answer),
-                    "strength": answer.strength,
-                    "simulation_error": figures[-1].item(),
-                    "meaning": f"change in {quantity} {step}",
-                }
+    def _about_answer(self, answer: PossibleAnswer) -> dict[str, Any]:
+        """Return the cells that all of one possible answer's rows share."""
+        adjusted = None
+        strongest = None
+        strength = np.nan
+        if estimation := answer.estimation:
+            question = estimation.question
+            adjusted = [self._extractor.name(question, own) for own in estimation.extract.columns]
+            if found := estimation.benchmark:
+                strongest, strength = adjusted[found.covariate], found.strength
+        directions = dict.fromkeys(map(self._directions, answer.assumptions))
+        return {
+            "adjust_for": adjusted and sorted(adjusted),
+            "directions": " or ".join(directions),
+            "method": str(answer.plan.method),
+            "confounder": strongest,
+            "confounder_strength": strength,
+            "strength": answer.strength,
+            "simulation_error": 0.0,  # no estimate is sampled, but programs may read the column
+        }
 
-    def _assumption(self) -> str:
-        line = "Assumes that the arcs are causal, and that no common cause is unmeasured"
-        if self._layout.factors:
-            line += " but the hidden factors, whose estimated values count as measured"
-        if self._n_replicates:
-            graphs = counted(self._n_replicates, "bootstrap graph")
-            return f"{line}; the intervals include the doubt among {graphs}."
-        if isinstance(self._record, FitRecord):
-            return f"{line}; the intervals take the given graph as true."
-        if isinstance(self._record, BootstrapRecord):
-            return f"{line}; this bootstrap kept no graphs, so its consensus is taken as true."
-        return f"{line}; without a bootstrap, the intervals take the learned graph as true."
+    def _meaning(self, question: Question, contrast: int, state: str | None) -> str:
+        cause = self._dataset.variables[question.layout.variable(question.cause)]
+        outcome = self._dataset.names[question.outcome]
+        start, end = (level_text(cause, own) for own in question.ends(contrast))
+        quantity = outcome if state is None else f"P({outcome} = {state})"
+        if question.is_slope:
+            return f"change in {quantity} per unit of {cause.name}, from {start} to {end}"
+        return f"change in {quantity} from {cause.name} = {start} to {end}"
 
-    def _notes(
-        self, frame: "DataFrame", question: Question, answers: list[list[TotalEffect]]
-    ) -> list[str]:
-        notes = [self._assumption()]
-        cause = self._dataset.variables[question.cause]
-        column = self._columns[question.cause]
-        is_within = column.min() <= min(question.levels) and max(question.levels) <= column.max()
-        if not (cause.states or is_within):
-            notes += extrapolation_notes([cause.name])
-        if any(len(possible) > 1 for possible in answers):
-            notes.append(
-                "The data leave directions open that change the answer, so each possible one is "
-                "given. --tiers or --require settles them."
-            )
-        if not any(answer.has_path for possible in answers for answer in possible):
-            notes.append("The graph has no directed path from the cause to the outcome.")
-        if error := frame["simulation_error"].max():
-            notes.append(
-                f"The estimates are sampled, with a standard error of at most {error:.2g}."
-            )
-        return notes
+    def _rows(self, question: Question, finding: Finding) -> Iterator[dict[str, Any]]:
+        """Yield a row for each state of the outcome. A binary one needs only its last."""
+        cause = self._dataset.variables[question.layout.variable(question.cause)]
+        ends = question.ends(finding.contrast)
+        baseline, level = (cause.states[int(own)] if cause.states else own for own in ends)
+        among = str(question.among)
+        if finding.is_within_overlap:
+            among = "overlap" if question.among is Among.ALL else f"{among} in the overlap"
+        states = list(enumerate(self._dataset.variables[question.outcome].states or [None]))
+        for output, state in states[-1:] if len(states) == 2 else states:
+            figures = np.array(finding.interval)[:, output] / _unit(question)
+            yield {
+                "lag": question.lag,
+                "baseline": baseline,
+                "level": level,
+                "state": state,
+                **dict(zip(("estimate", "low", "high"), figures.tolist(), strict=True)),
+                "among": among,
+                "rows": finding.n_rows or 0,
+                "overlap": finding.overlap,
+                "robustness": np.nan if finding.robustness is None else finding.robustness[output],
+                "meaning": self._meaning(question, finding.contrast, state),
+            }
 
-    def effect(self, cause: Any, outcome: Any, values: Any, lags: Any, seed: Any) -> "DataFrame":
+    def effect(self, asked: Asked, quiet: bool) -> "DataFrame":
         """Return the frame that `Result.effect` describes."""
         import pandas as pd
 
         from islands.api.answers import with_notes
 
-        questions = self._questions(cause, outcome, values, lags)
-        seed = parse_value("seed", seed, whole(0))
-        try:
-            answers = [self._effects.answers(question, seed) for question in questions]
-        except TooManyAnswersError:
-            raise InputError(
-                f"so many arcs at {cause!r} have no known direction that there are over "
-                f"{MAX_ANSWERS} possible answers. Direct some by --tiers or --require, or give "
-                "your own graph to `fit`"
-            ) from None
-        variables = self._dataset.variables
-        is_per_unit = values is None and not variables[questions[0].cause].states
-        frame = pd.DataFrame(
-            row
-            for question, possible in zip(questions, answers, strict=True)
-            for answer in possible
-            for row in self._rows(question, answer, is_per_unit)
-        )
-        if not np.isfinite(frame[["estimate", "low", "high"]]).all(axis=None):
-            raise InputError(f"the fitted model gives {outcome!r} no finite mean at these values")
+        questions = self._reader.questions(asked)
+        rows = []
+        notes: list[str] = []
+        sensitivity: list[str] = []
+        with self._working(quiet):
+            for question in questions:
+                answers = self._answers(question, self._replicates)
+                for answer in answers:
+                    shared = self._about_answer(answer)
+                    for finding in answer.findings:
+                        rows += [row | shared for row in self._rows(question, finding)]
+                notes += self._notes.lines(question, answers)
+                sensitivity = sensitivity or list(self._notes.sensitivity(answers))
         is_unused = {
             "lag": not self._dataset.timing.n_lags,
-            "state": not variables[questions[0].outcome].states,
-            "strength": not self._n_replicates,
+            "state": not self._dataset.variables[questions[0].outcome].states,
+            "strength": not self._replicates,
         }
+        frame = pd.DataFrame(rows, columns=[name for name in _COLUMNS if not is_unused.get(name)])
+        if any(row["adjust_for"] is not None for row in rows):
+            notes.insert(0, self._notes.assumption(questions[0], len(self._replicates)))
+        return with_notes(frame, list(dict.fromkeys([*notes, *sensitivity])))
+
+    def _for_row_effects(self, question: Question) -> tuple[Estimation, list[PossibleAnswer]]:
+        """Return the first of the possible answers, with them all."""
+        answers = self._answers(question, [])
+        estimation = answers[0].estimation
+        if not (estimation and estimation.plan.method is Method.ADJUSTMENT):
+            reason = " ".join(self._notes.lines(question, answers[:1]))
+            raise InputError(f"the rows' effects need an estimate by adjustment. {reason}")
+        return estimation, answers
+
+    def row_effects(self, asked: Asked, quiet: bool) -> "DataFrame":
+        """Return the frame that `Result.row_effects` describes."""
+        import pandas as pd
+
+        from islands.api.answers import with_notes
+
+        question = self._reader.questions(asked)[0]
+        states = self._dataset.variables[question.outcome].states
+        outputs = range(len(states)) if len(states) > 2 else [max(len(states) - 1, 0)]
+        frames = []
+        modifiers: list[int] = []
+        with self._working(quiet):
+            estimation, answers = self._for_row_effects(question)
+            positions = self._dataset.row_positions[estimation.extract.everyone.places]
+            for finding in {own.contrast: own for own in estimation.findings}.values():
+                for output, row in zip(outputs, self._rows(question, finding), strict=True):
+                    effects, overlap, own = estimation.row_effects(finding.contrast, output)
+                    modifiers += own
+                    cells = {name: row[name] for name in ("level", "state")} | {
+                        "estimate": effects / _unit(question),
+                        "overlap": pd.arrays.BooleanArray(overlap == 1, np.isnan(overlap)),
+                    }
+                    frames.append(pd.DataFrame(cells, positions))
+        is_unused = {"level": len(question.levels) == 2, "state": len(outputs) == 1}
+        frame = pd.concat(frames).sort_index(kind="stable")
         frame = frame.drop(columns=[name for name in is_unused if is_unused[name]])
-        return with_notes(frame, self._notes(frame, questions[0], answers))
+        names = [self._extractor.name(question, own) for own in dict.fromkeys(modifiers)]
+        notes = [
+            f"Each estimate is the {row['meaning']}, in rows like that one." * (len(frames) == 1),
+            f"The effect is modified by {some(names, 20)}."
+            if names
+            else "No variable is found to modify the effect.",
+            self._notes.assumption(question, 0),
+            *self._notes.lines(question, answers[:1]),
+        ]
+        if len(answers) > 1:
+            notes.append(
+                "The data leave directions open, and these are the effects if "
+                f"{self._directions(answers[0].assumptions[0])}. `effect` gives each answer."
+            )
+        answer = with_notes(frame, list(filter(None, notes)))
+        answer.attrs["modifiers"] = names
+        return answer
+
+
+def _unit(question: Question) -> float:
+    """Return what divides the change between the levels: their distance, if a slope is wanted."""
+    return question.levels[1] - question.levels[0] if question.is_slope else 1.0

@@ -170,6 +170,7 @@ def test_a_forecast_is_a_query_about_the_next_step(case, given):
 
 
 @law(6, lambda case: case.effect)
+@pytest.mark.usefixtures("one_partition")
 def test_intervals_hold_the_truth_with_the_graph_learned(case):
     """Of ten 95% intervals, three or more miss only once in 87 times."""
     lag = {"lags": 0} if "lags" in case.options else {}

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from typing import NamedTuple, Self
 
-from islands.model.graphs.adjustment import reached
 from islands.model.graphs.equivalence import Pattern
+from islands.model.graphs.reachability import reached
 
 Link = tuple[int, int]
 
@@ -15,6 +15,7 @@ class Orientation(NamedTuple):
 
     assumed: list[Link]
     parents: dict[int, set[int]]
+    pattern: Pattern[int]  # has the directions that all DAGs with those assumptions share
 
 
 class EquivalenceClass:
@@ -82,10 +83,10 @@ class EquivalenceClass:
         """
         neighbour = self._first_open_edge(cause, outcome, lag, n_nodes)
         if neighbour is None:
-            yield Orientation([], self._with_arcs(self._preferred)._pattern.parents)
+            yield Orientation([], self._with_arcs(self._preferred)._pattern.parents, self._pattern)
             return
         both = [(cause, neighbour), (neighbour, cause)]
         for arc in choose(both if both[0] in self._preferred else both[::-1]):
             narrowed = self._with_arcs([arc])
-            for assumed, parents in narrowed.orientations(cause, outcome, lag, n_nodes, choose):
-                yield Orientation([arc, *assumed], parents)
+            for found in narrowed.orientations(cause, outcome, lag, n_nodes, choose):
+                yield found._replace(assumed=[arc, *found.assumed])
