@@ -140,8 +140,7 @@ CASES = [
     Case(logistic),
     Case(lognormal, laws=ALL_LAWS - {1}),  # its logarithm depends on its zero
     Case(point_mass, laws=ALL_LAWS - {4}),  # its width shrinks as the rows grow
-    # The identity can be learned the other way round, which hides the effect.
-    Case(derived, 1.0, other_arcs=(("y", "total"), ("w", "total")), laws=ALL_LAWS - {6}),
+    Case(derived, 1.0, other_arcs=(("y", "total"), ("w", "total"))),
     Case(missing, 1.5),
     Case(experiments, 1.0, {"interventions": "set"}),
     Case(series, 1.0, {"lags": 1}, LAGGED),
