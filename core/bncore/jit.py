@@ -70,6 +70,15 @@ def routine(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
+def separate(function: Function) -> Function:
+    """Compile a long routine that is not to be pasted into its callers.
+
+    Numba otherwise treats all that an `inlined` function calls, at any depth, as inlined too. With
+    whole regressions pasted into the search, compiling it would take many minutes.
+    """
+    return routine(function, forceinline=False)
+
+
 def vectorised(function: Function) -> Function:
     """Compile a routine whose sums may be reordered, so that it can use vector instructions."""
     return routine(function, fastmath={"reassoc", "contract", "nsz"})
