@@ -1,6 +1,6 @@
 """What a network keeps of its training table, and how a model file holds that."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from islands.data.tables.settings import ROLES, Reading
 from islands.formats.importing import parsing, read_model_file
 from islands.formats.json_format import read_variables, variable_fields
 from islands.learning.options import parse_options
-from islands.model.families.terms import Fields, read_numbers, read_transform
+from islands.model.families.terms import Fields, read_numbers, read_transform, transform_fields
 from islands.model.network import Network
 from islands.model.standalone import schema_of, variables_of
 
@@ -29,7 +29,16 @@ _READING = (
     "encoding",
     *ROLES,
 )
-_COLUMN = ("kind", "place", "cut_points", "n_missing", "missing_tokens", "date_format", "dtype")
+_COLUMN = (
+    "kind",
+    "place",
+    "cut_points",
+    "n_missing",
+    "missing_tokens",
+    "date_format",
+    "dtype",
+    "is_ordinal",
+)
 _TIMING = ("time_column", "date_format", "max_step", "skips_weekends")
 
 
@@ -65,7 +74,7 @@ def training_fields(training: Training) -> Fields:
     schema = training.schema
     columns = [
         _chosen(variable, _COLUMN, Variable("", "", [], place=-1))
-        | ({"transform": asdict(variable.transform)} if variable.transform else {})
+        | ({"transform": transform_fields(variable.transform)} if variable.transform else {})
         for variable in schema.variables
     ]
     return {
@@ -95,6 +104,7 @@ def _variable(plain: Variable, fields: Fields) -> Variable:
         missing_tokens=list(map(text, fields.get("missing_tokens", ()))),
         date_format=fields.get("date_format"),
         dtype=dtype,
+        is_ordinal=fields.get("is_ordinal") is True,
         transform=None if plain.states else read_transform(fields["transform"]),
     )
 

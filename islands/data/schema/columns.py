@@ -31,6 +31,8 @@ class TextColumn:
         is_present: For each text, whether it is a value rather than missing.
         present: The texts that are values.
         marks: The decimal marks under which all those are numbers, or "" if they are not.
+        order: The place of each text in a category dtype. It is empty for any other dtype.
+        is_ordered: Whether the dtype says that this order has a meaning.
     """
 
     def __init__(
@@ -58,6 +60,12 @@ class TextColumn:
         self.name = name
         self.sheet = sheet
         self.is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+        self.order: dict[str, int] = {}
+        self.is_ordered = False
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            self.is_ordered = bool(cells.dtype.ordered)
+            categories = cells.dtype.categories.tolist()
+            self.order = {sheet.text(value): place for place, value in enumerate(categories)}
         self.dtype = cells.dtype
         self._distinct = distinct.tolist()
         self.texts = list(map(sheet.text, self._distinct))

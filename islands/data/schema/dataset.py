@@ -47,6 +47,7 @@ class Variable:
     date_format: str | None = None
     lag: int = 0  # above 0 for a lagged copy, which can be a parent but is not a node
     is_hidden: bool = False  # a factor, which is no node either, and has only estimated values
+    is_ordinal: bool = False  # whether it has three or more states, whose order has a meaning
 
 
 def layout_of(variables: Sequence[Variable]) -> Layout:
@@ -91,6 +92,17 @@ class DataMatrix(NamedTuple):
             codes if arity else next(values)
             for codes, arity in zip(self.codes, self.arity, strict=True)
         ]
+
+    def with_arity(self, arity: Ints) -> "DataMatrix":
+        """Return the data with a variable's codes as its values, wherever `arity` has 0."""
+        if np.array_equal(arity, self.arity):
+            return self
+        columns = self.columns()
+        values = np.array([columns[node] for node in np.flatnonzero(arity == 0)], float)
+        is_missing = self.codes == MISSING_CODE
+        values[is_missing[arity == 0]] = np.nan
+        codes = np.where(is_missing | (arity > 0)[:, np.newaxis], self.codes, np.uint16(0))
+        return self._replace(codes=codes, values=values, arity=arity)
 
     def take_variables(self, nodes: Ints) -> "DataMatrix":
         """Return the data of the variables `nodes`, which must be in ascending order."""

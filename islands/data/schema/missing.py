@@ -84,7 +84,10 @@ def settle_missing(dataset: Dataset, method: str, sheet: Sheet) -> Bools:
             while label in variable.states:
                 label = f"({label})"
             variable.states.append(label)
+            variable.is_ordinal = False  # that state has no place in the order
     if method == "drop":
         _drop_unseen_states(dataset)
     _mark_constants(dataset)
+    for variable in dataset.variables:
+        variable.is_ordinal &= len(variable.states) > 2  # two states are in order either way
     return is_kept

@@ -1,6 +1,5 @@
 """Read a user's table into a `Dataset`. `read_dataset` runs the steps in order."""
 
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,18 +7,18 @@ import numpy as np
 from bncore.arrays import Bools
 from islands.common.errors import InputError, suggestion
 from islands.common.settings import flag
-from islands.common.units import counted, some
+from islands.common.units import counted
 from islands.data.schema.columns import Column, TextColumn, make_column
 from islands.data.schema.counts import expand, take_counts
 from islands.data.schema.dataset import MISSING_CODE, Dataset
 from islands.data.schema.experiments import number_experiments, read_interventions
 from islands.data.schema.input_warnings import column_warnings, shape_warnings
 from islands.data.schema.missing import settle_missing
-from islands.data.schema.variables import EncodedColumn, as_continuous, interpret
-from islands.data.schema.whole_numbers import are_continuous, gains_as_continuous
+from islands.data.schema.second_look import settle_whole_numbers
+from islands.data.schema.variables import EncodedColumn, interpret
 from islands.data.tables.limits import check_states
 from islands.data.tables.loading import read_sheet
-from islands.data.tables.numbers import FEW_WHOLE_NUMBERS, fitting_marks
+from islands.data.tables.numbers import fitting_marks
 from islands.data.tables.other_formats import refuse_covariance
 from islands.data.tables.settings import AS_ASKED, AS_UNNAMED, ROLES, MissingCodes, Reading
 from islands.data.tables.sheet import Sheet
@@ -109,49 +108,6 @@ def _check_rows_are_cases(sheet: Sheet, columns: list[Column]) -> None:
             refuse_covariance(sheet.source, np.array(values))
 
 
-def _tell_counts_from_codes(
-    encoded: dict[Column, EncodedColumn], sheet: Sheet, reading: Reading, mark: str | None
-) -> None:
-    """Make continuous those columns of possible category codes that fit better as quantities.
-
-    This replaces their entries in `encoded`, and warns of the decisions that were in doubt.
-    """
-    # The partners are the columns that are surely continuous, whether or not they are binned.
-    partners = []
-    doubtful = {}
-    for column, coded in encoded.items():
-        if coded.values is None:
-            continue
-        if coded.variable.kind == "category":
-            doubtful[column] = coded.values
-        else:
-            partners.append(coded.values)
-    # Under --missing state, a column with missing values has to stay categorical.
-    candidates = [c for c in doubtful if not (c.tokens and reading.missing == "state")]
-    gains = gains_as_continuous([doubtful[c] for c in candidates], partners, sheet.counts)
-    continuous = list(compress(candidates, are_continuous(gains)))
-    for column in continuous:
-        encoded[column] = as_continuous(column, reading, mark)
-    near_misses = set(compress(candidates, gains > 0))
-    taken = [column.name for column in continuous]
-    kept = [
-        column.name
-        for column in doubtful
-        if encoded[column].variable.kind == "category"
-        and (column in near_misses or len(encoded[column].variable.states) > FEW_WHOLE_NUMBERS)
-    ]
-    if taken:
-        sheet.warnings.append(
-            f"Read as continuous, although the numbers may be category codes: {some(taken)}. "
-            "Name a column in --categorical to change that."
-        )
-    if kept:
-        sheet.warnings.append(
-            f"Read as categorical, although the numbers may be quantities: {some(kept)}. "
-            "Name a column in --numeric to change that."
-        )
-
-
 def _gather(
     sheet: Sheet, encoded: dict[Column, EncodedColumn], left_out: dict[str, str]
 ) -> Dataset:
@@ -212,7 +168,7 @@ def encode_sheet(sheet: Sheet, reading: Reading) -> tuple[Dataset, Bools]:
             + (reasons or "; are its cells split by commas, semicolons, tabs or spaces?")
         )
     kept = dict(sorted(kept.items(), key=lambda item: item[0].name))
-    _tell_counts_from_codes(kept, sheet, reading, mark)
+    settle_whole_numbers(kept, sheet, reading, mark)
     dataset = _gather(sheet, kept, left_out)
     dataset.warnings += shape_warnings(list(columns.values()), dataset, reading)
     is_kept = settle_missing(dataset, reading.missing, sheet)

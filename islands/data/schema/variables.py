@@ -12,7 +12,6 @@ from islands.data.schema.dataset import MISSING_CODE, Variable
 from islands.data.schema.dates import are_dates, dates_as_numbers
 from islands.data.schema.dtypes import describe
 from islands.data.schema.identifiers import has_no_ties, identifier_reason, is_free_text, is_index
-from islands.data.schema.whole_numbers import MIN_VALUES
 from islands.data.tables.limits import MAX_STATES
 from islands.data.tables.numbers import (
     FEW_NUMBERS,
@@ -35,7 +34,7 @@ class EncodedColumn(NamedTuple):
 
     variable: Variable
     codes: Unsigned
-    # Each row's number, if the variable is continuous or binned, or may yet be read as continuous.
+    # Each row's number, if the variable is continuous or binned, or may yet be read otherwise.
     values: Floats | None = None
 
 
@@ -83,7 +82,7 @@ def _refuse_strays(column: TextColumn, must_be_numeric: bool) -> None:
         )
 
 
-def _as_category(column: TextColumn, mark: str | None) -> EncodedColumn:
+def as_category(column: TextColumn, mark: str | None) -> EncodedColumn:
     """Encode a column as a categorical variable. Each text is a state, but 1 and 1.0 are one."""
     # Texts with equal keys are one state, and the keys' order is that of the states.
     keys: list[tuple[float, str]] = [(0.0, text) for text in column.present]
@@ -92,6 +91,8 @@ def _as_category(column: TextColumn, mark: str | None) -> EncodedColumn:
             (number, "" if number.is_integer() and abs(number) < 1e15 else text)
             for number, text in zip(numbers.tolist(), column.present, strict=True)
         ]
+    if column.order and (column.is_ordered or numbers is None):
+        keys = [(column.order[text], "") for text in column.present]
     spellings = zip(keys, column.present, strict=True)
     # A state is named by its shortest spelling, which comes last and so overwrites the others.
     shortest = dict(sorted(spellings, key=lambda pair: (-len(pair[1]), pair)))
@@ -104,6 +105,7 @@ def _as_category(column: TextColumn, mark: str | None) -> EncodedColumn:
     code_of_text = np.full(len(column.texts), MISSING_CODE, np.uint16)
     code_of_text[column.is_present] = [state_of[key] for key in keys]
     variable = Variable(column.name, "category", [shortest[key] for key in state_of])
+    variable.is_ordinal = column.is_ordered
     if column.sheet.is_typed:
         variable.dtype = describe(column.own_values(variable.states), column.dtype)
     return EncodedColumn(variable, code_of_text.take(column.rows))
@@ -204,7 +206,7 @@ def _interpret_labels(
         _refuse_strays(column, is_numeric)
     if not is_wanted and is_free_text(column):
         return "as an ID or free text"
-    return _as_category(column, mark)
+    return as_category(column, mark)
 
 
 def interpret(column: Column, reading: Reading, mark: str | None) -> EncodedColumn | str:
@@ -217,7 +219,9 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> EncodedColu
     if not (is_wanted or column.name in reading.categorical) and is_index(column):
         return "as the index"
     if not is_numeric and (column.name in reading.categorical or "*" in reading.categorical):
-        return _as_category(column.as_text_column(), mark)
+        nominal = as_category(column.as_text_column(), mark)
+        nominal.variable.is_ordinal = False
+        return nominal
     numbers = None if column.is_category and not is_numeric else column.numbers(mark)
     if numbers is None:
         return _interpret_labels(column.as_text_column(), reading, mark)
@@ -226,9 +230,7 @@ def interpret(column: Column, reading: Reading, mark: str | None) -> EncodedColu
     may_be_codes = not is_numeric and _are_codes(numbers, column.sheet.n_cases)
     # Ranks look like codes in a short table, but a state for each case could explain nothing.
     if may_be_codes and not has_no_ties(column, numbers):
-        category = _as_category(column.as_text_column(), mark)
-        if len(category.variable.states) < MIN_VALUES:
-            return category
-        # With its values, the column is a candidate for the test in whole_numbers.py.
+        category = as_category(column.as_text_column(), mark)
+        # With its values, the column may yet be found to be a rating or a quantity.
         return category._replace(values=column.by_row(numbers))
     return as_continuous(column, reading, mark)

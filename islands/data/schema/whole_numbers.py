@@ -9,13 +9,14 @@ relative frequencies. Distributions are fitted by their moments.
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from bncore.scores.penalties import regret
-from islands.data.tables.numbers import frequencies
+from islands.data.tables.numbers import are_whole, frequencies
 
 # With fewer distinct values, a two-parameter distribution fits almost any frequencies.
 MIN_VALUES = 6
@@ -26,6 +27,9 @@ MIN_VALUES = 6
 _MAX_EFFECTIVE_ROWS = 1000
 _MIN_GAIN = 2.0  # in nats; the frequencies of codes are often somewhat smooth by coincidence
 _MAX_PARTNER_CELLS = 1 << 19  # bounds the work of comparing a column with the continuous ones
+_MAX_CODES_ANYWHERE = 256
+_MIN_ROWS_PER_CODE = 10
+_MAX_SMOOTH_SHARE = 0.5  # a third is what any numbering gives by chance
 
 
 def _each(function: Callable[[float], float], values: Floats) -> Floats:
@@ -158,6 +162,50 @@ def gains_as_continuous(
             gain += _gain_by_partners(values[is_known], partners[:, is_known], cases[is_known])
         gains.append(gain)
     return np.array(gains)
+
+
+def is_dense_run(values: Floats, n_cases: int) -> bool:
+    """Return whether a column fills most of a run of whole numbers, with many rows at each."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not high - low < min(_MAX_CODES_ANYWHERE, n_cases / _MIN_ROWS_PER_CODE):
+        return False
+    distinct = np.unique(values[~np.isnan(values)])
+    return are_whole(distinct) and 2 * len(distinct) > max(high - low, 2 * MIN_VALUES)
+
+
+def act_as_codes(columns: Sequence[Floats], others: Iterable[Floats], counts: Ints | None) -> Bools:
+    """Return which columns of whole numbers are codes, by what they do to the `others`.
+
+    Neighbouring values of a quantity have like effects, and those of a code do not. So a column is
+    a code if other columns' means differ between its values, but follow no smooth curve.
+    """
+    if not columns:
+        return np.zeros(0, bool)
+    cases = np.ones(len(columns[0]), np.int64) if counts is None else counts
+    listed = list(islice(others, 2 + _MAX_PARTNER_CELLS // len(cases)))
+    partners = np.array([_standardised(values, cases) for values in listed])
+    are_codes = []
+    for values in columns:
+        is_known = ~np.isnan(values)
+        is_other = [other is not values for other in listed]
+        weights = cases[is_known]
+        kept = partners[is_other][:, is_known]
+        kept = kept - np.average(kept, 1, weights, keepdims=True)
+        _, places = np.unique(values[is_known], return_inverse=True)
+        sizes = np.bincount(places, weights)
+        # Each group's mean, in units of its standard error were the partner unrelated.
+        means = np.array([np.bincount(places, own * weights) for own in kept]).reshape(
+            -1, len(sizes)
+        )
+        means = means / np.sqrt(np.outer(kept**2 @ weights / weights.sum() + 1e-300, sizes))
+        along = (np.arange(len(sizes)) + 0.5) / len(sizes)
+        cosines = np.cos(np.pi * np.outer(along, np.arange(1 + len(sizes) // 3)))
+        smooth = np.linalg.qr(cosines * np.sqrt(sizes)[:, np.newaxis])[0]
+        between = (means**2).sum(axis=1)
+        is_clear = between > len(sizes) * math.log(weights.sum())  # BIC's penalty
+        of_curve = np.sum((means[is_clear] @ smooth) ** 2)
+        are_codes.append(of_curve < _MAX_SMOOTH_SHARE * between[is_clear].sum())
+    return np.array(are_codes)
 
 
 def are_continuous(gains: Floats) -> Bools:

@@ -27,7 +27,7 @@ def _read_parquet(stream: BinaryIO, path: Path) -> "DataFrame":
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def _labelled(column: "Series", labels: dict[Any, str]) -> "Series":
+def _labelled(column: "Series", labels: dict[Any, str], is_ordered: bool) -> "Series":
     """Replace codes by their value labels.
 
     A column with a label for each code is categorical. One with labels for only some, such as an
@@ -40,7 +40,8 @@ def _labelled(column: "Series", labels: dict[Any, str]) -> "Series":
         return column
     texts = {code: labels.get(code, cell_text(code)) for code in codes}
     if labels.keys() >= set(codes):
-        return column.map(texts).astype(pd.CategoricalDtype(list(dict.fromkeys(texts.values()))))
+        states = list(dict.fromkeys(texts.values()))
+        return column.map(texts).astype(pd.CategoricalDtype(states, is_ordered))
     return column.map(texts)
 
 
@@ -56,7 +57,8 @@ def _read_labelled(
         raise InputError(f"{path} is not a readable {program} file: {error}") from error
     for name, labels in metadata.variable_value_labels.items():
         if normalised(name) not in numeric:
-            frame[name] = _labelled(frame[name], labels)
+            is_ordered = metadata.variable_measure.get(name) in ("ordinal", "scale")
+            frame[name] = _labelled(frame[name], labels, is_ordered)
     return frame
 
 
