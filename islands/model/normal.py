@@ -63,3 +63,14 @@ def scores_between(scores: Floats, low: Floats, high: Floats) -> Floats:
 def even_scores(number: int) -> Floats:
     """Return the scores at the middles of so many intervals of equal probability."""
     return normal_quantile((np.arange(number) + 0.5) / number)
+
+
+def normal_moments_between(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and the variance of a standard normal within each finite interval."""
+    with np.errstate(all="ignore"):
+        logs = log_normal_between(low, high)
+        at_low, at_high = (np.exp(log_normal_density(end) - logs) for end in (low, high))
+        means = at_low - at_high
+        variances = 1 + low * at_low - high * at_high - means**2
+    is_wide = (high - low > 1e-4) & np.isfinite(variances)  # else the differences are all rounding
+    return np.where(is_wide, means, (low + high) / 2), np.where(is_wide, variances.clip(0), 0.0)

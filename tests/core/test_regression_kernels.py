@@ -93,7 +93,8 @@ def test_splines_and_shrunk_effects_gain_their_marginal_likelihood():
 @numba.njit
 def likelihood_of(residuals, histogram):
     n_rows = len(residuals)
-    return noise_likelihood(residuals, np.ones_like(residuals), n_rows, n_rows, 0.0, 4.0, histogram)
+    ones = np.ones_like(residuals)
+    return noise_likelihood(residuals, ones, ones, n_rows, n_rows, 0.0, 4.0, histogram)
 
 
 @pytest.mark.parametrize("law", [stats.norm, stats.laplace, stats.uniform, stats.expon, stats.t(3)])

@@ -172,7 +172,7 @@ def test_a_family_is_fitted_without_logarithms_where_the_effects_add():
     law = stats.norm(5 + a + 2 * b, 0.5)
     frame = pd.DataFrame({"a": a, "b": b, "y": law.rvs(random_state=rng)})
     problem = read_problem(frame, Options())
-    assert all(variable.transform.log_shift == 0 for variable in problem.dataset.variables)
+    assert not any(variable.transform.is_linear for variable in problem.dataset.variables)
     (family,) = Fitter(problem.score, problem.dataset.data).families([2], [[0, 1]])
     far = family.quantile(np.zeros(1), {0: np.array([100.0]), 1: np.array([50.0])})
     assert far == pytest.approx([205], abs=3)

@@ -1,20 +1,33 @@
 """The score of a categorical child that has a continuous parent, or of a point mass.
 
 It is a logistic regression with a line for each continuous parent and effects for each categorical
-one. Unless the forms are plain, a continuous parent may add spline terms, at BIC's penalty.
+one. Unless the forms are plain, a continuous parent may add spline terms, and its line
+may be multiplied by another's line or states, each at BIC's penalty.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Ints
+from bncore.arrays import Floats, Ints
 from bncore.float_simd import WIDTH, filled, load, store
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, separate
 from bncore.scores.continuous import ContinuousScorer, count_coefficients
 from bncore.scores.interface import FAMILIES, WORK
 from bncore.scores.penalties import parameter_penalty, rows_left_out
-from bncore.scores.regression.family_rows import PREFERRED, FamilyRows, copy_parent, group_rows
+from bncore.scores.regression.family_rows import (
+    PREFERRED,
+    SPARE_LINES,
+    FamilyRows,
+    copy_parent,
+    group_rows,
+)
+from bncore.scores.regression.interaction_choice import measure_centres, screen
+from bncore.scores.regression.interactions import (
+    choice_penalty,
+    count_states,
+    next_run,
+)
 from bncore.scores.regression.logistic import (
     COEFFICIENTS,
     LogisticFit,
@@ -41,6 +54,9 @@ class LogisticScratch(NamedTuple):
     fit: LogisticFit
     shape: Ints  # (3,) the states, columns and regressors of the last fit
     n_terms: Ints  # (continuous,) in each parent's spline
+    products: Ints  # (any, 2) the members of each, by the places that `interactions` uses
+    n_products: Ints  # (1,)
+    pair_gains: Floats  # (parents, parents) scratch
 
 
 @inlined
@@ -129,6 +145,80 @@ def _add_splines(
 
 
 @routine
+def _test_products(scorer: ContinuousScorer, logistic: LogisticScratch) -> None:
+    """Set what each pair of parents, of which one is continuous, would gain by its product."""
+    rows = scorer.rows
+    sizes = rows.sizes[0]
+    found = scorer.fit.interactions
+    shape = shape_of(logistic)
+    n_states = shape[0]
+    residuals = scorer.fit.noise
+    weights = scorer.fit.weights
+    share = 1.0 if n_states == 2 else 1 - 1 / n_states
+    measure_centres(found, rows)
+    for first in range(-sizes.listed, sizes.continuous):
+        logistic.pair_gains[first, : sizes.continuous] = 0.0
+    for state in range(first_free_state(n_states), n_states):
+        working_residuals(logistic.fit, rows, shape, state, residuals, weights)
+        for second in range(sizes.continuous):
+            for first in range(-sizes.listed, second):
+                if count_states(found, rows, first) < SPARE_LINES:
+                    statistic = screen(found, rows, first, second, residuals, weights)[0]
+                    logistic.pair_gains[first, second] += share * statistic / 2
+                    scorer.meter[WORK] += 40 + 0.15 * sizes.slots + 10 * sizes.cells
+
+
+@routine
+def _append_products(
+    scorer: ContinuousScorer, first: int, second: int, first_column: int, n_columns: int
+) -> None:
+    """Write a line's product with another line, or with each state but the first, as columns."""
+    rows = scorer.rows
+    for column in range(n_columns):
+        target = rows.lines[first_column + column]
+        cell = 0
+        while cell < rows.sizes[0].cells:
+            state, end = next_run(scorer.fit.interactions, rows, first, second, cell)
+            for slot in range(rows.cell_start[cell], rows.cell_start[end], WIDTH):
+                other = filled(1.0 if state == column + 1 else 0.0)
+                if first >= 0:
+                    other = load(rows.lines[1 + first], slot)
+                store(target, slot, other * load(rows.lines[1 + second], slot))
+            cell = end
+
+
+@routine
+def _add_products(
+    scorer: ContinuousScorer, logistic: LogisticScratch, first_column: int, per_term: float
+) -> tuple[int, float]:
+    """Append the products whose tests promise a gain. Return their number and their penalty."""
+    rows = scorer.rows
+    sizes = rows.sizes[0]
+    found = scorer.fit.interactions
+    if sizes.continuous == 0 or sizes.continuous + sizes.listed < 2:
+        return 0, 0.0
+    _test_products(scorer, logistic)
+    n_columns = first_column
+    penalty = 0.0
+    for second in range(sizes.continuous):
+        for first in range(-sizes.listed, second):
+            n_more = max(count_states(found, rows, first) - 1, 1)
+            own = per_term * n_more + scorer.gaussian.penalties.factor * choice_penalty(rows)
+            has_room = n_columns + n_more < len(rows.lines) and logistic.n_products[0] < len(
+                logistic.products
+            )
+            has_room &= is_fittable(rows, logistic.shape[0], n_columns + n_more)
+            if has_room and logistic.pair_gains[first, second] > own:
+                _append_products(scorer, first, second, n_columns, n_more)
+                members = logistic.products[logistic.n_products[0]]
+                members[0], members[1] = first, second
+                logistic.n_products[0] += 1
+                n_columns += n_more
+                penalty += own
+    return n_columns - first_column, penalty
+
+
+@routine
 def _fit(
     scorer: ContinuousScorer, logistic: LogisticScratch, n_states: int, n_columns: int, ridge: float
 ) -> float:
@@ -141,14 +231,14 @@ def _fit(
     return likelihood
 
 
-@routine
+@separate
 def score_logistic(
     scorer: ContinuousScorer, logistic: LogisticScratch, child: int, parents: Ints
 ) -> float:
     """Return the score before the penalty for the arcs.
 
-    The scratch space is left with the last fit, which has splines if any were worth trying. If the
-    scorer keeps fits, that is the best form, under a weak prior on its coefficients.
+    The scratch space is left with the last fit, which has any further terms that were worth trying.
+    If the scorer keeps fits, that is the best form, under a weak prior on its coefficients.
     """
     table = scorer.table
     rows = scorer.rows
@@ -162,21 +252,27 @@ def score_logistic(
     if not (has_room and is_fittable(rows, n_states, n_columns)):
         return -np.inf
     for place in range(sizes.continuous):
-        copy_parent(table, place, PREFERRED, rows)
+        copy_parent(table, place, PREFERRED, True, rows)
     copy_states(table.codes[child], rows, n_states, logistic.fit)
     begin_logistic(logistic.fit, count_regressors(rows, n_columns), n_states)
     per_term = parameter_penalty(scorer.gaussian.penalties, sizes.rows) * (n_states - 1)
     score = _fit(scorer, logistic, n_states, n_columns, 0.0)
     logistic.n_terms[:] = 0
-    n_more, penalty = (0, 0.0) if scorer.is_plain[0] else _add_splines(scorer, logistic, per_term)
+    logistic.n_products[0] = 0
+    n_more, penalty = 0, 0.0
+    if not scorer.is_plain[0]:
+        n_more, penalty = _add_splines(scorer, logistic, per_term)
+        n_products, of_products = _add_products(scorer, logistic, n_columns + n_more, per_term)
+        n_more, penalty = n_more + n_products, penalty + of_products
     if n_more:
         insert_columns(logistic.fit, shape_of(logistic), n_more)
-        with_splines = _fit(scorer, logistic, n_states, n_columns + n_more, 0.0) - penalty
-        if with_splines > score:
-            score = with_splines
+        flexible = _fit(scorer, logistic, n_states, n_columns + n_more, 0.0) - penalty
+        if flexible > score:
+            score = flexible
             n_columns += n_more
         else:
             logistic.n_terms[:] = 0
+            logistic.n_products[0] = 0
     if scorer.keeps_fit[0]:
         logistic.fit.vectors[COEFFICIENTS] = 0.0
         ridge = _PLAIN_RIDGE if scorer.is_plain[0] else _FLEXIBLE_RIDGE

@@ -10,32 +10,39 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, separate
 from bncore.scores.gaussian import GaussianScorer, regress, score_additive, ungrouped_rows
 from bncore.scores.interface import FAMILIES, WORK
 from bncore.scores.memo import Memo
-from bncore.scores.moments import Rows
+from bncore.scores.moments import KeptRows
 from bncore.scores.partition import count_configurations
 from bncore.scores.penalties import parameter_penalty, rows_left_out
 from bncore.scores.prior import ArcPrior
 from bncore.scores.regression.additive import (
     COARSENESS_PENALTY,
     LINES,
+    PAIRS,
+    SPREAD,
     WEIGHTED,
     AdditiveFit,
     fit_additive,
 )
 from bncore.scores.regression.backfitting import clear
 from bncore.scores.regression.family_rows import (
+    NORMAL_SCORES,
     PREFERRED,
     UNTRANSFORMED,
     Covariates,
     FamilyRows,
     copy_column,
     copy_parent,
+    distrust_far_values,
     group_rows,
+    has_far_values,
+    hold_within,
     join_effects,
     list_parents,
+    parent_line,
 )
 
 MAX_CELLS = 10_000  # that each have a mean
@@ -47,6 +54,7 @@ KEPT_FORM = np.dtype(
     [
         ("is_by_cell", np.bool_),
         ("scale", np.int64),
+        ("holds_parents", np.bool_),
         ("level", np.int64),
         ("has_free_noise", np.bool_),
     ]
@@ -54,16 +62,21 @@ KEPT_FORM = np.dtype(
 
 
 class Scales(NamedTuple):
-    """For each row of `Covariates.lines`, what the likelihood needs of its transformation."""
+    """What the likelihood needs to know of the variables' scales."""
 
-    log_jacobian: Floats  # summed over the rows of the variable's own regression
-    rounding: Floats  # the usual step between its recorded values
+    # For each row of `Covariates.lines`: the log Jacobian, summed over the rows of the variable's
+    # own regression and less the price of any knots, and the step between its recorded values.
+    constant: Floats
+    rounding: Floats
+    coarseness: Floats  # (nodes,) the unit of the penalty for rounding
+    is_ordinal: Bools  # (nodes,) then the noise is normal, with one spread
 
 
 class Candidates(NamedTuple):
     """The possible parents whose estimates come from the rows, and scratch space for those."""
 
     suspects: Ints  # (nodes, any): those with a nonlinear association; NONE pads a row
+    pairs: Ints  # (nodes, any, 2): those whose product goes with the node, padded likewise
     tested: Ints
     unexplained: Floats  # for each of those, the share that the parents do not explain linearly
     gains: Floats  # (nodes,)
@@ -94,8 +107,27 @@ class Form(NamedTuple):
     score: float  # before the penalty for its arcs
     is_by_cell: bool
     scale: int
+    holds_parents: bool  # whether their lines stop at their fences
     level: int
     has_free_noise: bool
+
+
+@inlined
+def _plain(score: float, is_by_cell: bool) -> Form:
+    return Form(score, is_by_cell, PREFERRED, True, LINES, False)
+
+
+@inlined
+def _fullest(plain: Form, scale: int, holds_parents: bool) -> Form:
+    """Return the form that asks for every level to be tried on one scale."""
+    return Form(-np.inf, plain.is_by_cell, scale, holds_parents, WEIGHTED, False)
+
+
+@inlined
+def _scored(form: Form, score: float) -> Form:
+    return Form(
+        score, form.is_by_cell, form.scale, form.holds_parents, form.level, form.has_free_noise
+    )
 
 
 @inlined
@@ -119,7 +151,7 @@ def _score_by_cell(scorer: ContinuousScorer, child: int) -> float:
     while scorer.group_start[n_seen] < kept.n_kept:
         n_seen += 1
         scorer.group_start[n_seen] = partition.cell_start[partition.configuration_start[n_seen]]
-    grouped = Rows(kept.left_out, kept.n_kept, partition.rows, scorer.group_start[: n_seen + 1])
+    grouped = KeptRows(kept.left_out, kept.n_kept, partition.rows, scorer.group_start[: n_seen + 1])
     score = regress(gaussian, grouped, child, scorer.rows.continuous[: sizes.continuous])[0]
     return score - parameter_penalty(gaussian.penalties, kept.n_kept) * n_cells
 
@@ -142,43 +174,72 @@ def count_coefficients(table: Covariates, rows: FamilyRows, is_by_cell: bool) ->
     return 1.0 + sizes.continuous + rows.first_effect[sizes.categorical] - sizes.categorical
 
 
-@routine
-def _fit_form(
-    scorer: ContinuousScorer, child: int, scale: int, last_level: int, precision: float
-) -> tuple[float, float, int, bool]:
-    """Fit the grouped rows on one scale.
-
-    Returns the best level's score, the first level's, the best level, and if its noise is free.
-    """
+@separate
+def _copy_family(scorer: ContinuousScorer, child: int, form: Form) -> None:
+    """Fill the slots with the child, its continuous parents, and each row's first weight."""
     table = scorer.table
     rows = scorer.rows
+    fit = scorer.fit
     sizes = rows.sizes[0]
-    line = table.line_of[scale, child]
+    for slot in range(sizes.slots):
+        fit.trust[slot] = rows.lines[0, slot]
     for place in range(sizes.continuous):
-        copy_parent(table, place, scale, rows)
-    copy_column(table.lines[line], sizes, rows.source, scorer.fit.residuals)
-    penalty = parameter_penalty(scorer.gaussian.penalties, sizes.rows)
-    coarseness = sizes.rows * scorer.scales.rounding[table.line_of[PREFERRED, child]] ** 2
-    rounding = scorer.scales.rounding[line]
-    best, first, n_sweeps = fit_additive(
-        scorer.fit, rows, rounding, coarseness, penalty, last_level, precision
+        copy_parent(table, place, form.scale, False, rows)
+        if has_far_values(table, rows.continuous[place]):
+            fences = table.fences[parent_line(table, rows.continuous[place], form.scale)]
+            distrust_far_values(rows.lines[1 + place], fences, sizes.slots, fit.trust)
+            if form.holds_parents:
+                hold_within(rows.lines[1 + place], fences, sizes.slots)
+    line = table.line_of[form.scale, child]
+    copy_column(table.lines[line], sizes, rows.source, fit.residuals)
+    if has_far_values(table, child):
+        distrust_far_values(fit.residuals, table.fences[line], sizes.slots, fit.trust)
+
+
+@separate
+def _fit_form(scorer: ContinuousScorer, child: int, form: Form, precision: float) -> Form:
+    """Fit the grouped rows on a form's scale, and return the best form up to its level.
+
+    Its score has not yet paid for the lines, the effects or the deviation.
+    """
+    table = scorer.table
+    scales = scorer.scales
+    n_rows = scorer.rows.sizes[0].rows
+    line = table.line_of[form.scale, child]
+    _copy_family(scorer, child, form)
+    penalty = parameter_penalty(scorer.gaussian.penalties, n_rows)
+    coarseness = scales.coarseness[child]
+    last_level, of_noise = form.level, penalty
+    if scales.is_ordinal[child]:
+        last_level, of_noise = min(last_level, PAIRS), np.inf
+    best, work = fit_additive(
+        scorer.fit, scorer.rows, scales.rounding[line], coarseness, of_noise, last_level, precision
     )
-    by_sweep = sizes.continuous * (400 + 0.4 * sizes.slots) + 0.3 * sizes.slots
-    by_sweep += sizes.categorical * sizes.cells * 12
-    scorer.meter[WORK] += (n_sweeps + 1) * by_sweep + 1.5 * sizes.slots * (1 + best.level)
+    scorer.meter[WORK] += work
     scorer.meter[FAMILIES] += 1
-    shift = scorer.scales.log_jacobian[line]
-    if scale == UNTRANSFORMED:
-        shift -= penalty + COARSENESS_PENALTY * coarseness
-    return best.score + shift, first + shift, best.level, best.has_free_noise
+    score = best.score + scales.constant[line]
+    if form.scale != PREFERRED:
+        score -= penalty + COARSENESS_PENALTY * coarseness
+    return Form(
+        score, form.is_by_cell, form.scale, form.holds_parents, best.level, best.has_free_noise
+    )
 
 
 @inlined
-def _has_two_scales(table: Covariates, rows: FamilyRows, child: int) -> bool:
-    has_two = table.line_of[PREFERRED, child] != table.line_of[UNTRANSFORMED, child]
+def _has_scale(table: Covariates, rows: FamilyRows, child: int, scale: int) -> bool:
+    """Return whether a family on some scale differs from that on the preferred one."""
+    differs = table.line_of[scale, child] != table.line_of[PREFERRED, child]
     for parent in rows.continuous[: rows.sizes[0].continuous]:
-        has_two |= table.line_of[PREFERRED, parent] != table.line_of[UNTRANSFORMED, parent]
-    return bool(has_two)
+        differs |= parent_line(table, parent, scale) != table.line_of[PREFERRED, parent]
+    return bool(differs)
+
+
+@inlined
+def _has_far_parent(table: Covariates, rows: FamilyRows) -> bool:
+    has_any = False
+    for parent in rows.continuous[: rows.sizes[0].continuous]:
+        has_any |= has_far_values(table, parent)
+    return has_any
 
 
 @routine
@@ -199,8 +260,8 @@ def _plain_form(
     elif tries_cells:
         by_cell = _score_by_cell(scorer, child)
         if by_cell > additive:
-            return Form(by_cell, True, PREFERRED, LINES, False)
-    return Form(additive, False, PREFERRED, LINES, False)
+            return _plain(by_cell, True)
+    return _plain(additive, False)
 
 
 @inlined
@@ -210,7 +271,7 @@ def _has_enough_rows(scorer: ContinuousScorer, form: Form) -> bool:
     return bool(scorer.rows.sizes[0].rows >= _ROWS_PER_COEFFICIENT * n_coefficients)
 
 
-@routine
+@separate
 def _flexible_form(scorer: ContinuousScorer, child: int, plain: Form) -> Form:
     """Fit the flexible forms to the grouped rows, and return the best of them and `plain`."""
     rows = scorer.rows
@@ -219,20 +280,23 @@ def _flexible_form(scorer: ContinuousScorer, child: int, plain: Form) -> Form:
     if plain.is_by_cell:
         join_effects(rows)
 
-    # Least squares chooses the scale, so that few families are fitted in full on both.
-    untransformed = -np.inf
-    if _has_two_scales(scorer.table, rows, child):
-        untransformed = _fit_form(scorer, child, UNTRANSFORMED, LINES, 1.0)[1]
-    best = plain
-    for scale in (PREFERRED, UNTRANSFORMED):
-        score, by_lines, level, has_free_noise = _fit_form(scorer, child, scale, WEIGHTED, 1.0)
-        is_flexible = level != LINES or has_free_noise or scale != PREFERRED
-        # The plain form has its exact score already, which rounding must not displace.
-        if score - penalty > best.score and (is_flexible or best.score == -np.inf):
-            best = Form(score - penalty, plain.is_by_cell, scale, level, has_free_noise)
-        if by_lines >= untransformed:
-            break
-    return best
+    # A flexible form's score has yet to pay for the lines and the effects, as the plain one's has.
+    best = _scored(plain, plain.score + penalty)
+    for scale in (PREFERRED, UNTRANSFORMED, NORMAL_SCORES):
+        if scale == PREFERRED or _has_scale(scorer.table, rows, child, scale):
+            found = _fit_form(scorer, child, _fullest(plain, scale, True), 1.0)
+            is_flexible = found.level != LINES or found.has_free_noise or scale != PREFERRED
+            # The plain form has its exact score already, which rounding must not displace.
+            if found.score > best.score and (is_flexible or best.score == -np.inf):
+                best = found
+            if not found.has_free_noise and found.level < SPREAD:
+                break  # with normal noise of one spread, this scale fits
+    if _has_far_parent(scorer.table, rows):
+        found = _fit_form(scorer, child, _fullest(plain, best.scale, False), 1.0)
+        if found.score > best.score:
+            best = found
+    is_plain = best.level == LINES and not best.has_free_noise and best.scale == PREFERRED
+    return plain if is_plain and plain.score > -np.inf else _scored(best, best.score - penalty)
 
 
 @routine
@@ -243,12 +307,12 @@ def _form_beside_point_mass(scorer: ContinuousScorer, child: int, parents: Ints)
     """
     additive = score_additive(scorer.gaussian, child, parents)[0]
     is_by_cell = _plain_form(scorer, child, parents, additive, True).is_by_cell
-    unscored = Form(-np.inf, is_by_cell, PREFERRED, LINES, False)
+    unscored = _plain(-np.inf, is_by_cell)
     if not _has_enough_rows(scorer, unscored):  # the parents then act on the point mass alone
         _group(scorer, child, parents[:0])
         if not scorer.rows.sizes[0].rows:
-            return Form(0.0, False, PREFERRED, LINES, False)
-        unscored = Form(-np.inf, False, PREFERRED, LINES, False)
+            return _plain(0.0, False)
+        unscored = _plain(-np.inf, False)
     return _flexible_form(scorer, child, unscored)
 
 
@@ -266,19 +330,21 @@ def _best_form(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: b
     may_be_flexible = not (scorer.is_plain[0] or unexplained < _NEARLY_EXACT)
     plain = _plain_form(scorer, child, parents, additive, may_be_flexible or needs_fit)
     if may_be_flexible and _has_enough_rows(scorer, plain):
+        if has_far_values(scorer.table, child) or _has_far_parent(scorer.table, scorer.rows):
+            plain = _plain(-np.inf, plain.is_by_cell)  # the correlations leave far values out
         return _flexible_form(scorer, child, plain)
 
     sizes = scorer.rows.sizes[0]
     if needs_fit and sizes.rows:
         if plain.is_by_cell:
             join_effects(scorer.rows)
-        _fit_form(scorer, child, PREFERRED, LINES, 1.0)
+        _fit_form(scorer, child, plain, 1.0)
     else:
         sizes.rows = 0
     return plain
 
 
-@routine
+@separate
 def score_continuous(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: bool) -> Form:
     """Return a family's best form. Of a child with a point mass, this is the part beside it.
 
@@ -292,10 +358,12 @@ def score_continuous(scorer: ContinuousScorer, child: int, parents: Ints, needs_
         kept = scorer.kept_form[0]
         kept.is_by_cell = form.is_by_cell
         kept.scale = form.scale
+        kept.holds_parents = form.holds_parents
         kept.level = form.level
         kept.has_free_noise = form.has_free_noise
         clear(scorer.fit.mean, scorer.rows)
         clear(scorer.fit.spread, scorer.rows)
+        scorer.fit.interactions.n_terms[0] = 0
         if scorer.rows.sizes[0].rows:
-            _fit_form(scorer, child, form.scale, form.level, _PRECISE)
+            _fit_form(scorer, child, form, _PRECISE)
     return form

@@ -5,9 +5,14 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.jit import implements
 from bncore.scores.continuous import ContinuousScorer, score_continuous
-from bncore.scores.estimates import rank_candidates, test_for_continuous, write_estimates
+from bncore.scores.estimates import (
+    listed_pair,
+    rank_candidates,
+    test_for_continuous,
+    write_estimates,
+)
 from bncore.scores.gaussian import score_additive
-from bncore.scores.interface import gives_estimates, score_extensions, score_family
+from bncore.scores.interface import gives_estimates, score_extensions, score_family, suspected_pair
 from bncore.scores.memo import family_key, reading, recall, remember
 from bncore.scores.prior import arc_penalties
 
@@ -29,6 +34,11 @@ def _score_family(scorer: ContinuousScorer, child: int, parents: Ints) -> float:
 @implements(gives_estimates)
 def _gives_estimates(scorer: ContinuousScorer) -> bool:
     return True
+
+
+@implements(suspected_pair)
+def _suspected_pair(scorer: ContinuousScorer, child: int, turn: int) -> tuple[int, int]:
+    return listed_pair(scorer, child, turn)
 
 
 @implements(score_extensions)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE, has_parent
-from bncore.jit import inlined, routine
+from bncore.jit import inlined, routine, separate, wide
 from bncore.scores.categorical import LogisticScratch, shape_of, test_continuous_parent
 from bncore.scores.continuous import Candidates, ContinuousScorer, Form, count_coefficients
 from bncore.scores.gaussian import estimate_gains
@@ -22,8 +22,10 @@ from bncore.scores.regression.family_rows import (
     PREFERRED,
     copy_parent,
     is_continuous,
+    line_at,
     trial_place,
 )
+from bncore.scores.regression.interactions import multiply
 from bncore.scores.regression.logistic import first_free_state, working_residuals
 from bncore.scores.regression.score_tests import block_coordinates, explained_by_states
 from bncore.scores.regression.splines import BLOCK, FIRST_TERM, MAX_TERMS, SUMS, best_prior, dot
@@ -38,10 +40,11 @@ _OPTIMISM_IF_FREE = 1.8
 _MIN_UNEXPLAINED = 0.02
 
 
-def new_candidates(suspects: Ints, max_states: int) -> Candidates:
+def new_candidates(suspects: Ints, pairs: Ints, max_states: int) -> Candidates:
     n_tested = _MAX_TESTED + suspects.shape[1]
     return Candidates(
         suspects,
+        pairs,
         tested=np.zeros(n_tested, np.int32),
         unexplained=np.zeros(n_tested),
         gains=np.zeros(len(suspects)),
@@ -91,7 +94,7 @@ def rank_candidates(
 def _try_candidate(scorer: ContinuousScorer, node: int, scale: int) -> int:
     place = trial_place(scorer.rows)
     scorer.rows.continuous[place] = node
-    copy_parent(scorer.table, place, scale, scorer.rows)
+    copy_parent(scorer.table, place, scale, True, scorer.rows)
     return place
 
 
@@ -150,6 +153,25 @@ def _test_for_effects(
 
 
 @routine
+def _test_for_product(scorer: ContinuousScorer, place: int, variance: float) -> float:
+    """Return what a candidate's line would add as a product with the line of some parent."""
+    rows = scorer.rows
+    fit = scorer.fit
+    sizes = rows.sizes[0]
+    weighted = fit.interactions.bases[0]
+    multiply(fit.residuals, fit.weights, line_at(rows, place), sizes.slots, weighted)
+    largest = 0.0
+    for parent in range(sizes.continuous):
+        largest = max(
+            largest, dot(weighted, rows.lines[1 + parent], rows.lines[0], sizes.slots) ** 2
+        )
+    # The lines are standardised, so their product has a variance of about 1.
+    information = dot(fit.weights, rows.lines[0], rows.lines[0], sizes.slots)
+    penalty = 2 * parameter_penalty(scorer.gaussian.penalties, sizes.rows)
+    return max(largest / (2 * variance * information) - penalty, 0.0)
+
+
+@separate
 def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> None:
     """Add to each tested candidate's gain its test against the last fit of a continuous child."""
     found = scorer.candidates
@@ -180,7 +202,8 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
                 gain += fit.mean.penalty_factor * max(
                     best_prior(fit.mean.priors, coordinates[FIRST_TERM:], spline_variance)[1], 0
                 )
-            scorer.meter[WORK] += 800 + sizes.slots
+                gain += _test_for_product(scorer, place, variance)
+            scorer.meter[WORK] += 800 + sizes.slots * (1 + 0.05 * sizes.continuous)
         else:
             gain = _test_for_effects(scorer, node, form, unexplained, variance)
             scorer.meter[WORK] += 4 * sizes.slots
@@ -189,7 +212,7 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
         )
 
 
-@routine
+@separate
 def test_for_logistic(scorer: ContinuousScorer, logistic: LogisticScratch, n_tested: int) -> None:
     """Add to each tested candidate's gain its test against the last logistic fit."""
     found = scorer.candidates
@@ -232,3 +255,12 @@ def write_estimates(gains: Floats, base: float, candidates: Ints, scores: Floats
     for turn in range(len(candidates) or len(scores)):
         node = candidate_at(candidates, turn)
         scores[node] = base + gains[node]
+
+
+@routine
+def listed_pair(scorer: ContinuousScorer, child: int, turn: int) -> tuple[int, int]:
+    """Return one of the pairs whose product goes with a child. A plain form has no use for them."""
+    pairs = scorer.candidates.pairs
+    if scorer.is_plain[0] or turn >= pairs.shape[1]:
+        return NONE, NONE
+    return wide(pairs[child, turn, 0]), wide(pairs[child, turn, 1])

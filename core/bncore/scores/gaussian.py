@@ -18,8 +18,8 @@ from bncore.scores.moments import (
     EXACT_FIT,
     MAX_FEATURES,
     Cholesky,
+    KeptRows,
     Moments,
-    Rows,
     admit,
     explain_residual,
     residual_variance,
@@ -50,15 +50,15 @@ class GaussianScorer(NamedTuple):
 
 
 @inlined
-def ungrouped_rows(scorer: GaussianScorer, child: int) -> Rows:
+def ungrouped_rows(scorer: GaussianScorer, child: int) -> KeptRows:
     """Return the rows of a child's family, which all share one constant."""
     left_out = rows_left_out(scorer.intervention_rows, child)
     no_groups = scorer.design.first_feature[:0]
-    return Rows(left_out, scorer.n_rows - len(left_out), left_out[:0], no_groups)
+    return KeptRows(left_out, scorer.n_rows - len(left_out), left_out[:0], no_groups)
 
 
 @routine
-def add_features(scorer: GaussianScorer, rows: Rows, size: int, first: int, end: int) -> int:
+def add_features(scorer: GaussianScorer, rows: KeptRows, size: int, first: int, end: int) -> int:
     """Add a run of features to the factor's `size` members; return their new number."""
     for feature in range(first, end):
         residual = residual_variance(scorer.moments, rows, scorer.cholesky, size, feature)
@@ -67,7 +67,7 @@ def add_features(scorer: GaussianScorer, rows: Rows, size: int, first: int, end:
 
 
 @routine
-def add_variables(scorer: GaussianScorer, rows: Rows, nodes: Ints) -> tuple[int, int]:
+def add_variables(scorer: GaussianScorer, rows: KeptRows, nodes: Ints) -> tuple[int, int]:
     """Begin a factor. Return its size, or NONE if it would be too large, and the coefficients."""
     design = scorer.design
     size = n_coefficients = 0
@@ -82,7 +82,7 @@ def add_variables(scorer: GaussianScorer, rows: Rows, nodes: Ints) -> tuple[int,
 
 @routine
 def regress(
-    scorer: GaussianScorer, rows: Rows, child: int, parents: Ints
+    scorer: GaussianScorer, rows: KeptRows, child: int, parents: Ints
 ) -> tuple[float, int, float]:
     """Fit a child by least squares.
 

@@ -9,6 +9,7 @@ below with `@implements`. A kernel that calls them is compiled once for each typ
 from typing import Any
 
 from bncore.arrays import Floats, Ints
+from bncore.graphs.dag import NONE
 from bncore.jit import dispatched, inlined, wide
 
 TOLERANCE = 1e-6  # nats; scores closer than this differ by rounding alone
@@ -50,3 +51,9 @@ def score_extensions(
 def gives_estimates(scorer: Scorer) -> bool:
     """Tell whether the scores of extensions are estimates, which `score_family` must confirm."""
     return False
+
+
+@dispatched
+def suspected_pair(scorer: Scorer, child: int, turn: int) -> tuple[int, int]:
+    """Return two variables that may be informative only together, or NONE after the last such."""
+    return NONE, NONE

@@ -17,12 +17,18 @@ from bncore.jit import implements, inlined, routine
 from bncore.scores.categorical import LogisticScratch, score_logistic
 from bncore.scores.continuous import ContinuousScorer, score_continuous
 from bncore.scores.discrete import DiscreteScorer
-from bncore.scores.estimates import rank_candidates, test_for_continuous, test_for_logistic
+from bncore.scores.estimates import (
+    listed_pair,
+    rank_candidates,
+    test_for_continuous,
+    test_for_logistic,
+)
 from bncore.scores.interface import (
     candidate_at,
     gives_estimates,
     score_extensions,
     score_family,
+    suspected_pair,
 )
 from bncore.scores.memo import family_key, reading, recall, remember
 from bncore.scores.prior import arc_penalties
@@ -87,6 +93,11 @@ def _score_family(scorer: MixedScorer, child: int, parents: Ints) -> float:
 @implements(gives_estimates)
 def _gives_estimates(scorer: MixedScorer) -> bool:
     return True
+
+
+@implements(suspected_pair)
+def _suspected_pair(scorer: MixedScorer, child: int, turn: int) -> tuple[int, int]:
+    return listed_pair(scorer.continuous, child, turn)
 
 
 @implements(score_extensions)

@@ -36,7 +36,7 @@ class Moments(NamedTuple):
     by_row: Floats  # (rows, features); the transpose, empty unless there are interventions
 
 
-class Rows(NamedTuple):
+class KeptRows(NamedTuple):
     """The rows to which one family is fitted. Without groups, all kept rows share one mean."""
 
     left_out: Unsigned
@@ -94,7 +94,7 @@ def add_multiple(target: Floats, weight: float, source: np.ndarray) -> None:
 
 
 @routine
-def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
+def _deflate(values: Floats, rows: KeptRows, deflation: Floats) -> int:
     """Write a feature's deflation, and return its length."""
     length = len(rows.left_out)
     left_sum = 0.0
@@ -116,7 +116,7 @@ def _deflate(values: Floats, rows: Rows, deflation: Floats) -> int:
 
 @routine
 def residual_variance(
-    moments: Moments, rows: Rows, cholesky: Cholesky, size: int, feature: int
+    moments: Moments, rows: KeptRows, cholesky: Cholesky, size: int, feature: int
 ) -> float:
     """Return a feature's residual variance given the first `size` members, at least `EXACT_FIT`.
 
@@ -172,7 +172,7 @@ def _add_entries(target: Floats, weight: float, source: np.ndarray, listed: Ints
 
 @routine
 def explain_residual(
-    moments: Moments, rows: Rows, cholesky: Cholesky, n_given: int, size: int, listed: Ints
+    moments: Moments, rows: KeptRows, cholesky: Cholesky, n_given: int, size: int, listed: Ints
 ) -> None:
     """Set `cholesky.explained` to the squared partial correlation of each feature with the child.
 

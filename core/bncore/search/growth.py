@@ -24,7 +24,7 @@ from bncore.graphs.dag import (
     random_below,
     remove_parent,
 )
-from bncore.jit import inlined, routine, wide
+from bncore.jit import inlined, routine, separate, wide
 from bncore.scores.interface import (
     TOLERANCE,
     WORK,
@@ -33,6 +33,7 @@ from bncore.scores.interface import (
     gives_estimates,
     score_extensions,
     score_family,
+    suspected_pair,
 )
 from bncore.search.cache import SLOTS, Cache, mark_extended, read_set, store_set, was_extended
 from bncore.search.likely import MAX_LIKELY, list_likely
@@ -87,6 +88,30 @@ def _shortlist(best: Ints, scores: Floats, candidate: int, threshold: float) -> 
         place -= 1
     best[place] = candidate
     return threshold if best[-1] == NONE else scores[best[-1]]
+
+
+@separate
+def _add_suspected_pairs(grower: Grower, cache: Cache, node: int, base: Ints) -> None:
+    """Store `base` with each pair of variables that the scorer suspects of acting together."""
+    extended = grower.rows[2]
+    turn = 0
+    while True:
+        pair = suspected_pair(grower.scorer, node, turn)
+        if pair[0] == NONE:
+            return
+        turn += 1
+        copy_parents(base, extended)
+        size = count_parents(base)
+        is_allowed = True
+        for member in pair:
+            if not has_parent(extended, member):
+                is_allowed &= size < len(base) - 1 and may_add(grower.constraints, member, node)
+                if is_allowed:
+                    add_parent(extended, member)
+                    size += 1
+        if is_allowed and size > count_parents(base):
+            parents = extended[:size]
+            store_set(cache, node, parents, score_family(grower.scorer, node, parents))
 
 
 @routine
@@ -147,6 +172,8 @@ def _extend(
                     score = score_family(grower.scorer, node, extended[: size + 1])
                 store_set(cache, node, extended[: size + 1], score)
                 grower.scorer.meter[WORK] += 300
+    if gives_estimates(grower.scorer):
+        _add_suspected_pairs(grower, cache, node, base)
     return base_score
 
 

@@ -52,11 +52,13 @@ def _left_out_lines(dataset: Dataset, as_asked: bool) -> list[str]:
 def _treatment(variable: Variable, transform: Transform) -> Iterator[str]:
     """Yield, in words, what the score does with a continuous column."""
     profile = variable.profile
-    if transform.log_shift is not None:
+    if not transform.is_linear:
         yield f"may be taken as {transform.quantity('x')}"
+    if profile.normal_scores:
+        yield "may be taken as normal scores"
     for side, bound in (("below", profile.low), ("above", profile.high)):
         if bound is not None:
-            yield f"outliers {side} {bound:g} are moved in for the search"
+            yield f"values {side} {bound:g} are far out"
     if profile.point_mass is not None:
         yield f"has a point mass at {profile.point_mass:g}"
     if variable.sources:
@@ -88,11 +90,10 @@ def warnings_of(dataset: Dataset, missing: str) -> list[str]:
     """
     variables = dataset.in_file_order
     lines = [*dataset.warnings, *_left_out_lines(dataset, as_asked=False)]
-    if with_outliers := [v.name for v in variables if v.profile.has_outliers]:
+    if with_outliers := [v.name for v in variables if v.profile.has_fences]:
         lines.append(
-            f"Outliers in {some(with_outliers)} were moved in to the 10th or 90th percentile "
-            "while the graph was learned, so that they make no arcs by themselves. The "
-            "fitted model allows for them. --score bic takes them as they are."
+            f"Values are far out in {some(with_outliers)}. One that its variable's parents do not "
+            "explain is an outlier, which makes no arc. Check that they are no mistakes."
         )
     if derived := [f"{v.name} (of {some(v.sources, 4)})" for v in variables if v.sources]:
         lines.append(
@@ -127,8 +128,8 @@ def short_form(dataset: Dataset, missing: str) -> list[str]:
     ):
         lines += _listed(heading, [v.name for v in variables if v.kind == kind])
     lines += _listed(
-        "Taken as logarithms where that fits better",
-        [v.name for v in variables if v.transform and v.transform.log_shift is not None],
+        "Taken as logarithms or the like where that fits better",
+        [v.name for v in variables if v.transform and not v.transform.is_linear],
     )
     lines += _listed(
         "Modelled in two parts, as many rows share one value",
@@ -167,7 +168,7 @@ def describe_variable(variable: Variable, values: Floats | None) -> str:
     """Describe one variable. `values` is None unless it is continuous and has a table."""
     missing = f"; {variable.n_missing:,} missing ({_quoted_tokens(variable.missing_tokens)})"
     states = f"{counted(len(variable.states), 'state')}: {some(variable.states, STATES_NAMED)}"
-    kind = _KIND_NAMES.get(variable.kind, variable.kind)
+    kind = "ordered" if variable.is_ordinal else _KIND_NAMES.get(variable.kind, variable.kind)
     if values is None and not variable.states:
         return f"{kind}{missing if variable.n_missing else ''}"
     contents = states if values is None else _range_and_mean(values)

@@ -4,6 +4,7 @@ The work then grows with the number of families, and not with the square of the 
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,8 @@ def _narrowed(
         owners = np.repeat(np.arange(len(nodes)), list(map(len, left_out)))
         targets = np.column_stack((rows, owners))
         narrow = narrow._replace(experiments=np.arange(data.n_rows), targets=targets)
-    return Batch(score.restricted(columns).scorer_of(narrow), narrow_families)
+    restricted = replace(score.restricted(columns), has_given_families=True)
+    return Batch(restricted.scorer_of(narrow), narrow_families)
 
 
 def in_batches(score: Score, data: DataMatrix, families: Iterable[GivenFamily]) -> Iterator[Batch]:

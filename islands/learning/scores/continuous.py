@@ -19,19 +19,21 @@ from bncore.scores.penalties import InterventionRows, parameter_penalty
 from bncore.scores.regression.additive import new_additive_fit
 from bncore.scores.regression.family_rows import Covariates, max_cells, new_family_rows
 from bncore.scores.stepwise import Fits, new_fits
-from islands.data.schema.dataset import DataMatrix, Dataset
+from islands.data.schema.dataset import MISSING_CODE, DataMatrix, Dataset
 from islands.data.schema.transform import Profile, Transform
 from islands.data.tables.limits import MAX_PARENTS
-from islands.learning.scores.covariates import covariates_of, standardised
+from islands.learning.scores.covariates import covariates_of
 from islands.learning.scores.features import (
     compact_correlations,
     contrasts,
     normalise,
     one_feature_each,
 )
+from islands.learning.scores.profiling import ordinal_profile
+from islands.learning.scores.scales import for_correlations
 from islands.learning.scores.score import Prepared, Score, intervention_rows_of, take
 from islands.learning.scores.settings import Scoring
-from islands.learning.scores.suspects import find_suspects
+from islands.learning.scores.suspects import find_pairs, find_suspects
 
 _MAX_EXACT_BYTES = 1 << 30  # a larger correlation matrix is stored with 16-bit entries
 _DEFAULT_MAX_PARENTS = 32
@@ -40,6 +42,15 @@ _ROWS_PER_PARENT = 8
 _WHITENED_ROWS = 16  # each as long as the number of features
 _SCRATCH_BYTES_PER_ROW = 160  # for each row of the table
 _MIN_SHARE_CONTINUOUS = 0.45  # of the variables, for linear regressions to guide the search
+
+
+def scored_arity(scoring: Scoring, dataset: Dataset) -> Ints:
+    """Return each variable's number of states, or 0 if regressions take it as continuous.
+
+    Under a flexible score they take an ordered category so.
+    """
+    is_ordinal = [scoring.is_flexible and variable.is_ordinal for variable in dataset.variables]
+    return np.where(is_ordinal, 0, dataset.arity)
 
 
 @dataclass
@@ -51,11 +62,17 @@ class ContinuousScore(Score):
     @classmethod
     def of(cls, scoring: Scoring, dataset: Dataset) -> Self:
         """Return the score for a dataset's shape, transforms and profiles."""
-        variables = dict(enumerate(dataset.variables))
-        transforms = {node: v.transform for node, v in variables.items() if v.transform}
-        profiles = {node: variables[node].profile for node in transforms}
-        is_compact = 8 * int(_feature_counts(dataset.arity).sum()) ** 2 > _MAX_EXACT_BYTES
-        return cls(scoring, dataset.arity, dataset.n_rows, transforms, profiles, is_compact)
+        arity = scored_arity(scoring, dataset)
+        transforms, profiles = {}, {}
+        for node, variable in enumerate(dataset.variables):
+            if variable.transform:
+                transforms[node], profiles[node] = variable.transform, variable.profile
+            elif variable.states and not arity[node]:
+                codes = dataset.codes[node]
+                profile = ordinal_profile(codes[codes != MISSING_CODE], len(variable.states))
+                transforms[node], profiles[node] = Transform(), profile
+        is_compact = 8 * int(_feature_counts(arity).sum()) ** 2 > _MAX_EXACT_BYTES
+        return cls(scoring, arity, dataset.n_rows, transforms, profiles, is_compact)
 
     @property
     def _n_features(self) -> int:
@@ -68,6 +85,7 @@ class ContinuousScore(Score):
 
     def features(self, data: DataMatrix) -> tuple[Floats, Design]:
         """Return the normalised columns of the design matrix, and the `Design` that maps them."""
+        data = data.with_arity(self.arity)
         counts = _feature_counts(self.arity)
         first = np.concatenate(([0], np.cumsum(counts)))
         features = np.zeros((self._n_features, data.n_rows))
@@ -75,8 +93,9 @@ class ContinuousScore(Score):
         likelihoods = np.zeros(len(self.arity))
         intervention_rows = data.intervention_rows()
         for node, values in zip(self.transforms, data.values, strict=True):
-            features[first[node]] = standardised(self, node, values)
-            slopes = self.transforms[node].log_slope(features[first[node]])
+            features[first[node]], slopes = for_correlations(
+                self.transforms[node], self.profiles[node], values
+            )
             likelihoods[node] = slopes.sum() - slopes[intervention_rows[node]].sum()
         # These are the categorical variables that have few enough states for contrasts.
         for node in np.flatnonzero(self.arity - 1 == counts).tolist():
@@ -95,6 +114,7 @@ class ContinuousScore(Score):
         return self.is_compact or len(data.targets) > 0
 
     def prepare(self, data: DataMatrix) -> Prepared:
+        data = data.with_arity(self.arity)
         features, design = self.features(data)
         moments = Moments(
             compact_correlations(features) if self.is_compact else features @ features.T,
@@ -102,8 +122,9 @@ class ContinuousScore(Score):
             np.ascontiguousarray(features.T[: data.n_rows if len(data.targets) else 0]),
         )
         suspects = find_suspects(self, features, design.first_feature)
+        pairs = find_pairs(self, features, design.first_feature)
         table, scales = covariates_of(self, data, self._reads_rows)
-        return (*moments, *design, *intervention_rows_of(data), *table, *scales, suspects)
+        return (*moments, *design, *intervention_rows_of(data), *table, *scales, suspects, pairs)
 
     def _continuous_scorer(
         self, arrays: Iterator[np.ndarray], n_bytes: int, meter: Floats
@@ -129,9 +150,9 @@ class ContinuousScore(Score):
             keeps_fit=np.array([False]),
             kept_form=np.zeros(1, KEPT_FORM),
             rows=rows,
-            fit=new_additive_fit(rows, n_effects, self.penalties.factor),
+            fit=new_additive_fit(table, rows, n_effects, self.penalties.factor),
             group_start=np.zeros(n_cells + 1, np.int64),
-            candidates=new_candidates(next(arrays), int(table.n_codes.max())),
+            candidates=new_candidates(next(arrays), next(arrays), int(table.n_codes.max())),
             memo=new_memo(n_bytes),
             meter=meter,
         )

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from bncore.arrays import Floats
 from bncore.graphs.dag import NONE
 from bncore.scores.continuous import Scales
-from bncore.scores.regression.family_rows import UNTRANSFORMED, Covariates, padded_length
+from bncore.scores.regression.family_rows import PREFERRED, Covariates, padded_length
 from islands.data.schema.dataset import DataMatrix
+from islands.learning.scores.scales import (
+    coarseness_of,
+    fences_on,
+    on_scale,
+    price_of,
+    rounding_on,
+    scales_of,
+)
 from islands.learning.scores.score import Score
-
-
-def standardised(score: Score, node: int, values: Floats) -> Floats:
-    """Return a continuous column on its preferred scale, with its outliers moved in."""
-    return score.transforms[node].standardise(score.profiles[node].winsorised(values))
 
 
 def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covariates, Scales]:
@@ -20,35 +22,41 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
     n_nodes = len(score.arity)
     n_rows = data.n_rows if has_rows else 0
     continuous = data.continuous.tolist()
-    logged = [node for node in continuous if score.profiles[node].untransformed]
-    n_lines = len(continuous) + len(logged)
+    n_lines = sum(len(scales_of(score.profiles[node])) for node in continuous)
     table = Covariates(
         codes=data.codes[:, :n_rows].astype(np.uint16, order="C"),
         n_codes=score.arity.clip(1),
-        line_of=np.full((2, n_nodes), NONE),
+        line_of=np.full((3, n_nodes), NONE),
         lines=np.zeros((n_lines, padded_length(n_rows)), np.float32),
+        fences=np.tile([-np.inf, np.inf], (n_lines, 1)),
         spline_range=np.zeros((n_nodes, 2)),
     )
-    scales = Scales(log_jacobian=np.zeros(n_lines), rounding=np.zeros(n_lines))
-    table.line_of[:, continuous] = np.arange(len(continuous))
-    table.line_of[UNTRANSFORMED, logged] = len(continuous) + np.arange(len(logged))
+    scales = Scales(
+        np.zeros(n_lines), np.zeros(n_lines), np.zeros(n_nodes), np.zeros(n_nodes, bool)
+    )
     intervention_rows = data.intervention_rows()
-    for node, values in zip(continuous if has_rows else [], data.values, strict=False):
-        profile = score.profiles[node]
+    line = -1
+    for node, values in zip(continuous, data.values, strict=True):
+        transform, profile = score.transforms[node], score.profiles[node]
         table.spline_range[node] = profile.spline_low, profile.spline_high
-        is_own = np.ones(n_rows, bool)
+        is_own = np.ones(data.n_rows, bool)
         if profile.point_mass is not None:
             is_own = values != profile.point_mass
-            table.codes[node] = ~is_own
+            table.codes[node] = ~is_own[:n_rows]
             table.n_codes[node] = 2
         is_own[intervention_rows[node]] = False
-        transforms = score.transforms[node], profile.untransformed
-        roundings = profile.rounding, profile.untransformed_rounding
-        for line, transform, rounding in zip(
-            table.line_of[:, node], transforms, roundings, strict=True
-        ):
-            if transform:
-                table.lines[line, :n_rows] = own = transform.standardise(profile.winsorised(values))
-                scales.log_jacobian[line] = transform.log_slope(own[is_own]).sum()
-                scales.rounding[line] = rounding
+        scales.is_ordinal[node] = profile.is_ordinal
+        if has_rows and profile.resolution:
+            scales.coarseness[node] = coarseness_of(transform, profile, values[is_own])
+        for scale in scales_of(profile):
+            line += 1
+            table.line_of[slice(None) if scale == PREFERRED else scale, node] = line
+            if not has_rows:
+                continue
+            table.lines[line, :n_rows], log_slopes = on_scale(transform, profile, values, scale)
+            scales.constant[line] = log_slopes[is_own].sum() - price_of(profile, scale)
+            if profile.resolution:
+                scales.rounding[line] = rounding_on(transform, profile, values[is_own], scale)
+            if profile.has_fences:
+                table.fences[line] = fences_on(transform, profile, scale)
     return table, scales

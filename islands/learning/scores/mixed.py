@@ -11,6 +11,7 @@ from bncore.scores.discrete import DiscreteScorer
 from bncore.scores.interface import Scorer
 from bncore.scores.mixed import MixedScorer
 from bncore.scores.moments import MAX_FEATURES
+from bncore.scores.regression.interactions import MAX_INTERACTIONS
 from bncore.scores.regression.logistic import MAX_COEFFICIENTS, MAX_REGRESSORS, new_logistic_fit
 from islands.data.schema.dataset import DataMatrix
 from islands.learning.scores.continuous import ContinuousScore
@@ -33,6 +34,7 @@ class MixedScore(ContinuousScore):
         return True
 
     def prepare(self, data: DataMatrix) -> Prepared:
+        data = data.with_arity(self.arity)
         return (*self._discrete.prepare(data), *super().prepare(data))
 
     def scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
@@ -43,6 +45,9 @@ class MixedScore(ContinuousScore):
             new_logistic_fit(continuous.rows, int(continuous.table.n_codes.max())),
             shape=np.zeros(3, np.int64),
             n_terms=np.zeros(len(continuous.rows.continuous), np.int64),
+            products=np.zeros((MAX_INTERACTIONS, 2), np.int64),
+            n_products=np.zeros(1, np.int64),
+            pair_gains=np.zeros((len(continuous.rows.continuous),) * 2),
         )
         return MixedScorer(discrete, continuous, logistic, discrete.meter)
 

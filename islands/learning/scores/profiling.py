@@ -1,6 +1,5 @@
 """Choose each continuous column's transform and profile. No choice depends on the column's unit."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +7,17 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from islands.common.units import some
 from islands.data.schema.dataset import DataMatrix, Dataset
+from islands.data.schema.monotone import MonotoneMap
 from islands.data.schema.transform import Profile, Transform
+from islands.learning.scores.johnson import QuantilePlot
+from islands.learning.scores.scales import as_normal_scores
+from islands.model.families.normal_scores import KNOT_PRICE, fit_normal_scores
+from islands.model.families.support import Support, interval
+from islands.model.normal import log_normal_density, normal_quantile
 
-# An outlier is one of very few values, far outside the others, and twice as far out as any of them.
-_ROWS_PER_OUTLIER = 200
-_OUTLIER_DEVIATIONS = 5.0
-_OUTLIER_GAP = 2.0
-_MIN_ROWS_FOR_OUTLIERS = 10
-_SHIFT_QUANTILE = 0.05
+_MIN_ROWS_FOR_A_SHAPE = 10
+# A value is far out by this many standard deviations beyond the largest that a normal would give.
+_FAR = 1.5
 # A point mass holds this share of the rows, and this many times as many as the values beside it.
 _POINT_MASS_SHARE_OF_ZERO = 0.05
 _POINT_MASS_SHARE_AT_AN_END = 0.1
@@ -25,56 +27,23 @@ _MIN_ROWS_BESIDE_POINT_MASS = 5
 _SPLINE_REACH = 1.75  # times the distance from the median to the 1st or the 99th percentile
 
 
-def standardising(values: Floats, log_shift: float | None = None) -> Transform:
-    """Return the transform that gives the values, or their logarithms, mean 0 and variance 1."""
-    shaped = Transform(log_shift=log_shift).standardise(values)
+def standardising(values: Floats, shape: Transform | None = None) -> Transform:
+    """Return the transform of some shape that gives the values mean 0 and variance 1."""
+    shape = replace(shape or Transform(), centre=0.0, scale=1.0)
+    shaped = shape.standardise(values)
     unit = np.abs(shaped).max() or 1.0  # the square of 1e-300 is zero
     shaped /= unit
-    return Transform(float(shaped.mean() * unit), float(shaped.std() * unit or unit), log_shift)
+    return replace(
+        shape, centre=float(shaped.mean() * unit), scale=float(shaped.std() * unit or unit)
+    )
 
 
-def _outlier_bounds(ordered: Floats, log_shift: float | None) -> Profile:
-    """Return a profile whose bounds are the extremes of the values that are no outliers."""
-    n_rows = len(ordered)
-    max_outliers = 1 + n_rows // _ROWS_PER_OUTLIER
-    shaped = standardising(ordered, log_shift).standardise(ordered)
-    # Outliers swell the standard deviation that they are measured in, but only so far.
-    swelling = math.sqrt(1 + max_outliers * _OUTLIER_DEVIATIONS**2 / n_rows)
-    is_tame = max(-shaped[0], shaped[-1]) < 0.9 * _OUTLIER_DEVIATIONS / swelling
-    if is_tame or n_rows < _MIN_ROWS_FOR_OUTLIERS:
-        return Profile()
-    shaped = Transform(log_shift=log_shift).standardise(ordered)
-    by_row = np.abs(shaped - shaped[n_rows // 2])
-    distances = np.sort(by_row)[::-1]
-    for n_outliers in range(max_outliers, 0, -1):
-        fence = _OUTLIER_GAP * distances[n_outliers]
-        if 0 < fence < distances[n_outliers - 1]:
-            deviation = fence * math.sqrt(np.mean((distances[n_outliers:] / fence) ** 2))
-            if distances[n_outliers - 1] > _OUTLIER_DEVIATIONS * deviation:
-                low, high = ordered[by_row < fence][[0, -1]].tolist()
-                return Profile(
-                    low=low if low > ordered[0] else None,
-                    high=high if high < ordered[-1] else None,
-                    low_stand_in=float(ordered[n_rows // 10]),
-                    high_stand_in=float(ordered[-1 - n_rows // 10]),
-                )
-    return Profile()
-
-
-def _log_shift(values: Floats) -> float:
-    """Return 0 if there are no zeros; else the step of a count, or a small positive value."""
-    positive = values[values > 0]
-    if len(positive) == len(values) or not len(positive):
-        return 0.0 if len(positive) else 1.0
-    steps = positive / positive.min()
-    is_count = steps.max() < 1e9 and np.abs(steps - steps.round()).max() < 1e-3
-    return float(positive.min() if is_count else np.quantile(positive, _SHIFT_QUANTILE))
-
-
-def _normal_likelihood(values: Floats, log_shift: float | None) -> float:
-    """Return the log-likelihood of the best normal density on one scale, less a constant."""
-    fitted = standardising(values, log_shift)
-    return float(fitted.log_slope(fitted.standardise(values)).sum())
+def _fenced(along_line: Transform, ordered: Floats, intended: Floats) -> Profile:
+    """Return a profile with a fence on each side where a value is far out and not `intended`."""
+    reach = _FAR - float(normal_quantile(np.array(0.5 / len(ordered))))
+    low, high = along_line.invert(np.array([-reach, reach]))
+    low, high = float(intended.min(initial=low)), float(intended.max(initial=high))
+    return Profile(low if ordered[0] < low else None, high if ordered[-1] > high else None)
 
 
 def _distinct(ordered: Floats) -> tuple[Floats, Ints]:
@@ -99,15 +68,6 @@ def _point_mass(ordered: Floats) -> float | None:
     return float(values[np.argmax(counts * stands_out)]) if stands_out.any() else None
 
 
-def _rounding(ordered: Floats, transform: Transform) -> float:
-    """Return the median, over the rows, of the step of z at a row's value; 0 where it is untied."""
-    values, counts = _distinct(ordered)
-    if len(values) < 2 or 2 * np.count_nonzero(counts == 1) > len(ordered):
-        return 0.0
-    steps = np.gradient(transform.standardise(values)) * (counts > 1)
-    return float(np.median(steps.repeat(counts)))
-
-
 def _spline_range(standardised: Floats) -> tuple[float, float]:
     """Return a range for sorted values of z that leaves out a few rows, and any long tail."""
     n_rows = len(standardised)
@@ -119,46 +79,86 @@ def _spline_range(standardised: Floats) -> tuple[float, float]:
     return (low, high) if high > low else (low - 1, high + 1)
 
 
+def _normal_scores(ordered: Floats, transform: Transform, resolution: float) -> MonotoneMap | None:
+    """Return the map from z to normal scores, for sorted values with some resolution."""
+    edges = None
+    if resolution:
+        distinct = _distinct(ordered)[0]
+        low, high = interval(distinct, resolution, transform)
+        midpoints = distinct[:-1] / 2 + distinct[1:] / 2
+        low[1:] = np.maximum(low[1:], midpoints)
+        high[:-1] = np.minimum(high[:-1], midpoints)
+        edges = transform.standardise(np.concatenate((low, high)))
+    return fit_normal_scores(transform.standardise(ordered), edges)
+
+
+def _with_normal_scores(ordered: Floats, transform: Transform, profile: Profile) -> Profile:
+    """Add the map to normal scores, if the values are then likelier by more than its price."""
+    if not (found := _normal_scores(ordered, transform, profile.resolution)):
+        return profile
+    mapped = replace(profile, normal_scores=found)
+    scores, log_slopes = as_normal_scores(transform, mapped, ordered)
+    own = standardising(ordered, transform)
+    plain = own.standardise(ordered)
+    gain = np.sum(log_normal_density(scores) + log_slopes)
+    gain -= np.sum(log_normal_density(plain) + own.log_slope(plain))
+    return mapped if gain > KNOT_PRICE * len(found.x) else profile
+
+
 def _flexible_profile(values: Floats, set_values: Floats) -> tuple[Transform, Profile]:
-    """Profile a column. A logarithm is preferred where it makes a normal clearly likelier."""
+    """Profile a column, given its own values and those that an experimenter set."""
     ordered = np.sort(values)
     point_mass = _point_mass(ordered)
     rest = ordered if point_mass is None else ordered[ordered != point_mass]
-    profile = _outlier_bounds(rest, None)
-    log_shift = None
-    if ordered[0] >= 0 and set_values.min(initial=0) >= 0:
-        shift = _log_shift(np.append(ordered, set_values))
-        logged = _outlier_bounds(rest, shift)
-        winsorised = rest[~(profile.is_outlier(rest) | logged.is_outlier(rest))]
-        if _normal_likelihood(winsorised, shift) > _normal_likelihood(winsorised, None) + math.log(
-            len(winsorised)
-        ):
-            profile = logged
-            log_shift = shift
     # A point mass, or what an experimenter sets, may be far out and is no mistake.
     intended = set_values if point_mass is None else np.append(set_values, point_mass)
-    if profile.low is not None:
-        profile = replace(profile, low=float(intended.min(initial=profile.low)))
-    if profile.high is not None:
-        profile = replace(profile, high=float(intended.max(initial=profile.high)))
-    if profile.has_outliers:
-        ordered = np.sort(profile.winsorised(ordered))
-        rest = np.sort(profile.winsorised(rest))
-    transform = standardising(ordered, log_shift)
-    spline_low, spline_high = _spline_range(transform.standardise(ordered))
+    shape, profile = Transform(), Profile()
+    if len(rest) >= _MIN_ROWS_FOR_A_SHAPE:
+        # The scale has to hold the point mass too, but is chosen for the other values.
+        n_at_mass = 0 if point_mass is None else 1 + int(_POINT_MASS_SHARE_OF_ZERO * len(rest))
+        plot = QuantilePlot(
+            np.sort(np.append(rest, [point_mass] * n_at_mass)) if n_at_mass else rest
+        )
+        if not plot.is_flat:
+            shape = plot.best_transform(min(ordered[0], set_values.min(initial=1)) > 0)
+            profile = _fenced(shape, rest, intended)
+    ordinary = ordered[~profile.is_far(ordered)]
+    transform = standardising(ordinary, shape)
+    spline_low, spline_high = _spline_range(transform.standardise(ordinary))
     profile = replace(
         profile,
         point_mass=point_mass,
         spline_low=spline_low,
         spline_high=spline_high,
-        rounding=_rounding(rest, transform),
+        resolution=Support.of(rest).resolution,
+        untransformed=None if shape.is_linear else standardising(ordinary),
     )
-    if log_shift is not None:
-        other = standardising(ordered)
-        profile = replace(
-            profile, untransformed=other, untransformed_rounding=_rounding(rest, other)
-        )
-    return transform, profile
+    if len(rest) < _MIN_ROWS_FOR_A_SHAPE:
+        return transform, profile
+    return transform, _with_normal_scores(rest[~profile.is_far(rest)], transform, profile)
+
+
+def ordinal_profile(codes: Ints, n_states: int) -> Profile:
+    """Profile an ordered category, which regressions take as the normal scores of its states."""
+    counts = np.bincount(codes, minlength=n_states) + 0.5
+    edges = np.linspace(-0.5, n_states - 0.5, n_states + 1)
+    levels = (np.append(0.0, counts.cumsum()) + 1e-3) / (counts.sum() + 2e-3)
+    found = MonotoneMap(edges, normal_quantile(levels), np.ones(2))
+    profile = Profile(resolution=1.0, normal_scores=found, is_ordinal=True)
+    low, high = as_normal_scores(Transform(), profile, np.array([0.0, n_states - 1]))[0].tolist()
+    return replace(profile, spline_low=low, spline_high=high)
+
+
+def _has_far_values(values: Floats) -> bool:
+    """Return whether a column has values that are far out on any scale."""
+    if len(values) < _MIN_ROWS_FOR_A_SHAPE:
+        return False
+    ordered = np.sort(values)
+    plot = QuantilePlot(ordered)
+    return (
+        not plot.is_flat
+        and _fenced(plot.best_transform(ordered[0] > 0), ordered, ordered[:0]).has_fences
+    )
 
 
 def profiles_of(data: DataMatrix, is_flexible: bool) -> dict[int, tuple[Transform, Profile]]:
@@ -186,10 +186,7 @@ def profile_columns(dataset: Dataset, is_flexible: bool) -> None:
         variable = dataset.variables[node]
         variable.transform = transform
         variable.profile = profile
-        if (
-            not is_flexible
-            and _outlier_bounds(np.sort(column[~np.isnan(column)]), None).has_outliers
-        ):
+        if not is_flexible and _has_far_values(column[~np.isnan(column)]):
             with_outliers.append(variable.name)
     if with_outliers:
         dataset.warnings.append(

@@ -46,7 +46,7 @@ class Score(ABC):
     """A score for tables of one shape. It holds no data, so it can be sent to every rank."""
 
     scoring: Scoring
-    arity: Ints  # each variable's number of states; 0 if it is continuous
+    arity: Ints  # each variable's number of states; 0 if it is scored as continuous
     n_rows: int
     transforms: dict[int, Transform] = field(default_factory=dict)  # of the continuous variables
     profiles: dict[int, Profile] = field(default_factory=dict)
@@ -57,6 +57,8 @@ class Score(ABC):
     sources: dict[int, list[int]] = field(default_factory=dict, kw_only=True)
     # What a graph scores beside its families. Hidden factors bring such a term.
     constant: float = field(default=0.0, kw_only=True)
+    # Whether the families are given, so that no search needs hints on where to look.
+    has_given_families: bool = field(default=False, kw_only=True)
     bonuses: Bonuses = field(default=NO_BONUSES, kw_only=True)  # of the arcs that `--prior` lists
 
     @abstractmethod

@@ -6,12 +6,21 @@ from typing import Self
 import numpy as np
 
 from bncore.arrays import Floats
+from islands.data.schema.transform import Transform
 from islands.model.families.terms import Fields, read_numbers
 
 _FREQUENT_SHARE = 0.01  # of the rows, for a value to be drawn exactly
 _MIN_FREQUENT_ROWS = 3
 _NEAR_AN_END = 2.5  # times the resolution
 _WIDENING = 1000.0  # times the range so far, for a series that may wander
+
+
+def interval(values: Floats, resolution: float, transform: Transform) -> tuple[Floats, Floats]:
+    """Return the ends of the interval that each recorded value stands for."""
+    half = resolution / 2
+    if transform.log_shift is None:
+        return values - half, values + half
+    return np.maximum(values - half, (values - transform.log_shift) / 2), values + half
 
 
 @dataclass

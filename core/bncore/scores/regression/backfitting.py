@@ -1,8 +1,8 @@
 """Fit an additive predictor by weighted least squares, one part at a time.
 
 This is modified backfitting (Buja, Hastie and Tibshirani 1989): each sweep refits all the lines
-together, then the effects of the categorical parents, and then each spline. The splines choose
-their own smoothness as they go, and may vanish.
+together, and then the effects of the categorical parents, each spline and each interaction. The
+splines choose their own smoothness as they go, and may vanish.
 """
 
 import math
@@ -15,6 +15,11 @@ from bncore.float_simd import WIDTH, aligned_zeros, filled, load, store, total
 from bncore.jit import inlined, routine
 from bncore.scores.regression.cholesky import factorise, solve_lower, solve_upper
 from bncore.scores.regression.family_rows import FamilyRows
+from bncore.scores.regression.interactions import (
+    Interactions,
+    interactions_penalty,
+    refit_interactions,
+)
 from bncore.scores.regression.splines import (
     BLOCK,
     FIRST_TERM,
@@ -362,6 +367,7 @@ def _fit_strongest_spline(
 @routine
 def backfit(
     predictor: AdditiveTerms,
+    interactions: Interactions,
     rows: FamilyRows,
     weights: Singles,
     has_splines: bool,
@@ -372,11 +378,13 @@ def backfit(
 ) -> int:
     """Sweep until that gains less than `tolerance` nats, and return the number of sweeps.
 
-    The `residuals` are those of the predictor as it stands, and are kept so.
+    The `residuals` are those of the predictor as it stands, and are kept so. The `interactions`
+    are part of the mean alone.
     """
     sizes = rows.sizes[0]
     squares = dot(residuals, residuals, weights, sizes.slots) + TINY
-    penalty = total_penalty(predictor)
+    share = predictor.penalty_factor * predictor.is_mean
+    penalty = total_penalty(predictor) + share * interactions_penalty(interactions)
     for sweep in range(1, max_sweeps + 1):
         variance = predictor.penalty_factor * squares / sizes.rows
         _refit_lines(predictor, rows, weights, space, residuals)
@@ -387,10 +395,12 @@ def backfit(
             has_any = _fit_strongest_spline(predictor, rows, weights, variance, space, residuals)
         for place in range(sizes.continuous if has_any else 0):
             _refit_spline(predictor, rows, place, weights, variance, space, residuals)
+        if predictor.is_mean:
+            refit_interactions(interactions, rows, weights, variance, residuals)
         squares_before = squares
         penalty_before = penalty
         squares = dot(residuals, residuals, weights, sizes.slots) + TINY
-        penalty = total_penalty(predictor)
+        penalty = total_penalty(predictor) + share * interactions_penalty(interactions)
         gain = sizes.rows / 2 * math.log(squares_before / squares) + penalty_before - penalty
         if gain < tolerance or not (has_splines or sizes.categorical):
             return sweep

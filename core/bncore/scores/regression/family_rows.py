@@ -16,12 +16,14 @@ from bncore.jit import inlined, routine, spliced
 from bncore.scores.partition import Partition, new_partition, split
 from bncore.scores.regression.splines import warp
 
-# The two scales of a continuous variable. They differ only if it is taken as a logarithm.
-PREFERRED, UNTRANSFORMED = 0, 1
-SPARE_LINES = 32  # columns beyond those of the parents, for a logistic model's spline terms
+# The scales of a continuous variable: after its transform, as it is, and as normal scores. For many
+# variables they are one. A parent is never taken as normal scores.
+PREFERRED, UNTRANSFORMED, NORMAL_SCORES = range(3)
+SPARE_LINES = 32  # columns beyond those of the parents, for a logistic model's further terms
 _MIN_CELLS = 10_000  # that there is room for
 
-_COUNTS = ("rows", "slots", "cells", "continuous", "categorical")
+# `listed` counts the categorical parents, and so does `categorical` until they are joined into one.
+_COUNTS = ("rows", "slots", "cells", "continuous", "categorical", "listed")
 # If the rows are not sorted, each row of the table is its own slot.
 _SIZES = np.dtype([*((name, np.int64) for name in _COUNTS), ("is_sorted", np.bool_)])
 
@@ -31,8 +33,9 @@ class Covariates(NamedTuple):
 
     codes: Unsigned  # (nodes, rows); a continuous variable has 1 at its point mass, and else 0
     n_codes: Ints  # (nodes,)
-    line_of: Ints  # (2, nodes): its row of `lines` on each scale; NONE if it is categorical
+    line_of: Ints  # (3, nodes): its row of `lines` on each scale; NONE if it is categorical
     lines: Singles  # standardised values, and then zeros up to the `padded_length`
+    fences: Floats  # (lines, 2) beyond which a value is far out; infinite if none is
     spline_range: Floats  # (nodes, 2) the ends of a spline, on the preferred scale
 
 
@@ -104,6 +107,7 @@ def list_parents(table: Covariates, parents: Ints, rows: FamilyRows) -> None:
             rows.categorical[place] = parent
             rows.first_effect[place + 1] = rows.first_effect[place] + table.n_codes[parent]
             sizes.categorical += 1
+    sizes.listed = sizes.categorical
 
 
 @inlined
@@ -199,9 +203,39 @@ def line_at(rows: FamilyRows, place: int) -> Singles:
     return rows.lines[len(rows.lines) - 1 if place == trial_place(rows) else 1 + place]
 
 
+@inlined
+def parent_line(table: Covariates, parent: int, scale: int) -> int:
+    """Return the row of `lines` that a parent has in a family on some scale."""
+    return table.line_of[UNTRANSFORMED if scale == UNTRANSFORMED else PREFERRED, parent]
+
+
+@inlined
+def has_far_values(table: Covariates, node: int) -> bool:
+    fences = table.fences[table.line_of[PREFERRED, node]]
+    return bool(fences[0] > -np.inf or fences[1] < np.inf)
+
+
 @routine
-def copy_parent(table: Covariates, place: int, scale: int, rows: FamilyRows) -> None:
-    """Fill the line and the positions of the continuous parent that is listed at `place`."""
+def distrust_far_values(values: Singles, fences: Floats, n_slots: int, trust: Singles) -> None:
+    """Lower each row's `trust` by the square of its value's distance beyond the fences."""
+    for slot in range(0, n_slots, WIDTH):
+        value = load(values, slot)
+        excess = value - minimum(maximum(value, fences[0]), fences[1])
+        store(trust, slot, load(trust, slot) / (1.0 + excess * excess))
+
+
+@routine
+def hold_within(values: Singles, fences: Floats, n_slots: int) -> None:
+    for slot in range(0, n_slots, WIDTH):
+        store(values, slot, minimum(maximum(load(values, slot), fences[0]), fences[1]))
+
+
+@routine
+def copy_parent(table: Covariates, place: int, scale: int, is_held: bool, rows: FamilyRows) -> None:
+    """Fill the line and the positions of the continuous parent that is listed at `place`.
+
+    A line that `is_held` stops at the parent's fences.
+    """
     sizes = rows.sizes[0]
     parent = rows.continuous[place]
     line = line_at(rows, place)
@@ -212,5 +246,8 @@ def copy_parent(table: Covariates, place: int, scale: int, rows: FamilyRows) -> 
     for slot in range(0, sizes.slots, WIDTH):
         along = (load(line, slot) - low) * stretch - 1.0
         store(positions, slot, warp(minimum(maximum(along, -1.0), 1.0)))
-    if table.line_of[scale, parent] != table.line_of[PREFERRED, parent]:
-        copy_column(table.lines[table.line_of[scale, parent]], sizes, rows.source, line)
+    own = parent_line(table, parent, scale)
+    if own != table.line_of[PREFERRED, parent]:
+        copy_column(table.lines[own], sizes, rows.source, line)
+    if is_held and has_far_values(table, parent):
+        hold_within(line, table.fences[own], sizes.slots)

@@ -73,11 +73,11 @@ def residual_moments(
 
 
 @routine
-def _robust_scale(residuals: Singles, present: Singles, n_slots: int, n_rows: int) -> float:
+def _robust_scale(residuals: Singles, trust: Singles, n_slots: int, n_rows: int) -> float:
     """Return about twice the residuals' typical size, by a mean that heavy tails leave finite."""
     roots = filled(0.0)
     for slot in range(0, n_slots, WIDTH):
-        roots += sqrt(absolute(load(residuals, slot))) * load(present, slot)
+        roots += sqrt(absolute(load(residuals, slot))) * load(trust, slot)
     return 2.4 * (total(roots) / n_rows) ** 2 + 1e-20
 
 
@@ -133,6 +133,7 @@ def _left_out_likelihood(histogram: Histogram, bandwidth: float, step: float, n_
 def noise_likelihood(
     residuals: Singles,
     present: Singles,
+    trust: Singles,
     n_slots: int,
     n_rows: int,
     rounding: float,
@@ -142,12 +143,13 @@ def noise_likelihood(
     """Return the better of the two log-likelihoods, and whether that is the estimated density's.
 
     It pays `penalty`. `rounding` is the step between recorded values, which it must not resolve.
+    Rows of little `trust` count in the density, but do not set its scale.
     """
     variance, _, skewness, kurtosis = residual_moments(residuals, present, n_slots, n_rows)
     normal = -n_rows / 2 * (math.log(2 * math.pi * variance) + 1)
     if n_rows / 6 * (skewness**2 + kurtosis**2 / 4) < _NORMAL_ENOUGH:
         return normal, False
-    scale = _robust_scale(residuals, present, n_slots, n_rows)
+    scale = _robust_scale(residuals, trust, n_slots, n_rows)
     positions = histogram.positions
     low, high, squares, log_slopes = _compress(residuals, present, n_slots, scale, positions)
     step = max((high - low) / (BINS - 2), 1e-9)

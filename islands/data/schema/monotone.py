@@ -1,16 +1,12 @@
 """Increasing piecewise-linear functions, which carry one distribution over into another."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from bncore.arrays import Floats
-from islands.model.families.terms import Fields, read_numbers
-
-_MAX_KNOTS = 64
 
 
 @dataclass
@@ -37,32 +33,18 @@ class MonotoneMap:
     def log_slope(self, values: Floats) -> Floats:
         return self._log_slopes[np.searchsorted(self.x, values)]
 
-    def to_json(self) -> Fields:
+    def to_json(self) -> dict[str, Any]:
         return {"x": self.x.tolist(), "y": self.y.tolist(), "end_slopes": self.end_slopes.tolist()}
 
     @classmethod
-    def from_json(cls, fields: Fields) -> Self:
-        x = read_numbers(fields["x"], len(fields["x"]))
-        y = read_numbers(fields["y"], len(x))
-        end_slopes = read_numbers(fields["end_slopes"], 2)
-        if not len(x) or (np.concatenate((np.diff(x), np.diff(y), end_slopes)) <= 0).any():
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Read a map, or raise ValueError or KeyError."""
+        x, y, end_slopes = (np.array(fields[key], np.float64) for key in ("x", "y", "end_slopes"))
+        is_shaped = x.ndim == 1 and len(x) and y.shape == x.shape and end_slopes.shape == (2,)
+        if not (is_shaped and np.isfinite([*x, *y, *end_slopes]).all()):
+            raise ValueError(
+                "a map needs finite numbers: an x and a y for each knot, and two slopes"
+            )
+        if (np.concatenate((np.diff(x), np.diff(y), end_slopes)) <= 0).any():
             raise ValueError("a map needs knots that increase, and slopes above zero")
         return cls(x, y, end_slopes)
-
-
-def simplest_map(
-    through: MonotoneMap, misfit: Callable[[Floats], Floats], required: Iterable[int] = ()
-) -> MonotoneMap | None:
-    """Keep as few of a map's knots as fit, adding the worst each time (Douglas and Peucker 1973).
-
-    `misfit` is given a map's values at all the knots, and is at most 1 where they are close enough.
-    Returns None if the identity will do.
-    """
-    kept = sorted(set(required))
-    while True:
-        simple = MonotoneMap(through.x[kept], through.y[kept], through.end_slopes) if kept else None
-        errors = misfit(simple(through.x) if simple else through.x)
-        errors[kept] = 0.0
-        if errors.max() <= 1 or len(kept) >= _MAX_KNOTS:
-            return simple
-        kept = sorted([*kept, int(errors.argmax())])
