@@ -286,9 +286,9 @@ class Result(FittedNetwork):
         """Return the model, refitted with continuous variables in bins if a format needs that."""
         record = self.record
         problem = record.problem
-        if not (needs_categorical and problem.score.transforms):
+        if not needs_categorical or all(own.table is not None for own in self.network.families):
             return self.network
-        variables = list(problem.dataset.variables)
+        variables = [replace(own, is_ordinal=False) for own in problem.dataset.variables]
         data = record.data
         codes = data.codes.copy()
         layout = self.dataset.layout
@@ -304,10 +304,13 @@ class Result(FittedNetwork):
                     coded.variable, name=old.name, lag=old.lag, is_hidden=old.is_hidden
                 )
         names = [variables[node].name for node in nodes]
-        warn(
-            f"{counted(len(names), 'continuous variable')} had to be cut into {DEFAULT_BINS} bins, "
-            f"over the learned graph: {some(names)}. An export to .json holds the exact model"
-        )
+        change = "the ordered variables had to be fitted with no account of their order"
+        if names:
+            change = (
+                f"{counted(len(names), 'continuous variable')} had to be cut into {DEFAULT_BINS} "
+                f"bins, over the learned graph: {some(names)}"
+            )
+        warn(f"{change}. An export to .json holds the exact model")
         binned = replace(problem.dataset, variables=variables, codes=codes, values=data.values[:0])
         score = choose_score(problem.options.scoring, binned)
         return fit_network(variables, score, binned.data, record.network_arcs)

@@ -57,8 +57,9 @@ class _Response(NamedTuple):
 
 
 def is_ordered(variable: Variable) -> bool:
-    """Return whether a variable is continuous, binary, or binned with no missing values."""
-    return len(variable.states) in (0, 2) or (variable.kind == "binned" and not variable.n_missing)
+    """Return whether a variable is continuous, binary, ordinal, or binned and never missing."""
+    is_binned = variable.kind == "binned" and not variable.n_missing
+    return len(variable.states) in (0, 2) or variable.is_ordinal or is_binned
 
 
 def _own_response(family: Family, columns: Columns) -> Floats:
@@ -266,7 +267,7 @@ def _moves_location(
     Every parent has such an effect in the fitted family, even if it is there for the spread alone.
     """
     parts = family.location_predictors(columns)
-    if any(part.predictor.has_spline(parent) for part in parts):
+    if any(part.predictor.is_flexible_in(parent) for part in parts):
         return True  # the score keeps a spline only if it gains more than its penalty
     penalty = max(len(variable.states) - 1, 1) * math.log(len(columns[parent]))
     return any(_wald_statistic(part, parent, columns) > penalty for part in parts)
@@ -292,10 +293,10 @@ def effect_of(
         rows = fitter.own_rows(child)
         # The spread is that of the values other than a point mass.
         is_rest = fitter.columns[child] != variables[child].profile.point_mass
-        rest = fitter.table.winsorised(family.parents, rows & is_rest)
+        rest = fitter.table.columns(family.parents, rows & is_rest)
         arc = _Arc(family, uncertainty, rest, parent, variables[parent])
         spread = arc.on_spread(variables[child])
-    columns = fitter.table.winsorised(family.parents, rows)
+    columns = fitter.table.columns(family.parents, rows)
     if not _moves_location(family, parent, variables[parent], columns):
         return spread
     return effect._replace(

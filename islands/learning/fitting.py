@@ -51,7 +51,7 @@ class Fitter:
         self.table = TrainingTable(
             self.rows,
             score.layout,
-            score.arity,
+            data.arity,
             score.transforms,
             score.profiles,
             score.scoring.ess,
@@ -117,7 +117,7 @@ class Fitter:
         if not rows.any():  # the variable is set in every row, and its family is a stand-in
             rows = ~rows
         members = [*family.parents, node]
-        columns = self.table.winsorised(members, rows)
+        columns = self.table.columns(members, rows)
         inflation = self.score.penalties.factor * self._inflation(members, rows)
         return family.uncertainty(columns.pop(node), columns, inflation)
 

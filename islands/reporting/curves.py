@@ -42,7 +42,7 @@ def _groups(values: Floats, max_groups: int) -> list[Ints]:
 
 def _is_more_than_a_line(family: Family, parent: int) -> bool:
     """Return whether a parent has a spline, or changes the spread."""
-    bends = any(predictor.has_spline(parent) for predictor in family.predictors.values())
+    bends = any(predictor.is_flexible_in(parent) for predictor in family.predictors.values())
     return bends or family.changes_spread(parent)
 
 

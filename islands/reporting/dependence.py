@@ -71,6 +71,8 @@ class Dependence:
                 self._add_continuous(family.continuous)
             elif family.log_odds:
                 self._add_logistic(family.log_odds)
+            else:
+                self._add_shares(family)
         curves = Curves(self._subject, self._baseline)
         charts = [
             chart
@@ -173,6 +175,9 @@ class Dependence:
         baseline = predictor(self._baseline)[0, outputs]
         title = "At the baseline" if self._baseline else "Mean"
         rows = [[title, *rounded(transform.centre + transform.scale * baseline)]]
+        for term in predictor.split()[1].terms:
+            first, second = self._names(term.parents)
+            self._notes.append(f"The effect of {second} depends on {first}.")
         steps = []
         # Slopes come first, so that a parent with many states cannot bury them.
         for term in sorted(predictor.terms, key=lambda term: isinstance(term, Effects)):
@@ -227,18 +232,29 @@ class Dependence:
         if not family.linear_gaussian(()):  # whose equation says all
             self._add_distributions(family)
 
-    def _add_distributions(self, family: Continuous) -> None:
-        """Add the distribution in the column's own units, for each state of each parent."""
+    def _cases(self, family: Family) -> list[tuple[list[str], ColumnDict]]:
+        """Return titles and columns for each state of each parent, or else for the baseline."""
         groups = []
         for parent in family.parents:
             if self._variables[parent].states:
                 codes, labels, _ = self._combinations([parent])
                 titles = [f"With {self._conditions([parent], own)}" for own in labels]
                 groups.append((titles, self._baseline | codes))
-        if not groups:
-            groups.append((["At the baseline" if family.parents else "All rows"], self._baseline))
+        return groups or [(["At the baseline" if family.parents else "All rows"], self._baseline)]
+
+    def _add_shares(self, family: Family) -> None:
+        """Add the probabilities of the variable's states, for each state of each parent."""
+        rows = []
+        for titles, columns in self._cases(family):
+            shares = family.probabilities(columns)[self._states].T.round(3).tolist()
+            rows += [[title, *own] for title, own in zip(titles, shares, strict=True)]
+        outputs = [f"P({self._own.states[state]})" for state in self._states]
+        self._tables.append({"given": [""], "outputs": outputs, "areShares": True, "rows": rows})
+
+    def _add_distributions(self, family: Continuous) -> None:
+        """Add the distribution in the column's own units, for each state of each parent."""
         rows: list[list[Any]] = []
-        for titles, columns in groups:
+        for titles, columns in self._cases(family):
             figures = {}
             if family.point_mass is not None:
                 heading = f"P({self._own.name} = {family.point_mass:g})"

@@ -84,7 +84,7 @@ def test_outliers_and_impossible_values_are_unlikely_but_finite():
     frame = linear_frame(2, 1000).assign(v1=lambda frame: np.exp(frame.v1))
     frame.loc[0, "v0"] = 9999
     result = islands.learn(frame, epochs=1)
-    rows = pd.DataFrame({"v0": [0, 3, 50, 9999, 0, 0], "v1": [1, 1, 1, 1, 0, -5]})
+    rows = pd.DataFrame({"v0": [0, 3, 50, 9000, 0, 0], "v1": [1, 1, 1, 1, 0, -5]})
     found = result.evaluate(rows)
     ordinary, far, outlier, extreme, zero, negative = found.by_row
     assert ordinary > far > outlier > extreme > -50

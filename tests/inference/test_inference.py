@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 from handmade import NAN, PLAIN, Formula, model_of, normal, predict, rows_of
+from islands.data.schema.monotone import MonotoneMap
 from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines, parse_json
 from islands.inference.evaluation import log_likelihoods
@@ -16,7 +17,6 @@ from islands.inference.methods.query import queries
 from islands.learning.imputation.blanket import Blanket
 from islands.model.families.derived import Product, Sum
 from islands.model.families.logistic import Logistic
-from islands.model.families.monotone import MonotoneMap
 from islands.model.families.regression import Regression
 from islands.model.families.table import ProbabilityTable
 from islands.model.families.terms import Effects, Line, Predictor

@@ -99,7 +99,7 @@ def test_the_density_sums_to_one(kind, x, g):
     centres = (edges[1:] + edges[:-1]) / 2
     widths = np.diff(edges)
     if not is_whole and family.kind == "two_part":
-        widths[centres == 0] = family.width
+        widths[centres == 0] = 1.0  # a point mass has a probability
     assert np.exp(family.log_density(centres, parents)) @ widths == pytest.approx(1, abs=2e-3)
 
 

@@ -56,7 +56,7 @@ def _redraw_tied(
     # Only the families that hold an incomplete variable are fitted, since no other is read.
     network = Network(
         list(map(str, range(layout.width))),
-        [list(map(str, range(n_states))) for n_states in fitter.score.arity],
+        [list(map(str, range(n_states))) for n_states in fitter.table.arity],
         [families.get(column) or Constant([], 0.0) for column in range(layout.width)],
     )
     status = np.full((layout.width, len(rows)), SET)

@@ -76,7 +76,7 @@ class VariableSampler:
             if column == child or column in family.parents
         }
         later, exists = self._later_rows(rows, lag)
-        blanket = Blanket(column, int(self._fitter.score.arity[node]), own)
+        blanket = Blanket(column, int(self._fitter.table.arity[node]), own)
         is_left_out = {
             child: ~exists | (self._fitter.rows.status[child, later] & SET > 0)
             for child in own

@@ -15,8 +15,8 @@ from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.learning.imputation.completion import SWEEPS, Imputation, impute_from, rounds_needed
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.problem import IMPUTED, Problem
-from islands.learning.scores.covariates import standardised
 from islands.learning.scores.features import closest, contrasts, normalise
+from islands.learning.scores.scales import for_correlations
 from islands.learning.scores.score import Score
 from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
@@ -42,14 +42,17 @@ def neighbourhood(score: Score, data: DataMatrix, imputation: Imputation) -> Int
     if score.n_exogenous or is_tied or _VARIABLES_PER_INCOMPLETE * len(nodes) > score.n_nodes:
         return np.arange(score.n_nodes)
     stride = math.ceil(data.n_rows / _SCREENING_ROWS)
-    sample = imputation.fill(data).take_rows(np.arange(0, data.n_rows, stride))
+    sample = (
+        imputation.fill(data).take_rows(np.arange(0, data.n_rows, stride)).with_arity(score.arity)
+    )
     blocks = []  # for each variable, its numeric features as rows
     for node, column in enumerate(sample.columns()):
         arity = int(sample.arity[node])
         if arity:
             blocks.append(contrasts(column % _SCREENING_STATES, min(arity, _SCREENING_STATES)))
         else:
-            blocks.append(standardised(score, node, column)[np.newaxis])
+            scaled = for_correlations(score.transforms[node], score.profiles[node], column)
+            blocks.append(scaled.values[np.newaxis])
     owners = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
     features = np.vstack(blocks)
     normalise(features)

@@ -1,45 +1,26 @@
 """The sampling errors of a predictor's coefficients, as a normal distribution about their fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Floats
 from islands.model.families.terms import (
     ColumnDict,
     Columns,
-    Effects,
-    Line,
+    Entry,
     Predictor,
-    Spline,
     Term,
-    cell_of,
 )
 
 DRAW = -1  # the key of the column that says which draw of the parameters each row uses
 
-# A spline's errors are taken as straight between this many quantiles of its parent. That leaves
-# out its smoothing, and the larger variance makes up for the bias that smoothing brings.
-_SPLINE_QUANTILES = np.array([0.02, 0.15, 0.38, 0.62, 0.85, 0.98])
 _MAX_JOINT_CELLS = 256  # the errors of a term with more cells are taken as independent
 _MAX_DESIGN_ENTRIES = 20_000_000
 # The precision of a coefficient on which no row bears, such as that of an empty cell. The unit is
 # the child's standard deviation, or a log odds.
 _PRIOR_PRECISION = 0.25
-
-Entry = tuple[Ints | int, Floats | float]
-
-
-def _entries(term: Term, columns: Columns) -> list[Entry]:
-    """Return a term's design in sparse form: each row's coefficient, and its multiplier."""
-    if isinstance(term, Line):
-        return [(0, term.design(columns)[0])]
-    if isinstance(term, Effects):
-        return [(cell_of(columns, term.parents, term.shape), 1.0)]
-    assert isinstance(term, Spline)
-    below, share = term.places(columns)
-    return [(below, 1 - share), (below + 1, share)]
 
 
 @dataclass
@@ -54,11 +35,11 @@ class Basis:
         return self.has_constant + sum(term.n_coefficients for term in self.terms)
 
     def entries(self, columns: Columns) -> list[Entry]:
-        """Return the design in the sparse form of `_entries`."""
+        """Return the design in the sparse form of `Term.entries`."""
         found: list[Entry] = [(0, 1.0)] if self.has_constant else []
         start = len(found)
         for term in self.terms:
-            found += [(start + place, value) for place, value in _entries(term, columns)]
+            found += [(start + place, value) for place, value in term.entries(columns)]
             start += term.n_coefficients
         return found
 
@@ -99,29 +80,6 @@ class _Drawn(Term):
 
 
 @dataclass
-class _Stretch(Term):
-    """A predictor, times a coefficient for each draw."""
-
-    predictor: Predictor
-
-    @property
-    def n_coefficients(self) -> int:
-        return 1
-
-    def value(self, columns: Columns, coefficients: Floats) -> Floats:
-        return coefficients.take(columns[DRAW]) * self.predictor(columns).T
-
-
-def drawn_stretch(
-    predictor: Predictor, columns: Columns, error: float, n_draws: int, rng: np.random.Generator
-) -> Predictor:
-    """Return the errors from stretching a predictor about its mean. The first draw has none."""
-    centred = replace(predictor, constant=predictor.constant - predictor(columns).mean())
-    stretches = np.append(0.0, rng.normal(0, error, n_draws - 1))
-    return Predictor(np.zeros(1), [_Stretch([], centred)], [stretches])
-
-
-@dataclass
 class Errors:
     """The errors of some coefficients. They are in order of output, and then as in the basis."""
 
@@ -141,12 +99,15 @@ class Errors:
             scores *= np.sqrt(self.degrees_of_freedom)
         return (self.root @ scores).reshape(self.n_outputs, -1, n_draws).T.copy()
 
+    def as_predictor(self, coefficients: Floats) -> Predictor:
+        """Return the basis as terms, with coefficients of shape (coefficients, outputs)."""
+        sizes = [self.basis.has_constant, *(term.n_coefficients for term in self.basis.terms)]
+        constant, *parts = np.split(coefficients, np.cumsum(sizes)[:-1])
+        return Predictor(constant.sum(axis=0), list(self.basis.terms), parts)
+
     def one_draw(self, rng: np.random.Generator) -> Predictor:
         """Return one draw of the errors, as ordinary terms."""
-        (errors,) = self._draws(1, rng)
-        sizes = [self.basis.has_constant, *(term.n_coefficients for term in self.basis.terms)]
-        constant, *coefficients = np.split(errors, np.cumsum(sizes)[:-1])
-        return Predictor(constant.sum(axis=0), list(self.basis.terms), coefficients)
+        return self.as_predictor(self._draws(1, rng)[0])
 
     def drawn(self, n_draws: int, rng: np.random.Generator) -> Predictor:
         """Return a predictor of the errors under each draw. The first draw has none."""
@@ -160,17 +121,9 @@ class Errors:
         return variance * (1 + 2.5 / self.degrees_of_freedom)  # as wide as Student's t at 95%
 
 
-def _coarse(term: Term, columns: Columns) -> Term:
-    if not isinstance(term, Spline):
-        return term
-    values = term.transform.standardise(columns[term.parents[0]])
-    knots = np.unique(np.quantile(values, _SPLINE_QUANTILES))
-    return Spline(term.parents, term.transform, knots if len(knots) > 1 else term.knots[[0, -1]])
-
-
 def _bases(predictor: Predictor, columns: Columns) -> tuple[Basis, list[Basis]]:
     """Split a predictor's terms into those whose errors are correlated, and the very large."""
-    terms = [_coarse(term, columns) for term in predictor.terms]
+    terms = [term.coarsened(columns) for term in predictor.terms]
     large = [Basis([term], False) for term in terms if term.n_coefficients > _MAX_JOINT_CELLS]
     return Basis([term for term in terms if term.n_coefficients <= _MAX_JOINT_CELLS]), large
 
@@ -196,6 +149,15 @@ def _inverse_root(information: Floats) -> Floats:
     return vectors / np.sqrt(np.maximum(values, 0.0) + _PRIOR_PRECISION)
 
 
+def fisher_errors(predictor: Predictor, columns: ColumnDict, information: Floats) -> list[Errors]:
+    """Return the errors of a weighted regression, if each row has the precision `information`."""
+    basis, large = _bases(predictor, columns)
+    design, stride = _thinned_design(basis, columns, len(information), 1)
+    root = _inverse_root(stride * (design * information[::stride]) @ design.T)
+    others = [_independent(other, columns, information[np.newaxis]) for other in large]
+    return [Errors(basis, root), *others]
+
+
 def sandwich_errors(
     predictor: Predictor, columns: ColumnDict, information: Floats, squares: Floats
 ) -> list[Errors]:
@@ -203,9 +165,9 @@ def sandwich_errors(
 
     `information` is each row's precision, and `squares` its squared residual times that.
     """
-    basis, large = _bases(predictor, columns)
+    joint, *others = fisher_errors(predictor, columns, information)
+    basis, root = joint.basis, joint.root
     design, stride = _thinned_design(basis, columns, len(information), 1)
-    root = _inverse_root(stride * (design * information[::stride]) @ design.T)
     whitened = root.T @ design * np.sqrt(stride * information[::stride])
     # A row's leverage is what the fit has taken from its squared residual, on average.
     leverages = (whitened**2).sum(axis=0) / stride
@@ -213,7 +175,6 @@ def sandwich_errors(
     values, vectors = np.linalg.eigh(np.eye(basis.size) + excess)
     root = root @ vectors * np.sqrt(np.maximum(values, 0.0))
     freedom = max(len(information) - stride * leverages.sum(), 1.0)
-    others = [_independent(other, columns, information[np.newaxis]) for other in large]
     return [Errors(basis, root, freedom), *others]
 
 

@@ -180,10 +180,9 @@ def _best_formula(data: FamilyData) -> _Formula | None:
     table = data.table
     if table.arity[data.members].any():
         return None
-    is_usable = data.own_rows.copy()
+    is_usable = data.own_rows & ~table.has_far_value(data.members)
     for member in data.members:
         is_usable &= table.rows.status[member] & MISSING == 0
-        is_usable &= ~table.profiles[member].is_outlier(table.rows.columns[member])
     if is_usable.sum() <= len(data.members):
         return None
 

@@ -2,7 +2,7 @@
 
 Continuous values are always in their columns' own units. A family keeps whatever transforms it
 needs, and its log density is in those own units too. A transform turns a value x into f(x), which
-is x or a logarithm, and then standardises that to z.
+is x, a logarithm or a curve between the two, and then standardises that to z.
 
 A family is known only by what it offers. Every one has a density, draws and JSON. Some also offer
 parts that make inference exact or a description fuller, such as a `table` or an `equation`, and
@@ -23,7 +23,7 @@ from bncore.arrays import Floats, Unsigned
 from islands.data.schema.transform import Transform
 from islands.model.bisection import bisect
 from islands.model.families.family_data import FamilyData
-from islands.model.families.support import Support
+from islands.model.families.support import Support, interval
 from islands.model.families.terms import (
     ColumnDict,
     Columns,
@@ -303,10 +303,7 @@ class Continuous(Family):
 
     def interval(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the interval that each recorded value stands for."""
-        half = self.resolution / 2
-        if self.transform.log_shift is None:
-            return values - half, values + half
-        return np.maximum(values - half, (values - self.transform.log_shift) / 2), values + half
+        return interval(values, self.resolution, self.transform)
 
     def is_extrapolation(self, value: float) -> bool:
         """Return whether a value is known to lie outside the range of the training rows."""

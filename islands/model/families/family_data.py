@@ -11,7 +11,17 @@ from islands.data.layout import Layout, Role
 from islands.data.rows import Rows
 from islands.data.schema.transform import Profile, Transform
 from islands.model.families.extrapolation import with_trend_as_line
-from islands.model.families.terms import ColumnDict, Effects, Line, Predictor, Spline
+from islands.model.families.terms import (
+    ColumnDict,
+    Effects,
+    Interaction,
+    Line,
+    Polynomials,
+    Predictor,
+    Spline,
+    Term,
+)
+from islands.model.normal import normal_moments_between
 
 _WANDERING_CORRELATION = 0.9  # between consecutive steps
 
@@ -26,13 +36,26 @@ class Coefficients(NamedTuple):
     slopes: dict[int, Floats]  # on the standardised parent
     splines: dict[int, Floats]  # the value at each knot
     effects: dict[tuple[int, ...], Floats]  # for each combination of some parents' states
+    # Of each product of the first parent's states or basis with the second's basis.
+    interactions: dict[tuple[int, int], Floats]
+
+
+class Scale(NamedTuple):
+    """How a family takes its continuous members. By default, each is after its transform."""
+
+    is_untransformed: bool = False  # the child and the parents' lines are in their own units
+    has_normal_scores: bool = False  # the child is mapped to those
+    holds_parents: bool = True  # a parent's line stops at its fences
+
+
+PREFERRED_SCALE = Scale()
 
 
 class FittedRegression(NamedTuple):
     """The fit of a continuous child, in the rows that are not at its point mass."""
 
-    is_untransformed: bool  # whether the child and the lines are free of logarithms
-    is_least_squares: bool  # whether it has just lines and effects, fitted with equal weights
+    scale: Scale
+    is_least_squares: bool  # whether it has just lines and effects, fitted with equal weights to z
     has_free_noise: bool
     mean: Coefficients
     log_spread: Coefficients | None
@@ -55,16 +78,20 @@ class TrainingTable:
     equivalent_sample_size: float  # of the prior on probabilities
     is_flexible: bool  # whether noise may have a shape of its own
 
-    def winsorised(self, columns: Iterable[int], rows: Bools) -> ColumnDict:
-        """Return some rows of some columns as the coefficients see them: outliers moved in."""
-        taken = {column: self.rows.columns[column][rows] for column in columns}
-        profiles = self.profiles
-        return {
-            c: profiles[c].winsorised(own) if c in profiles else own for c, own in taken.items()
-        }
+    def columns(self, members: Iterable[int], rows: Bools) -> ColumnDict:
+        """Return some rows of some columns."""
+        return {column: self.rows.columns[column][rows] for column in members}
+
+    def has_far_value(self, members: Iterable[int]) -> Bools:
+        """Return which rows have a value beyond its fences, in one of some columns."""
+        found = np.zeros(self.rows.n_rows, bool)
+        for column in members:
+            if column in self.profiles and self.profiles[column].has_fences:
+                found |= self.profiles[column].is_far(self.rows.columns[column])
+        return found
 
     def transform(self, column: int, is_untransformed: bool) -> Transform:
-        """Return a column's preferred scale or, if asked, its scale without a logarithm."""
+        """Return a column's preferred scale or, if asked, its own."""
         other = self.profiles[column].untransformed
         return other if other and is_untransformed else self.transforms[column]
 
@@ -78,7 +105,7 @@ class TrainingTable:
         if not has_past or profile.point_mass is not None:
             return False
         now, before = (
-            self.transforms[column].standardise(profile.winsorised(self.rows.columns[own]))
+            self.transforms[column].standardise(profile.held(self.rows.columns[own]))
             for own in self.layout.columns_of(column)[:2]
         )
         return bool(np.var(now - before) < 2 * (1 - _WANDERING_CORRELATION) * np.var(now))
@@ -102,7 +129,7 @@ class FamilyData:
         """The parents, and then the variable."""
         return [*self.parents, self.node]
 
-    def predictor(self, found: Coefficients, is_untransformed: bool = False) -> Predictor:
+    def predictor(self, found: Coefficients, scale: Scale = PREFERRED_SCALE) -> Predictor:
         """Return the sum of terms that has some coefficients of the `forms`."""
         table = self.table
         predictor = Predictor(found.constant, [], [])
@@ -110,25 +137,86 @@ class FamilyData:
             members = [self.parents[place] for place in places]
             predictor.add(Effects(members, tuple(table.arity[members].tolist())), effects)
         for place in sorted({*found.slopes, *found.splines}):
-            parent = self.parents[place]
-            line = Line([parent], table.transform(parent, is_untransformed))
             slopes = found.slopes[place][np.newaxis] if place in found.slopes else None
-            if place in found.splines:
-                self._add_spline(predictor, line, slopes, found.splines[place])
-            elif slopes is not None:
-                predictor.add(line, slopes)
+            self._add_curve(predictor, self._line(place, scale), slopes, found.splines.get(place))
+        for places, products in found.interactions.items():
+            self._add_interaction(
+                predictor,
+                [
+                    self._line(place, scale)
+                    if table.profiles.get(self.parents[place])
+                    else self.parents[place]
+                    for place in places
+                ],
+                products,
+            )
         return predictor
 
-    def _add_spline(
-        self, predictor: Predictor, line: Line, slopes: Floats | None, values: Floats
+    def _line(self, place: int, scale: Scale) -> Line:
+        parent = self.parents[place]
+        profile = self.table.profiles[parent]
+        fences = (profile.low, profile.high) if scale.holds_parents else ()
+        return Line([parent], self.table.transform(parent, scale.is_untransformed), *fences)
+
+    def _level_scores(self, parent: int) -> ColumnDict:
+        """Return the numbers that the regressions took for the states of an ordered category."""
+        found = self.table.profiles[parent].normal_scores
+        assert found
+        return {parent: normal_moments_between(found.y[:-1], found.y[1:])[0]}
+
+    def _add_curve(
+        self, predictor: Predictor, line: Line, slopes: Floats | None, values: Floats | None
     ) -> None:
-        """Add a parent's spline to the predictor, and its line too unless `slopes` is None."""
+        """Add a parent's line and its spline, where it has `slopes` and `values` for them."""
         (parent,) = line.parents
         profile = self.table.profiles[parent]
-        knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
-        spline = Spline([parent], self.table.transforms[parent], knots)
+        curve = Predictor(np.zeros_like(predictor.constant), [], [])
+        spline = None
+        if values is not None:
+            knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
+            spline = Spline([parent], self.table.transforms[parent], knots)
+            if slopes is not None and not profile.is_ordinal:
+                column = self.table.rows.columns[parent][self.own_rows]
+                column = (
+                    np.clip(column, line.low, line.high)
+                    if line.low is not None or line.high is not None
+                    else column
+                )
+                slopes, spline, values = with_trend_as_line(line, slopes, spline, values, column)
         if slopes is not None:
-            column = profile.winsorised(self.table.rows.columns[parent][self.own_rows])
-            slopes, spline, values = with_trend_as_line(line, slopes, spline, values, column)
-            predictor.add(line, slopes)
-        predictor.add(spline, values)
+            curve.add(line, slopes)
+        if spline and values is not None:
+            curve.add(spline, values)
+        if profile.is_ordinal:
+            by_state = curve(self._level_scores(parent))
+            predictor.add(Effects([parent], (len(by_state),)), by_state)
+            return
+        for term, coefficients in zip(curve.terms, curve.coefficients, strict=True):
+            predictor.add(term, coefficients)
+
+    def _add_interaction(
+        self, predictor: Predictor, members: list[Line | int], products: Floats
+    ) -> None:
+        """Add a term of two parents, each given by its line or, if it is nominal, its number."""
+        bases: list[Term] = []
+        for axis, member in enumerate(members):
+            size = products.shape[axis]
+            if isinstance(member, int):
+                bases.append(Effects([member], (size,)))
+                continue
+            (parent,) = member.parents
+            profile = self.table.profiles[parent]
+            ends = profile.spline_low, profile.spline_high
+            basis = Polynomials([parent], member, self.table.transforms[parent], ends, size)
+            if profile.is_ordinal:
+                by_state = basis.design(self._level_scores(parent))
+                products = np.moveaxis(np.tensordot(by_state, products, (0, axis)), 0, axis)
+            bases.append(
+                Effects([parent], (products.shape[axis],)) if profile.is_ordinal else basis
+            )
+        if isinstance(bases[1], Effects) and not isinstance(bases[0], Effects):
+            bases, products = bases[::-1], products.swapaxes(0, 1)
+        parents = [basis.parents[0] for basis in bases]
+        are_states = isinstance(bases[1], Effects)
+        term = Effects(parents, products.shape[:2]) if are_states else Interaction(parents, *bases)
+        predictor.add(term, products.reshape(-1, products.shape[-1]))

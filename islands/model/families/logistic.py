@@ -1,4 +1,4 @@
-"""The family of a categorical variable that has a continuous parent."""
+"""The family of a categorical variable that has a continuous or an ordered parent."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,7 @@ from bncore.arrays import Floats, Unsigned
 from islands.model.families.coefficients import Errors, logistic_errors
 from islands.model.families.family import Family, ResponseScale, draw_states
 from islands.model.families.family_data import FamilyData
+from islands.model.families.table import tabulated
 from islands.model.families.terms import (
     ColumnDict,
     Columns,
@@ -31,6 +32,10 @@ class Logistic(Family):
     @property
     def predictors(self) -> dict[str, Predictor]:
         return {"predictor": self.predictor}
+
+    @cached_property
+    def table(self) -> Floats | None:
+        return tabulated(self, self.predictor, len(self.predictor.constant))
 
     @property
     def log_odds(self) -> Predictor:

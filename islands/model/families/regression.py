@@ -3,20 +3,21 @@
 A value x becomes a standard normal score by four maps, of which a plain family has only two:
 
     z = transform(x)
-    latent = calibration(z)
+    latent = calibration(z), the column's normal scores
     noise = (latent - mean(parents)) / (deviation * exp(log_spread(parents)))
     score = noise_scores(noise)
 """
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from bncore.arrays import Bools, Floats
 from bncore.scores.moments import EXACT_FIT, MAX_FEATURES
+from islands.data.schema.monotone import MonotoneMap
 from islands.data.schema.transform import Transform
 from islands.model.families.family import (
     Continuous,
@@ -25,10 +26,10 @@ from islands.model.families.family import (
     ResponseScale,
     WeightedPredictor,
 )
-from islands.model.families.family_data import FamilyData
+from islands.model.families.family_data import FamilyData, FittedRegression
 from islands.model.families.least_squares import least_squares
-from islands.model.families.monotone import MonotoneMap
-from islands.model.families.noise_fitting import fit_calibration, fit_noise_scores, is_near_normal
+from islands.model.families.means import MeanTable, with_rows_means
+from islands.model.families.normal_scores import fit_normal_scores
 from islands.model.families.regression_errors import RegressionUncertainty
 from islands.model.families.support import Support
 from islands.model.families.terms import (
@@ -41,15 +42,14 @@ from islands.model.families.terms import (
     Predictor,
     Slope,
     read_transform,
+    transform_fields,
 )
 from islands.model.families.uncertainty import Uncertainty
 from islands.model.normal import (
     log_normal_between,
     log_normal_density,
+    normal_moments_between,
 )
-
-_MIN_ROWS_FOR_A_SHAPE = 20
-_MAX_NORMAL_NOISE = 6.0  # beyond this, a residual is an outlier that normal noise would rule out
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Regression(Continuous):
     deviation: float  # after the transform
     log_spread: Predictor | None = None
     noise_scores: MonotoneMap | None = None  # without it, the noise is normal
-    # It mends what the rest leaves of the column's own distribution: its floor, humps and heaps.
+    # It gives the column its own distribution: its floor, humps and heaps.
     calibration: MonotoneMap | None = None
     support: Support | None = None
 
@@ -84,6 +84,8 @@ class Regression(Continuous):
 
     @property
     def response_scale(self) -> ResponseScale | None:
+        if self.calibration or self.transform.width is not None:
+            return None
         if self.transform.log_shift is None:
             return "identity"
         return None if self.transform.log_shift else "log"
@@ -113,25 +115,35 @@ class Regression(Continuous):
         """Return the quantiles of the noise."""
         return self.noise_scores.inverse(normal_scores) if self.noise_scores else normal_scores
 
-    def _ceiling(self) -> tuple[float, float] | None:
-        """Return the value above which a logarithm goes on as a straight line, and its slope there.
+    def _straight_beyond(self) -> Floats | None:
+        """Return the two values beyond which a curved transform goes on as a straight line.
 
         An estimated tail says little beyond the data, and exponentiated it could swamp the mean.
+        A logarithm needs no such line below, where it keeps the values positive.
         """
-        if self.is_plain or not self.support or self.transform.log_shift is None:
+        if not self.support or self.transform.is_linear:
             return None
-        high = self.support.high
-        return high, 1 / ((high + self.transform.log_shift) * self.transform.scale)
+        if self.transform.width is not None:
+            return np.array([self.support.low, self.support.high])
+        return None if self.is_plain else np.array([-np.inf, self.support.high])
 
     def standardise(self, values: Floats) -> tuple[Floats, Floats]:
         """Return z for each value, and the log of its slope."""
-        ceiling = self._ceiling()
-        capped = np.minimum(values, ceiling[0]) if ceiling else values
-        standardised = self.transform.standardise(capped)
+        ends = self._straight_beyond()
+        within = values if ends is None else values.clip(*ends)
+        standardised = self.transform.standardise(within)
         log_slopes = self.transform.log_slope(standardised)
-        if ceiling:
-            return standardised + ceiling[1] * (values - capped), log_slopes
+        if ends is not None:
+            standardised = standardised + np.exp(log_slopes.clip(max=700)) * (values - within)
         return standardised, log_slopes
+
+    def _from_latent(self, latent: Floats) -> Floats:
+        standardised = self.calibration.inverse(latent) if self.calibration else latent
+        if (ends := self._straight_beyond()) is None:
+            return self.transform.invert(standardised)
+        within = standardised.clip(*self.transform.standardise(ends))
+        beyond = (standardised - within) * np.exp(-self.transform.log_slope(within))
+        return self.transform.invert(within) + beyond
 
     def scores(self, values: Floats, columns: Columns) -> tuple[Floats, Floats]:
         """Return each value's standard normal score, and the log of that's slope."""
@@ -166,13 +178,24 @@ class Regression(Continuous):
         return np.where(own > -self.transform.log_shift, logs, -np.inf)
 
     def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
-        latent = self.location(columns) + self.spread(columns) * self.noise(normal_scores)
-        standardised = self.calibration.inverse(latent) if self.calibration else latent
-        if ceiling := self._ceiling():
-            top = self.transform.standardise(np.array(ceiling[0]))
-            beyond = np.maximum(standardised - top, 0.0) / ceiling[1]
-            return self.transform.invert(np.minimum(standardised, top)) + beyond
-        return self.transform.invert(standardised)
+        return self._from_latent(
+            self.location(columns) + self.spread(columns) * self.noise(normal_scores)
+        )
+
+    @property
+    def has_estimated_shape(self) -> bool:
+        """Whether a map of the column or of its noise was estimated from their ranks."""
+        return bool(self.noise_scores or self.calibration)
+
+    def mean_table(self, columns: Columns, n_rows: int) -> MeanTable:
+        """Tabulate the mean around the locations and the spreads of some rows."""
+
+        def quantiles(location: Floats, spread: Floats, scores: Floats) -> Floats:
+            return self.for_moments(self._from_latent(location + spread * self.noise(scores)))
+
+        locations = np.broadcast_to(self.location(columns), n_rows)
+        spreads = np.broadcast_to(self.spread(columns), n_rows)
+        return MeanTable(quantiles, locations, spreads, self.resolution)
 
     def draw_normal_scores(self, own: Floats, columns: Columns, rng: np.random.Generator) -> Floats:
         return self.scores(own, columns)[0]  # each value has only one
@@ -194,7 +217,7 @@ class Regression(Continuous):
             parent: self.predictor.line(parent) for parent in self.parents if parent in unknown
         }
         slopes = {parent: Slope(*line) for parent, line in lines.items() if line}
-        if not self.is_plain or len(slopes) < len(lines):
+        if not self.is_plain or self.transform.width is not None or len(slopes) < len(lines):
             return None
         return LinearGaussian(self.transform, self.location, slopes, self.deviation)
 
@@ -211,7 +234,10 @@ class Regression(Continuous):
         return [WeightedPredictor(self.predictor, self.spread(columns) ** -2.0)]
 
     def to_json(self, names: list[str]) -> Fields:
-        fields: Fields = {"transform": asdict(self.transform), "deviation": self.deviation}
+        fields: Fields = {
+            "transform": transform_fields(self.transform),
+            "deviation": self.deviation,
+        }
         fields |= self.predictor.to_json(names)
         if self.log_spread:
             fields["log_spread"] = self.log_spread.to_json(names)
@@ -235,62 +261,58 @@ class Regression(Continuous):
 
     @classmethod
     def fit(cls, data: FamilyData, rows: Bools | None = None) -> Self | None:
-        """Complete the score's fit to its own rows, or to some of them, with the noise."""
-        if not (data.forms and (form := data.forms.regression)):
+        """Take the form that the score fitted to the variable's own rows, or to some of them."""
+        if not (data.forms and (form := data.forms.regression)) or data.table.arity[data.node]:
             return None
         table = data.table
         rows = data.own_rows if rows is None else rows
-        transform = table.transform(data.node, form.is_untransformed)
-        predictor = data.predictor(form.mean, form.is_untransformed)
-        log_spread = form.log_spread and data.predictor(form.log_spread)
-        family = cls(data.parents, predictor, transform, 1.0, log_spread)
-        family._fit_deviation(data, rows, form.is_least_squares)
-        if not (table.is_flexible and rows.any()):
-            return family
-
-        # Imputed values count. The observed ones alone are no fair sample of the column, if the
-        # chance of being missing depends on the variable's effects.
-        columns = {member: table.rows.columns[member][rows] for member in data.members}
-        is_plain = form.is_least_squares and not table.profiles[data.node].rounding
-        family._fit_shape(columns[data.node], columns, form.has_free_noise, is_plain)
-        if table.may_wander(data.node):
-            return replace(family, calibration=None, support=Support.widened(columns[data.node]))
+        profile = table.profiles[data.node]
+        family = cls(
+            data.parents,
+            data.predictor(form.mean, form.scale),
+            table.transform(data.node, form.scale.is_untransformed),
+            deviation=1.0,
+            log_spread=form.log_spread and data.predictor(form.log_spread),
+            calibration=profile.normal_scores if form.scale.has_normal_scores else None,
+        )
+        columns = table.columns(data.members, rows)
+        own = columns[data.node]
+        if table.is_flexible and len(own):
+            family.support = (Support.widened if table.may_wander(data.node) else Support.of)(own)
+        family._fit_deviation(data, form, rows & ~table.has_far_value(data.members))
+        if form.has_free_noise:
+            family.noise_scores = fit_normal_scores(np.sort(family.scores(own, columns)[0]))
+        if family.has_estimated_shape:
+            means = family.mean_table(columns, len(own))
+            family.predictor = with_rows_means(family.predictor, means, own, columns)
         return family
 
-    def _fit_deviation(self, data: FamilyData, rows: Bools, is_least_squares: bool) -> None:
-        columns = data.table.winsorised(data.members, rows)
+    def _fit_deviation(self, data: FamilyData, form: FittedRegression, rows: Bools) -> None:
+        """Set the scale of the noise from some rows, and centre it."""
+        columns = data.table.columns(data.members, rows)
         own = self.transform.standardise(columns[data.node])
         terms = [term for term in self.predictor.terms if isinstance(term, Effects | Line)]
-        if is_least_squares and sum(term.n_coefficients for term in terms) <= 2 * MAX_FEATURES:
+        if form.is_least_squares and sum(term.n_coefficients for term in terms) <= 2 * MAX_FEATURES:
             # The kernel's single precision cannot resolve parents that are nearly collinear.
             whole = self.transform.standardise(data.table.rows.columns[data.node])
             prior_variance = max(float(whole.var()), 1.0)
             self.predictor, self.deviation = least_squares(own, terms, columns, prior_variance)
             return
-        residuals = own - self.location(columns)
-        spread = np.broadcast_to(self.spread(columns), len(own))
-        # A weighted fit need not leave normal noise with a mean of 0.
-        self.predictor.constant = self.predictor.constant + np.average(
-            residuals, weights=spread**-2
-        )
-        self.deviation = math.sqrt(max(float((residuals / spread).var()), EXACT_FIT))
-
-    def _fit_shape(
-        self, values: Floats, columns: Columns, has_free_noise: bool, is_plain: bool
-    ) -> None:
-        """Fit the support, the noise and the calibration, with outliers counting in full.
-
-        A form that `is_plain` has beaten all others by the score, and is left normal unless its
-        column is rounded or clearly misfits.
-        """
-        self.support = Support.of(values)
-        if len(values) < _MIN_ROWS_FOR_A_SHAPE:
+        if not len(own):
             return
-        noise = self.scores(values, columns)[0]
-        if has_free_noise or np.abs(noise).max() > _MAX_NORMAL_NOISE:
-            self.noise_scores = fit_noise_scores(noise)
-        if self.noise_scores or self.resolution or not (is_plain and is_near_normal(noise)):
-            self.calibration = fit_calibration(self, values, columns)
+        spread = np.broadcast_to(self.spread(columns), len(own))
+        noise, unseen = self.scores(columns[data.node], columns)[0], 0.0
+        if self.calibration and self.resolution:
+            # A rounded value leaves its normal score open within an interval, which may be wide.
+            low, high = self.calibration(
+                self.transform.standardise(np.array(self.interval(columns[data.node])))
+            )
+            scores, variances = normal_moments_between(low, high)
+            noise, unseen = (scores - self.location(columns)) / spread, float(np.mean(variances))
+        # A weighted fit need not leave normal noise with a mean of 0.
+        shift = np.average(noise * spread, weights=spread**-2)
+        self.predictor.constant = self.predictor.constant + shift
+        self.deviation = math.sqrt(max(float(noise.var()) * (1 + unseen), EXACT_FIT))
 
     def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
         return RegressionUncertainty(self, own, columns, inflation)

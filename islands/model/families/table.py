@@ -15,12 +15,31 @@ from islands.model.families.smoothing import smoothed_probabilities
 from islands.model.families.terms import (
     ColumnDict,
     Columns,
+    Effects,
     Fields,
     JsonVariables,
+    Predictor,
     cell_of,
     read_numbers,
 )
 from islands.model.families.uncertainty import Measure, Uncertainty
+
+_MAX_TABULATED = 300_000  # probabilities
+
+
+def tabulated(family: Family, predictor: Predictor, n_states: int) -> Floats | None:
+    """Return a regression's table of probabilities, if its parents have few enough states."""
+    sizes: dict[int, int] = {}
+    for term in predictor.terms:
+        if not isinstance(term, Effects):
+            return None
+        sizes |= dict(zip(term.parents, term.shape, strict=True))
+    if set(sizes) != set(family.parents) or n_states * math.prod(sizes.values()) > _MAX_TABULATED:
+        return None
+    shape = [sizes[parent] for parent in family.parents]
+    cells = np.indices(shape).reshape(len(shape), math.prod(shape))
+    probabilities = family.probabilities(dict(zip(family.parents, cells, strict=True)))
+    return probabilities.T.reshape(*shape, n_states)
 
 
 @dataclass
@@ -79,7 +98,9 @@ class ProbabilityTable(Family):
     @classmethod
     def fit(cls, data: FamilyData) -> Self | None:
         shape = tuple(data.table.arity[data.members].tolist())
-        if not all(shape):
+        # The score takes an ordered category through a regression, unless it stands alone.
+        has_order = data.parents and any(member in data.table.profiles for member in data.members)
+        if has_order or not all(shape):
             return None
         cells = cell_of(data.table.rows.columns, data.members, shape)[data.own_rows]
         counts = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)

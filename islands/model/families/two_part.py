@@ -36,8 +36,6 @@ class TwoPart(Continuous):
 
     kind = "two_part"
     point_mass: float = field()
-    # Its probability is spread over this width, so that it is a density as the rest is.
-    width: float
     of_mass: Predictor  # its log odds
     rest: Regression
 
@@ -83,7 +81,9 @@ class TwoPart(Continuous):
     def log_density(self, own: np.ndarray, columns: Columns) -> Floats:
         log_mass, log_rest = self._log_shares(columns)
         rest = log_rest + self.rest.log_density(own, columns)
-        return np.where(own == self.point_mass, log_mass - math.log(self.width), rest)
+        if self.resolution:  # the rest, once rounded, may have that value too
+            log_mass = np.logaddexp(log_mass, rest + math.log(self.resolution))
+        return np.where(own == self.point_mass, log_mass, rest)
 
     def quantile(self, normal_scores: Floats, columns: Columns) -> Floats:
         assert self.rest.support
@@ -151,17 +151,17 @@ class TwoPart(Continuous):
         ]
 
     def to_json(self, names: list[str]) -> Fields:
-        own = {"point_mass": self.point_mass, "width": self.width}
+        own = {"point_mass": self.point_mass}
         return own | {"log_odds": self.of_mass.to_json(names), "rest": self.rest.to_json(names)}
 
     @classmethod
     def from_json(cls, fields: Fields, node: int, variables: JsonVariables) -> Self:
-        point_mass, width = read_numbers([fields["point_mass"], fields["width"]], 2).tolist()
+        point_mass = read_numbers(fields["point_mass"]).item()
         rest = Regression.from_json(fields["rest"], node, variables)
-        if width <= 0 or not rest.support:
-            raise ValueError("it needs a width above zero, and the rest needs its support")
+        if not rest.support:
+            raise ValueError("the rest needs its support")
         log_odds = Predictor.from_json(fields["log_odds"], variables, 1)
-        return cls(rest.parents, point_mass, width, log_odds, rest)
+        return cls(rest.parents, point_mass, log_odds, rest)
 
     @classmethod
     def fit(cls, data: FamilyData) -> Self | None:
@@ -173,7 +173,7 @@ class TwoPart(Continuous):
         if point_mass is None or not rows.any() or not (rest := Regression.fit(data, rows)):
             return None
         of_mass = data.predictor(data.forms.logistic).last_output()
-        return cls(data.parents, point_mass, _typical_gap(column, rest), of_mass, rest)
+        return cls(data.parents, point_mass, of_mass, rest)
 
     def uncertainty(self, own: np.ndarray, columns: ColumnDict, inflation: float) -> Uncertainty:
         return _TwoPartUncertainty(self, own, columns, inflation)
@@ -187,11 +187,3 @@ class _TwoPartUncertainty(RegressionUncertainty):
         mass = np.broadcast_to(self.family.probability(1, self.columns), (1, len(self.own)))
         found = logistic_errors(self.family.of_mass, self.columns, mass)
         return [*(("of_mass", errors) for errors in found), *super().errors]
-
-
-def _typical_gap(values: Floats, rest: Regression) -> float:
-    """Return the width that a point mass stands for: the column's typical gap."""
-    if rest.support and rest.support.is_whole:
-        return 1.0
-    gaps = np.diff(np.unique(values))
-    return float(np.median(gaps)) if len(gaps) else rest.transform.scale
