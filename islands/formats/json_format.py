@@ -11,7 +11,7 @@ from islands.model.families.terms import Fields, JsonVariables
 from islands.model.network import Network
 
 _FORMAT = "islands model"
-_VERSION = 2
+_VERSION = 3
 
 
 def variable_fields(network: Network, node: int) -> Fields:
@@ -82,7 +82,7 @@ def parse_with_training(text: str) -> tuple[Network, Fields | None]:
     document = json.loads(text)
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise ValueError(f"it does not say that it is an {_FORMAT}")
-    if document.get("version") not in (1, _VERSION):
+    if document.get("version") not in range(1, _VERSION + 1):
         raise ValueError(f"this release reads versions 1 to {_VERSION} of an {_FORMAT}")
     variables = document["variables"]
     if document["version"] == 1:

@@ -65,7 +65,12 @@ def _requested_problem(request: Request, record: TaskRecord) -> tuple[Problem, l
         arrangement = read_table(request.table, options)
         arrangement.keep_dates(saved.dataset.names)
         dataset = unrolled(arrangement.arranged(timing.n_lags, timing.penalty_factor))
-        if dataset.digest != saved.dataset.digest:
+        # The digest leaves out which categories are ordered, since earlier formats had none.
+        has_other_orders = options.reading.categorical != saved.options.reading.categorical and any(
+            old.is_ordinal != new.is_ordinal
+            for old, new in zip(saved.dataset.variables, dataset.variables, strict=False)
+        )
+        if dataset.digest != saved.dataset.digest or has_other_orders:
             reasons = option_differences(saved.options, options, names_in(Scoring))
             return saved, [*reasons, data_difference(saved, dataset, options)]
         problem = build_problem(saved.dataset, options, None, prior)

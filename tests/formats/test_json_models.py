@@ -30,6 +30,8 @@ def flexible(compiled_for_regressions):
     cost = np.where(rng.logistic(size=4000) < x, 0, amount)
     frame = pd.DataFrame({"x": x, "group": group, "cost": cost})
     frame["flag"] = rng.logistic(size=4000) < x * x - 1
+    frame["humps"] = rng.normal(size=4000) + 6 * rng.integers(2, size=4000)
+    frame["skewed"] = rng.lognormal(size=4000) - 5
     arcs = [("x", "cost"), ("group", "cost"), ("x", "flag")]
     return frame, islands.learn(frame, require=arcs, epochs=1)
 
@@ -46,7 +48,9 @@ def test_every_part_survives_a_round_trip(flexible):
     frame, result = flexible
     text = text_of(result.network)
     cost = variable_named(json.loads(text), "cost")
-    assert {"log_spread", "noise_scores", "calibration", "support"} <= cost["rest"].keys()
+    assert {"log_spread", "noise_scores", "support"} <= cost["rest"].keys()
+    assert "calibration" in variable_named(json.loads(text), "humps")
+    assert "width" in variable_named(json.loads(text), "skewed")["transform"]
     assert {term["kind"] for term in cost["rest"]["terms"]} == {"effects", "line", "spline"}
     assert cost["rest"]["support"]["frequent"]
     model = parse_json(text)
@@ -61,7 +65,7 @@ def test_every_part_survives_a_round_trip(flexible):
     ("keys", "value", "message"),
     [
         ("family", "logistic", "no valid 'logistic' family"),
-        ("width", 0, "a width above zero"),
+        ("rest transform width", 0, "a width above zero"),
         ("point_mass", None, "finite numbers"),
         ("log_odds constant", [0, 1], "of shape"),
         ("rest deviation", -1, "above zero"),
@@ -73,7 +77,7 @@ def test_every_part_survives_a_round_trip(flexible):
         ("rest terms -1 coefficients", [[1]], "of shape"),
         ("rest log_spread", {}, "'terms' is missing"),
         ("rest noise_scores x 0", 1e9, "knots that increase"),
-        ("rest calibration end_slopes", [1, 0], "slopes above zero"),
+        ("rest noise_scores end_slopes", [1, 0], "slopes above zero"),
         ("rest calibration", None, ""),
         ("rest support low", 1e9, "needs a range"),
         ("rest support step", -1, "not negative"),
@@ -90,7 +94,7 @@ def test_a_bad_part_is_refused_with_its_variables_name(flexible, keys, value, me
 
 
 def test_a_later_version_is_refused(flexible):
-    text = text_of(flexible[1].network).replace('"version": 2', '"version": 99')
+    text = text_of(flexible[1].network).replace('"version": 3', '"version": 99')
     with pytest.raises(islands.InputError, match="reads versions 1 to"):
         islands.sample(write("later.json", text), 5)
 

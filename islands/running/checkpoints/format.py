@@ -17,6 +17,7 @@ from islands.common.state import Packed, State, as_bytes, from_bytes, inflated, 
 from islands.data.knowledge.knowledge import Knowledge
 from islands.data.knowledge.prior import Prior
 from islands.data.schema.dataset import MISSING_CODE, Dataset, Variable
+from islands.data.schema.monotone import MonotoneMap
 from islands.data.schema.timing import Timing
 from islands.data.schema.transform import Profile, Transform
 from islands.learning.options import Options
@@ -31,7 +32,7 @@ from islands.running.tasks.record import IslandStatus, Record
 from islands.running.tasks.search import Search, SearchRecord
 from islands.version import __version__
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 WORKING = "working"  # the group, within an island's, that holds its working state
 
 # Each type of record, with the fields that it stores in a group named after its kind.
@@ -53,20 +54,11 @@ _VARIABLE = (
     "dtype",
     "date_format",
     "lag",
+    "is_ordinal",
 )
 _TIMING = ("n_lags", "penalty_factor", "time_column", "date_format", "max_step", "skips_weekends")
-_TRANSFORM = ("centre", "scale", "log_shift")
-_PROFILE = (
-    "low",
-    "high",
-    "low_stand_in",
-    "high_stand_in",
-    "point_mass",
-    "spline_low",
-    "spline_high",
-    "rounding",
-    "untransformed_rounding",
-)
+_TRANSFORM = ("centre", "scale", "log_shift", "origin", "width")
+_PROFILE = ("low", "high", "point_mass", "spline_low", "spline_high", "resolution")
 _DATASET = ("values", "experiments", "targets", "steps", "blocks")
 _KNOWLEDGE = ("required", "forbidden", "start")
 # These are stored only if they are not empty, and the first files of format 3 lack them.
@@ -123,7 +115,11 @@ def continuous_fields(transform: Transform, profile: Profile) -> dict[str, Any]:
     untransformed = profile.untransformed and _fields(profile.untransformed, _TRANSFORM)
     return {
         "transform": _fields(transform, _TRANSFORM),
-        "profile": _fields(profile, _PROFILE) | {"untransformed": untransformed},
+        "profile": _fields(profile, _PROFILE)
+        | {
+            "untransformed": untransformed,
+            "normal_scores": profile.normal_scores and profile.normal_scores.to_json(),
+        },
     }
 
 
@@ -137,8 +133,12 @@ def _variable_fields(variable: Variable) -> dict[str, Any]:
 def _variable_from(fields: dict[str, Any]) -> Variable:
     if "transform" not in fields:
         return Variable(**fields)
-    other = fields["profile"]["untransformed"]
-    profile = Profile(**fields["profile"] | {"untransformed": other and Transform(**other)})
+    other, scores = (fields["profile"][name] for name in ("untransformed", "normal_scores"))
+    parts = {
+        "untransformed": other and Transform(**other),
+        "normal_scores": scores and MonotoneMap.from_json(scores),
+    }
+    profile = Profile(**fields["profile"] | parts)
     fields = fields | {"transform": Transform(**fields["transform"]), "profile": profile}
     return Variable(**fields)
 

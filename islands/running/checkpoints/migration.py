@@ -8,6 +8,7 @@ import numpy as np
 
 from islands.common.state import State, as_bytes, from_bytes
 from islands.data.knowledge.knowledge import Knowledge
+from islands.data.layout import Layout
 from islands.data.schema.dataset import DataMatrix
 from islands.learning.problem import Problem
 from islands.learning.scores.profiling import profiles_of
@@ -50,7 +51,6 @@ def _from_format_1(arrays: State) -> State:
 
 def _from_format_2(arrays: State) -> State:
     metadata = from_bytes(arrays["metadata"])
-    options = metadata["options"]
     # Format 2 recorded which columns were dates only in these messages.
     messages = "\n".join([*metadata["notes"], *metadata["warnings"]])
     for variable in metadata["variables"]:
@@ -60,27 +60,37 @@ def _from_format_2(arrays: State) -> State:
         if variable["cut_points"]:  # a cut point of 0 could be spelled -0
             variable["states"] = [_SIGN_OF_ZERO.sub("", state) for state in variable["states"]]
     _unmark_unconstrained_sums(metadata["variables"], arrays["required"])
-    _profile_anew(metadata["variables"], arrays, options["score"] == "mdl")
+    for variable in metadata["variables"]:
+        variable.pop("curved_parents", None)
     for island in metadata["islands"]:
         island.setdefault("migrant_gain", None)
     metadata["progress"]["preparation_seconds"] = 0.0
-    # The MDL score of continuous variables has changed since.
-    metadata["has_stale_scores"] = options["score"] == "mdl" and len(arrays["values"]) > 0
+    metadata["has_stale_scores"] = False
     # Format 2 took all rows for independent.
     metadata["timing"] = {"n_lags": 0, "penalty_factor": 1.0}
     no_order = np.zeros(0, np.int64)
     return arrays | {"metadata": as_bytes(metadata), "steps": no_order, "blocks": no_order}
 
 
+def _from_format_3(arrays: State) -> State:
+    metadata = from_bytes(arrays["metadata"])
+    is_flexible = metadata["options"]["score"] == "mdl"
+    _profile_anew(metadata["variables"], arrays, is_flexible)
+    # The MDL score of continuous variables has changed since.
+    metadata["has_stale_scores"] |= is_flexible and len(arrays["values"]) > 0
+    return arrays | {"metadata": as_bytes(metadata)}
+
+
 def _profile_anew(variables: list[dict[str, Any]], arrays: State, is_flexible: bool) -> None:
-    """Replace each continuous variable's bounds and curves with the profile that is used today."""
+    """Give each continuous variable, and its lagged copies, the profile that is used today."""
     arity = np.array([len(variable["states"]) for variable in variables])
     data = DataMatrix(
         arrays["codes"], arrays["values"], arity, arrays["experiments"], arrays["targets"]
     )
-    for node, found in profiles_of(data, is_flexible).items():
-        del variables[node]["curved_parents"]
-        variables[node] |= continuous_fields(*found)
+    profiles = profiles_of(data, is_flexible)
+    layout = Layout.of_width(len(variables), max(own.get("lag", 0) for own in variables), 0)
+    for column in profiles:
+        variables[column] |= continuous_fields(*profiles[layout.variable(column)])
 
 
 def _unmark_unconstrained_sums(variables: list[dict[str, Any]], required: np.ndarray) -> None:
@@ -100,7 +110,7 @@ def migrate_record(arrays: State, version: int) -> State:
 
     A step sets `has_stale_scores` in the metadata if the run's score has been redefined since.
     """
-    for migrate in (_from_format_1, _from_format_2)[version - 1 :]:
+    for migrate in (_from_format_1, _from_format_2, _from_format_3)[version - 1 :]:
         arrays = migrate(arrays)
     return arrays
 

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from islands.common.units import counted
+from islands.model.families.terms import transform_fields
 from islands.running.tasks.record import Record
 from islands.version import __version__
 
@@ -60,7 +61,7 @@ def summary(record: Record) -> dict[str, Any]:
             if variable.kind == "binned"
         },
         "measurements": {
-            variable.name: asdict(variable.transform)
+            variable.name: transform_fields(variable.transform)
             | {name: getattr(variable.profile, name) for name in ("low", "high", "point_mass")}
             | {"sources": variable.sources}
             for variable in variables
