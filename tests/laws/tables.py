@@ -85,6 +85,16 @@ def point_mass(n, rng):
     return table.assign(y=table.y * coin(1 / (1 + np.exp(-table.x)), rng))
 
 
+def modified(n, rng):
+    table = treatment(n, rng)
+    return table.assign(y=table.y + 2 * table.x * table.z)
+
+
+def ratings(n, rng):
+    table = treatment(n, rng)
+    return table.assign(y=pd.cut(table.y, [-np.inf, -0.5, 0.7, 2, np.inf], labels=list("dcba")))
+
+
 def derived(n, rng):
     table = linear(n, rng).assign(w=rng.normal(size=n))
     return table.assign(total=table.y + table.w)
@@ -138,8 +148,10 @@ CASES = [
     Case(heavy_tails, 1.0),
     Case(treatment, 1.5),
     Case(logistic),
-    Case(lognormal, laws=ALL_LAWS - {1}),  # its logarithm depends on its zero
-    Case(point_mass, laws=ALL_LAWS - {4}),  # its width shrinks as the rows grow
+    Case(lognormal),
+    Case(point_mass),
+    Case(modified, 1.5),
+    Case(ratings),
     Case(derived, 1.0, other_arcs=(("y", "total"), ("w", "total"))),
     Case(missing, 1.5),
     Case(experiments, 1.0, {"interventions": "set"}),

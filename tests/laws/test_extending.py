@@ -52,7 +52,7 @@ class Laplace(Continuous):
     def fit(cls, data):
         if not data.parents or data.table.arity[data.members].any():
             return None
-        columns = data.table.winsorised(data.members, data.own_rows)
+        columns = data.table.columns(data.members, data.own_rows)
         own = columns[data.node]
         line, _ = least_squares(own, [Line([p], Transform()) for p in data.parents], columns, 1.0)
         return cls(data.parents, line, np.abs(own - line(columns)[:, 0]).mean().item())
