@@ -93,8 +93,9 @@ def test_mixed_rows_agree_with_the_drawn_rows_that_match_them(garden, target, kn
         quantiles = values.quantile([0.05, 0.5, 0.95]).tolist()
         assert found.iloc[2:].tolist() == pytest.approx(quantiles, abs=0.1 * values.std())
     else:
-        shares = drawn[target].astype(str).value_counts(normalize=True).sort_index()
-        assert found.iloc[1:].tolist() == pytest.approx(shares.tolist(), abs=0.02)
+        shares = drawn[target].astype(str).value_counts(normalize=True)
+        expected = {f"P({target}={state})": share for state, share in shares.items()}
+        assert found.iloc[1:].to_dict() == pytest.approx(expected, abs=0.02)
 
 
 def test_a_curved_child_leaves_both_roots_open():

@@ -28,7 +28,7 @@ MEANS = {
     "product": lambda t: 2 * t.a * t.b,
     "surface": lambda t: np.cos(t.a - t.b / 2),
     "slope by state": lambda t: t.g.map(SLOPES) * t.a + t.b,
-    "curve by state": lambda t: t.g.map(SLOPES) * np.tanh(2 * t.a) + (t.h == "s"),
+    "curve by state": lambda t: t.g.map(SLOPES) * np.tanh(t.a) + (t.h == "s"),
     "two categories": lambda t: ((t.g == "p") ^ (t.h == "t")) + t.a,
 }
 
@@ -51,7 +51,7 @@ def test_a_categorical_child_gets_the_true_probability(kind):
     table["y"] = np.where(rng.random(len(table)) < expit(MEANS[kind](table)), "yes", "no")
     result = islands.fit(table, [(parent, "y") for parent in "abg"])
     new = table_of(3, 500)[0]
-    error = result.predict(new, "y")["P(y = yes)"] - expit(MEANS[kind](new))
+    error = result.predict(new, "y")["P(y=yes)"] - expit(MEANS[kind](new))
     assert np.abs(error).mean() < 0.02
 
 

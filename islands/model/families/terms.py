@@ -306,6 +306,23 @@ class Interaction(Term):
         return {"bases": [member.to_json() for member in (self.first, self.second)]}
 
 
+@dataclass
+class _PartlyKnown(Term):
+    """A term of which some parents are not passed in, but looked up by the column `ROW`."""
+
+    whole: Term
+    known: ColumnDict
+
+    @property
+    def n_coefficients(self) -> int:
+        return self.whole.n_coefficients
+
+    def value(self, columns: Columns, coefficients: Floats) -> Floats:
+        own = {parent: columns[parent] for parent in self.parents}
+        own |= {parent: column[columns[ROW]] for parent, column in self.known.items()}
+        return self.whole.value(own, coefficients)
+
+
 def _read_basis(parent: int, n_states: int, fields: Fields) -> Term:
     """Read one parent's part in an interaction."""
     if n_states:
@@ -370,8 +387,12 @@ class Predictor:
         fixed = Predictor(np.zeros_like(self.constant), [], [])
         varying = Predictor(self.constant, [], [])
         for term, coefficients in zip(self.terms, self.coefficients, strict=True):
-            is_known = all(parent in known for parent in term.parents)
-            (fixed if is_known else varying).add(term, coefficients)
+            unknown = [parent for parent in term.parents if parent not in known]
+            own = {parent: known[parent] for parent in term.parents if parent in known}
+            if not unknown:
+                fixed.add(term, coefficients)
+            else:
+                varying.add(_PartlyKnown([ROW, *unknown], term, own) if own else term, coefficients)
         if fixed.terms:
             sums = fixed(known)
             varying.add(Effects([ROW], (len(sums),)), sums)
@@ -396,6 +417,14 @@ class Predictor:
     def is_flexible_in(self, parent: int) -> bool:
         """Return whether a parent's effect bends, or depends on another parent."""
         return any(isinstance(term, Spline | Interaction) for term in self.part(parent).terms)
+
+    def without_idle_splines(self) -> "Predictor":
+        """Return the same sum, less any spline that is 0 everywhere."""
+        kept = Predictor(self.constant, [], [])
+        for term, coefficients in zip(self.terms, self.coefficients, strict=True):
+            if coefficients.any() or not isinstance(term, Spline):
+                kept.add(term, coefficients)
+        return kept
 
     def last_output(self) -> "Predictor":
         """Return the predictor of the last output alone."""
@@ -467,17 +496,20 @@ class Slope(NamedTuple):
             return None
         transform = lines[0].transform
         slopes = own.coefficients[0][0, -1:]
-        if len(own.terms) > 1:
-            covariances = np.cov(lines[0].design(columns), own(columns)[:, -1])
-            # This compares the squared correlation, without dividing by a variance of zero.
-            if covariances[0, 1] ** 2 <= _NEARLY_LINEAR * covariances.diagonal().prod():
-                return None
-            slopes = covariances[0, 1:] / covariances[0, 0]
+        varying = np.zeros(1)
         if joint.terms:
             held = {member: columns[member] for member in joint.parents}
             standardised = transform.standardise(columns[parent])
             below, above = (
                 joint(held | {parent: transform.invert(standardised + z)}) for z in (-0.5, 0.5)
             )
-            slopes = slopes + (above - below)[:, -1]
+            varying = (above - below)[:, -1]
+        if len(own.terms) > 1:
+            (of_line, shared), (_, of_curve) = np.cov(lines[0].design(columns), own(columns)[:, -1])
+            whole = of_curve + of_line * np.mean(varying**2)
+            # This compares the bend's variance with the whole, without dividing by one of zero.
+            if of_curve * of_line - shared**2 >= (1 - _NEARLY_LINEAR) * whole * of_line:
+                return None
+            slopes = np.array([shared / of_line])
+        slopes = slopes + varying
         return cls(transform, slopes * unit / transform.scale)
