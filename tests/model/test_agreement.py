@@ -35,8 +35,8 @@ def test_the_fitted_likelihood_is_the_score_plus_its_penalties(kind):
     x = rng.normal(size=6000)
     table = pd.DataFrame({"x": x, "y": CHILDREN[kind](x, rng)})
     likelihood = len(table) * islands.fit(table, ARC).evaluate(table).log_likelihood
-    # The penalties are at least those of five parameters, and at most those of some 40 knots.
-    assert 15 < likelihood - islands.score(table, ARC).score < 170
+    # The penalties are at least those of five parameters, and at most those of some 50 knots.
+    assert 15 < likelihood - islands.score(table, ARC).score < 200
 
 
 def event_table(rng):

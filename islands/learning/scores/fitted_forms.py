@@ -21,9 +21,13 @@ from islands.data.schema.dataset import DataMatrix
 from islands.learning.scores.batches import GivenFamily, in_batches
 from islands.learning.scores.continuous import ContinuousScore
 from islands.learning.scores.score import Score
-from islands.model.families.family_data import Coefficients, FittedForms, FittedRegression, Scale
-
-SPLINE_KNOTS = 129  # evenly spaced over a spline's range, and joined by straight lines
+from islands.model.families.family_data import (
+    SPLINE_KNOTS,
+    Coefficients,
+    FittedForms,
+    FittedRegression,
+    Scale,
+)
 
 _SPLINE_TERMS = chebvander(warp(np.linspace(-1, 1, SPLINE_KNOTS)), MAX_TERMS)[:, 1:]
 

@@ -23,6 +23,7 @@ from islands.model.families.terms import (
 )
 from islands.model.normal import normal_moments_between
 
+SPLINE_KNOTS = 129  # evenly spaced over a spline's range, and joined by straight lines
 _WANDERING_CORRELATION = 0.9  # between consecutive steps
 
 
@@ -152,6 +153,20 @@ class FamilyData:
             )
         return predictor
 
+    def with_splines(self, predictor: Predictor) -> Predictor:
+        """Return the same sum, with a spline of 0 beside each line that has none."""
+        extended = Predictor(predictor.constant, [*predictor.terms], [*predictor.coefficients])
+        curved = [term.parents for term in predictor.terms if isinstance(term, Spline)]
+        for term in predictor.terms:
+            if isinstance(term, Line) and term.parents not in curved:
+                extended.add(self._spline(term.parents[0]), np.zeros((SPLINE_KNOTS, 1)))
+        return extended
+
+    def _spline(self, parent: int) -> Spline:
+        profile = self.table.profiles[parent]
+        knots = np.linspace(profile.spline_low, profile.spline_high, SPLINE_KNOTS)
+        return Spline([parent], self.table.transforms[parent], knots)
+
     def _line(self, place: int, scale: Scale) -> Line:
         parent = self.parents[place]
         profile = self.table.profiles[parent]
@@ -173,8 +188,7 @@ class FamilyData:
         curve = Predictor(np.zeros_like(predictor.constant), [], [])
         spline = None
         if values is not None:
-            knots = np.linspace(profile.spline_low, profile.spline_high, len(values))
-            spline = Spline([parent], self.table.transforms[parent], knots)
+            spline = self._spline(parent)
             if slopes is not None and not profile.is_ordinal:
                 column = self.table.rows.columns[parent][self.own_rows]
                 column = (

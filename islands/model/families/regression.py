@@ -51,6 +51,8 @@ from islands.model.normal import (
     normal_moments_between,
 )
 
+_COARSE_STEP = 0.2  # standard deviations, as between counts with a mean of up to 25
+
 
 @dataclass
 class Regression(Continuous):
@@ -282,10 +284,20 @@ class Regression(Continuous):
         family._fit_deviation(data, form, rows & ~table.has_far_value(data.members))
         if form.has_free_noise:
             family.noise_scores = fit_normal_scores(np.sort(family.scores(own, columns)[0]))
-        if family.has_estimated_shape:
+        is_coarse = family._is_coarse(own)
+        if family.has_estimated_shape or is_coarse:
             means = family.mean_table(columns, len(own))
-            family.predictor = with_rows_means(family.predictor, means, own, columns)
+            # The score keeps a coarse column plain, so its mean may need curves that it lacks.
+            free = data.with_splines(family.predictor) if is_coarse else family.predictor
+            family.predictor = with_rows_means(free, means, own, columns).without_idle_splines()
         return family
+
+    def _is_coarse(self, own: Floats) -> bool:
+        """Return whether the step between the values of a typical row is a good part of a z."""
+        if not self.resolution:
+            return False
+        low, high = self.transform.standardise(np.array(self.interval(own)))
+        return bool(np.median(high - low) > _COARSE_STEP)
 
     def _fit_deviation(self, data: FamilyData, form: FittedRegression, rows: Bools) -> None:
         """Set the scale of the noise from some rows, and centre it."""
