@@ -115,7 +115,7 @@ def check(table: Any, **options: Unpack[LearnKeywords]) -> Check:
         **options: The options of `learn`.
 
     >>> islands.check(garden).columns.loc["slugs", "states"]
-    ['few', 'many', 'none']
+    ['none', 'few', 'many']
     """
     problem = read_problem(table, Options.of(**parse_options({"quiet": True, **options})))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else kilobytes

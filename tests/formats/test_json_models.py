@@ -30,9 +30,9 @@ def flexible(compiled_for_regressions):
     cost = np.where(rng.logistic(size=4000) < x, 0, amount)
     frame = pd.DataFrame({"x": x, "group": group, "cost": cost})
     frame["flag"] = rng.logistic(size=4000) < x * x - 1
-    frame["humps"] = rng.normal(size=4000) + 6 * rng.integers(2, size=4000)
+    frame["bounded"] = 1 / (1 + np.exp(3 * x + rng.normal(size=4000)))
     frame["skewed"] = rng.lognormal(size=4000) - 5
-    arcs = [("x", "cost"), ("group", "cost"), ("x", "flag")]
+    arcs = [("x", "cost"), ("group", "cost"), ("x", "flag"), ("x", "bounded")]
     return frame, islands.learn(frame, require=arcs, epochs=1)
 
 
@@ -49,7 +49,7 @@ def test_every_part_survives_a_round_trip(flexible):
     text = text_of(result.network)
     cost = variable_named(json.loads(text), "cost")
     assert {"log_spread", "noise_scores", "support"} <= cost["rest"].keys()
-    assert "calibration" in variable_named(json.loads(text), "humps")
+    assert "calibration" in variable_named(json.loads(text), "bounded")
     assert "width" in variable_named(json.loads(text), "skewed")["transform"]
     assert {term["kind"] for term in cost["rest"]["terms"]} == {"effects", "line", "spline"}
     assert cost["rest"]["support"]["frequent"]

@@ -91,8 +91,9 @@ def modified(n, rng):
 
 
 def ratings(n, rng):
-    table = treatment(n, rng)
-    return table.assign(y=pd.cut(table.y, [-np.inf, -0.5, 0.7, 2, np.inf], labels=list("dcba")))
+    z, hidden, noise = rng.normal(size=(3, n))
+    x = pd.cut(z + hidden, [-np.inf, -0.8, 0.8, np.inf], labels=list("cba"))
+    return pd.DataFrame({"z": z, "x": x, "y": z + x.codes + noise})
 
 
 def derived(n, rng):

@@ -76,7 +76,7 @@ def test_an_ordered_dtype_is_fitted_as_statsmodels_fits_a_probit():
     table["y"] = pd.cut(hidden, [-np.inf, -1.5, 0, 0.6, np.inf], labels=LEVELS)
     result = islands.fit(table, [("x", "y"), ("arm", "y")])
     predicted = result.predict(table[["x", "arm"]].head(200), "y")
-    assert list(predicted)[1:] == [f"P(y = {level})" for level in LEVELS]
+    assert list(predicted)[1:] == [f"P(y={level})" for level in LEVELS]
     probit = OrderedModel(table.y, table[["x", "arm"]]).fit(method="bfgs", disp=False)
     expected = probit.predict(table[["x", "arm"]].head(200)).to_numpy()
     assert np.abs(predicted.iloc[:, 1:].to_numpy() - expected).max() < 0.01

@@ -64,7 +64,7 @@ def test_logarithms_and_nonlinear_terms_are_found_and_reported(capsys):
     assert pairs(result) == {frozenset("ab"), frozenset("cd")}
     assert ("a", "b") in result.arcs
     told = command(capsys, "check", "t.csv", "--score", "mdl")
-    assert "logarithms where that fits better: d." in told
+    assert "logarithms or the like where that fits better: d." in told
     assert result.effects.set_index("from")["sign"]["a"] == "curved"
     assert summary()["measurements"]["d"]["log_shift"] == 0
     rescored = command(capsys, "score", "t.csv", "run", "--score", "mdl", "--json")
@@ -85,7 +85,8 @@ def test_the_unit_of_a_column_with_zeros_changes_no_transform():
     counts = rng.poisson(np.exp(rng.normal(1, 1, 800)))
     frame = noise(800, "a").assign(b=counts * 0.25, c=counts[::-1] * 1e-5)
     shaped = learn(frame).summary["measurements"]
-    assert (shaped["b"]["log_shift"], shaped["c"]["log_shift"]) == (0.25, 1e-5)
+    for name in ("origin", "width"):
+        assert shaped["b"][name] / 0.25 == pytest.approx(shaped["c"][name] / 1e-5)
     assert learn(frame).sample(500).b.min() == 0
 
 
