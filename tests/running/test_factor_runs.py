@@ -156,6 +156,10 @@ def test_an_earlier_tier_is_no_child_of_a_factor_and_can_be_its_cause():
     (path,) = result.export("model.json")
     for same in (islands.load("run"), islands.load(path), islands.fit(frame, path)):
         assert effect_of_dose(same) == pytest.approx(1, abs=0.15)
+    slope = np.polyfit(frame.dose, frame.v0, 1)[0]
+    for same in (result, islands.fit(frame, path)):
+        total = same.effect("dose", "v0", values=(0, 1))
+        assert total.estimate.item() == pytest.approx(slope, abs=0.1)
     assert islands.score(frame, result).score == pytest.approx(result.score, abs=1)
     assert result.sample(3000).corr().dose.v0 == pytest.approx(3**-0.5, abs=0.06)
     # An unlikely dose shows whether the draws of the factor follow it.

@@ -73,7 +73,11 @@ class Planner:
         layout = question.layout
         table = self._problem.dataset.layout
         of_factors = set(self._problem.factors.children.tolist())
-        parents: dict[int, list[int]] = {column: [] for column in layout.factors}
+        causes = self._problem.factors.causes.tolist()
+        parents = {
+            column: [layout.column(node, layout.lag(column)) for node in causes]
+            for column in layout.factors
+        }
         parents |= {column: [_COMMON_PAST] for column in layout.past} | {_COMMON_PAST: []}
         for lag in range(layout.n_steps):
             for node in range(layout.n_nodes):
@@ -140,6 +144,10 @@ class Planner:
             return False
         return outcome not in reached([cause], knowledge.allowed_children)
 
+    def _moves_factors(self, nodes: set[int]) -> bool:
+        """Return whether any of these nodes is a cause of the hidden factors."""
+        return not nodes.isdisjoint(self._problem.factors.causes.tolist())
+
     def _later_nodes(self, found: Orientation, question: Question) -> set[int]:
         """Return the nodes of the cause's step that follow it, or that may follow the outcome."""
         knowledge = self._knowledge
@@ -157,6 +165,8 @@ class Planner:
             yield from (other for other in own if other not in earlier)
 
         later = descendants(pattern.parents, ends)
+        if self._moves_factors(later):
+            later |= descendants(pattern.parents, self._problem.factors.children.tolist())
         if not question.lag:
             # Nothing in the data says which members of the outcome's identity come after it.
             members = set(tied[question.outcome]).difference(earlier, tied[cause])
@@ -193,6 +203,8 @@ class Planner:
         self._refuse_later_conditions(question, later | {question.cause})
         same = {layout.column(node, lag) for node in self._same_as(cause, graph, question)}
         factors = [column for column in layout.factors if layout.lag(column) == lag]
+        if self._moves_factors(later_nodes):
+            factors = []  # they pass the effect on
         adjusted = {*layout.nodes_at(lag), *layout.past, *factors} - later
         if lag:
             mediators = identification.causal_nodes(graph, question.cause, question.outcome)
