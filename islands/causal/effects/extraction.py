@@ -84,7 +84,7 @@ class Extractor:
         variable = self._dataset.variables[column]
         if len(variable.states) <= 2 or variable.cut_points:
             return len(variable.states) not in (1, 2)
-        return all(is_number(state, ".") for state in variable.states)
+        return variable.is_ordinal or all(is_number(state, ".") for state in variable.states)
 
     def _predictors(self, question: Question, columns: list[int], rows: Ints) -> Predictors:
         sources = [self._source(question, column) for column in columns]
