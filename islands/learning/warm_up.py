@@ -77,7 +77,7 @@ def _search(plan: Plan, algorithm: str, is_shared: bool) -> None:
     if is_shared and isinstance(island := build(), MemeticIsland):
         opening = MemeticIsland.opening(island, Team())
         assert opening
-        opening.run_epoch(lambda: free.required, lambda _: None)
+        opening.run_epoch(lambda: free.required, lambda _: None, lambda _: None)
         opening.end()
 
 

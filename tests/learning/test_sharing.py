@@ -48,7 +48,7 @@ def opened(frame, team, **options):
     graphs = []
     while not opening.is_done:
         island._meter[WORK] = 0
-        opening.run_epoch(lambda: island.best.parents, graphs.append)
+        opening.run_epoch(lambda: island.best.parents, graphs.append, graphs.append)
     return island, problem, graphs
 
 

@@ -1,6 +1,7 @@
 """Continuous and mixed tables, as a user meets them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,7 @@ def test_logarithms_and_nonlinear_terms_are_found_and_reported(capsys):
     assert pairs(result) == {frozenset("ab"), frozenset("cd")}
     assert ("a", "b") in result.arcs
     told = command(capsys, "check", "t.csv", "--score", "mdl")
-    assert "logarithms or the like where that fits better: d." in told
+    assert re.search(r"logarithms or the like where that fits better: (b, )?d\.", told)
     assert result.effects.set_index("from")["sign"]["a"] == "curved"
     assert summary()["measurements"]["d"]["log_shift"] == 0
     rescored = command(capsys, "score", "t.csv", "run", "--score", "mdl", "--json")
@@ -177,3 +178,17 @@ def test_categorical_formats_bin_the_continuous_variables_and_say_so(capsys):
     assert sorted(result.to_pgmpy().edges()) == result.arcs
     assert result.to_pyagrum().variable("dose").domainSize() == 3
     assert "3 continuous variables had to be cut" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("epochs", [1, 3])
+def test_a_result_is_never_worse_than_its_start(ranks, epochs):
+    """The plain forms see nothing in these curves, and would direct the arcs at random."""
+    frame = noise(20_000, "abcdefgh")
+    arcs = list(zip("abcdefg", "bcdefgh", strict=True))
+    for parent, child in arcs:
+        frame[child] = 2 * np.sin(2 * frame[parent]) + frame[child] / 2
+    frame.to_csv("t.csv", index=False)
+    pd.DataFrame(arcs, columns=["from", "to"]).to_csv("start.csv", index=False)
+    run("t.csv", "--out", "run", "--start", "start.csv", "--epochs", epochs, ranks=ranks)
+    assert islands.load("run").score >= islands.score(frame, arcs).score - 1e-3

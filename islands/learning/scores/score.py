@@ -150,7 +150,7 @@ class Score(ABC):
     def plain_switch(self, scorer: Scorer) -> Bools | None:
         """Return the scorer's flag that limits it to the plain forms, if it has any others.
 
-        Their score is a lower bound that takes no pass over the rows, so a search begins with it.
+        Their score is an estimate that takes no pass over the rows, so a search begins with it.
         """
         return None
 

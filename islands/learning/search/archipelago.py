@@ -60,7 +60,7 @@ class Archipelago:
             island.keep_if_best(graph)
             after_step()
 
-        opening.run_epoch(lambda: island.best.parents, keep)
+        opening.run_epoch(lambda: island.best.parents, keep, island.leave_plain_forms)
         if opening.is_done:
             self._end_opening()
             n_nodes = len(self._node_sequence)
@@ -131,7 +131,7 @@ class Archipelago:
                 opening.restore(saved_opening)
         elif state:
             # The nodes were divided differently, so the opening begins again from the best graph.
-            self.island.keep_if_best(Graph(**part("best", state)))
+            self.island.keep_if_best(self.island.exactly_scored(Graph(**part("best", state))))
 
     def _restore_graphs(self, state: State) -> None:
         """Continue from only graphs and counters, as a checkpoint of another release has them.

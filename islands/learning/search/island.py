@@ -56,8 +56,8 @@ def _score_of(graph: Graph) -> float:
 class Island(ABC):
     """An optimiser with its population, and the best graph that it knows.
 
-    `best` includes the gains of other islands, and its score never falls. `own_best` is the graph
-    from which the population searches. They are one object until a migrant is kept out of the
+    `best` includes the gains of other islands, and its exact score never falls. `own_best` is the
+    graph from which the population searches. They are one object until a migrant is kept out of the
     population, or the population restarts.
     """
 
@@ -83,11 +83,14 @@ class Island(ABC):
         return None
 
     def exactly_scored(self, graph: Graph) -> Graph:
-        """Return a graph of this or another island with its exact scores.
+        """Return a graph of this or another island with its exact scores, or a better one.
 
-        Early in a search they may be lower bounds, from the score's plain forms.
+        Early in a search they may be estimates, from the score's plain forms.
         """
         return graph
+
+    def leave_plain_forms(self, graph: Graph) -> None:  # noqa: B027
+        """Replace the population's best graph, whose scores were estimates, by an exact one."""
 
     def follow_opening(self) -> None:  # noqa: B027
         """Prepare to search on from the best graph, once the opening has ended."""

@@ -58,6 +58,7 @@ class LinearIsland(MemeticIsland):
         self._order = reinsertion.new_dense_order(n_nodes, max_parents, n_exogenous)
         self._agenda = new_agenda(n_nodes)
         self._trust = np.ones(1)
+        self._hold_start()
         self._begin(start.parents)
         set_queue(self._agenda, self._order.sequence)
 
@@ -80,7 +81,8 @@ class LinearIsland(MemeticIsland):
             has_ended = reinsertion.advance(
                 self._order, self._fits, constraints, self._agenda, until, self._rng
             )
-            if not self.counts.kicks:
+            is_plain = self._start or not self._local_search.has_flexible_forms
+            if is_plain and not self.counts.kicks:
                 self._take_first_graph(has_ended, after_step)
             elif has_ended:
                 self._take_proposal()
@@ -106,7 +108,7 @@ class LinearIsland(MemeticIsland):
         return search.scored(graph, is_plain=True)
 
     def _take_first_graph(self, has_ended: bool, after_step: Callable[[], None]) -> None:
-        """Keep where the first descent stands. Its plain score is a lower bound, until it ends."""
+        """Keep where the first descent stands. It has its plain score, until it ends."""
         graph = self._plainly_scored(self._order.parents)
         if self.score > -np.inf:
             graph = self._operators.merge(graph, self.own_best)
@@ -116,7 +118,7 @@ class LinearIsland(MemeticIsland):
         self.keep_if_best(graph)
         after_step()
         if has_ended:
-            self.keep_if_best(self._local_search.scored(unscored(self.own_best.parents)))
+            self.leave_plain_forms(self._local_search.scored(unscored(self.own_best.parents)))
             self._begin(self.own_best.parents)
 
     def _take_proposal(self) -> None:

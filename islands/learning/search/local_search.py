@@ -85,7 +85,7 @@ class LocalSearch:
     def forms(self, is_plain: bool) -> Iterator[None]:
         """Limit the scorer to its plain forms within the block, if `is_plain`.
 
-        Their scores are lower bounds, which must not stay in the cache beside exact ones.
+        Their scores are estimates, which must not stay in the cache beside exact ones.
         """
         switch = np.zeros(1, bool) if self._plain_switch is None else self._plain_switch
         switch[0] = is_plain

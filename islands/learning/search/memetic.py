@@ -12,6 +12,7 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import Graph, unscored
 from bncore.pairs.families import Families
 from bncore.scores.interface import TOLERANCE, WORK
+from bncore.variation.blocks import merge_graphs
 from islands.common.state import State, part, under
 from islands.common.team import Team
 from islands.learning.optimisers.optimiser import Offspring, Optimiser
@@ -36,11 +37,15 @@ class MemeticIsland(Island):
         self._local_search = local_search
         self._meter = self._operators.meter
         self._offspring: Offspring | None = None
+        # The start is held for as long as the best graph has the scores of the plain forms. They
+        # can mislead, so the exact scores then decide between the two.
+        self._start: Graph | None = None
         self.is_wide = local_search.is_wide
         self.whole_epoch_work = epoch_work * max(1.0, len(start.scores) / _NODES_PER_EPOCH_WORK)
         self._epoch_work = self.whole_epoch_work  # less the pair scan's share
 
     def opening(self, team: Team) -> Opening | None:
+        self._hold_start()
         descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
         return Opening(descent, self._local_search, self._meter, self._epoch_work)
 
@@ -60,7 +65,7 @@ class MemeticIsland(Island):
     def adopt(self, found: Families) -> None:
         """Improve the best graph with families that the pair scan has found."""
         work = self._meter[WORK]
-        # Before the first descent has ended, the best graph's scores may be lower bounds.
+        # Before the first descent has ended, the best graph's scores may be estimates.
         start = self.best if self.counts.all_descents else unscored(self.best.parents)
         improved = self._local_search.improve_with(start, found, self.whole_epoch_work)
         merged = self._operators.merge(self.best, improved)
@@ -105,12 +110,36 @@ class MemeticIsland(Island):
             graphs.put(member, self._local_search.scored(graphs.graph(member)))
         self._meter[WORK] = work  # this is not part of any epoch
 
+    def _hold_start(self) -> None:
+        if self._local_search.has_flexible_forms:
+            self._start = self.best.copy()
+
+    def _rescored(self, graph: Graph) -> Graph:
+        graphs = Population.copies(graph, 1)
+        self._rescore(graphs)
+        return graphs.graph(0)
+
+    def _with_gains_of_start(self, graph: Graph) -> Graph:
+        start = self._start
+        if start is None or (start.parents == self._operators.constraints.required).all():
+            return graph
+        # A checkpoint may ask for this, and so the island's own random numbers are not used.
+        return merge_graphs(graph, self._rescored(start), np.random.default_rng(0))[0]
+
     def exactly_scored(self, graph: Graph) -> Graph:
         if not self._local_search.has_flexible_forms:
             return graph
-        graphs = Population.copies(unscored(graph.parents), 1)
-        self._rescore(graphs)
-        return graphs.graph(0)
+        return self._with_gains_of_start(self._rescored(unscored(graph.parents)))
+
+    def leave_plain_forms(self, graph: Graph) -> None:
+        others = self.exactly_scored(self.best) if self.is_apart else None
+        self.best = self.own_best = self._with_gains_of_start(graph)
+        self._start = None
+        if others:
+            self.take_gains(others)
+
+    def elites(self, number: int) -> list[Graph]:
+        return [] if self._start else super().elites(number)
 
     def _run_descent(self) -> None:
         """Begin or continue a descent, and run it until it ends or the epoch does."""
@@ -130,6 +159,8 @@ class MemeticIsland(Island):
 
     def _begin_descent(self) -> None:
         """Begin the first descent from the best graph, or a later one from the next offspring."""
+        if self._start:  # a resumed run may lack the search that used the plain forms
+            self.leave_plain_forms(self._rescored(unscored(self.own_best.parents)))
         if not self.counts.descents:
             # Only unscored nodes are queued. After an opening, other islands take the other nodes.
             start = self.own_best.copy()
@@ -167,6 +198,8 @@ class MemeticIsland(Island):
 
     def state(self) -> State:
         state = super().state() | {"meter": self._meter} | self._local_search.state()
+        if self._start:
+            state |= under("start", self._start._asdict())
         if self._offspring:
             graphs, is_fresh = self._offspring
             state |= under("offspring", graphs._asdict() | {"is_fresh": is_fresh})
@@ -175,6 +208,10 @@ class MemeticIsland(Island):
     def restore(self, state: Mapping[str, np.ndarray]) -> bool:
         super().restore(state)
         self._meter[:] = state.get("meter", 0.0)
+        if start := part("start", state):
+            self._start = Graph(**start)
+        elif self.counts.all_descents or "meter" in state:
+            self._start = None
         has_cache = self._local_search.restore(state)
         self.counts.is_descending &= has_cache
         if saved := part("offspring", state):

@@ -46,10 +46,21 @@ class Opening:
         self._passes: _Passes | None = None
         self.is_done = False
 
-    def run_epoch(self, start: Callable[[], Ints], keep: Callable[[Graph], None]) -> None:
-        """Run for one epoch. `start` gives the best graph, and `keep` is offered each new one."""
+    def run_epoch(
+        self,
+        start: Callable[[], Ints],
+        keep: Callable[[Graph], None],
+        leave_plain_forms: Callable[[Graph], None],
+    ) -> None:
+        """Run for one epoch. `start` gives the best graph, and `keep` is offered each new one.
+
+        `leave_plain_forms` is given the best graph when it first has its exact scores.
+        """
         descent = self._descent
-        passes = self._passes or self._begin(start(), self._search.has_flexible_forms)
+        passes = self._passes
+        if passes is None:
+            passes = self._begin(start(), self._search.has_flexible_forms)
+            keep(descent.graph())
         while self._meter[WORK] < self._epoch_work and not self.is_done:
             with self._search.forms(passes.is_plain):
                 graph, has_ended = descent.run_round(self._epoch_work, passes.mode)
@@ -61,6 +72,8 @@ class Opening:
                     descent.begin_pass()
                 elif passes.is_plain:
                     self._search.forget()
+                    descent.begin(start())
+                    leave_plain_forms(descent.graph())
                     passes = self._begin(start(), is_plain=False)
                     keep(descent.graph())
                 else:
