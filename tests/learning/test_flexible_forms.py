@@ -146,11 +146,13 @@ def test_independent_columns_of_any_shape_get_no_arc(kind):
     assert learned_arcs(pd.DataFrame(values).add_prefix("v")) == set()
 
 
-def test_a_row_that_is_extreme_in_every_column_adds_no_arc():
+@pytest.mark.parametrize("n_extreme", [1, 3])
+def test_a_row_that_is_extreme_in_every_column_adds_no_arc(n_extreme):
     rng = np.random.default_rng(7)
     ordinary = pd.DataFrame(rng.normal(size=(1000, 20))).add_prefix("v")
     frame = ordinary.copy()
-    frame.loc[len(frame)] = 10.0 ** rng.uniform(1, 4, 20)
+    for _ in range(n_extreme):
+        frame.loc[len(frame)] = 10.0 ** rng.uniform(1, 4, 20)
     assert joined(learned_arcs(frame)) == joined(learned_arcs(ordinary))
 
 

@@ -5,6 +5,7 @@ Its categorical parents add their effects or give a mean for each of their cells
 forms are those of `regression.additive`, and each takes some passes over the rows.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ from bncore.scores.regression.family_rows import (
     list_parents,
     parent_line,
 )
+from bncore.scores.regression.noise import LONE_ROW
 
 MAX_CELLS = 10_000  # that each have a mean
 _ROWS_PER_COEFFICIENT = 4  # with fewer, a flexible form fits nearly anything
@@ -70,6 +72,8 @@ class Scales(NamedTuple):
     rounding: Floats
     coarseness: Floats  # (nodes,) the unit of the penalty for rounding
     is_ordinal: Bools  # (nodes,) then the noise is normal, with one spread
+    n_far: Ints  # (nodes,) the values beyond the fences
+    furthest: Floats  # (nodes,) the largest size of a value, on the preferred scale
 
 
 class Candidates(NamedTuple):
@@ -242,6 +246,20 @@ def _has_far_parent(table: Covariates, rows: FamilyRows) -> bool:
     return has_any
 
 
+@inlined
+def _price_of_reaching_out(scorer: ContinuousScorer, child: int) -> float:
+    """Return the most that a family pays if its lines go on beyond its parents' fences.
+
+    A line can always be aimed at one far row, so it forgoes the most that such a row can gain. If
+    no parent has a second one, there is nothing else to gain, and the price is infinite.
+    """
+    sizes = scorer.rows.sizes[0]
+    for parent in scorer.rows.continuous[: sizes.continuous]:
+        if scorer.scales.n_far[parent] > 1:
+            return math.log(sizes.rows / LONE_ROW * (1 + scorer.scales.furthest[child]))
+    return np.inf
+
+
 @routine
 def _plain_form(
     scorer: ContinuousScorer, child: int, parents: Ints, additive: float, needs_rows: bool
@@ -294,7 +312,8 @@ def _flexible_form(scorer: ContinuousScorer, child: int, plain: Form) -> Form:
     if _has_far_parent(scorer.table, rows):
         found = _fit_form(scorer, child, _fullest(plain, best.scale, False), 1.0)
         if found.score > best.score:
-            best = found
+            gain = found.score - best.score - _price_of_reaching_out(scorer, child)
+            best = _scored(found, best.score + max(gain, 0.0))
     is_plain = best.level == LINES and not best.has_free_noise and best.scale == PREFERRED
     return plain if is_plain and plain.score > -np.inf else _scored(best, best.score - penalty)
 

@@ -32,7 +32,12 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
         spline_range=np.zeros((n_nodes, 2)),
     )
     scales = Scales(
-        np.zeros(n_lines), np.zeros(n_lines), np.zeros(n_nodes), np.zeros(n_nodes, bool)
+        constant=np.zeros(n_lines),
+        rounding=np.zeros(n_lines),
+        coarseness=np.zeros(n_nodes),
+        is_ordinal=np.zeros(n_nodes, bool),
+        n_far=np.zeros(n_nodes, np.int64),
+        furthest=np.zeros(n_nodes),
     )
     intervention_rows = data.intervention_rows()
     line = -1
@@ -59,4 +64,7 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
                 scales.rounding[line] = rounding_on(transform, profile, values[is_own], scale)
             if profile.has_fences:
                 table.fences[line] = fences_on(transform, profile, scale)
+        if has_rows and profile.has_fences:
+            scales.n_far[node] = np.count_nonzero(profile.is_far(values))
+            scales.furthest[node] = np.abs(table.lines[table.line_of[PREFERRED, node]]).max()
     return table, scales

@@ -32,7 +32,7 @@ BINS = 128
 _REACH = 40  # of the kernel, in bins at the most
 _BANDWIDTHS = (0.8, 0.35)  # times the standard deviation, and rows^(-1/5)
 _NARROWEST = 0.65  # bandwidth, in bins or in steps between recorded values
-_LONE_ROW = 0.2  # the density at a row with no neighbours, times the rows
+LONE_ROW = 0.2  # the density at a row with no neighbours, times the rows
 # A Jarque-Bera statistic that normal residuals pass with a chance of 0.05. Below it, the estimated
 # density does not repay its penalty.
 _NORMAL_ENOUGH = 6.0
@@ -125,7 +125,7 @@ def _left_out_likelihood(histogram: Histogram, bandwidth: float, step: float, n_
             near += kernel[distance] * (
                 load(counts, first - distance) + load(counts, first + distance)
             )
-        logs += own * log(maximum(near, 0.0) * (1 / (mass * step)) + _LONE_ROW)
+        logs += own * log(maximum(near, 0.0) * (1 / (mass * step)) + LONE_ROW)
     return total(logs) - n_rows * math.log(n_rows)
 
 
