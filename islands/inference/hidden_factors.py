@@ -16,6 +16,7 @@ from bncore.arrays import Bools, Floats, Ints
 from islands.data.rows import OBSERVED, Rows
 from islands.model.bisection import bisect
 from islands.model.families.family import Continuous, Equation
+from islands.model.families.terms import ColumnDict, Predictor
 from islands.model.network import Network
 from islands.model.normal import log_normal_density, normal_cdf
 
@@ -37,16 +38,30 @@ class _Child(NamedTuple):
     rows: Ints
 
 
+def _mean_slopes(location: Predictor, columns: ColumnDict, factors: Sequence[int]) -> Floats:
+    """Return each factor's slope about 0, averaged over the rows if it depends on other parents."""
+    n_rows = max(map(len, columns.values()), default=1)
+    at_zero = columns | dict.fromkeys(factors, np.zeros(n_rows))
+    slopes = []
+    for factor in factors:
+        part = location.part(factor)
+        below, above = (part(at_zero | {factor: np.full(n_rows, end)}) for end in (-1.0, 1.0))
+        slopes.append((above - below).mean() / 2)
+    return np.array(slopes)
+
+
 def _children(network: Network, rows: Rows) -> Iterator[_Child]:
-    ends = dict.fromkeys(network.layout.factors, np.array([-1.0, 1.0]))
+    factors = network.layout.factors
     for node, whole in network.continuous.items():
         family = whole.without_point_mass
-        measured = [parent for parent in family.parents if parent not in ends]
+        measured = [parent for parent in family.parents if parent not in factors]
         if len(measured) < len(family.parents) and (equation := family.equation):
             is_usable = rows.is_observed[node] & rows.is_known[measured].all(axis=0)
-            is_usable &= rows.columns[node] != whole.point_mass
-            changes = [np.diff(equation.location.part(f)(ends)[:, 0]).sum() for f in ends]
-            yield _Child(node, family, equation, np.array(changes) / 2, np.flatnonzero(is_usable))
+            own = np.flatnonzero(is_usable & (rows.columns[node] != whole.point_mass))
+            if len(own):
+                columns = {parent: rows.columns[parent][own] for parent in measured}
+                slopes = _mean_slopes(equation.location, columns, factors)
+                yield _Child(node, family, equation, slopes, own)
 
 
 def _priors(network: Network, rows: Rows) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from confounded import confounded
 from islands.data.schema.transform import Transform
 from islands.formats.json_format import json_lines
 from islands.model.families.regression import Regression
-from islands.model.families.terms import Line, Predictor
+from islands.model.families.terms import Interaction, Line, Polynomials, Predictor
 from islands.model.network import Network
 from series import learn
 
@@ -76,6 +76,20 @@ def test_each_rows_values_are_the_posterior_means(network):
     assert list(found.index) == list(TABLE.frame.index)
     for name in ("f", "g"):
         np.testing.assert_allclose(found[name], conditional(name, TABLE.frame)[0], atol=1e-9)
+
+
+def test_a_factor_may_interact_with_a_measured_parent():
+    """With x and f standard normal, y = (1 + x / 4) f + noise. So y given x is normal."""
+    x, f = (Polynomials([at], Line([at], Transform()), Transform(), (-3, 3), 2) for at in (0, 2))
+    mean = Predictor(np.zeros(1), [Interaction([0, 2], x, f)], [np.array([[0, 1, 0, 0.25]]).T])
+    alone = Regression([], Predictor(np.zeros(1), [], []), Transform(), 1.0)
+    families = [alone, Regression([0, 2], mean, Transform(), 1.0), alone]
+    model = Network(["x", "y", "f"], [[], [], []], families, n_factors=1)
+    Path("model.json").write_text("\n".join(json_lines(model)))
+    rows = pd.DataFrame({"x": [-1.0, 0.0, 1.5], "y": [0.5, -1.0, 2.0]})
+    slopes = 1 + rows.x / 4
+    found = islands.factor_values("model.json", rows)["f"]
+    np.testing.assert_allclose(found, slopes * rows.y / (1 + slopes**2), atol=0.05)
 
 
 def test_samples_and_queries_have_the_dependence_but_not_the_factors(network):
