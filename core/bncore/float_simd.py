@@ -20,6 +20,9 @@ from bncore.arrays import Singles
 from bncore.jit import inlined
 
 WIDTH = 16
+# A sum over more slots than this is made in chunks, whose totals are added in double precision.
+# Over a million rows, one sum in single precision is so far off that a spline's fit diverges.
+CHUNK = 4096
 
 Vector = Any
 
@@ -218,6 +221,12 @@ def exp(vector: Vector) -> Vector:
 def accumulate(array: Any, offset: int, vector: Vector) -> None:
     """Add a vector to the elements from `offset` on."""
     store(array, offset, load(array, offset) + vector)
+
+
+@inlined
+def chunk(start: int, end: int) -> range:
+    """Return the offsets of the vectors in the chunk from `start`, which stops at `end`."""
+    return range(start, min(start + CHUNK, end), WIDTH)
 
 
 def aligned_zeros(*shape: int) -> Singles:

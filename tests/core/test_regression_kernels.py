@@ -42,6 +42,19 @@ def test_vector_logarithms_and_exponentials_have_single_precision():
 
 
 @numba.njit
+def long_sums(values, ones):
+    sums = np.zeros(splines.SUMS)
+    splines.project(ones, values, ones, len(ones), 8, sums)
+    return sums[0], sums[8], splines.dot(values, ones, ones, len(ones))
+
+
+def test_a_sum_over_millions_of_rows_keeps_its_precision():
+    n_rows = 1 << 22
+    sums = long_sums(singles(np.full(n_rows, 0.1)), singles(np.ones(n_rows)))
+    np.testing.assert_allclose(sums, 0.1 * n_rows, rtol=1e-5)
+
+
+@numba.njit
 def block_arithmetic(line, positions, weights, coefficients, factor, values):
     ones = np.ones_like(line)
     sums = np.zeros(splines.SUMS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Singles
-from bncore.float_simd import WIDTH, aligned_zeros, filled, load, store, total
+from bncore.float_simd import CHUNK, WIDTH, aligned_zeros, chunk, filled, load, store, total
 from bncore.jit import inlined, routine
 from bncore.scores.regression.cholesky import factorise, solve_lower, solve_upper
 from bncore.scores.regression.family_rows import FamilyRows
@@ -182,10 +182,13 @@ def _refit_lines(
 @routine
 def sum_by_cell(rows: FamilyRows, first: Singles, second: Singles, sums: Floats) -> None:
     for cell in range(rows.sizes[0].cells):
-        products = filled(0.0)
-        for slot in range(rows.cell_start[cell], rows.cell_start[cell + 1], WIDTH):
-            products += load(first, slot) * load(second, slot)
-        sums[cell] = total(products)
+        sums[cell] = 0.0
+        end = rows.cell_start[cell + 1]
+        for start in range(rows.cell_start[cell], end, CHUNK):
+            products = filled(0.0)
+            for slot in chunk(start, end):
+                products += load(first, slot) * load(second, slot)
+            sums[cell] += total(products)
 
 
 @routine

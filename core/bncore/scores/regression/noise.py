@@ -11,9 +11,11 @@ import numpy as np
 
 from bncore.arrays import Singles
 from bncore.float_simd import (
+    CHUNK,
     WIDTH,
     absolute,
     aligned_zeros,
+    chunk,
     copy_sign,
     filled,
     largest,
@@ -59,17 +61,22 @@ def residual_moments(
     residuals: Singles, present: Singles, n_slots: int, n_rows: int
 ) -> tuple[float, float, float, float]:
     """Return the mean square, the mean size, the skewness and the excess kurtosis."""
-    sizes = squares = cubes = fourths = filled(0.0)
-    for slot in range(0, n_slots, WIDTH):
-        values = load(residuals, slot) * load(present, slot)
-        square = values * values
-        sizes += absolute(values)
-        squares += square
-        cubes += square * values
-        fourths += square * square
-    variance = total(squares) / n_rows + TINY
-    skewness = total(cubes) / n_rows / variance**1.5
-    return variance, total(sizes) / n_rows, skewness, total(fourths) / n_rows / variance**2 - 3
+    size = variance = third = fourth = 0.0
+    for start in range(0, n_slots, CHUNK):
+        sizes = squares = cubes = fourths = filled(0.0)
+        for slot in chunk(start, n_slots):
+            values = load(residuals, slot) * load(present, slot)
+            square = values * values
+            sizes += absolute(values)
+            squares += square
+            cubes += square * values
+            fourths += square * square
+        size += total(sizes) / n_rows
+        variance += total(squares) / n_rows
+        third += total(cubes) / n_rows
+        fourth += total(fourths) / n_rows
+    variance += TINY
+    return variance, size, third / variance**1.5, fourth / variance**2 - 3
 
 
 @routine
@@ -89,17 +96,21 @@ def _compress(
 
     Returns its least and greatest value, its sum of squares, and the sum of its log slopes.
     """
-    low = high = squares = log_slopes = filled(0.0)
-    for slot in range(0, n_slots, WIDTH):
-        values = load(residuals, slot) * load(present, slot) * (1 / scale)
-        root = sqrt(values * values + 1.0)
-        values = copy_sign(log(absolute(values) + root), values)
-        store(compressed, slot, values)
-        low = minimum(low, values)
-        high = maximum(high, values)
-        squares += values * values
-        log_slopes -= log(root)
-    return -largest(0.0 - low), largest(high), total(squares), total(log_slopes)
+    low = high = squares = filled(0.0)
+    log_slope = 0.0
+    for start in range(0, n_slots, CHUNK):
+        log_slopes = filled(0.0)
+        for slot in chunk(start, n_slots):
+            values = load(residuals, slot) * load(present, slot) * (1 / scale)
+            root = sqrt(values * values + 1.0)
+            values = copy_sign(log(absolute(values) + root), values)
+            store(compressed, slot, values)
+            low = minimum(low, values)
+            high = maximum(high, values)
+            squares += values * values
+            log_slopes -= log(root)
+        log_slope += total(log_slopes)
+    return -largest(0.0 - low), largest(high), total(squares), log_slope
 
 
 @routine

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bncore.arrays import Floats, Singles
-from bncore.float_simd import WIDTH, Vector, accumulate, filled, load, store, total
+from bncore.float_simd import CHUNK, WIDTH, Vector, accumulate, chunk, filled, load, store, total
 from bncore.jit import inlined, routine
 from bncore.scores.regression.cholesky import factorise
 
@@ -74,7 +74,7 @@ def _added(sums: Four, terms: Four) -> Four:
 @inlined
 def _finish(sums: Four, first: int, results: Floats) -> None:
     for place in range(4):
-        results[first + place] = total(sums[place])
+        results[first + place] += total(sums[place])
 
 
 @routine
@@ -85,26 +85,27 @@ def project(
 
     The sums are kept in groups of four, so that they stay in the processor's registers.
     """
-    zero = plain = filled(0.0)
-    first = second = third = fourth = (zero, zero, zero, zero)
-    for slot in range(0, n_slots, WIDTH):
-        position = load(positions, slot)
-        twice = position + position
-        value = load(values, slot) * load(weights, slot)
-        plain += value
-        terms = _next_four(twice, (zero, zero, value * position, value))  # T_-1 is T_1
-        first = _added(first, terms)
-        if last > 4:
-            terms = _next_four(twice, terms)
-            second = _added(second, terms)
-        if last > 8:
-            terms = _next_four(twice, terms)
-            third = _added(third, terms)
-            fourth = _added(fourth, _next_four(twice, terms))
-    sums[0] = total(plain)
-    _finish(first, 1, sums)
-    _finish(second, 5, sums)
-    if last > 8:
+    sums[: 1 + 2 * MAX_TERMS] = 0.0
+    for start in range(0, n_slots, CHUNK):
+        zero = plain = filled(0.0)
+        first = second = third = fourth = (zero, zero, zero, zero)
+        for slot in chunk(start, n_slots):
+            position = load(positions, slot)
+            twice = position + position
+            value = load(values, slot) * load(weights, slot)
+            plain += value
+            terms = _next_four(twice, (zero, zero, value * position, value))  # T_-1 is T_1
+            first = _added(first, terms)
+            if last > 4:
+                terms = _next_four(twice, terms)
+                second = _added(second, terms)
+            if last > 8:
+                terms = _next_four(twice, terms)
+                third = _added(third, terms)
+                fourth = _added(fourth, _next_four(twice, terms))
+        sums[0] += total(plain)
+        _finish(first, 1, sums)
+        _finish(second, 5, sums)
         _finish(third, 9, sums)
         _finish(fourth, 13, sums)
 
@@ -112,10 +113,13 @@ def project(
 @routine
 def dot(first: Singles, second: Singles, weights: Singles, n_slots: int) -> float:
     """Return the weighted sum of the products."""
-    sums = filled(0.0)
-    for slot in range(0, n_slots, WIDTH):
-        sums += load(first, slot) * load(second, slot) * load(weights, slot)
-    return total(sums)
+    product = 0.0
+    for start in range(0, n_slots, CHUNK):
+        sums = filled(0.0)
+        for slot in chunk(start, n_slots):
+            sums += load(first, slot) * load(second, slot) * load(weights, slot)
+        product += total(sums)
+    return product
 
 
 @routine
