@@ -167,7 +167,7 @@ def _test_for_product(scorer: ContinuousScorer, place: int, variance: float) -> 
         )
     # The lines are standardised, so their product has a variance of about 1.
     information = dot(fit.weights, rows.lines[0], rows.lines[0], sizes.slots)
-    penalty = 2 * parameter_penalty(scorer.gaussian.penalties, sizes.rows)
+    penalty = 2 * fit.tallness * parameter_penalty(scorer.gaussian.penalties, sizes.rows)
     return max(largest / (2 * variance * information) - penalty, 0.0)
 
 
@@ -207,6 +207,7 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
         else:
             gain = _test_for_effects(scorer, node, form, unexplained, variance)
             scorer.meter[WORK] += 4 * sizes.slots
+        gain -= fit.misfit_price[0]
         found.gains[node] += (
             gain if is_plain else gain + _test_for_spread(scorer, node, size_variance)
         )

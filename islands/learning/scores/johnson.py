@@ -20,6 +20,9 @@ _GRID = np.linspace(-1, 1, 9)
 _ZOOMS = 3
 # A transform replaces a simpler one only if it leaves less than this share of that one's misfit.
 _CLEARLY_BETTER = 0.5
+# With more rows than this, a slight skew would show. Its transform would then bend every straight
+# effect of the column, so a longer column is judged as if it had this many.
+_MAX_ROWS = 2000
 
 
 @cache
@@ -39,7 +42,7 @@ class QuantilePlot:
             ordered, self.values, "right"
         )
         self._scores = normal_quantile(ranks / (2 * len(ordered)))
-        self._n_rows = len(ordered)
+        self._n_rows = min(len(ordered), _MAX_ROWS)
 
     @property
     def is_flat(self) -> bool:

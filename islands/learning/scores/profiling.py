@@ -16,6 +16,7 @@ from islands.model.families.support import Support, interval
 from islands.model.normal import log_normal_density, normal_quantile
 
 _MIN_ROWS_FOR_A_SHAPE = 10
+_MAX_ROWS_FOR_KNOTS = 20_000  # a longer column is represented by this many of its quantiles
 # A value is far out by this many standard deviations beyond the largest that a normal would give.
 _FAR = 1.5
 # A point mass holds this share of the rows, and this many times as many as the values beside it.
@@ -94,6 +95,8 @@ def _normal_scores(ordered: Floats, transform: Transform, resolution: float) -> 
 
 def _with_normal_scores(ordered: Floats, transform: Transform, profile: Profile) -> Profile:
     """Add the map to normal scores, if the values are then likelier by more than its price."""
+    if len(ordered) > _MAX_ROWS_FOR_KNOTS:
+        ordered = ordered[np.linspace(0, len(ordered) - 1, _MAX_ROWS_FOR_KNOTS).astype(np.intp)]
     if not (found := _normal_scores(ordered, transform, profile.resolution)):
         return profile
     mapped = replace(profile, normal_scores=found)

@@ -20,11 +20,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bncore.arrays import Singles
+from bncore.arrays import Floats, Singles
 from bncore.float_simd import (
+    CHUNK,
     WIDTH,
     accumulate,
     aligned_zeros,
+    chunk,
     exp,
     filled,
     load,
@@ -71,6 +73,13 @@ LINES, SPLINES, PAIRS, SPREAD, WEIGHTED = range(5)
 COARSENESS_PENALTY = 1.0
 _COARSENESS_PENALTY_OF_SPLINES = 0.4
 
+# No model is exactly right, and enough rows would find a use for every refinement of it. So with
+# more rows than this, the refinements must gain as much for each row as they must with this many.
+_ROWS_FOR_REFINEMENTS = 10_000
+# A spline misses a small part of its curve, which any variable that goes with the parent can make
+# up in part. So each parent also pays this share of what the curves gain.
+_MISFIT_SHARE = 5e-4
+
 _MAX_SWEEPS = 12
 _TOLERANCE = 0.5  # nats
 _BETWEEN_INTERACTIONS = 0.2  # the precision of the fit against which the next one is tested
@@ -96,6 +105,9 @@ class AdditiveFit(NamedTuple):
     weights: Singles  # those with which the mean was last fitted
     space: Workspace
     histogram: Histogram
+    # Multiplies the penalties of interactions, of the spread and of an estimated noise.
+    tallness: float
+    misfit_price: Floats  # (1,) what each parent paid in the last fit, for the misfit of its curves
 
 
 class LevelFit(NamedTuple):
@@ -121,13 +133,18 @@ def new_additive_fit(
     table: Covariates, rows: FamilyRows, n_effects: int, penalty_factor: float
 ) -> AdditiveFit:
     trust, residuals, log_spread, noise, sizes, weights = aligned_zeros(6, len(rows.source))
+    tallness = max(table.codes.shape[1] / _ROWS_FOR_REFINEMENTS, 1.0)
     return AdditiveFit(
         new_additive_terms(
             rows, n_effects, _mean_priors(), is_mean=True, penalty_factor=penalty_factor
         ),
         new_interactions(table, rows),
         new_additive_terms(
-            rows, n_effects, _spread_priors(), is_mean=False, penalty_factor=penalty_factor
+            rows,
+            n_effects,
+            _spread_priors(),
+            is_mean=False,
+            penalty_factor=penalty_factor * tallness,
         ),
         trust,
         residuals,
@@ -137,6 +154,8 @@ def new_additive_fit(
         weights,
         new_workspace(rows, n_effects),
         new_histogram(len(rows.source)),
+        tallness,
+        np.zeros(1),
     )
 
 
@@ -144,12 +163,16 @@ def new_additive_fit(
 def _standardise(fit: AdditiveFit, rows: FamilyRows, floor: float) -> float:
     """Divide the residuals by the spread, whose log is at least `floor`. Return the logs' sum."""
     present = rows.lines[0]
-    logs = filled(0.0)
-    for slot in range(0, rows.sizes[0].slots, WIDTH):
-        log_spread = maximum(load(fit.log_spread, slot), floor) * load(present, slot)
-        store(fit.noise, slot, load(fit.residuals, slot) * exp(0.0 - log_spread))
-        logs += log_spread
-    return total(logs)
+    n_slots = rows.sizes[0].slots
+    sum_of_logs = 0.0
+    for start in range(0, n_slots, CHUNK):
+        logs = filled(0.0)
+        for slot in chunk(start, n_slots):
+            log_spread = maximum(load(fit.log_spread, slot), floor) * load(present, slot)
+            store(fit.noise, slot, load(fit.residuals, slot) * exp(0.0 - log_spread))
+            logs += log_spread
+        sum_of_logs += total(logs)
+    return sum_of_logs
 
 
 @routine
@@ -253,7 +276,7 @@ def _add_interactions(fit: AdditiveFit, rows: FamilyRows, precision: float) -> f
     n_parents = sizes.continuous + sizes.listed
     if n_parents < 2:
         return 0.0
-    factor = fit.mean.penalty_factor
+    factor = fit.mean.penalty_factor * fit.tallness
     work = 0.0
     begin_selection(fit.interactions, rows)
     while True:
@@ -302,6 +325,7 @@ def fit_additive(
     present = rows.lines[0]
     _begin(fit, rows)
     best = LevelFit(-np.inf, LINES, False)
+    fit.misfit_price[0] = 0.0
     floor = -np.inf
     is_curved = has_spread = has_free_noise = False
     work = _sweep_work(rows)
@@ -323,7 +347,9 @@ def fit_additive(
         else:
             work += _refit_mean(fit, rows, level != LINES, precision)
         curves_penalty = total_penalty(fit.mean)
-        curves_penalty += fit.mean.penalty_factor * interactions_penalty(fit.interactions)
+        curves_penalty += (
+            fit.mean.penalty_factor * fit.tallness * interactions_penalty(fit.interactions)
+        )
         is_curved = curves_penalty > 0
         if has_spread:
             _standardise(fit, rows, floor)
@@ -339,13 +365,16 @@ def fit_additive(
             sizes.slots,
             sizes.rows,
             rounding,
-            noise_penalty + COARSENESS_PENALTY * coarseness,
+            noise_penalty * fit.tallness + COARSENESS_PENALTY * coarseness,
             fit.histogram,
         )
         work += 1.5 * sizes.slots
         score += likelihood - curves_penalty - total_penalty(fit.spread)
         score -= coarseness * _COARSENESS_PENALTY_OF_SPLINES * is_curved
         score -= coarseness * COARSENESS_PENALTY * has_spread
+        if level == SPLINES:
+            fit.misfit_price[0] = _MISFIT_SHARE * max(score - best.score, 0.0)
+        score -= fit.misfit_price[0] * (sizes.continuous + sizes.listed)
         if score > best.score and (level == LINES or is_curved or has_spread or has_free_noise):
             best = LevelFit(score, level, has_free_noise)
     return best, work
