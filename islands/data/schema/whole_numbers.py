@@ -166,6 +166,8 @@ def gains_as_continuous(
 
 def is_dense_run(values: Floats, n_cases: int) -> bool:
     """Return whether a column fills most of a run of whole numbers, with many rows at each."""
+    if (values[:_MAX_CODES_ANYWHERE] % 1 > 0).any():
+        return False  # the first values settle it, which saves sorting them all
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not high - low < min(_MAX_CODES_ANYWHERE, n_cases / _MIN_ROWS_PER_CODE):
         return False

@@ -6,12 +6,12 @@ others, its `sources`, become its only parents.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
-from bncore.arrays import Floats, Ints
+from bncore.arrays import Bools, Floats, Ints
 from bncore.scores.moments import EXACT_FIT
 from islands.common.units import some
 from islands.data.knowledge.derived_constraints import Derivations
@@ -30,6 +30,7 @@ from islands.learning.scores.relations import (
     spaced_rows,
 )
 
+_TRIAL_ROWS = 20_000
 _COMPARISON_ROWS = 2000
 _MAX_STATES_COMPARED = 32
 
@@ -171,19 +172,28 @@ def mark_derived(dataset: Dataset, derivations: Derivations, deadline: Deadline)
 
     Sums are found as linear relations among the values, and products among their logarithms.
     """
+    values = dataset.values
     nodes = dataset.data.continuous
-    errors = rounding_errors(dataset.values)
-    features = robust_features(dataset.values.copy(), errors)
-    _mark_relations(dataset, nodes, features, derivations, deadline)
-    del features  # Free this copy of the table before making another.
+    errors = rounding_errors(values)
+
+    def mark(chosen: Bools, scaled: Callable[[Floats], Floats], own_errors: Floats) -> None:
+        # A relation that holds in all the rows holds in some, and most tables have none.
+        sample = spaced_rows(values, max(_TRIAL_ROWS, 2 * len(values)))
+        if sample.shape != values.shape:
+            trial = robust_features(scaled(sample[chosen]), own_errors)
+            if not any(find_relations(trial, deadline)):
+                return
+        features = robust_features(scaled(values[chosen]), own_errors)
+        _mark_relations(dataset, nodes[chosen], features, derivations, deadline)
+
+    mark(np.ones(len(nodes), bool), np.asarray, errors)
     is_copy = np.array([len(dataset.variables[node].sources) == 1 for node in nodes])
-    has_logarithm = ~(dataset.values <= 0).any(axis=1) & ~is_copy
+    has_logarithm = ~(np.fmin.reduce(values, axis=1) <= 0) & ~is_copy
     if np.count_nonzero(has_logarithm) > 1:
-        positive = dataset.values[has_logarithm]
-        ratios = errors[has_logarithm, np.newaxis] / spaced_rows(positive, _COMPARISON_ROWS)
+        positive = spaced_rows(values, _COMPARISON_ROWS)[has_logarithm]
+        ratios = errors[has_logarithm, np.newaxis] / positive
         log_errors = np.sqrt(np.mean(np.nan_to_num(ratios).clip(max=1) ** 2, axis=1))
-        features = robust_features(np.log(positive, out=positive), log_errors)
-        _mark_relations(dataset, nodes[has_logarithm], features, derivations, deadline)
+        mark(has_logarithm, lambda copy: np.log(copy, out=copy), log_errors)
 
 
 def mark_copied_states(dataset: Dataset) -> None:
