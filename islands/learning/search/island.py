@@ -89,6 +89,10 @@ class Island(ABC):
         """
         return graph
 
+    def exact_best(self) -> Graph:
+        """Return the best graph, with its exact scores if it has any."""
+        return self.best
+
     def leave_plain_forms(self, graph: Graph) -> None:  # noqa: B027
         """Replace the population's best graph, whose scores were estimates, by an exact one."""
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.arc_sets import hamming_distance
+from bncore.graphs.constraints import Constraints
 from bncore.graphs.dag import NONE, Graph, random_order, unscored
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.stepwise import Fits
@@ -39,6 +40,14 @@ _RANDOM_MOVES = 1e9  # a temperature at which every position is as likely
 _MIN_VARIABLES_FOR_OPENING = 300  # with fewer, the first descent takes under an epoch
 
 
+def may_pay(start: Graph, constraints: Constraints) -> bool:
+    """Return whether the second search may be of use: not if a good start leaves few arcs open."""
+    n_open = np.count_nonzero(start.parents != NONE) - np.count_nonzero(
+        constraints.required != NONE
+    )
+    return math.isnan(start.score) or bool(n_open >= _PARENTS_PER_NODE[0] * len(start.scores))
+
+
 class LinearIsland(MemeticIsland):
     """A memetic island that also runs the search for dense linear graphs."""
 
@@ -58,13 +67,17 @@ class LinearIsland(MemeticIsland):
         self._order = reinsertion.new_dense_order(n_nodes, max_parents, n_exogenous)
         self._agenda = new_agenda(n_nodes)
         self._trust = np.ones(1)
+        # The work that it has had beyond its share. On many rows the exact score of one proposal
+        # takes many epochs, and without this account the first search would never get a turn.
+        self._debt = np.zeros(1)
         self._hold_start()
         self._begin(start.parents)
         set_queue(self._agenda, self._order.sequence)
 
     def opening(self, team: Team) -> Opening | None:
         is_wide_enough = len(self.own_best.scores) >= _MIN_VARIABLES_FOR_OPENING
-        return super().opening(team) if is_wide_enough else None
+        has_fits_to_share = self._local_search.has_flexible_forms and not self._start
+        return super().opening(team) if is_wide_enough or has_fits_to_share else None
 
     def follow_opening(self) -> None:
         self._begin(self.own_best.parents)
@@ -77,12 +90,12 @@ class LinearIsland(MemeticIsland):
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         self._order.is_stale[:] = True  # so that a resumed run has the same rounding errors
         constraints = self._operators.constraints
-        while self._meter[WORK] < (until := self._epoch_work * self._share_of_epoch()):
+        began = self._meter[WORK]
+        while self._meter[WORK] < (until := min(began + self._allowance(), self._epoch_work)):
             has_ended = reinsertion.advance(
                 self._order, self._fits, constraints, self._agenda, until, self._rng
             )
-            is_plain = self._start or not self._local_search.has_flexible_forms
-            if is_plain and not self.counts.kicks:
+            if self._is_in_first_descent:
                 self._take_first_graph(has_ended, after_step)
             elif has_ended:
                 self._take_proposal()
@@ -90,10 +103,21 @@ class LinearIsland(MemeticIsland):
                 self._kick()
                 self.counts.kicks += 1
             after_step()
+        self._debt[0] = self._meter[WORK] - began - self._allowance()
         super().run_epoch(after_step)
 
+    @property
+    def _is_in_first_descent(self) -> bool:
+        """Whether the second search is still finding the island's first graph."""
+        is_plain = self._start is not None or not self._local_search.has_flexible_forms
+        return is_plain and not self.counts.kicks
+
+    def _allowance(self) -> float:
+        """Return the work that the second search may have in this epoch."""
+        return float(self._epoch_work * self._share_of_epoch() - self._debt[0])
+
     def _share_of_epoch(self) -> float:
-        if not self.counts.kicks:
+        if self._is_in_first_descent:
             return 1.0
         density = np.count_nonzero(self._order.parents != NONE) / len(self._order.parents)
         return float(np.interp(density, _PARENTS_PER_NODE, _SHARE_OF_EPOCH) * self._trust[0])
@@ -172,7 +196,7 @@ class LinearIsland(MemeticIsland):
     def _arrays(self) -> State:
         order = self._order
         own = {"sequence": order.sequence, "position": order.position, "parents": order.parents}
-        return own | {"trust": self._trust} | self._agenda._asdict()
+        return own | {"trust": self._trust, "debt": self._debt} | self._agenda._asdict()
 
     def state(self) -> State:
         return super().state() | under("reinsertion", self._arrays())

@@ -4,6 +4,7 @@ An epoch is a fixed amount of counted work, so the seed and the number of epochs
 result.
 """
 
+import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -47,7 +48,8 @@ class MemeticIsland(Island):
     def opening(self, team: Team) -> Opening | None:
         self._hold_start()
         descent = SharedDescent(self._local_search, self._meter, team, self._operators.rng)
-        return Opening(descent, self._local_search, self._meter, self._epoch_work)
+        is_plain = self._start is not None
+        return Opening(descent, self._local_search, self._meter, self._epoch_work, is_plain)
 
     def focus_on(self, nodes: Ints) -> None:
         self._local_search.home_nodes = nodes
@@ -111,7 +113,7 @@ class MemeticIsland(Island):
         self._meter[WORK] = work  # this is not part of any epoch
 
     def _hold_start(self) -> None:
-        if self._local_search.has_flexible_forms:
+        if self._local_search.has_flexible_forms and math.isnan(self.best.score):
             self._start = self.best.copy()
 
     def _rescored(self, graph: Graph) -> Graph:
@@ -137,6 +139,10 @@ class MemeticIsland(Island):
         self._start = None
         if others:
             self.take_gains(others)
+
+    def exact_best(self) -> Graph:
+        is_plain = self._start is not None and self.score > -np.inf
+        return self.exactly_scored(self.best) if is_plain else self.best
 
     def elites(self, number: int) -> list[Graph]:
         return [] if self._start else super().elites(number)

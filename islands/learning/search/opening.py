@@ -37,8 +37,14 @@ class Opening:
     """One rank's part in the opening. Every rank must make the same calls."""
 
     def __init__(
-        self, descent: SharedDescent, search: LocalSearch, meter: Floats, epoch_work: float
+        self,
+        descent: SharedDescent,
+        search: LocalSearch,
+        meter: Floats,
+        epoch_work: float,
+        begins_plain: bool,
     ) -> None:
+        self._begins_plain = begins_plain
         self._descent = descent
         self._search = search
         self._meter = meter
@@ -59,7 +65,7 @@ class Opening:
         descent = self._descent
         passes = self._passes
         if passes is None:
-            passes = self._begin(start(), self._search.has_flexible_forms)
+            passes = self._begin(start(), self._begins_plain)
             keep(descent.graph())
         while self._meter[WORK] < self._epoch_work and not self.is_done:
             with self._search.forms(passes.is_plain):
