@@ -16,7 +16,7 @@ from mpi4py import MPI
 from islands import run
 from islands.running.runtime import mpi_world
 from islands.running.runtime.driver import Driver
-from islands.running.tasks.search import Search
+from islands.running.tasks.island_search import Search
 from scripts.measuring import has_a_core_each
 
 

@@ -19,6 +19,7 @@ from islands.learning.factors.extension import Factors
 from islands.learning.imputation.completion import Imputation
 from islands.learning.options import Options
 from islands.learning.pairs.scan import can_scan
+from islands.learning.sampling.settling import Settled
 from islands.learning.scores.score import Score
 from islands.learning.search.plan import Plan
 
@@ -44,6 +45,7 @@ class Problem:
     search_knowledge: Knowledge = field(init=False)  # adds the constraints of derived columns
     wanted_factors: Wanted = field(init=False)
     factors: Factors = field(init=False)  # there are none until their stage adds them
+    settled: Settled | None = field(init=False, default=None)  # if samples have been searched
     _stated: Self | None = field(init=False, default=None)  # as it was before any `extended`
 
     def __post_init__(self) -> None:
@@ -78,7 +80,7 @@ class Problem:
         return self.with_kept(with_part(self.kept, group, arrays))
 
     def extended(self, **fields: Any) -> Self:
-        """Return the problem to which a stage has added columns, by changing these fields."""
+        """Return the problem to which a stage has added something, by changing these fields."""
         return self._with(_stated=self._stated or self, **fields)
 
     @property
@@ -106,6 +108,10 @@ class Problem:
             factors=self.factors._replace(number=0),
             kept={},
         )
+
+    def completed(self) -> Self:
+        """Return the problem as if its imputed values had been observed."""
+        return self._with(dataset=self.dataset.with_data(self.data), kept={})
 
     def resampled(self, rows: Ints) -> Self:
         """Return the problem on some of its rows."""

@@ -8,11 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import arc_list
+from bncore.graphs.dag import arc_list, unscored
 from islands.common.state import State, part, under
+from islands.common.team import Team
 from islands.learning.problem import Problem
 from islands.learning.resampling import resampled_rows
+from islands.learning.sampling.settling import narrowed
 from islands.learning.search.quick_search import QuickSearch
+from islands.learning.search.shared_scoring import scored_together
 from islands.learning.search.streams import REPLICATE, REPLICATE_STAGES, random_stream
 from islands.learning.stages.pipeline import Pipeline
 
@@ -67,14 +70,14 @@ class Replicate:
         )
         plan = replace(plan, epoch_work=plan.epoch_work * length.share / length.n_slices)
 
+        scorer = plan.score.scorer(plan.score.prepare(problem.data), plan.scorer_bytes)
         knowledge = problem.search_knowledge
-        island = plan.island(
-            plan.score.prepare(problem.data),
-            knowledge.constraints,
-            knowledge.parent_lists(problem.factors.added_to_arcs(self._stages.arcs)),
-            plan.searching.algorithm(self.number),
-            self._rng,
-        )
+        start = unscored(knowledge.parent_lists(problem.factors.added_to_arcs(self._stages.arcs)))
+        if problem.settled:
+            knowledge = narrowed(knowledge, problem.settled.arcs)
+            start = scored_together(scorer, start.parents, Team())
+        algorithm = plan.searching.algorithm(self.number)
+        island = plan.island_with(scorer, knowledge.constraints, start, algorithm, self._rng)
         return QuickSearch(island, n_epochs, min_first_epochs=length.n_slices)
 
     def step(self) -> Ints | None:
@@ -86,7 +89,7 @@ class Replicate:
         self._search.step()
         if not self._search.is_done:
             return None
-        return self._stages.problem.factors.removed_from(arc_list(self._search.parents()))
+        return self._stages.problem.factors.removed_from(arc_list(self._search.best().parents))
 
     def state(self) -> State:
         """Return all that is needed to continue this replicate exactly."""

@@ -94,7 +94,7 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
     """Compile the kernels, and carry out the stages that are still to do and then the main task."""
     options = record.problem.options
     progress = record.progress
-    needed = world.on_root(lambda: [stage for stage in STAGES if stage.is_needed(record.problem)])
+    needed = world.on_root(lambda: [stage for stage in STAGES if record.needs(stage)])
 
     def compile_for(ranks: range) -> None:
         process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
@@ -122,6 +122,6 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
             driver.run_task(task)
 
     for stage in _stages_from(progress.task):
-        if world.on_root(partial(stage.is_needed, record.problem)):  # after the earlier stages
+        if world.on_root(partial(record.needs, stage)):  # after the earlier stages
             carry_out(partial(StageTask.begin, world, record, stage))
     carry_out(partial(record.task, world))

@@ -78,7 +78,7 @@ def test_a_fault_on_one_rank_ends_the_job_with_one_message(table):
     faulty = """
 import sys
 from islands import run
-from islands.running.tasks.search import Search
+from islands.running.tasks.island_search import Search
 healthy = Search.step
 def step(search, clock):
     if search._world.rank == 1:

@@ -50,7 +50,10 @@ def test_a_run_with_no_budget_finds_what_the_local_search_cannot(capsys):
 @pytest.mark.parametrize(("affordable", "is_complete"), [(5e9, True), (1e3, False)])
 def test_a_stalled_run_completes_only_a_short_scan(wide, capsys, affordable, is_complete):
     with (
-        patch("islands.running.tasks.search.has_stalled", lambda progress, *_: progress.epoch > 8),
+        patch(
+            "islands.running.tasks.island_search.has_stalled",
+            lambda progress, *_: progress.epoch > 8,
+        ),
         patch("islands.running.tasks.stalling.MAX_SCAN_WORK", affordable),
     ):
         result = islands.learn(wide, out="run", quiet=False)

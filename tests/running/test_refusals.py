@@ -148,7 +148,7 @@ def test_running_out_of_memory_on_one_rank_gives_one_message(table):
     greedy = """
 import sys, numpy
 from islands import run
-from islands.running.tasks.search import Search
+from islands.running.tasks.island_search import Search
 Search.step = lambda search, clock: numpy.ones(search._world.rank << 58)
 sys.exit(run.main())
 """

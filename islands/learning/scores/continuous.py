@@ -38,6 +38,7 @@ from islands.learning.scores.suspects import find_pairs, find_suspects
 _MAX_EXACT_BYTES = 1 << 30  # a larger correlation matrix is stored with 16-bit entries
 _DEFAULT_MAX_PARENTS = 32
 _ROWS_PER_PARENT = 8
+_FIRST_SAMPLE_SIZE = 2000
 # These two estimate the part of the scratch space that a typical family touches.
 _WHITENED_ROWS = 16  # each as long as the number of features
 _SCRATCH_BYTES_PER_ROW = 160  # for each row of the table
@@ -123,6 +124,7 @@ class ContinuousScore(Score):
         )
         suspects = find_suspects(self, features, design.first_feature)
         pairs = find_pairs(self, features, design.first_feature)
+        del features  # it may be as large as the table, and the covariates are too
         table, scales = covariates_of(self, data, self._reads_rows)
         return (*moments, *design, *intervention_rows_of(data), *table, *scales, suspects, pairs)
 
@@ -212,6 +214,10 @@ class ContinuousScore(Score):
     def scratch_bytes(self) -> int:
         slots = self.n_rows + max_cells(self.n_rows) if self._reads_rows else 0
         return 8 * _WHITENED_ROWS * self._n_features + _SCRATCH_BYTES_PER_ROW * slots
+
+    @property
+    def first_sample_size(self) -> float:
+        return _FIRST_SAMPLE_SIZE if self._reads_rows else math.inf
 
     @property
     def memory_share(self) -> float:

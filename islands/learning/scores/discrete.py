@@ -11,6 +11,7 @@ from islands.data.schema.dataset import DataMatrix
 from islands.learning.scores.score import Prepared, Score, intervention_rows_of, take
 
 _BAYESIAN_PARENT_LIMIT = 8
+_FIRST_SAMPLE_SIZE = 30_000
 _SCRATCH_BYTES_PER_ROW = 18
 _SMALL_TERM_BYTES = 1 << 21
 
@@ -73,6 +74,11 @@ class DiscreteScore(Score):
     def scratch_bytes(self) -> int:
         """The memory that each rank needs for sorting rows into cells."""
         return _SCRATCH_BYTES_PER_ROW * self.n_rows
+
+    @property
+    def first_sample_size(self) -> float:
+        """Counting is so quick that only a very tall table is sampled."""
+        return _FIRST_SAMPLE_SIZE
 
     @property
     def memory_share(self) -> float:

@@ -94,6 +94,11 @@ class Score(ABC):
         """The part of `--memory` that the scorer gets."""
 
     @property
+    @abstractmethod
+    def first_sample_size(self) -> float:
+        """The rows on which to search a tall table first, or infinity if rows cost nothing."""
+
+    @property
     def n_nodes(self) -> int:
         """The number of columns that have a family."""
         return len(self.arity) - self.n_exogenous

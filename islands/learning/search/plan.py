@@ -9,7 +9,8 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.constraints import Constraints
-from bncore.graphs.dag import unscored
+from bncore.graphs.dag import Graph, unscored
+from bncore.scores.interface import WORK, Scorer
 from bncore.scores.stepwise import discount_bytes, fit_bytes
 from bncore.search.cache import largest_cache_bytes, smallest_cache_bytes
 from islands.common.errors import InputError
@@ -24,7 +25,7 @@ from islands.learning.optimisers.settings import Evolution
 from islands.learning.pairs.variables import planes_bytes
 from islands.learning.scores.score import Prepared, Score
 from islands.learning.search.island import Island
-from islands.learning.search.linear import LinearIsland
+from islands.learning.search.linear import LinearIsland, may_pay
 from islands.learning.search.local_search import LocalSearch
 from islands.learning.search.memetic import MemeticIsland
 from islands.learning.search.published import PublishedIsland
@@ -54,7 +55,6 @@ class Plan(ABC):
     epoch_work: float = 4e7  # work units in an epoch, unless an epoch is one generation
     may_use_dense_search: bool = True
 
-    @abstractmethod
     def island(
         self,
         table: Prepared,
@@ -64,6 +64,22 @@ class Plan(ABC):
         rng: np.random.Generator,
     ) -> Island:
         """Build an island that runs `algorithm` on the table, from the parent lists `start`."""
+        scorer = self.score.scorer(table, self.scorer_bytes)
+        return self.island_with(scorer, constraints, unscored(start), algorithm, rng)
+
+    @abstractmethod
+    def island_with(
+        self,
+        scorer: Scorer,
+        constraints: Constraints,
+        start: Graph,
+        algorithm: str,
+        rng: np.random.Generator,
+    ) -> Island:
+        """Build an island with a given scorer.
+
+        A `start` that has its scores is taken to be nearly right, so no plain forms come first.
+        """
 
     @property
     def parent_limit(self) -> int:
@@ -118,25 +134,25 @@ class MemeticPlan(Plan):
 
     foreign_options = ("generations", "mutation_rate", "transpose")
 
-    def island(
+    def island_with(
         self,
-        table: Prepared,
+        scorer: Scorer,
         constraints: Constraints,
-        start: Ints,
+        start: Graph,
         algorithm: str,
         rng: np.random.Generator,
     ) -> Island:
-        scorer = self.score.scorer(table, self.scorer_bytes)
+        scorer.meter[WORK] = 0.0
         operators = MemeticOperators(constraints, self.evolution, rng, scorer.meter)
         optimiser = OPTIMISERS[algorithm](operators)
         # The search for dense linear graphs is used if its regressions fit beside a small cache.
-        n_fits = 2 * len(start) + 1
-        n_parents = start.shape[1]
+        n_nodes, n_parents = start.parents.shape
+        n_fits = 2 * n_nodes + 1
         regression_bytes = n_fits * fit_bytes(constraints.n_columns, n_parents)
         regression_bytes += discount_bytes(self.score.bonuses, constraints.n_columns)
-        room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(len(start))
+        room = 0 if self.score.is_wide else self.cache_bytes - 2 * smallest_cache_bytes(n_nodes)
         fits = None
-        if self.may_use_dense_search and regression_bytes <= room:
+        if self.may_use_dense_search and regression_bytes <= room and may_pay(start, constraints):
             fits = self.score.linear_fits(scorer, n_fits, n_parents)
         cache_bytes = self.cache_bytes - regression_bytes if fits else self.cache_bytes
         search = LocalSearch(
@@ -148,8 +164,8 @@ class MemeticPlan(Plan):
             self.score.plain_switch(scorer),
         )
         if fits:
-            return LinearIsland(optimiser, unscored(start), search, self.epoch_work, fits)
-        return MemeticIsland(optimiser, unscored(start), search, self.epoch_work)
+            return LinearIsland(optimiser, start.copy(), search, self.epoch_work, fits)
+        return MemeticIsland(optimiser, start.copy(), search, self.epoch_work)
 
     def check(self) -> None:
         super().check()
@@ -163,18 +179,18 @@ class PublishedPlan(Plan):
     prunes_idle_arcs = False
     scans_pairs = False
 
-    def island(
+    def island_with(
         self,
-        table: Prepared,
+        scorer: Scorer,
         constraints: Constraints,
-        start: Ints,
+        start: Graph,
         algorithm: str,
         rng: np.random.Generator,
     ) -> Island:
-        scorer = self.score.scorer(table, self.scorer_bytes)
+        scorer.meter[WORK] = 0.0
         operators = PublishedOperators(constraints, self.evolution, rng, scorer.meter)
         optimiser = OPTIMISERS[algorithm](operators)
-        return PublishedIsland(optimiser, unscored(start), scorer, self.has_start)
+        return PublishedIsland(optimiser, start.copy(), scorer, self.has_start)
 
     @property
     def parent_limit(self) -> int:

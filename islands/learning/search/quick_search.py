@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bncore.arrays import Ints
+from bncore.graphs.dag import Graph
 from islands.common.state import State
 from islands.common.team import Team
 from islands.learning.search.archipelago import Archipelago
@@ -47,14 +47,18 @@ class QuickSearch:
         """Run one epoch."""
         self._archipelago.run_epoch(self._epoch)
         self._epoch += 1
+        self._review()
+
+    def _review(self) -> None:
+        """Set the budget of epochs, once it is known."""
         if not self._budget and all(self._team.gather_all(self._archipelago.has_opened)):
             self._budget = self._n_descents * max(self._epoch, self._min_first_epochs)
         if self._may_end_early and self._archipelago.island.counts.returns >= _CONVINCING_RETURNS:
             self._budget = self._epoch
 
-    def parents(self) -> Ints:
-        """Return the parent lists of rank 0's best graph, on every rank."""
-        return self._team.broadcast(self._archipelago.island.best.parents)
+    def best(self) -> Graph:
+        """Return rank 0's best graph, on every rank."""
+        return self._team.broadcast(self._archipelago.island.best)
 
     def state(self) -> State:
         """Return the island's state, with the epochs done and allowed."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-ISLAND, IMPUTATION, REPLICATE, FACTORS, REPLICATE_STAGES = range(5)
+ISLAND, IMPUTATION, REPLICATE, FACTORS, REPLICATE_STAGES, SAMPLING = range(6)
 
 
 def random_stream(seed: int, purpose: int, *place: int) -> np.random.Generator:

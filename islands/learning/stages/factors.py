@@ -8,14 +8,14 @@ from typing import Self, TypeVar
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.graphs.dag import arc_list, parent_lists
+from bncore.graphs.dag import Graph, arc_list, parent_lists
 from bncore.scores.evaluation import local_scores
 from islands.common.state import State, part
 from islands.common.team import Team
 from islands.common.units import counted
 from islands.data.schema.dataset import MISSING_CODE
 from islands.learning.factors.causes import NO_CAUSES
-from islands.learning.factors.choice import possible_children
+from islands.learning.factors.choice import Wanted, possible_children
 from islands.learning.factors.extension import FactorValues, with_values, with_variables
 from islands.learning.factors.loadings import values_given_graph
 from islands.learning.factors.position import Phase, Position
@@ -23,6 +23,7 @@ from islands.learning.factors.selection import FactorSelection, Scores
 from islands.learning.imputation.completion import SWEEPS, rounds_needed
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.problem import IMPUTED, Problem
+from islands.learning.sampling.rows import pilot_rows
 from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
 from islands.learning.search.streams import FACTORS, random_stream
@@ -46,6 +47,12 @@ def _selection_for(problem: Problem) -> FactorSelection:
     """Return what selects the factors of a table as it is now imputed."""
     n_imputing = rounds_needed(problem.dataset.data) if problem.imputation else 0
     return FactorSelection(problem.score, problem.data, problem.wanted_factors, n_imputing)
+
+
+def _pilot_of(problem: Problem) -> Problem | None:
+    """Return a complete sample of a tall table, on which to choose its factors."""
+    rows = pilot_rows(problem.dataset.data, _FIXED_STREAMS(FACTORS))
+    return problem.completed().resampled(rows) if len(rows) < problem.dataset.n_rows else None
 
 
 def _keeping_values(problem: Problem, drawn: FactorValues) -> Problem:
@@ -74,6 +81,20 @@ def _redrawn_given(
     return problem.keeping(IMPUTED, replace(imputation, codes=codes, values=values).arrays())
 
 
+def _fitted_given(problem: Problem, arcs: Ints, wanted: Wanted) -> Problem:
+    """Return the problem with the values of a fixed number of factors, given a graph."""
+    # Values that were imputed without the factors are unrelated to them, and would shrink the
+    # loadings. So the two are drawn in turn.
+    rng = random_stream(0, FACTORS)
+    all_arcs = problem.factors._replace(number=wanted.most).added_to_arcs(arcs)
+    parents = parent_lists(all_arcs, problem.score.n_nodes)
+    drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
+    for _ in range(rounds_needed(problem.dataset.data)):
+        problem = _redrawn_given(problem, drawn, parents, rng, Team())
+        drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
+    return _keeping_values(problem, drawn)
+
+
 class FactorStage(SearchingStage):
     """Structural EM for hidden factors. The ranks share each search, and rank 0 refits them."""
 
@@ -87,6 +108,7 @@ class FactorStage(SearchingStage):
     ) -> None:
         super().__init__(problem, arcs, team, streams)
         self._selection: FactorSelection | None = None
+        self._pilot = _pilot_of(problem)
         self._go_on(position)
 
     @classmethod
@@ -96,10 +118,14 @@ class FactorStage(SearchingStage):
     @classmethod
     def begin(cls, problem: Problem, arcs: Ints, team: Team, streams: Streams) -> Self | None:
         arrays = part(_POSITION, problem.kept)
-        if position := Position.from_arrays(arrays):
+        searched = _pilot_of(problem) or problem
+        position = Position.from_arrays(arrays)
+        if position and position.searched.means.shape[1] == searched.dataset.n_rows:
             return cls(problem, arcs, team, streams, position)
         required = problem.search_knowledge.required
-        first = team.broadcast([] if team.rank else [_selection_for(problem).first(arcs, required)])
+        first = team.broadcast(
+            [] if team.rank else [_selection_for(searched).first(arcs, required)]
+        )
         # An unfinished fit in an older format has begun again, and only a stage can clear it away.
         if first[0].phase == Phase.DONE and not arrays:
             return None
@@ -107,17 +133,7 @@ class FactorStage(SearchingStage):
 
     @classmethod
     def for_given_graph(cls, problem: Problem, arcs: Ints, compiler: Compiler) -> Problem:
-        # Values that were imputed without the factors are unrelated to them, and would shrink the
-        # loadings. So the two are drawn in turn.
-        rng = random_stream(0, FACTORS)
-        wanted = problem.wanted_factors
-        all_arcs = problem.factors._replace(number=wanted.most).added_to_arcs(arcs)
-        parents = parent_lists(all_arcs, problem.score.n_nodes)
-        drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
-        for _ in range(rounds_needed(problem.dataset.data)):
-            problem = _redrawn_given(problem, drawn, parents, rng, Team())
-            drawn = values_given_graph(problem.score, problem.data, arcs, wanted, rng)
-        return _keeping_values(problem, drawn)
+        return _fitted_given(problem, arcs, problem.wanted_factors)
 
     @classmethod
     def applied(cls, problem: Problem) -> Problem:
@@ -149,7 +165,7 @@ class FactorStage(SearchingStage):
         """Return, on every rank, what rank 0's selection answers."""
         answers = []
         if self._team.rank == 0:
-            self._selection = self._selection or _selection_for(self.problem)
+            self._selection = self._selection or _selection_for(self._pilot or self.problem)
             answers.append(question(self._selection))
         return self._team.broadcast(answers)[0]
 
@@ -165,14 +181,24 @@ class FactorStage(SearchingStage):
         if not self.is_done:
             self._begin_round()
         elif len(self._drawn.values):
-            self.problem = _keeping_values(self.problem, self._drawn)
             self.arcs = searched.arcs
+            self.problem = self._with_final_values()
         # The rounds use linear families, so their graph may score less than one that was given.
         elif not self.problem.plan.has_start:
             self.arcs = searched.arcs
 
-    def _begin_round(self) -> None:
+    def _with_final_values(self) -> Problem:
+        """Return the problem with the factors' values. A pilot gives their number and the graph."""
         problem = self.problem
+        if not self._pilot:
+            return _keeping_values(problem, self._drawn)
+        number = len(self._drawn.values)
+        wanted = problem.wanted_factors._replace(fewest=number, most=number)
+        kept = {} if self._team.rank else _fitted_given(problem, self.arcs, wanted).kept
+        return problem.with_kept(self._team.broadcast(kept))
+
+    def _begin_round(self) -> None:
+        problem = self._pilot or self.problem
         phase = self.position.phase
         self._factors = problem.factors._replace(number=len(self._drawn.values))
         score = self._factors.added_to_score(problem.score, self._drawn.divergence)
@@ -205,7 +231,8 @@ class FactorStage(SearchingStage):
         others = np.delete(scores, self.problem.wanted_factors.children)
         return Scores(float(scores.sum()) + self._score.constant, float(others.sum()))
 
-    def _end_round(self, parents: Ints) -> None:
+    def _end_round(self, found: Graph) -> None:
+        parents = found.parents
         if self.position.phase == Phase.IMPUTING:
             self.problem = _redrawn_given(self.problem, self._drawn, parents, self._rng, self._team)
             self._selection = None

@@ -8,13 +8,14 @@ import numpy as np
 
 from bncore.arrays import Ints
 from bncore.graphs.constraints import no_constraints
-from bncore.graphs.dag import arc_list
+from bncore.graphs.dag import Graph, arc_list
 from islands.common.team import Team
 from islands.common.units import counted
 from islands.data.schema.dataset import MISSING_CODE, DataMatrix
 from islands.learning.imputation.completion import SWEEPS, Imputation, impute_from, rounds_needed
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.problem import IMPUTED, Problem
+from islands.learning.sampling.rows import pilot_rows
 from islands.learning.scores.features import closest, contrasts, normalise
 from islands.learning.scores.scales import for_correlations
 from islands.learning.scores.score import Score
@@ -89,9 +90,7 @@ class ImputationStage(SearchingStage):
             constraints = no_constraints(len(imputation.nodes), score.parent_limit)
             if not imputation.rounds:
                 imputation = replace(imputation, parents=constraints.required)
-        self._plan = MemeticPlan(
-            score, problem.options.searching, Evolution(), epoch_work=_EPOCH_WORK
-        )
+        self._score = score
         self._data = data
         self._constraints = constraints
         self._go_on(imputation)
@@ -135,16 +134,21 @@ class ImputationStage(SearchingStage):
             return
         team = self._team
         self._rng = self._streams(IMPUTATION, imputation.rounds + 1, team.rank)
-        table = team.share(lambda: self._plan.score.prepare(imputation.fill(self._data)))
-        island = self._plan.island(table, self._constraints, imputation.parents, "wca", self._rng)
+        rows = pilot_rows(self._data, self._streams(IMPUTATION, imputation.rounds + 1))
+        score = replace(self._score, n_rows=len(rows))
+        plan = MemeticPlan(
+            score, self.problem.options.searching, Evolution(), epoch_work=_EPOCH_WORK
+        )
+        table = team.share(lambda: score.prepare(imputation.fill(self._data).take_rows(rows)))
+        island = plan.island(table, self._constraints, imputation.parents, "wca", self._rng)
         self._search = QuickSearch(island, None, team)
 
-    def _end_round(self, parents: Ints) -> None:
+    def _end_round(self, found: Graph) -> None:
         old = self._imputation
         is_early = old.rounds < self._n_rounds // 2
         self._go_on(
             old.redrawn(
-                self._plan.score, self._data, parents, SWEEPS, self._rng, self._team, is_early
+                self._score, self._data, found.parents, SWEEPS, self._rng, self._team, is_early
             )
         )
 

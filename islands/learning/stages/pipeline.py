@@ -10,10 +10,11 @@ from islands.common.team import Team
 from islands.learning.problem import Problem
 from islands.learning.stages.factors import FactorStage
 from islands.learning.stages.imputation import ImputationStage
+from islands.learning.stages.sampling import SamplingStage
 from islands.learning.stages.stage import Stage, Streams
 from islands.learning.warm_up import Compiler
 
-STAGES: list[type[Stage]] = [ImputationStage, FactorStage]
+STAGES: list[type[Stage]] = [ImputationStage, FactorStage, SamplingStage]
 
 
 def applied(problem: Problem, stages: Sequence[type[Stage]] = STAGES) -> Problem:

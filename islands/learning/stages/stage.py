@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from bncore.arrays import Ints
+from bncore.graphs.dag import Graph
 from islands.common.state import State
 from islands.common.team import Team
 from islands.learning.problem import Problem
@@ -29,6 +30,7 @@ class Stage(ABC):
     groups: ClassVar[tuple[str, ...]]  # those of `problem.kept` that are its own
     announcement: ClassVar[str]  # printed when it starts
     share_of_time: ClassVar[float]  # of a time limit, by which it must end; below 1
+    only_guides_search: ClassVar[bool] = False  # whether it leaves the table as it was
 
     def __init__(self, problem: Problem, arcs: Ints, team: Team, streams: Streams) -> None:
         self.problem = problem
@@ -57,7 +59,7 @@ class Stage(ABC):
 
     @classmethod
     def applied(cls, problem: Problem) -> Problem:
-        """Return the problem with any columns that the stage has found."""
+        """Return the problem with what the stage has found, such as further columns."""
         return problem
 
     @classmethod
@@ -102,14 +104,14 @@ class SearchingStage(Stage):
         compiler.searching(plan, "wca", is_shared)
 
     @abstractmethod
-    def _end_round(self, parents: Ints) -> None:
+    def _end_round(self, found: Graph) -> None:
         """Keep what follows from the graph that a round found, and begin any further round."""
 
     def step(self) -> None:
         """Run one epoch of the round's search."""
         self._search.step()
         if self._search.is_done:
-            self._end_round(self._search.parents())
+            self._end_round(self._search.best())
 
     def state(self) -> State:
         """Return the state of the round in progress."""

@@ -28,8 +28,9 @@ from islands.learning.stages.pipeline import STAGES, applied
 from islands.running.runtime.progress import Progress
 from islands.running.tasks.bootstrap import BootstrapRecord
 from islands.running.tasks.given import FitRecord
+from islands.running.tasks.island_search import Search
 from islands.running.tasks.record import IslandStatus, Record
-from islands.running.tasks.search import Search, SearchRecord
+from islands.running.tasks.search import SearchRecord
 from islands.version import __version__
 
 FORMAT_VERSION = 4

@@ -22,6 +22,7 @@ from islands.learning.options import Options
 from islands.learning.ranking.ranks import arc_merits, in_rank_order
 from islands.learning.ranking.weighted_arcs import WeightedArcs
 from islands.learning.replicate import Replicate
+from islands.learning.stages.stage import Stage
 from islands.learning.warm_up import Compiler
 from islands.model.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
 from islands.model.graphs.structure import Structure
@@ -56,6 +57,9 @@ class BootstrapRecord(TaskRecord):
     votes: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     # Rows of (replicate, parent, child) for each replicate's DAG, after a (replicate, -1, -1).
     graphs: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int32))
+
+    def needs(self, stage: type[Stage]) -> bool:
+        return super().needs(stage) and not stage.only_guides_search  # each replicate has its own
 
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:
         compiler.scoring()

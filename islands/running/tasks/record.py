@@ -15,6 +15,7 @@ from islands.data.schema.timing import arc_cells, arc_header
 from islands.learning.options import Options
 from islands.learning.pairs.progress import ScanProgress
 from islands.learning.problem import Problem
+from islands.learning.stages.stage import Stage
 from islands.learning.warm_up import Compiler
 from islands.model.graphs.equivalence import reversible_arcs
 from islands.model.graphs.structure import Structure
@@ -147,6 +148,10 @@ class TaskRecord(Record):
 
     # Whether all ranks work on each stage. That is quicker, but the result depends on their number.
     shares_stages: ClassVar[bool] = True
+
+    def needs(self, stage: type[Stage]) -> bool:
+        """Return whether a stage is to run on the whole table before the task."""
+        return stage.is_needed(self.problem)
 
     @abstractmethod
     def compile(self, compiler: Compiler, ranks: range, n_ranks: int) -> None:

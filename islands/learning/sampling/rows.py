@@ -1,0 +1,30 @@
+"""Draw a sample of a table's rows."""
+
+import numpy as np
+
+from bncore.arrays import Ints
+from islands.data.schema.dataset import DataMatrix
+
+_PILOT_SIZE = 10_000
+
+
+def sampled_rows(data: DataMatrix, size: int, rng: np.random.Generator) -> Ints:
+    """Draw `size` rows at random, in ascending order.
+
+    A small experiment may be all that directs some arcs, so it is topped up to an equal share of
+    the sample. That biases no family, since the choice does not depend on any outcome.
+    """
+    if size >= data.n_rows:
+        return np.arange(data.n_rows)
+    if not len(data.targets):
+        return np.sort(rng.choice(data.n_rows, size, replace=False))
+    shuffled = rng.permutation(data.n_rows)
+    by_experiment = shuffled[np.argsort(data.experiments[shuffled], kind="stable")]
+    sizes = np.bincount(data.experiments)
+    places = np.arange(data.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.union1d(shuffled[:size], by_experiment[places < size / len(sizes)])
+
+
+def pilot_rows(data: DataMatrix, rng: np.random.Generator) -> Ints:
+    """Return the rows on which a stage makes its many short searches: a sample of a tall table."""
+    return sampled_rows(data, _PILOT_SIZE if data.n_rows > 2 * _PILOT_SIZE else data.n_rows, rng)
