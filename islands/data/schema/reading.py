@@ -119,7 +119,11 @@ def _gather(
         variable.missing_tokens = sorted({token or sheet.empty for token in column.tokens})
         variable.n_missing = sheet.count_cases(coded.codes == MISSING_CODE) if column.tokens else 0
     variables = [coded.variable for coded in encoded.values()]
-    codes = np.array([coded.codes for coded in encoded.values()])
+    # A complete continuous column's codes are zeros, which take no memory until they are written.
+    codes = np.zeros((len(encoded), len(sheet.frame)), np.uint16)
+    for own, coded in zip(codes, encoded.values(), strict=True):
+        if coded.codes.any():
+            own[:] = coded.codes
     continuous = [
         coded.values for coded in encoded.values() if coded.variable.kind == "measurement"
     ]

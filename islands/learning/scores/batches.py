@@ -18,7 +18,7 @@ from islands.learning.scores.score import Score
 
 # The size of a batch, but for its last family.
 _MAX_COLUMNS = 128
-_MAX_VALUES = 1 << 24
+_MAX_VALUES = 1 << 23
 
 
 class GivenFamily(NamedTuple):

@@ -30,7 +30,7 @@ from islands.learning.scores.features import (
     one_feature_each,
 )
 from islands.learning.scores.profiling import ordinal_profile
-from islands.learning.scores.scales import for_correlations
+from islands.learning.scores.scales import for_correlations, scales_of
 from islands.learning.scores.score import Prepared, Score, intervention_rows_of, take
 from islands.learning.scores.settings import Scoring
 from islands.learning.scores.suspects import find_pairs, find_suspects
@@ -120,7 +120,7 @@ class ContinuousScore(Score):
         moments = Moments(
             compact_correlations(features) if self.is_compact else features @ features.T,
             features if self._keeps_features(data) else features[:, :0].copy(),
-            np.ascontiguousarray(features.T[: data.n_rows if len(data.targets) else 0]),
+            features.T[: data.n_rows if len(data.targets) else 0].copy(),
         )
         suspects = find_suspects(self, features, design.first_feature)
         pairs = find_pairs(self, features, design.first_feature)
@@ -207,8 +207,9 @@ class ContinuousScore(Score):
     @property
     def table_bytes(self) -> int:
         correlations = (2 if self.is_compact else 8) * self._n_features**2
-        covariates = 10 * len(self.arity) * self.n_rows if self._reads_rows else 0
-        return correlations + 16 * self._n_features * self.n_rows + covariates
+        n_lines = sum(len(scales_of(profile)) for profile in self.profiles.values())
+        covariates = 4 * n_lines * self.n_rows if self._reads_rows else 0
+        return correlations + 8 * self._n_features * self.n_rows + covariates
 
     @property
     def scratch_bytes(self) -> int:

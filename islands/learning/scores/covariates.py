@@ -23,8 +23,9 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
     n_rows = data.n_rows if has_rows else 0
     continuous = data.continuous.tolist()
     n_lines = sum(len(scales_of(score.profiles[node])) for node in continuous)
+    has_point_mass = any(score.profiles[node].point_mass is not None for node in continuous)
     table = Covariates(
-        codes=data.codes[:, :n_rows].astype(np.uint16, order="C"),
+        codes=data.codes[:, :n_rows].astype(np.uint16, order="C", copy=has_point_mass),
         n_codes=score.arity.clip(1),
         line_of=np.full((3, n_nodes), NONE),
         lines=np.zeros((n_lines, padded_length(n_rows)), np.float32),
