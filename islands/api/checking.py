@@ -1,8 +1,6 @@
 """The `check` command, which shows how a table will be read and what a run on it will need."""
 
 import math
-import resource
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -30,7 +28,6 @@ class Check:
     """A description of how a table is read. Its text is what `islands check` prints."""
 
     problem: Problem
-    reading_megabytes: int  # the peak memory of the process that read the table
 
     @property
     def rows(self) -> int:
@@ -96,11 +93,15 @@ class Check:
 
     def __repr__(self) -> str:
         problem = self.problem
-        rank = math.ceil(problem.plan.rank_bytes / MEGABYTE)
-        table = math.ceil(problem.plan.table_bytes / MEGABYTE)
+        plan = problem.plan
+        rank, table, reading = (
+            math.ceil(size / MEGABYTE)
+            for size in (plan.rank_bytes, plan.table_bytes, plan.reading_bytes)
+        )
         return "\n".join(long_form(problem.dataset, problem.options.reading.missing)) + (
             f"\n\nMemory: up to {rank:,} MB for each rank, and {table:,} MB on each node for the "
-            f"table. Rank 0 needs {self.reading_megabytes:,} MB to read it."
+            f"table. Rank 0 needs {reading:,} MB to read it, so a whole job on one rank takes "
+            f"about {max(reading, rank + table):,} MB."
             f"\nRanks: the search can make good use of about {self.useful_ranks:,}."
             f"{self._advice_on_time()}"
         )
@@ -117,6 +118,4 @@ def check(table: Any, **options: Unpack[LearnKeywords]) -> Check:
     >>> islands.check(garden).columns.loc["slugs", "states"]
     ['none', 'few', 'many']
     """
-    problem = read_problem(table, Options.of(**parse_options({"quiet": True, **options})))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else kilobytes
-    return Check(problem, peak >> (20 if sys.platform == "darwin" else 10))
+    return Check(read_problem(table, Options.of(**parse_options({"quiet": True, **options}))))

@@ -33,6 +33,7 @@ from islands.learning.search.settings import Searching
 
 MEGABYTE = 1 << 20
 _PYTHON_BYTES = 150 * MEGABYTE  # the interpreter, numba and MPI, as measured
+_READING_BYTES_PER_CELL = 17  # the parser's pieces of a column, and the whole column
 _GRAPH_BYTES_PER_NODE = 2000  # enough for a few dozen graphs
 _MAX_PLAIN_VARIABLES = 64
 # A generation cannot be interrupted, and one that reads this many cells takes seconds.
@@ -98,9 +99,16 @@ class Plan(ABC):
 
     @property
     def table_bytes(self) -> int:
-        """The memory that the ranks of a node share: the table, and the pair scan's copy of it."""
-        copy = planes_bytes(self.score.arity, self.score.n_rows) if self.scans_pairs else 0
-        return self.score.table_bytes + copy
+        """The memory that the ranks of a node share: the table as read, and its prepared copies."""
+        score = self.score
+        as_read = score.n_rows * int(np.where(score.arity, 2, 8).sum())
+        for_scan = planes_bytes(score.arity, score.n_rows) if self.scans_pairs else 0
+        return as_read + score.table_bytes + for_scan
+
+    @property
+    def reading_bytes(self) -> int:
+        """The memory in which rank 0 reads the table. It is free again before the search."""
+        return _PYTHON_BYTES + _READING_BYTES_PER_CELL * self.score.n_rows * self.score.n_nodes
 
     @property
     def rank_bytes(self) -> int:
