@@ -16,9 +16,8 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.scores.penalties import parameter_penalty
 from islands.data.knowledge.knowledge import Knowledge
-from islands.data.schema.dataset import DataMatrix
-from islands.learning.scores.evidence import Trial, parent_gains
-from islands.learning.scores.score import Score
+from islands.learning.sampling.rows import CLEAR_GAIN, described_sample
+from islands.learning.scores.evidence import Tables, Trial, parent_gains
 from islands.model.graphs.orientations import Link
 from islands.model.graphs.pag import (
     ARROW,
@@ -88,23 +87,19 @@ class _Triples:
 
 
 class PagSearch:
-    """The search for one table's PAG.
-
-    `filled` is `observed` with imputed cells. The columns of hidden `factors` count as measured.
-    """
+    """The search for one table's PAG. The columns of hidden `factors` count as measured."""
 
     def __init__(
         self,
-        score: Score,
-        observed: DataMatrix,
-        filled: DataMatrix,
+        tables: Tables,
         arcs: Ints,
         knowledge: Knowledge,
         identities: Collection[Link],
         factors: range,
     ) -> None:
-        self._score = score
-        self._tables = observed, filled
+        self._score = score = tables.score
+        self._tables = tables
+        self._sample = described_sample(tables)
         self._arcs = [(parent, child) for parent, child in arcs.tolist()]
         self._knowledge = knowledge
         self._required = {(parent, child) for parent, child in knowledge.required.tolist()}
@@ -114,7 +109,7 @@ class PagSearch:
         # The past comes before the present, whatever the arcs allow.
         self._separators.rank.update(dict.fromkeys(range(score.n_nodes, len(score.arity)), -1))
 
-    def _gains(self, trials: list[Trial]) -> Floats:
+    def _gains(self, tables: Tables, trials: list[Trial]) -> Floats:
         """Return each trial's gain. The factors are held fixed wherever they may act."""
         arity = self._score.arity
         complete = [
@@ -123,11 +118,17 @@ class PagSearch:
             else trial._replace(others=[*trial.others, *self._factors])
             for trial in trials
         ]
-        return parent_gains(self._score, *self._tables, complete)[0]
+        return parent_gains(*tables, complete)[0]
 
-    def _evidence(self, trials: list[Trial]) -> Floats:
-        """Return about the log Bayes factor for each dependence, which is inf if it is unknown."""
-        gains = self._gains(trials)
+    def _evidence(self, trials: list[Trial], needs_all_rows: bool) -> Floats:
+        """Return about the log Bayes factor for each dependence, which is inf if it is unknown.
+
+        A tall table's sample serves for those that are clear in it, or for all if that is enough.
+        """
+        gains = self._gains(self._sample or self._tables, trials)
+        if self._sample and needs_all_rows:
+            is_open = ~(gains > CLEAR_GAIN)
+            gains[is_open] = self._gains(self._tables, list(compress(trials, is_open)))
         return np.where(np.isfinite(gains), gains + self._score.penalties.per_arc, np.inf)
 
     def _separate(self, size: int, beside: Link | None = None) -> None:
@@ -144,7 +145,7 @@ class PagSearch:
             for left_out in combinations(shared, size)
             if not beside or (arc[1] == beside[1] and beside[0] in left_out)
         ]
-        evidence = self._evidence(trials)
+        evidence = self._evidence(trials, needs_all_rows=True)
         # Effects may cancel by chance, and the more easily the more are left out.
         penalty = parameter_penalty(self._score.penalties, self._score.n_rows)
         for place in np.argsort(evidence, kind="stable").tolist():
@@ -169,7 +170,7 @@ class PagSearch:
             for parent, child in tested
             for is_observational in (False, True)
         ]
-        gains = self._gains(trials)
+        gains = self._gains(self._tables, trials)
         with np.errstate(invalid="ignore"):  # a family may be too large to be scored
             leads = gains[::2] - gains[1::2]
         for (parent, child), lead in zip(tested, leads.tolist(), strict=True):
@@ -220,7 +221,8 @@ class PagSearch:
             propagate(pag, evidence)
             triples = sorted(evidence.relied_on - tested, key=lambda triple: triple[::-1])
             trials = [Trial(a, b, sorted(set(separators(a, b)) - {m})) for a, m, b in triples]
-            is_weak = self._evidence(trials) < 0
+            # A dependence that a sample misses costs only a mark, which stays a circle.
+            is_weak = self._evidence(trials, needs_all_rows=False) < 0
             if not is_weak.any():
                 return pag
             tested.update(triples)

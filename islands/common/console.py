@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from islands.common.units import format_duration
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FIRST_NOTICE_SECONDS = 2.0
 _NOTICE_INTERVAL_SECONDS = 5.0
 
 
@@ -62,12 +63,14 @@ def handling_interrupts(handler: Any, instead_of: Any) -> Iterator[None]:
 
 @contextmanager
 def activity_notices(activity: str, quiet: bool) -> Iterator[None]:
-    """Print a notice every few seconds while the block runs, such as "still reading (5.0 s)"."""
+    """Print a notice every few seconds while the block runs, such as "still reading (2.0 s)"."""
     started = time.monotonic()
     done = threading.Event()
 
     def print_notices() -> None:
-        while not done.wait(_NOTICE_INTERVAL_SECONDS) and not quiet:
+        pause = _FIRST_NOTICE_SECONDS
+        while not quiet and not done.wait(pause):
+            pause = _NOTICE_INTERVAL_SECONDS
             say(f"  still {activity} ({format_duration(time.monotonic() - started)})")
 
     threading.Thread(target=print_notices, daemon=True).start()

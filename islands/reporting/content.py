@@ -134,6 +134,12 @@ def _about_bootstrap(record: Record, resampled: Record) -> list[str]:
     ]
 
 
+def _about_sample(n_fitted: int, n_rows: int) -> list[str]:
+    if n_fitted == n_rows:
+        return []
+    return [f"The variables' tables and charts are fitted to a random {n_fitted:,} of the rows."]
+
+
 def content_of(record: Record, findings: Findings, resampled: Record) -> dict[str, Any]:
     """Return the page's data. The arcs' strengths come from `resampled`, if it is a bootstrap."""
     problem = record.problem
@@ -141,13 +147,15 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
     names = dataset.names
     title = Path(dataset.source).name
     detail = detail_for(dataset.n_nodes)
-    rows = chart_rows(dataset.n_nodes, dataset.n_rows)
+    fitted = findings.described
+    n_fitted = fitted.tables.score.n_rows
+    rows = chart_rows(dataset.n_nodes, n_fitted)
 
     def subject_of(node: int) -> Subject | None:
-        fitter = findings.fitter
-        if not (family := findings.families[node]):
+        fitter = fitted.fitter
+        if not (family := fitted.families[node]):
             return None
-        uncertainty = partial(findings.uncertainty, node)
+        uncertainty = partial(fitted.uncertainty, node)
         training = FittedRows(fitter.rows, rows, uncertainty)
         return Subject(dataset.variables, node, family, fitter.columns, detail, training)
 
@@ -168,6 +176,7 @@ def content_of(record: Record, findings: Findings, resampled: Record) -> dict[st
             *_about_lags(dataset.timing.n_lags),
             *_about_factors(problem.factors.number),
             *_about_bootstrap(record, resampled),
+            *_about_sample(n_fitted, dataset.n_rows),
         ],
         "scoreName": SCORE_NAMES[problem.options.scoring.score],
         "hasStrengths": isinstance(resampled, BootstrapRecord),

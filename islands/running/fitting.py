@@ -11,7 +11,7 @@ from islands.learning.problem import Problem
 from islands.learning.stages.pipeline import for_given_graph
 from islands.learning.warm_up import Compiler
 from islands.running.checkpoints.folder import RunFolder
-from islands.running.results.outputs import write_columns, write_outputs
+from islands.running.results.outputs import write_columns, write_findings, write_outputs
 from islands.running.runtime.progress import FINISHED, Progress
 from islands.running.tasks.given import FitRecord
 
@@ -53,5 +53,6 @@ def save_fit(record: FitRecord, path: Path) -> None:
         folder.save(record, [])
         write_columns(path, record)
         write_outputs(path, record)
+        write_findings(path, record)
     finally:
         folder.release()

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import dropwhile
 
+from islands.common.console import activity_notices
 from islands.learning.problem import Problem
 from islands.learning.stages.pipeline import STAGES
 from islands.learning.stages.stage import Stage
@@ -48,6 +49,11 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> TaskR
             with stopper.interruptible("reading"):
                 return journal.open(limits[1:]).without_table()
 
+        def describe_arcs() -> None:
+            assert journal
+            with stopper.interruptible("describing the arcs"):
+                journal.describe_arcs()
+
         stopper.walltime, stopper.retry_limit = world.on_root(take_request)
         limits = list(world.collect(memory.limits(world.rank)))
         with _counting_timeouts(world, stopper.retry_limit):
@@ -56,6 +62,7 @@ def run_job(world: World, stopper: Stopper, ask: Callable[[], Request]) -> TaskR
             if record.progress.status == RUNNING:
                 with _within_memory(world, record.problem):
                     _run_tasks(world, stopper, journal, record)
+            world.on_root(describe_arcs)
         if journal:
             journal.conclude()
         return record
@@ -115,7 +122,8 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
         if progress.status != RUNNING:
             return
         started = time.monotonic()
-        task = begin()
+        with activity_notices("laying the table out", options.job.quiet or world.rank > 0):
+            task = begin()
         if not (task and task.is_done()):  # beginning lays the table out, which can take a while
             progress.preparation_seconds += time.monotonic() - started
         if task:

@@ -21,6 +21,7 @@ from islands.running.results.outputs import (
     closing_lines,
     factors_line,
     write_columns,
+    write_findings,
     write_outputs,
 )
 from islands.running.runtime.display import Display
@@ -86,10 +87,17 @@ class RunJournal:
     def save(self, states: Iterable[Packed]) -> None:
         """Write a checkpoint with these states of the ranks, and then the result files."""
         if self.folder:
-            self.folder.save(self.record, states)
+            with activity_notices("saving", self.quiet):
+                self.folder.save(self.record, states)
             if self._retry_limit:
                 self._retry_limit.forget()
             self._write_outputs()
+
+    def describe_arcs(self) -> None:
+        """Write the files that take passes over the table, if the run has finished."""
+        if self.folder and self.record.progress.status == FINISHED:
+            with activity_notices("describing the arcs", self.quiet):
+                write_findings(self.folder.path, self.record)
 
     def rescue(self, arcs: Ints, score: float, reason: str) -> None:
         """Save rank 0's best graph when the other ranks cannot be reached.

@@ -11,8 +11,7 @@ import pytest
 from statsmodels.formula.api import logit, ols
 
 import islands
-from islands.running.results.outputs import write_outputs
-from support import command
+from support import command, run
 
 pytestmark = pytest.mark.usefixtures("compiled_for_regressions")
 
@@ -123,8 +122,7 @@ def test_graphml_and_networkx_have_effects_and_strengths(garden, garden_folder, 
 
 
 def test_an_unfinished_run_keeps_no_effects_of_an_earlier_graph(table):
-    record = islands.learn(table, out="run", epochs=1).record
+    islands.learn(table, out="run", epochs=1)
     assert Path("run/effects.csv").exists()
-    record.progress.status = "stopped"
-    write_outputs(Path("run"), record)
+    run("--resume", "run", "--epochs", 10**6, "--walltime", 6, status=75)
     assert not Path("run/effects.csv").exists()

@@ -4,8 +4,13 @@ import numpy as np
 
 from bncore.arrays import Ints
 from islands.data.schema.dataset import DataMatrix
+from islands.learning.scores.evidence import Tables
 
 _PILOT_SIZE = 10_000
+_DESCRIBED_SIZE = 30_000
+_MAX_ROWS_DESCRIBED_IN_FULL = 100_000
+# An arc that gains this much in a sample needs no more rows: the gain is known to about a fifth.
+CLEAR_GAIN = 50.0  # nats
 
 
 def sampled_rows(data: DataMatrix, size: int, rng: np.random.Generator) -> Ints:
@@ -28,3 +33,11 @@ def sampled_rows(data: DataMatrix, size: int, rng: np.random.Generator) -> Ints:
 def pilot_rows(data: DataMatrix, rng: np.random.Generator) -> Ints:
     """Return the rows on which a stage makes its many short searches: a sample of a tall table."""
     return sampled_rows(data, _PILOT_SIZE if data.n_rows > 2 * _PILOT_SIZE else data.n_rows, rng)
+
+
+def described_sample(tables: Tables) -> Tables | None:
+    """Return the sample from which a table's clear arcs are described, if it is tall."""
+    if tables.observed.n_rows <= _MAX_ROWS_DESCRIBED_IN_FULL:
+        return None
+    rng = np.random.default_rng(0)
+    return tables.take_rows(sampled_rows(tables.observed, _DESCRIBED_SIZE, rng))

@@ -4,6 +4,7 @@ Imputed cells are drawn from the graph itself, so they would vouch for any arc t
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,19 @@ from islands.learning.scores.score import Score
 # With fewer rows than this for each coefficient, a regression fits nearly anything.
 _ROWS_PER_COEFFICIENT = 2
 _ROUNDING = 1e-4  # nats
+
+
+class Tables(NamedTuple):
+    """A table with its score. `filled` is `observed` with its missing cells imputed."""
+
+    score: Score
+    observed: DataMatrix
+    filled: DataMatrix
+
+    def take_rows(self, rows: Ints) -> "Tables":
+        observed = self.observed.take_rows(rows)
+        filled = observed if self.filled is self.observed else self.filled.take_rows(rows)
+        return Tables(replace(self.score, n_rows=len(rows)), observed, filled)
 
 
 class ArcEvidence(NamedTuple):

@@ -30,6 +30,7 @@ from islands.learning.warm_up import Compiler
 _GROUP = "sampling"
 _EPOCH_WORK = 1e7  # short, so that a round can end soon after its graph has stopped changing
 _GROWTH = 2
+_MAX_GROWTH = 4
 _LARGEST_SHARE = 0.4  # of the rows; a larger sample would save too little
 
 
@@ -142,7 +143,8 @@ class SamplingStage(SearchingStage):
             doubt,
         )
         self._keep_graph(found.parents)
-        self._go_on(_Round(number + 1, int(_GROWTH * size / doubt) if has_more else 0, settled))
+        next_size = int(size * min(_GROWTH / doubt, _MAX_GROWTH)) if has_more else 0
+        self._go_on(_Round(number + 1, next_size, settled))
 
     def cut_short(self) -> str:
         self._keep_graph(self._search.best().parents)

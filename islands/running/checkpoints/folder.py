@@ -116,8 +116,10 @@ class RunFolder:
         with replacing(self.checkpoint, keep_as) as draft:
             write_checkpoint(draft, record, states)
         self._last_good = self.checkpoint
-        if is_stamped(pag := self.path / "pag.csv"):  # `islands pag` may have written it
-            remove(pag)
+        # These describe an earlier graph. A run may lack the last two, and the user have them.
+        remove(self.path / "effects.csv")
+        for path in filter(is_stamped, (self.path / "factors.csv", self.path / "pag.csv")):
+            remove(path)
 
     def amend(self, record: Record) -> None:
         """Save a changed record, with the islands of the last checkpoint."""

@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from islands.causal.arc_effects import Effect, effect_of
+from islands.causal.arc_effects import Effect
 from islands.causal.hidden_causes import PagSearch
 from islands.common.errors import InputError
 from islands.data.schema.arcs import Arc, parents_of
 from islands.learning.factors.loadings import loadings_of
 from islands.learning.fitting import (
-    MAX_PROBABILITIES,
-    Fitter,
     network_of,
     refuse_large_tables,
-    table_size,
 )
-from islands.learning.scores.evidence import arc_evidence
+from islands.learning.sampling.rows import CLEAR_GAIN, described_sample
+from islands.learning.scores.evidence import Tables
 from islands.learning.warm_up import Compiler
-from islands.model.families.family import Family
-from islands.model.families.uncertainty import Uncertainty
+from islands.model.graphs.orientations import Link
 from islands.model.graphs.pag import ARROW
 from islands.model.network import Network
+from islands.running.results.fitted_graph import ArcRow, FittedGraph
 from islands.running.tasks.given import FitRecord
 from islands.running.tasks.record import CsvContent, Record
 
@@ -58,84 +56,70 @@ class Findings:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._score = record.problem.score
-        self._compiler = Compiler(self._score, None)
         self.parents = parents_of(record.arcs, len(self._score.arity))
-        self._with_factors = parents_of(record.network_arcs, len(self._score.arity))
+
+    def _fitted_to(self, tables: Tables) -> FittedGraph:
+        parents = parents_of(self._record.network_arcs, len(self._score.arity))
+        return FittedGraph(tables, self._record.problem.dataset.variables, parents)
 
     @cached_property
-    def fitter(self) -> Fitter:
-        """The object that fits a variable's distribution given its parents."""
-        if not self._score.arity.all():
-            self._compiler.scoring()  # the kernel that scores a regression also fits it
-        return Fitter(self._score, self._record.data, self._record.problem.dataset.data)
+    def _whole(self) -> FittedGraph:
+        record = self._record
+        observed = record.problem.dataset.data
+        filled = record.data if record.problem.imputation else observed
+        return self._fitted_to(Tables(self._score, observed, filled))
 
     @cached_property
-    def families(self) -> list[Family | None]:
-        """Each variable's fitted family, or None if its probability table would be too large."""
-        fittable = {
-            node: parents
-            for node, parents in enumerate(self._with_factors)
-            if table_size(self._score, node, parents) <= MAX_PROBABILITIES
-        }
-        fitted = dict(zip(fittable, self.fitter.families(fittable, fittable.values()), strict=True))
-        return [fitted.get(node) for node in range(len(self.parents))]
+    def described(self) -> FittedGraph:
+        """The graph that is described: fitted to all the rows, or to a tall table's sample."""
+        sample = described_sample(self._whole.tables)
+        return self._fitted_to(sample) if sample else self._whole
 
     def network(self) -> Network:
         """Return the fitted network, or raise InputError if a probability table is too large."""
         variables = self._record.problem.dataset.variables
         refuse_large_tables(variables, self._score, self.parents)
-        return network_of(variables, list(filter(None, self.families)))
+        return network_of(variables, list(filter(None, self._whole.families)))
 
     @cached_property
     def network_without_arcs(self) -> Network:
         """The fitted model in which all variables are independent."""
         variables = self._record.problem.dataset.variables
         nodes = range(len(variables))
-        return network_of(variables, self.fitter.families(nodes, [[] for _ in nodes]))
+        return network_of(variables, self._whole.fitter.families(nodes, [[] for _ in nodes]))
 
-    def uncertainty(self, node: int) -> Uncertainty:
-        """Return the sampling distribution of the parameters of a node's fitted family."""
-        family = self.families[node]
-        assert family
-        return self.fitter.uncertainty(node, family)
-
-    def _effects(self) -> dict[tuple[int, int], Effect]:
-        """Describe each arc whose child could be fitted."""
-        problem = self._record.problem
-        variables = problem.dataset.variables
-        effects = dict.fromkeys(problem.identities.pairs, Effect(meaning=_IDENTITY))
-        for child, family in enumerate(self.families):
-            parents = [p for p in self.parents[child] if (p, child) not in effects]
-            if family and parents:
-                errors = self.uncertainty(child)
-                for p in parents:
-                    effects[p, child] = effect_of(self.fitter, variables, family, errors, p, child)
-        return effects
+    def _arc_rows(self) -> dict[Link, ArcRow]:
+        """Describe each arc. Those that a tall table's sample leaves in doubt take all the rows."""
+        arcs = self._record.arcs
+        identities = self._record.problem.identities.pairs
+        rows = self.described.arc_rows(arcs, identities)
+        if self.described is not self._whole:
+            scale = self._score.n_rows / self.described.tables.score.n_rows
+            clear = {
+                link: row._replace(score_lost=scale * row.score_lost)
+                for link, row in rows.items()
+                if row.score_lost is not None and row.score_lost > CLEAR_GAIN
+            }
+            is_open = np.array(
+                [link not in clear and link not in identities for link in rows], bool
+            )
+            rows |= clear | self._whole.arc_rows(arcs[is_open], identities)
+        for link in rows.keys() & identities:
+            rows[link] = ArcRow(None, rows[link].rows, Effect(meaning=_IDENTITY), None)
+        return rows
 
     @cached_property
     def _rows(self) -> dict[Arc, tuple[Any, ...]]:
         """The values of `_ARC_COLUMNS` for each arc, in descending order of the score lost."""
-        record = self._record
-        dataset = record.problem.dataset
-        rows = {}
-        self._compiler.scoring()
-        losses, n_rows, leads = arc_evidence(
-            self._score, dataset.data, record.data, record.arcs, self._with_factors
+        names = self._record.problem.dataset.names
+        ranked = sorted(
+            self._arc_rows().items(),
+            key=lambda item: np.inf if item[1].score_lost is None else -item[1].score_lost,
         )
-        identities = record.problem.identities.pairs
-        is_identity = np.array([tuple(arc) in identities for arc in record.arcs.tolist()], bool)
-        losses = np.where(is_identity, -np.inf, losses)  # identities come last, with no figure
-        effects = self._effects()
-        for place in np.argsort(-losses, kind="stable").tolist():
-            parent, child = record.arcs[place].tolist()
-            effect = effects.get((parent, child), Effect())
-            arc = dataset.variables[parent].name, dataset.variables[child].name
-            # A required family may be too large to be scored.
-            loss = losses[place].item() if np.isfinite(losses[place]) else None
-            has_lead = np.isfinite(leads[place]) and not is_identity[place]
-            lead = leads[place].item() if has_lead else None
-            rows[arc] = (loss, n_rows[place].item(), *effect, lead)
-        return rows
+        return {
+            (names[parent], names[child]): (row.score_lost, row.rows, *row.effect, row.shape_lead)
+            for (parent, child), row in ranked
+        }
 
     def _pag_search(self) -> PagSearch:
         record = self._record
@@ -144,11 +128,9 @@ class Findings:
             raise InputError("a PAG needs a graph that was learned, and this one was given to fit")
         if record.score is None:
             raise InputError("the run has no network yet. Resume it")
-        self._compiler.scoring()
+        Compiler(self._score, None).scoring()
         return PagSearch(
-            self._score,
-            problem.dataset.data,
-            record.data,
+            self._whole.tables,
             record.arcs,
             problem.knowledge,
             problem.identities.pairs,

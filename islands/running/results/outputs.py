@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from islands.causal.hidden_causes import suspects
-from islands.common.files import is_stamped, remove, write_csv, write_json, write_text
+from islands.common.files import write_csv, write_json, write_text
 from islands.common.units import counted, format_duration, some
 from islands.data.schema.description import long_form
 from islands.learning.pairs.progress import describe_scan
@@ -51,23 +51,22 @@ def is_pag_quick(record: Record) -> bool:
 
 
 def write_outputs(folder: Path, record: Record) -> None:
-    """Write all the result files."""
+    """Write the result files that need no pass over the table."""
     for name, content in csv_files(record).items():
         write_csv(folder / name, *content)
     write_json(folder / "summary.json", summary(record))
-    # The effects take a pass over the table, and a job that has been told to stop cannot wait.
-    if record.progress.status == FINISHED:
-        facts = Findings(record).arc_facts(record)
-        rows = ((*record.arc_cells(arc), *values.values()) for arc, values in facts.items())
-        write_csv(folder / "effects.csv", header(record, record), rows)
-    else:
-        remove(folder / "effects.csv")
-    if record.progress.status == FINISHED and record.problem.factors.number:
+
+
+def write_findings(folder: Path, record: Record) -> None:
+    """Write the other files of a finished run. A job that must stop cannot wait for these."""
+    findings = Findings(record)
+    facts = findings.arc_facts(record)
+    rows = ((*record.arc_cells(arc), *values.values()) for arc, values in facts.items())
+    write_csv(folder / "effects.csv", header(record, record), rows)
+    if record.problem.factors.number:
         write_csv(folder / "factors.csv", *loadings(record))
-    elif is_stamped(folder / "factors.csv"):
-        remove(folder / "factors.csv")
     if _is_learned(record) and is_pag_quick(record):
-        write_csv(folder / "pag.csv", *Findings(record).pag)
+        write_csv(folder / "pag.csv", *findings.pag)
 
 
 def factors_line(record: Record) -> str:

@@ -31,8 +31,8 @@ _ending = threading.Lock()  # never released, so that only one thread reports a 
 
 
 def tell_stop(stop: StoppedEarly) -> None:
-    """Tell the user that the job stopped before it had anything to save."""
-    say(f"Stopped, unfinished, before the search began: {stop}.", sys.stderr)
+    """Tell the user that the job stopped before its search or after it, with nothing to save."""
+    say(f"Stopped, unfinished: {stop}. Run the same command again to go on.", sys.stderr)
 
 
 def _report_communication_failure(cause: str, stopper: Stopper) -> int:
