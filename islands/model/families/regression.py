@@ -185,9 +185,15 @@ class Regression(Continuous):
         )
 
     @property
-    def has_estimated_shape(self) -> bool:
-        """Whether a map of the column or of its noise was estimated from their ranks."""
-        return bool(self.noise_scores or self.calibration)
+    def is_fitted_to_means(self) -> bool:
+        """Whether the likelihood would miss the rows' means, which depend on their tail.
+
+        It would where a map was estimated from ranks. On a curved scale, a tail that is too thin
+        for a map still moves a group's mean. Only a flexible score gives a family its support.
+        """
+        has_groups = any(isinstance(term, Effects) for term in self.predictor.terms)
+        is_curved = bool(self.support) and not self.transform.is_linear
+        return bool(self.noise_scores or self.calibration) or (has_groups and is_curved)
 
     def mean_table(self, columns: Columns, n_rows: int) -> MeanTable:
         """Tabulate the mean around the locations and the spreads of some rows."""
@@ -285,7 +291,7 @@ class Regression(Continuous):
         if form.has_free_noise:
             family.noise_scores = fit_normal_scores(np.sort(family.scores(own, columns)[0]))
         is_coarse = family._is_coarse(own)
-        if family.has_estimated_shape or is_coarse:
+        if family.is_fitted_to_means or is_coarse:
             means = family.mean_table(columns, len(own))
             # The score keeps a coarse column plain, so its mean may need curves that it lacks.
             free = data.with_splines(family.predictor) if is_coarse else family.predictor

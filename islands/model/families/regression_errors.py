@@ -37,7 +37,7 @@ class RegressionUncertainty(Uncertainty):
             columns = {parent: column[is_kept] for parent, column in columns.items()}
         family = self._regression
         locations = np.broadcast_to(family.location(columns), len(own))
-        if family.has_estimated_shape:  # its location was fitted to the means
+        if family.is_fitted_to_means:
             residuals, information = family.mean_table(columns, len(own)).working(own, locations)
         else:
             residuals = family.standardise(own)[0] - locations
