@@ -98,6 +98,26 @@ def test_a_weak_parent_of_a_peaked_and_rounded_child_beats_a_shuffled_one():
     assert shuffled < 0
 
 
+def test_a_parent_does_not_cost_its_child_the_heaps_of_its_distribution():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 5000))
+    latent = 0.2 * x + np.sqrt(0.96) * noise
+    table = pd.DataFrame({"x": x, "y": latent + 0.075 * np.sin(10 * latent)})
+    gain = islands.score(table, ARC).score - islands.score(table, []).score
+    true_gain = -len(x) / 2 * np.log(1 - np.corrcoef(x, latent)[0, 1] ** 2)
+    assert gain == pytest.approx(true_gain, abs=15)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_tail_that_leaves_the_noise_normal_still_moves_its_groups_mean(seed):
+    rng = np.random.default_rng(seed)
+    x = np.arange(400) % 2
+    y = rng.lognormal(0, 0.8, 400) * np.where(x * (rng.random(400) < 0.05), 6, 1)
+    result = islands.fit(pd.DataFrame({"x": x, "y": y}), ARC)
+    for group in (0, 1):
+        assert mean_of(result, x=group) == pytest.approx(y[x == group].mean(), rel=0.03)
+
+
 def test_a_point_mass_counts_by_its_probability():
     rng = np.random.default_rng(6)
     x = rng.normal(size=4000)

@@ -300,15 +300,24 @@ def _flexible_form(scorer: ContinuousScorer, child: int, plain: Form) -> Form:
 
     # A flexible form's score has yet to pay for the lines and the effects, as the plain one's has.
     best = _scored(plain, plain.score + penalty)
+    # The noise's density is too smooth to show a column's heaps, which its normal scores follow. A
+    # fit of the lines alone tells whether they matter.
+    of_normal_scores = -np.inf
+    if scorer.table.line_of[NORMAL_SCORES, child] != scorer.table.line_of[PREFERRED, child]:
+        lines = Form(-np.inf, plain.is_by_cell, NORMAL_SCORES, True, LINES, False)
+        of_normal_scores = _fit_form(scorer, child, lines, 1.0).score
+    has_fitting_scale = False  # one on which the noise is normal, with one spread
     for scale in (PREFERRED, UNTRANSFORMED, NORMAL_SCORES):
-        if scale == PREFERRED or _has_scale(scorer.table, rows, child, scale):
+        may_gain = not has_fitting_scale or (
+            scale == NORMAL_SCORES and of_normal_scores > best.score
+        )
+        if scale == PREFERRED or (may_gain and _has_scale(scorer.table, rows, child, scale)):
             found = _fit_form(scorer, child, _fullest(plain, scale, True), 1.0)
             is_flexible = found.level != LINES or found.has_free_noise or scale != PREFERRED
             # The plain form has its exact score already, which rounding must not displace.
             if found.score > best.score and (is_flexible or best.score == -np.inf):
                 best = found
-            if not found.has_free_noise and found.level < SPREAD:
-                break  # with normal noise of one spread, this scale fits
+            has_fitting_scale |= not found.has_free_noise and found.level < SPREAD
     if _has_far_parent(scorer.table, rows):
         found = _fit_form(scorer, child, _fullest(plain, best.scale, False), 1.0)
         if found.score > best.score:
