@@ -13,7 +13,7 @@ import numpy as np
 from bncore.arrays import Bools, Floats, Ints
 from islands.data.rows import Rows
 from islands.inference.derived_cells import DerivedCells
-from islands.inference.methods.choice import answer
+from islands.inference.methods.batches import answer_all
 from islands.inference.methods.grouping import alike_rows
 from islands.inference.methods.query import Query
 from islands.model.network import Network
@@ -21,6 +21,7 @@ from islands.model.network import Network
 # Families that are tied together by missing values: those of the missing variables, and those of
 # their children that are present.
 _Component = frozenset[int]
+_NO_CELL = -1
 
 
 def _growing_components(
@@ -62,24 +63,31 @@ def _add_marginal_parts(network: Network, evidence: Rows, is_open: Bools, parts:
         children = order[marks[len(order) :][order]].tolist()
         cells: dict[_Component, list[int]] = {}
         for child, component, joined in _growing_components(parents, children, is_known):
-            cells[component] = [child]
+            cells[component] = [child, _NO_CELL]
             for earlier in joined:
-                cells[earlier].append(child)
+                cells[earlier][1] = child
         for component, own_cells in cells.items():
             unknown = frozenset(node for node in component if not is_known[node])
             uses[component, unknown].append((rows[places], own_cells))
-    logs = np.empty(evidence.n_rows)
+    queries = []
     for (component, unknown), own_uses in uses.items():
         families = sorted(component, key=rank.__getitem__)
         own_rows = np.concatenate([alike for alike, _ in own_uses])
         own_unknown = [node for node in families if node in unknown]
-        for found in answer(
-            Query(network, None, own_unknown, families, own_rows, evidence.columns)
-        ):
-            logs[found.rows] = found.log_evidence()
-        for alike, own_cells in own_uses:
-            for node, sign in zip(own_cells, (1, -1), strict=False):
-                parts[node, alike] += sign * logs[alike]
+        queries.append(Query(network, None, own_unknown, families, own_rows, evidence.columns))
+    if not queries:
+        return
+    case_rows = np.concatenate([query.rows for query in queries])
+    logs = np.empty(len(case_rows))
+    for places, found in answer_all(queries, evidence):
+        logs[places] = found.log_evidence()
+    every_use = [use for own_uses in uses.values() for use in own_uses]
+    completing, joining = np.repeat(
+        [own for _, own in every_use], [len(alike) for alike, _ in every_use], axis=0
+    ).T
+    parts[completing, case_rows] += logs
+    is_joined = joining != _NO_CELL
+    np.subtract.at(parts, (joining[is_joined], case_rows[is_joined]), logs[is_joined])
 
 
 def cell_parts(network: Network, derivation: DerivedCells) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats
 from islands.data.rows import Rows
-from islands.inference.methods.choice import answer
+from islands.inference.methods.batches import answer_all
 from islands.inference.methods.particles import Particles
 from islands.inference.methods.query import queries
 from islands.model.network import Network
@@ -44,5 +44,5 @@ def _particles(network: Network, rows: Rows, target: int) -> Iterator[Particles]
         values = rows.columns[target][known]
         yield Particles(known, np.arange(len(known)), values, np.zeros(len(known)))
     if len(known) < rows.n_rows:
-        for query in queries(network, rows, target):
-            yield from answer(query)
+        for _, found in answer_all(list(queries(network, rows, target)), rows):
+            yield found

@@ -39,7 +39,7 @@ class _Draws(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _even_scores(n_dimensions: int, seed: int, stage: int = 0) -> Floats:
+def even_scores(n_dimensions: int, seed: int, stage: int = 0) -> Floats:
     """Return a Latin hypercube of normal scores, whose first dimensions form a lattice."""
     rng = np.random.default_rng([seed, stage])
     ranks = rng.random((n_dimensions, N_DRAWS)).argsort()
@@ -62,7 +62,7 @@ def _from_fitted_normal(integrand: Integrand, case: int, draws: _Draws, seed: in
     shrinkage = min(len(mean) * float(weights @ weights), 1.0)
     covariance += np.diag(shrinkage * covariance.diagonal() + 1e-20)
     root = _WIDENING * np.linalg.cholesky(covariance / (1 + shrinkage))
-    even = _even_scores(len(mean), seed, stage=1)  # the points that were fitted to would bias it
+    even = even_scores(len(mean), seed, stage=1)  # the points that were fitted to would bias it
     scores = mean[:, np.newaxis] + root @ even
     logs, values = integrand(np.full(N_DRAWS, case), scores)
     logs += (even**2 - scores**2).sum(axis=0) / 2 + np.log(root.diagonal()).sum()
@@ -84,7 +84,7 @@ def _adapted(integrand: Integrand, case: int, draws: _Draws, seed: int) -> _Draw
 
 def sample(integrand: Integrand, n_cases: int, seed: int = 0) -> tuple[Ints, Floats, Floats]:
     """Return each draw's case, its value of the target, and its log weight."""
-    even = _even_scores(len(integrand.scored), seed)
+    even = even_scores(len(integrand.scored), seed)
     logs, values = integrand(np.arange(n_cases).repeat(N_DRAWS), np.tile(even, n_cases))
     logs = logs.reshape(n_cases, N_DRAWS) - math.log(N_DRAWS)
     found = [_Draws(even, *own) for own in zip(values.reshape(logs.shape), logs, strict=True)]

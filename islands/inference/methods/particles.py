@@ -147,9 +147,10 @@ class NormalMixture(Particles):
     """A mixture of distributions that are normal on a transformed scale.
 
     On that scale, `values` are the components' means and `deviation` their standard deviation.
+    If each row has a single component, it may have a deviation of its own.
     """
 
-    deviation: float
+    deviation: Floats | float
     transform: Transform
 
     def moments(self) -> Floats:
@@ -166,10 +167,11 @@ class NormalMixture(Particles):
         # Every row has one component for each combination of the unknown states.
         means = self.values.reshape(len(self.rows), -1, 1)
         weights = self._normalised[0].reshape(means.shape)
-        low = means.min(axis=1) + self.deviation * normal_quantile(levels)
+        deviations = np.reshape(self.deviation, (-1, 1))
+        low = means.min(axis=1) + deviations * normal_quantile(levels)
 
         def is_below(values: Floats) -> Bools:
-            scores = (values[:, np.newaxis] - means) / self.deviation
+            scores = (values[:, np.newaxis] - means) / deviations[..., np.newaxis]
             return np.asarray((weights * normal_cdf(scores)).sum(axis=1) < levels)
 
         return self.transform.invert(bisect(is_below, low, low + np.ptp(means, axis=1)))

@@ -9,6 +9,7 @@ from islands.data.rows import MISSING, SET, Rows
 from islands.data.schema.dataset import DataMatrix
 from islands.inference.posterior import posterior
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
+from islands.learning.imputation.joint_draws import draw_jointly
 from islands.learning.imputation.variable_sampler import VariableSampler
 from islands.learning.scores.score import Score
 from islands.model.families.constant import Constant
@@ -118,11 +119,14 @@ def redraw(
         families = dict(zip(nodes, fitted, strict=True))
         tied = {m for node, own in families.items() if own.identity for m in (node, *own.parents)}
         free = {node: rows for node, rows in missing_rows.items() if node not in tied}
+        is_left = is_missing  # in a time series, a cell is tied to those of other rows
+        if not score.layout.n_lags:
+            is_left = draw_jointly(families, fitter.rows, is_missing, rng)
         draws: dict[int, list[np.ndarray]] = {node: [] for node in free}
         for _ in range(min(_SWEEPS_PER_FIT, n_sweeps - n_done)):
             for node, rows in free.items():
                 own = {member: families[member] for member in blanket_nodes[node]}
-                sampler.redraw(own, node, rows, rng)
+                sampler.redraw(own, node, rows[is_left[node, rows]], rng)
                 draws[node].append(fitter.columns[node][rows])
         for node, rows in free.items():
             if family := families[node].continuous:
