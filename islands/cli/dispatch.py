@@ -1,5 +1,7 @@
 """Choose a command, and turn the way in which it ends into an exit status."""
 
+import atexit
+import gc
 import importlib
 import signal
 from typing import NamedTuple
@@ -41,6 +43,7 @@ _COMMANDS = {
     "sample": _Command("draw a table from a network"),
 }
 _EXIT_INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def _usage() -> str:
@@ -74,6 +77,9 @@ def dispatch(command: str, arguments: list[str]) -> int:
 def _run_alone(command: str, arguments: list[str]) -> None:
     from islands.running.runtime.memory import describe_shortage, is_shortage
 
+    # The libraries make many lasting objects, and to collect them would slow a short command.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         # Python's handler would wait for a call into C to return, which can take minutes.
         with handling_interrupts(signal.SIG_DFL, instead_of=signal.default_int_handler):
