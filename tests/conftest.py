@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import islands
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.optimisers import OPTIMISERS
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.scores.continuous import ContinuousScore
@@ -15,7 +16,6 @@ from islands.learning.scores.mixed import MixedScore
 from islands.learning.scores.settings import Scoring
 from islands.learning.search.plan import MemeticPlan, PublishedPlan
 from islands.learning.search.settings import Searching
-from islands.learning.warm_up import Compiler
 from islands.model.network import random_network
 from support import frame_of, noisy_copy
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from filelock import SoftFileLease
+from filelock import SoftFileLease, Timeout
 from llvmlite import binding
 from numba.core import event, serialize
 
@@ -114,18 +114,33 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def load_or_compile(group: str, exercise: Callable[[], None], announce: Callable[[], None]) -> None:
+def _marker(group: str) -> Path:
+    return folder() / f"group-{_digest(group.encode())}"
+
+
+def is_compiled(group: str) -> bool:
+    """Return whether some process has finished compiling a group."""
+    return _marker(group).exists()
+
+
+def load_or_compile(
+    group: str, exercise: Callable[[], object], announce: Callable[[], None], waits: bool = True
+) -> None:
     """Load or compile the group of kernels that `exercise` calls.
 
     `announce` is called before any compiling. One process compiles, while others that share the
-    folder and need the same group sleep. It holds a lease rather than a lock, since on some shared
-    file systems `flock` fails, hangs or applies to only one host.
+    folder and need the same group sleep or, if they do not wait, return without it. That process
+    holds a lease, since on some shared file systems `flock` fails, hangs or applies to one host.
     """
     require_compiler()
-    done = folder() / f"group-{_digest(group.encode())}"
+    done = _marker(group)
     with ExitStack() as stack:
         if not done.exists():
-            stack.enter_context(SoftFileLease(f"{done}.lease", lease_duration=_LEASE_SECONDS))
+            lease = SoftFileLease(f"{done}.lease", lease_duration=_LEASE_SECONDS)
+            try:
+                stack.enter_context(lease.acquire(blocking=waits))
+            except Timeout:
+                return
             if done.exists():
                 stack.close()
         if gc.isenabled():

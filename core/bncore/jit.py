@@ -25,7 +25,7 @@ _ROUTINE = _OPTIONS | {"_nrt": False, "pipeline_class": RoutineCompiler}
 wide = cast(Callable[[Any], int], np.int64)
 
 
-def kernel(function: Function, allocates: bool = True) -> Function:
+def kernel(function: Function, allocates: bool = True, **options: Any) -> Function:
     """Compile a function that Python calls, and cache its machine code on disk.
 
     A kernel may allocate arrays. It releases the global interpreter lock, so that a rank's other
@@ -36,7 +36,9 @@ def kernel(function: Function, allocates: bool = True) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(compile_cache.folder())
     try:
-        compiled = numba.njit(cache=True, nogil=True, _nrt=allocates, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, nogil=True, _nrt=allocates, **_OPTIONS, **options)(
+            function
+        )
     finally:
         numba.config.CACHE_DIR = users_folder
     name = f"{function.__module__}.{function.__name__}"
@@ -126,6 +128,6 @@ def implements(generic: Any) -> Callable[[Function], Function]:
 
     def register(function: Function) -> Function:
         kind = next(iter(function.__annotations__.values()))
-        return cast(Function, generic.register(kind, routine(function)))
+        return cast(Function, generic.register(kind, separate(function)))
 
     return register

@@ -14,7 +14,7 @@ from islands.api.loading import as_network, with_strengths
 from islands.api.result import Result
 from islands.common.errors import InputError
 from islands.common.files import write_text
-from islands.learning.warm_up import Compiler
+from islands.learning.compiling.compiler import Compiler
 from islands.reporting.content import content_of, content_of_model
 from islands.reporting.page import render
 from islands.running.checkpoints.folder import RunFolder

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from islands.common.errors import InputError
 from islands.data.schema.arcs import parents_of
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.fitting import refuse_large_tables
 from islands.learning.problem import Problem
 from islands.learning.stages.pipeline import for_given_graph
-from islands.learning.warm_up import Compiler
 from islands.running.checkpoints.folder import RunFolder
 from islands.running.results.outputs import write_columns, write_findings, write_outputs
 from islands.running.runtime.progress import FINISHED, Progress

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import dropwhile
 
 from islands.common.console import activity_notices
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.problem import Problem
 from islands.learning.stages.pipeline import STAGES
 from islands.learning.stages.stage import Stage
-from islands.learning.warm_up import Compiler
 from islands.running.request import Request
 from islands.running.runtime import memory
 from islands.running.runtime.driver import Driver, Journal
@@ -103,15 +103,24 @@ def _run_tasks(world: World, stopper: Stopper, journal: Journal | None, record: 
     progress = record.progress
     needed = world.on_root(lambda: [stage for stage in STAGES if record.needs(stage)])
 
+    process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
+    compiler = Compiler(
+        record.problem.score, None if options.job.quiet else process_name, world.size == 1
+    )
+
+    def take_free_pieces() -> None:
+        with stopper.interruptible("compiling"):
+            compiler.take_free_pieces()
+
     def compile_for(ranks: range) -> None:
-        process_name = f"Rank {world.rank} on {socket.gethostname()}" if world.rank else "islands"
-        compiler = Compiler(record.problem.score, None if options.job.quiet else process_name)
         with stopper.interruptible("compiling"):
             record.compile(compiler, ranks, world.size)
             for stage in needed:
                 stage.compile(compiler, record.problem, world.size > 1 and record.shares_stages)
 
-    # Rank 0 compiles first, so that the ranks which share its cache folder need only load.
+    if world.size > 1:
+        world.together(take_free_pieces)
+    # Rank 0 compiles the rest, so that the ranks which share its cache folder need only load.
     world.on_root(lambda: compile_for(range(world.size)))
     world.together(lambda: compile_for(range(world.rank, world.rank + 1)))
     driver = Driver(

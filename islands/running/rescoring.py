@@ -4,8 +4,8 @@ import math
 
 from islands.common.console import warn
 from islands.common.errors import InputError
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.scores.settings import SCORE_NAMES
-from islands.learning.warm_up import Compiler
 from islands.running.checkpoints.folder import RunFolder
 from islands.running.checkpoints.format import without_scores
 from islands.running.tasks.record import SCORE_COLUMN, Record

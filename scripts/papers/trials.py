@@ -8,9 +8,9 @@ import numpy as np
 
 from bncore.graphs.dag import arc_list
 from islands.data.schema.dataset import Dataset, Variable
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
 from islands.learning.search.streams import ISLAND, random_stream
-from islands.learning.warm_up import Compiler
 from islands.model.graphs.comparison import Comparison, compare
 from islands.model.network import Network
 from islands.running.build_problem import build_problem

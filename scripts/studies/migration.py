@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
-from islands.learning.warm_up import Compiler
 from islands.running.build_problem import read_problem
 from islands.running.runtime.world import World
 from islands.running.tasks.search import SearchRecord

@@ -11,9 +11,9 @@ import islands
 from bncore.arrays import Bools, Floats
 from islands.common.team import Team
 from islands.data.schema.arcs import Arc
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.problem import Problem
 from islands.learning.search.archipelago import Archipelago
-from islands.learning.warm_up import Compiler
 from scripts.linear_tables import linear_table
 from scripts.measuring import markdown
 from scripts.tables import FOLDER, BenchTable, random_table, sampled, standard_network, tables_in

@@ -50,7 +50,7 @@ def test_a_numba_that_types_calls_otherwise_is_refused(monkeypatch):
 
 
 def test_without_the_compiler_the_package_imports():
-    script = "import islands, islands.learning.warm_up; print(islands.learn.__name__)"
+    script = "import islands, islands.learning.compiling.compiler; print(islands.learn.__name__)"
     done = execute(python_command("-c", script), env=os.environ | WITHOUT_COMPILER)
     assert done.stdout == "learn\n", done.stderr
 

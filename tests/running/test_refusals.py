@@ -15,8 +15,8 @@ import pytest
 
 import islands
 from islands.cli.learning import carry_out
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
-from islands.learning.warm_up import Compiler
 from islands.running import build_problem, open_run
 from islands.running.runtime import lone_task, memory, mpi_startup
 from islands.running.runtime.retry_limit import RetryLimit

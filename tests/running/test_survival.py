@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 from functools import partial
 from pathlib import Path
@@ -114,6 +115,35 @@ def test_a_job_does_not_wait_for_the_compiler_of_another_group(tmp_path, monkeyp
     inner = partial(compile_cache.load_or_compile, "other", exercise, print)
     compile_cache.load_or_compile("group", inner, print)
     exercise.assert_called_once()
+
+
+def test_a_piece_that_another_process_has_begun_can_be_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(compile_cache, "folder", lambda: tmp_path)
+    exercise = Mock()
+    inner = partial(compile_cache.load_or_compile, "piece", exercise, print, waits=False)
+    compile_cache.load_or_compile("piece", inner, print)
+    exercise.assert_not_called()
+    assert compile_cache.is_compiled("piece")
+
+
+def test_a_helper_compiles_the_pieces_that_its_job_leaves(tmp_path):
+    """The cache has all the code, but no note that any piece is done."""
+    copy = tmp_path / "islands" / compile_cache.folder().name
+    shutil.copytree(compile_cache.folder(), copy, ignore=shutil.ignore_patterns("group-*"))
+    script = """
+import time, numpy
+from bncore.compile_cache import is_compiled
+from islands.learning.compiling.pieces import Pieces
+from islands.learning.scores.discrete import DiscreteScore
+from islands.learning.scores.settings import Scoring
+def wait_for_the_helper(pieces):
+    while not is_compiled("pair scan"):
+        time.sleep(0.05)
+Pieces.take_free = wait_for_the_helper
+Pieces(DiscreteScore(Scoring(), numpy.full(3, 2), 10), True, print).complete(has_helpers=True)
+"""
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}
+    assert execute(python_command("-c", script), env=os.environ | settings).returncode == 0
 
 
 def test_compiling_needs_no_flock_and_takes_over_from_a_frozen_compiler(tmp_path, monkeypatch):

@@ -11,8 +11,9 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.float_simd import WIDTH, filled, load, store
-from bncore.jit import inlined, routine, separate
-from bncore.scores.continuous import ContinuousScorer, count_coefficients
+from bncore.jit import inlined, routine
+from bncore.references import by_reference
+from bncore.scores.continuous import SCORE_LOGISTIC, ContinuousScorer, count_coefficients
 from bncore.scores.interface import FAMILIES, WORK
 from bncore.scores.penalties import parameter_penalty, rows_left_out
 from bncore.scores.regression.family_rows import (
@@ -42,6 +43,7 @@ from bncore.scores.regression.logistic import (
 )
 from bncore.scores.regression.score_tests import block_coordinates
 from bncore.scores.regression.splines import FIRST_TERM, MAX_TERMS
+from bncore.shared_routines import shared
 
 _CHOICE_PENALTY = 1.0  # for a spline's number of terms
 # The precision of a kept coefficient's normal prior. It keeps the odds of a state that can be told
@@ -50,6 +52,7 @@ _PLAIN_RIDGE = 1e-3
 _FLEXIBLE_RIDGE = 0.1
 
 
+@by_reference
 class LogisticScratch(NamedTuple):
     fit: LogisticFit
     shape: Ints  # (3,) the states, columns and regressors of the last fit
@@ -231,7 +234,7 @@ def _fit(
     return likelihood
 
 
-@separate
+@shared(SCORE_LOGISTIC)
 def score_logistic(
     scorer: ContinuousScorer, logistic: LogisticScratch, child: int, parents: Ints
 ) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bncore.arrays import Bools, Floats, Ints
 from bncore.jit import inlined, routine, separate
+from bncore.references import by_reference
 from bncore.scores.gaussian import GaussianScorer, regress, score_additive, ungrouped_rows
 from bncore.scores.interface import FAMILIES, WORK
 from bncore.scores.memo import Memo
@@ -46,11 +47,15 @@ from bncore.scores.regression.family_rows import (
     parent_line,
 )
 from bncore.scores.regression.noise import LONE_ROW
+from bncore.shared_routines import shared
 
 MAX_CELLS = 10_000  # that each have a mean
 _ROWS_PER_COEFFICIENT = 4  # with fewer, a flexible form fits nearly anything
 _PRECISE = 30.0  # times the sweeps that a score may take
 _NEARLY_EXACT = 1e-8  # a share of the variance below which single precision shows nothing
+
+N_SHARED_ROUTINES = 4
+SCORE_CONTINUOUS, TEST_FOR_CONTINUOUS, SCORE_LOGISTIC, TEST_FOR_LOGISTIC = range(N_SHARED_ROUTINES)
 
 KEPT_FORM = np.dtype(
     [
@@ -63,6 +68,7 @@ KEPT_FORM = np.dtype(
 )
 
 
+@by_reference
 class Scales(NamedTuple):
     """What the likelihood needs to know of the variables' scales."""
 
@@ -76,6 +82,7 @@ class Scales(NamedTuple):
     furthest: Floats  # (nodes,) the largest size of a value, on the preferred scale
 
 
+@by_reference
 class Candidates(NamedTuple):
     """The possible parents whose estimates come from the rows, and scratch space for those."""
 
@@ -89,6 +96,7 @@ class Candidates(NamedTuple):
     coordinates: Floats  # (2, any)
 
 
+@by_reference
 class ContinuousScorer(NamedTuple):
     gaussian: GaussianScorer
     table: Covariates  # no rows if every family is plain and has no categorical parent
@@ -103,6 +111,7 @@ class ContinuousScorer(NamedTuple):
     candidates: Candidates
     memo: Memo
     meter: Floats
+    addresses: Ints  # of the shared routines
 
 
 class Form(NamedTuple):
@@ -372,7 +381,7 @@ def _best_form(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: b
     return plain
 
 
-@separate
+@shared(SCORE_CONTINUOUS)
 def score_continuous(scorer: ContinuousScorer, child: int, parents: Ints, needs_fit: bool) -> Form:
     """Return a family's best form. Of a child with a point mass, this is the part beside it.
 

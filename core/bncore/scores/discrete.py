@@ -22,6 +22,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.bit_simd import BITS
 from bncore.jit import implements, inlined, routine, wide
+from bncore.references import by_reference
 from bncore.scores.interface import FAMILIES, WORK, candidate_at, score_extensions, score_family
 from bncore.scores.partition import Partition, count_configurations, new_partition, split
 from bncore.scores.penalties import (
@@ -50,6 +51,7 @@ class Formula(NamedTuple):
     penalties: Penalties
 
 
+@by_reference
 class ExtensionScratch(NamedTuple):
     """Scratch space for scoring all the extensions of one family."""
 
@@ -61,6 +63,7 @@ class ExtensionScratch(NamedTuple):
     penalties: Floats  # the penalty of an extension, indexed by the new parent's number of states
 
 
+@by_reference
 class DiscreteScorer(NamedTuple):
     """The data, formula and scratch space with which one rank scores categorical families."""
 

@@ -9,9 +9,16 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE, has_parent
-from bncore.jit import inlined, routine, separate, wide
+from bncore.jit import inlined, routine, wide
 from bncore.scores.categorical import LogisticScratch, shape_of, test_continuous_parent
-from bncore.scores.continuous import Candidates, ContinuousScorer, Form, count_coefficients
+from bncore.scores.continuous import (
+    TEST_FOR_CONTINUOUS,
+    TEST_FOR_LOGISTIC,
+    Candidates,
+    ContinuousScorer,
+    Form,
+    count_coefficients,
+)
 from bncore.scores.gaussian import estimate_gains
 from bncore.scores.interface import WORK, candidate_at
 from bncore.scores.penalties import parameter_penalty
@@ -29,6 +36,7 @@ from bncore.scores.regression.interactions import multiply
 from bncore.scores.regression.logistic import first_free_state, working_residuals
 from bncore.scores.regression.score_tests import block_coordinates, explained_by_states
 from bncore.scores.regression.splines import BLOCK, FIRST_TERM, MAX_TERMS, SUMS, best_prior, dot
+from bncore.shared_routines import shared
 
 MAX_NARROW = 32  # variables, of which all are tested
 _MAX_TESTED = 40
@@ -171,7 +179,7 @@ def _test_for_product(scorer: ContinuousScorer, place: int, variance: float) -> 
     return max(largest / (2 * variance * information) - penalty, 0.0)
 
 
-@separate
+@shared(TEST_FOR_CONTINUOUS)
 def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> None:
     """Add to each tested candidate's gain its test against the last fit of a continuous child."""
     found = scorer.candidates
@@ -213,7 +221,7 @@ def test_for_continuous(scorer: ContinuousScorer, form: Form, n_tested: int) -> 
         )
 
 
-@separate
+@shared(TEST_FOR_LOGISTIC)
 def test_for_logistic(scorer: ContinuousScorer, logistic: LogisticScratch, n_tested: int) -> None:
     """Add to each tested candidate's gain its test against the last logistic fit."""
     found = scorer.candidates

@@ -13,6 +13,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, wide
+from bncore.references import by_reference
 from bncore.scores.interface import FAMILIES, WORK, candidate_at
 from bncore.scores.moments import (
     EXACT_FIT,
@@ -28,6 +29,7 @@ from bncore.scores.penalties import InterventionRows, Penalties, parameter_penal
 from bncore.scores.prior import bonus_in
 
 
+@by_reference
 class Design(NamedTuple):
     """Which features each variable has: one if it is continuous, else its contrasts.
 
@@ -39,6 +41,7 @@ class Design(NamedTuple):
     likelihood: Floats  # (nodes,) of a continuous variable, if its feature were all residual
 
 
+@by_reference
 class GaussianScorer(NamedTuple):
     moments: Moments
     design: Design

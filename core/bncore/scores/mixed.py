@@ -14,6 +14,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints
 from bncore.jit import implements, inlined, routine
+from bncore.references import by_reference
 from bncore.scores.categorical import LogisticScratch, score_logistic
 from bncore.scores.continuous import ContinuousScorer, score_continuous
 from bncore.scores.discrete import DiscreteScorer
@@ -35,6 +36,7 @@ from bncore.scores.prior import arc_penalties
 from bncore.scores.regression.family_rows import Covariates, is_continuous
 
 
+@by_reference
 class MixedScorer(NamedTuple):
     """In the discrete scorer's table, a continuous variable has one state."""
 

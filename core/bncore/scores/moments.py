@@ -17,6 +17,7 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import inlined, routine, vectorised
+from bncore.references import by_reference
 
 # A feature whose residual variance is below this is taken to be a linear function of the others.
 EXACT_FIT = 1e-10
@@ -24,6 +25,7 @@ MAX_FEATURES = 256  # the maximum in one family
 COMPACT_UNIT = 1 / 32767  # the correlation that 1 stands for in a 16-bit matrix
 
 
+@by_reference
 class Moments(NamedTuple):
     """The features and their correlation matrix.
 
@@ -45,6 +47,7 @@ class KeptRows(NamedTuple):
     group_start: Ints  # (groups + 1,) index into `grouped`
 
 
+@by_reference
 class Cholesky(NamedTuple):
     """The Cholesky factor of one family's covariance matrix, with scratch space.
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from bncore.arrays import Ints, Unsigned
 from bncore.jit import inlined, routine
+from bncore.references import by_reference
 
 _KEYS = 1 << 16  # the number of distinct 16-bit sort keys
 _WAYS = 4  # the number of parts of the table that are sorted side by side
 
 
+@by_reference
 class Partition(NamedTuple):
     """The rows grouped by cell, and the cells grouped by configuration of the parents.
 

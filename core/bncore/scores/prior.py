@@ -11,6 +11,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, wide
+from bncore.references import by_reference
 
 
 class Bonuses(NamedTuple):
@@ -25,6 +26,7 @@ class Bonuses(NamedTuple):
 NO_BONUSES = Bonuses(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0), 0.0)
 
 
+@by_reference
 class ArcPrior(NamedTuple):
     """The bonuses, with one scorer's scratch space."""
 

@@ -7,9 +7,11 @@ import numpy as np
 from bncore.arrays import Ints, Unsigned
 from bncore.bit_simd import count_bits
 from bncore.jit import inlined, routine, wide
+from bncore.references import by_reference
 from bncore.scores.table import Bands, BitTable, row_words
 
 
+@by_reference
 class Selection(NamedTuple):
     """The columns of some variables, laid out in bands as if the table had no other variables."""
 

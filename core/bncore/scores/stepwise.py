@@ -18,6 +18,7 @@ from bncore.arrays import Floats, Ints, Singles
 from bncore.graphs.constraints import Constraints, may_add, may_remove
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, vectorised, wide
+from bncore.references import by_reference
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.moments import EXACT_FIT, add_multiple
 from bncore.scores.prior import NO_BONUSES, Bonuses
@@ -26,6 +27,7 @@ _COLLINEAR = 10 * EXACT_FIT  # a candidate with no more residual variance repeat
 _MAX_LOG_DISCOUNT = 10.0  # beyond this, single precision cannot tell a discount from 1
 
 
+@by_reference
 class Fits(NamedTuple):
     """A pool of regressions on one correlation matrix. Functions take a fit's index in the pool."""
 

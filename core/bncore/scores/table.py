@@ -13,6 +13,7 @@ import numpy as np
 from bncore import bit_simd
 from bncore.arrays import Ints, Unsigned
 from bncore.jit import kernel
+from bncore.references import by_reference
 
 _ROWS_IN_CACHE = 256
 
@@ -24,6 +25,7 @@ class Bands(NamedTuple):
     first_column: Ints  # (bands + 1,)
 
 
+@by_reference
 class BitTable(NamedTuple):
     """The data as state codes, as a bitset for each row and, optionally, as one for each column."""
 

@@ -11,11 +11,13 @@ import numpy as np
 
 from bncore.arrays import Floats, Ints, Unsigned
 from bncore.jit import inlined, routine, wide
+from bncore.references import by_reference
 
 _MAX_TABLE_LENGTH = 1 << 15
 _UNUSED = -1.0
 
 
+@by_reference
 class TermTables(NamedTuple):
     """Lookup tables of terms, found by hashing the prior, and filled only as far as needed."""
 

@@ -11,6 +11,7 @@ import numpy as np
 from bncore.arrays import Bools, Ints
 from bncore.graphs.dag import NONE, is_node
 from bncore.jit import inlined, wide
+from bncore.references import by_reference
 
 PROGRESS = np.dtype(
     [
@@ -25,6 +26,7 @@ PROGRESS = np.dtype(
 )
 
 
+@by_reference
 class Agenda(NamedTuple):
     """The moves that remain in a descent."""
 

@@ -17,6 +17,7 @@ from bncore.arrays import Floats, Ints, Unsigned
 from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE, add_parent, fingerprint
 from bncore.jit import frugal_kernel, inlined, routine, wide
+from bncore.references import by_reference
 from bncore.scores.interface import TOLERANCE
 
 SLOTS = 64
@@ -27,6 +28,7 @@ _BYTES_PER_SET = 21
 _BYTES_PER_NODE = 12 * SLOTS + 16
 
 
+@by_reference
 class Cache(NamedTuple):
     """The parent sets of all nodes. The capacity is the maximum number of sets for one node."""
 

@@ -12,6 +12,7 @@ from bncore.arrays import Bools, Ints
 from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE, Graph, count_parents, is_node, random_below
 from bncore.jit import frugal_kernel, inlined, kernel, wide
+from bncore.references import by_reference
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.search.agenda import Agenda, enqueue, new_agenda, next_node
 from bncore.search.cache import SLOTS, Cache, read_set, store_set
@@ -26,6 +27,7 @@ _GROWTH_PER_MOVE = 3.0
 DESCEND, GROW, GROW_THOROUGHLY = range(3)
 
 
+@by_reference
 class Descent(NamedTuple):
     """The state of a descent: the current ordering, and the moves that remain."""
 

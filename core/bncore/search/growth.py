@@ -25,6 +25,7 @@ from bncore.graphs.dag import (
     remove_parent,
 )
 from bncore.jit import inlined, routine, separate, wide
+from bncore.references import by_reference
 from bncore.scores.interface import (
     TOLERANCE,
     WORK,
@@ -51,6 +52,7 @@ _EXPLORE_PROBABILITY = 0.05
 _REPEAT_PROBABILITY = 0.002
 
 
+@by_reference
 class Grower(NamedTuple):
     """The scorer, the constraints and the scratch space that growing the cache needs."""
 

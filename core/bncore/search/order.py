@@ -14,10 +14,12 @@ from bncore.arrays import Floats, Ints
 from bncore.bit_simd import lowest_bit
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, wide
+from bncore.references import by_reference
 from bncore.scores.interface import TOLERANCE
 from bncore.search.cache import SLOTS, Cache, keep_longer
 
 
+@by_reference
 class Order(NamedTuple):
     """A node ordering and the parent sets that it determines. Each array has an entry per node."""
 
@@ -28,6 +30,7 @@ class Order(NamedTuple):
     chosen: Ints  # index of each node's best set that avoids `later`
 
 
+@by_reference
 class Steps(NamedTuple):
     """Scratch space for the step function of the node that is being moved."""
 

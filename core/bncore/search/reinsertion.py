@@ -17,6 +17,7 @@ from bncore.arrays import Bools, Ints
 from bncore.graphs.constraints import Constraints, may_add, may_remove
 from bncore.graphs.dag import NONE, add_parent, count_parents
 from bncore.jit import frugal_kernel, inlined, routine, wide
+from bncore.references import by_reference
 from bncore.scores.interface import TOLERANCE, WORK
 from bncore.scores.moments import EXACT_FIT
 from bncore.scores.stepwise import (
@@ -34,6 +35,7 @@ from bncore.scores.stepwise import (
 from bncore.search.agenda import Agenda, enqueue, next_node
 
 
+@by_reference
 class DenseOrder(NamedTuple):
     """A node ordering, with each node's parents and the index of its regression."""
 

@@ -12,9 +12,9 @@ from islands.causal.regression.design import Predictors
 from islands.causal.regression.members import Predict
 from islands.causal.regression.stack import Learner
 from islands.data.tables.limits import MAX_PARENTS
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.learning.problem import Problem
-from islands.learning.warm_up import Compiler
 from islands.model.families.family import Family
 from islands.model.normal import even_scores
 

@@ -1,16 +1,22 @@
 """The score of a table whose variables are all continuous."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 import bncore.scores.continuous_table  # noqa: F401  # it registers the scorer's routines
 from bncore.arrays import Bools, Floats, Ints
-from bncore.scores.continuous import KEPT_FORM, ContinuousScorer, Scales
-from bncore.scores.estimates import new_candidates
+from bncore.scores.continuous import (
+    KEPT_FORM,
+    N_SHARED_ROUTINES,
+    ContinuousScorer,
+    Scales,
+    score_continuous,
+)
+from bncore.scores.estimates import new_candidates, test_for_continuous
 from bncore.scores.gaussian import Design, GaussianScorer
 from bncore.scores.interface import Scorer
 from bncore.scores.memo import new_memo
@@ -157,10 +163,14 @@ class ContinuousScore(Score):
             candidates=new_candidates(next(arrays), next(arrays), int(table.n_codes.max())),
             memo=new_memo(n_bytes),
             meter=meter,
+            addresses=np.zeros(N_SHARED_ROUTINES, np.int64),
         )
 
-    def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
+    def unlinked_scorer(self, table: Prepared, n_bytes: int) -> Scorer:
         return self._continuous_scorer(iter(table), n_bytes, np.zeros(2))
+
+    def shared_routines(self, scorer: Scorer) -> dict[Callable[..., Any], tuple[Any, ...]]:
+        return dict.fromkeys((score_continuous, test_for_continuous), (scorer,))
 
     def continuous_part(self, scorer: Scorer) -> ContinuousScorer:
         """Return the part of one of this score's scorers that fits continuous children."""

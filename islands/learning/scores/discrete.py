@@ -26,7 +26,7 @@ class DiscreteScore(Score):
             *intervention_rows_of(data),
         )
 
-    def scorer(self, table: Prepared, n_bytes: int) -> DiscreteScorer:
+    def unlinked_scorer(self, table: Prepared, n_bytes: int) -> DiscreteScorer:
         """Create one rank's scorer, whose lookup tables take about `n_bytes`."""
         name = self.scoring.score
         formula = Formula(

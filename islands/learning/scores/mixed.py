@@ -1,13 +1,16 @@
 """The score of a table that has both continuous and categorical variables, or a point mass."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from bncore.arrays import Ints
-from bncore.scores.categorical import LogisticScratch
+from bncore.scores.categorical import LogisticScratch, score_logistic
 from bncore.scores.continuous import MAX_CELLS, ContinuousScorer
 from bncore.scores.discrete import DiscreteScorer
+from bncore.scores.estimates import test_for_logistic
 from bncore.scores.interface import Scorer
 from bncore.scores.mixed import MixedScorer
 from bncore.scores.moments import MAX_FEATURES
@@ -37,7 +40,7 @@ class MixedScore(ContinuousScore):
         data = data.with_arity(self.arity)
         return (*self._discrete.prepare(data), *super().prepare(data))
 
-    def scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
+    def unlinked_scorer(self, table: Prepared, n_bytes: int) -> MixedScorer:
         arrays = iter(table)
         discrete = self._discrete.scorer(arrays, n_bytes // 2)
         continuous = self._continuous_scorer(arrays, n_bytes // 2, discrete.meter)
@@ -50,6 +53,11 @@ class MixedScore(ContinuousScore):
             pair_gains=np.zeros((len(continuous.rows.continuous),) * 2),
         )
         return MixedScorer(discrete, continuous, logistic, discrete.meter)
+
+    def shared_routines(self, scorer: Scorer) -> dict[Callable[..., Any], tuple[Any, ...]]:
+        routines = super().shared_routines(scorer.continuous)
+        routines[score_logistic] = routines[test_for_logistic] = scorer.continuous, scorer.logistic
+        return routines
 
     def continuous_part(self, scorer: Scorer) -> ContinuousScorer:
         return scorer.continuous

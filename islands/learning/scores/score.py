@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from bncore.scores.interface import Scorer
 from bncore.scores.penalties import InterventionRows, Penalties
 from bncore.scores.prior import NO_BONUSES, ArcPrior, Bonuses, new_arc_prior
 from bncore.scores.stepwise import Fits
+from bncore.shared_routines import ROUTINES
 from islands.data.knowledge.prior import Prior, arc_keys, values_at
 from islands.data.layout import Layout
 from islands.data.schema.dataset import DataMatrix
@@ -66,8 +67,19 @@ class Score(ABC):
         """Lay a complete table out for the kernels. The ranks of one machine share it read-only."""
 
     @abstractmethod
+    def unlinked_scorer(self, table: Prepared, n_bytes: int) -> Scorer:
+        """Return a scorer that kernels can be compiled for, without its shared routines."""
+
+    def shared_routines(self, scorer: Scorer) -> dict[Callable[..., Any], tuple[Any, ...]]:
+        """Return the shared routines that a scorer calls, each with its leading arguments."""
+        return {}
+
     def scorer(self, table: Prepared, n_bytes: int) -> Scorer:
         """Return what the kernels take: the table, and about `n_bytes` of space for one rank."""
+        scorer = self.unlinked_scorer(table, n_bytes)
+        for routine, arguments in self.shared_routines(scorer).items():
+            ROUTINES[routine].link(*arguments)
+        return scorer
 
     @abstractmethod
     def example(self) -> tuple["Score", DataMatrix]:

@@ -14,6 +14,7 @@ from islands.common.state import State, part
 from islands.common.team import Team
 from islands.common.units import counted
 from islands.data.schema.dataset import MISSING_CODE
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.factors.causes import NO_CAUSES
 from islands.learning.factors.choice import Wanted, possible_children
 from islands.learning.factors.extension import FactorValues, with_values, with_variables
@@ -28,7 +29,6 @@ from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
 from islands.learning.search.streams import FACTORS, random_stream
 from islands.learning.stages.stage import SearchingStage, Streams
-from islands.learning.warm_up import Compiler
 
 _EPOCH_WORK = 1e7  # short, since each round continues from an earlier graph
 _NODES_FOR_WHOLE_EPOCHS = 50  # with fewer, a whole run is so short that the rounds must be too

@@ -12,6 +12,7 @@ from bncore.graphs.dag import Graph, arc_list
 from islands.common.team import Team
 from islands.common.units import counted
 from islands.data.schema.dataset import MISSING_CODE, DataMatrix
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.imputation.completion import SWEEPS, Imputation, impute_from, rounds_needed
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.problem import IMPUTED, Problem
@@ -23,7 +24,6 @@ from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
 from islands.learning.search.streams import IMPUTATION
 from islands.learning.stages.stage import SearchingStage, Streams
-from islands.learning.warm_up import Compiler
 
 _EPOCH_WORK = 1e7  # short, since each round continues from the previous round's graph
 _NEIGHBOURS = (16, 6)  # taken for each incomplete variable, and then for each variable so far

@@ -7,12 +7,12 @@ import numpy as np
 from bncore.arrays import Ints
 from islands.common.state import State, part, under
 from islands.common.team import Team
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.problem import Problem
 from islands.learning.stages.factors import FactorStage
 from islands.learning.stages.imputation import ImputationStage
 from islands.learning.stages.sampling import SamplingStage
 from islands.learning.stages.stage import Stage, Streams
-from islands.learning.warm_up import Compiler
 
 STAGES: list[type[Stage]] = [ImputationStage, FactorStage, SamplingStage]
 

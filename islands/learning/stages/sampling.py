@@ -9,6 +9,7 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import Graph, arc_list, unscored
 from islands.common.state import State, part
 from islands.common.team import Team
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.optimisers.settings import Evolution
 from islands.learning.problem import Problem
 from islands.learning.sampling.levelling import LevellingSearch
@@ -25,7 +26,6 @@ from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.shared_scoring import scored_together
 from islands.learning.search.streams import SAMPLING
 from islands.learning.stages.stage import SearchingStage, Streams
-from islands.learning.warm_up import Compiler
 
 _GROUP = "sampling"
 _EPOCH_WORK = 1e7  # short, so that a round can end soon after its graph has stopped changing

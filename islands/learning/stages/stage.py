@@ -10,10 +10,10 @@ from bncore.arrays import Ints
 from bncore.graphs.dag import Graph
 from islands.common.state import State
 from islands.common.team import Team
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.problem import Problem
 from islands.learning.search.plan import MemeticPlan
 from islands.learning.search.quick_search import QuickSearch
-from islands.learning.warm_up import Compiler
 
 # Returns the random generator for some whole numbers, such as a purpose, a round and a rank.
 Streams = Callable[..., np.random.Generator]

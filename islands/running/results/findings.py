@@ -9,6 +9,7 @@ from islands.causal.arc_effects import Effect
 from islands.causal.hidden_causes import PagSearch
 from islands.common.errors import InputError
 from islands.data.schema.arcs import Arc, parents_of
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.factors.loadings import loadings_of
 from islands.learning.fitting import (
     network_of,
@@ -16,7 +17,6 @@ from islands.learning.fitting import (
 )
 from islands.learning.sampling.rows import CLEAR_GAIN, described_sample
 from islands.learning.scores.evidence import Tables
-from islands.learning.warm_up import Compiler
 from islands.model.graphs.orientations import Link
 from islands.model.graphs.pag import ARROW
 from islands.model.network import Network

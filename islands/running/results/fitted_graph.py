@@ -9,9 +9,9 @@ import numpy as np
 from bncore.arrays import Ints
 from islands.causal.arc_effects import Effect, effect_of
 from islands.data.schema.dataset import Variable
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.fitting import MAX_PROBABILITIES, Fitter, table_size
 from islands.learning.scores.evidence import Tables, arc_evidence
-from islands.learning.warm_up import Compiler
 from islands.model.families.family import Family
 from islands.model.families.uncertainty import Uncertainty
 from islands.model.graphs.orientations import Link

@@ -18,12 +18,12 @@ from islands.common.errors import InputError
 from islands.common.state import State
 from islands.common.units import counted, format_duration
 from islands.data.schema.arcs import Arc
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
 from islands.learning.ranking.ranks import arc_merits, in_rank_order
 from islands.learning.ranking.weighted_arcs import WeightedArcs
 from islands.learning.replicate import Replicate
 from islands.learning.stages.stage import Stage
-from islands.learning.warm_up import Compiler
 from islands.model.graphs.consensus import FIRM, add_votes, consensus, strengths, votes_of
 from islands.model.graphs.structure import Structure
 from islands.running.runtime.progress import FINISHED, OUT_OF_TIME

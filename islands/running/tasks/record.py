@@ -12,11 +12,11 @@ from bncore.scores.interface import TOLERANCE
 from islands.data.schema.arcs import Arc
 from islands.data.schema.dataset import DataMatrix
 from islands.data.schema.timing import arc_cells, arc_header
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
 from islands.learning.pairs.progress import ScanProgress
 from islands.learning.problem import Problem
 from islands.learning.stages.stage import Stage
-from islands.learning.warm_up import Compiler
 from islands.model.graphs.equivalence import reversible_arcs
 from islands.model.graphs.structure import Structure
 from islands.running.runtime.progress import Progress

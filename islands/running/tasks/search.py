@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from islands.learning.compiling.compiler import Compiler
 from islands.learning.options import Options
-from islands.learning.warm_up import Compiler
 from islands.running.runtime.task import Task
 from islands.running.runtime.world import World
 from islands.running.tasks.island_search import Search

@@ -36,6 +36,7 @@ from bncore.float_simd import (
     total,
 )
 from bncore.jit import inlined, routine
+from bncore.references import by_reference
 from bncore.scores.regression.backfitting import (
     TINY,
     AdditiveTerms,
@@ -91,6 +92,7 @@ _HEAVY_TAILS = 1.0  # an excess kurtosis from which large residuals get less wei
 _DOWNWEIGHTING = 0.2  # as under Student's t with about 5 degrees of freedom
 
 
+@by_reference
 class AdditiveFit(NamedTuple):
     """Scratch space, which holds the last fit."""
 

@@ -13,6 +13,7 @@ import numpy as np
 from bncore.arrays import Floats, Singles
 from bncore.float_simd import CHUNK, WIDTH, aligned_zeros, chunk, filled, load, store, total
 from bncore.jit import inlined, routine
+from bncore.references import by_reference
 from bncore.scores.regression.cholesky import factorise, solve_lower, solve_upper
 from bncore.scores.regression.family_rows import FamilyRows
 from bncore.scores.regression.interactions import (
@@ -39,6 +40,7 @@ _UNSHRUNK = 1e9  # a variance of effects that leaves them at their least-squares
 _SWEEPS_OVER_EFFECTS = 4  # within one sweep; they pass over the cells alone
 
 
+@by_reference
 class AdditiveTerms(NamedTuple):
     """The mean of a child, or the logarithm of its spread.
 
@@ -60,6 +62,7 @@ class AdditiveTerms(NamedTuple):
     block_cholesky: Floats  # (continuous, block, block)
 
 
+@by_reference
 class Workspace(NamedTuple):
     """Scratch space. Residuals may hold anything in padding, where the weights are 0."""
 

@@ -13,6 +13,7 @@ from bncore.arrays import Floats, Ints, Singles, Unsigned
 from bncore.float_simd import WIDTH, aligned_zeros, load, maximum, minimum, store
 from bncore.graphs.dag import NONE
 from bncore.jit import inlined, routine, spliced
+from bncore.references import by_reference
 from bncore.scores.partition import Partition, new_partition, split
 from bncore.scores.regression.splines import warp
 
@@ -28,6 +29,7 @@ _COUNTS = ("rows", "slots", "cells", "continuous", "categorical", "listed")
 _SIZES = np.dtype([*((name, np.int64) for name in _COUNTS), ("is_sorted", np.bool_)])
 
 
+@by_reference
 class Covariates(NamedTuple):
     """The table, as the regressions read it."""
 
@@ -39,6 +41,7 @@ class Covariates(NamedTuple):
     spline_range: Floats  # (nodes, 2) the ends of a spline, on the preferred scale
 
 
+@by_reference
 class FamilyRows(NamedTuple):
     """Scratch space. A *slot* is a place in its columns, and holds a row or padding.
 

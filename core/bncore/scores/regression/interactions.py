@@ -19,6 +19,7 @@ import numpy as np
 from bncore.arrays import Floats, Ints, Singles, Unsigned
 from bncore.float_simd import WIDTH, aligned_zeros, filled, load, store
 from bncore.jit import inlined, routine, spliced, wide
+from bncore.references import by_reference
 from bncore.scores.regression.cholesky import factorise, solve_lower, solve_upper
 from bncore.scores.regression.family_rows import Covariates, FamilyRows
 from bncore.scores.regression.splines import dot
@@ -46,6 +47,7 @@ _TERM = np.dtype(
 )
 
 
+@by_reference
 class Interactions(NamedTuple):
     """Scratch space, which holds the interactions of the last fit."""
 

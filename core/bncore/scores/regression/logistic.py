@@ -27,6 +27,7 @@ from bncore.float_simd import (
     total,
 )
 from bncore.jit import inlined, routine
+from bncore.references import by_reference
 from bncore.scores.moments import add_multiple, dot
 from bncore.scores.regression.cholesky import factorise, solve_lower, solve_upper
 from bncore.scores.regression.family_rows import FamilyRows
@@ -49,6 +50,7 @@ COEFFICIENTS, _GRADIENT, _LAST_GRADIENT, _STEP, _STEPS = range(5)
 _CHANGES = _STEPS + _HISTORY
 
 
+@by_reference
 class LogisticFit(NamedTuple):
     """Scratch space, which holds the last fit. State s has coefficients s d to s d + d - 1."""
 

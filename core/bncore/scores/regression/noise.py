@@ -28,6 +28,7 @@ from bncore.float_simd import (
     total,
 )
 from bncore.jit import routine
+from bncore.references import by_reference
 from bncore.scores.regression.backfitting import TINY
 
 BINS = 128
@@ -40,6 +41,7 @@ LONE_ROW = 0.2  # the density at a row with no neighbours, times the rows
 _NORMAL_ENOUGH = 6.0
 
 
+@by_reference
 class Histogram(NamedTuple):
     """Scratch space."""
 

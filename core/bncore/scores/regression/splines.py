@@ -17,6 +17,7 @@ import numpy as np
 from bncore.arrays import Floats, Singles
 from bncore.float_simd import CHUNK, WIDTH, Vector, accumulate, chunk, filled, load, store, total
 from bncore.jit import inlined, routine
+from bncore.references import by_reference
 from bncore.scores.regression.cholesky import factorise
 
 MAX_TERMS = 8
@@ -31,6 +32,7 @@ _REDUNDANT = 4e-4  # far above the rounding errors of single precision
 Four = tuple[Vector, Vector, Vector, Vector]
 
 
+@by_reference
 class SplinePriors(NamedTuple):
     lost: Singles  # (terms, priors): the share of a least-squares coefficient that is shrunk away
     penalties: Singles  # (priors,) Occam's factor, and the choice penalty

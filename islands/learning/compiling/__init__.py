@@ -1,0 +1,1 @@
+"""Have the kernels of a job compiled before its clock starts."""
