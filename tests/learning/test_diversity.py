@@ -7,7 +7,7 @@ import pytest
 
 from bncore.graphs.dag import NONE, arc_list, unscored
 from islands.common.team import Team
-from islands.learning.search import diversity
+from islands.learning.search import diversity, linear
 from islands.learning.search.archipelago import Archipelago
 from islands.learning.search.island import Counts
 from islands.model.network import random_network
@@ -139,6 +139,23 @@ def test_ranks_leave_the_opening_of_a_small_graph(
         return bool((island.own_best.parents == NONE).all())
 
     assert on_ranks(3, has_left) == expected
+
+
+def test_the_ranks_divide_the_dense_search_that_follows_the_opening(monkeypatch):
+    monkeypatch.setattr(linear, "_MIN_VARIABLES_FOR_OPENING", 30)
+    frame = linear_frame(30, 200, density=0.1)
+
+    def queued_nodes(team):
+        island, _ = island_on(frame, seed=team.rank)
+        island.run_epoch = lambda _: island._meter.fill(0)  # so that only the opening searches
+        archipelago = Archipelago(island, team, 1, explores=False)
+        while not archipelago.has_opened:
+            archipelago.run_epoch(0)
+        return np.flatnonzero(island._agenda.queued)
+
+    shares = on_ranks(3, queued_nodes)
+    assert [len(share) for share in shares] == [10, 10, 10]
+    np.testing.assert_array_equal(np.sort(np.concatenate(shares)), np.arange(30))
 
 
 @pytest.mark.parametrize("is_continuous", [False, True])

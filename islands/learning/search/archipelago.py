@@ -75,8 +75,8 @@ class Archipelago:
         if self._team.rank == 0:
             self._node_sequence = connected_order(self.island.best.parents)
         self._node_sequence = self._team.broadcast(self._node_sequence)
-        self.island.follow_opening()
         self._assign_home_nodes()
+        self.island.follow_opening()
 
     def _run_with_migration(self, epoch: int, after_step: Callable[[], None]) -> None:
         """Search while graphs travel between the ranks, and then merge those that have arrived."""

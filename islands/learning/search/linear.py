@@ -81,6 +81,10 @@ class LinearIsland(MemeticIsland):
 
     def follow_opening(self) -> None:
         self._begin(self.own_best.parents)
+        sequence = self._order.sequence
+        if len(sequence) >= _MIN_VARIABLES_FOR_OPENING:
+            # A descent over all the nodes takes many epochs, and every rank would make the same.
+            set_queue(self._agenda, sequence[np.isin(sequence, self._local_search.home_nodes)])
 
     def _found_population(self, graph: Graph) -> None:
         super()._found_population(graph)
