@@ -26,6 +26,7 @@ MIN_VALUES = 6
 # the configurations of a variable's parents, and a categorical variable is penalised in each.
 _MAX_EFFECTIVE_ROWS = 1000
 _MIN_GAIN = 2.0  # in nats; the frequencies of codes are often somewhat smooth by coincidence
+_MIN_VARIANCE = 1e-12  # less is a rounding error, in a standardised column
 _MAX_PARTNER_CELLS = 1 << 19  # bounds the work of comparing a column with the continuous ones
 _MAX_CODES_ANYWHERE = 256
 _MIN_ROWS_PER_CODE = 10
@@ -186,20 +187,21 @@ def act_as_codes(columns: Sequence[Floats], others: Iterable[Floats], counts: In
     cases = np.ones(len(columns[0]), np.int64) if counts is None else counts
     listed = list(islice(others, 2 + _MAX_PARTNER_CELLS // len(cases)))
     partners = np.array([_standardised(values, cases) for values in listed])
+    weighted, squares = partners * cases, partners**2
     are_codes = []
     for values in columns:
         is_known = ~np.isnan(values)
+        weights = np.where(is_known, cases, 0.0)
+        distinct, places = np.unique(values, return_inverse=True)  # any NaN comes last
+        n_groups = np.count_nonzero(~np.isnan(distinct))
+        sizes = np.bincount(places, weights)[:n_groups]
         is_other = [other is not values for other in listed]
-        weights = cases[is_known]
-        kept = partners[is_other][:, is_known]
-        kept = kept - np.average(kept, 1, weights, keepdims=True)
-        _, places = np.unique(values[is_known], return_inverse=True)
-        sizes = np.bincount(places, weights)
+        sums = np.array([np.bincount(places, own)[:n_groups] for own in weighted])[is_other]
+        centres = sums.sum(axis=1) / sizes.sum()
+        variances = (squares @ weights)[is_other] / sizes.sum() - centres**2
         # Each group's mean, in units of its standard error were the partner unrelated.
-        means = np.array([np.bincount(places, own * weights) for own in kept]).reshape(
-            -1, len(sizes)
-        )
-        means = means / np.sqrt(np.outer(kept**2 @ weights / weights.sum() + 1e-300, sizes))
+        spreads = np.sqrt(np.outer(np.maximum(variances, _MIN_VARIANCE), sizes))
+        means = (sums - np.outer(centres, sizes)) / spreads
         along = (np.arange(len(sizes)) + 0.5) / len(sizes)
         cosines = np.cos(np.pi * np.outer(along, np.arange(1 + len(sizes) // 3)))
         smooth = np.linalg.qr(cosines * np.sqrt(sizes)[:, np.newaxis])[0]
