@@ -41,6 +41,7 @@ $(PEERS): | $(BIN)/pip
 	$(PYTHON) -m venv $@
 	-$@/bin/pip install --quiet --no-compile lingam
 	-$@/bin/pip install --quiet --no-compile tigramite joblib pandas
+	-$@/bin/pip install --quiet --no-compile andrey-core
 
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"

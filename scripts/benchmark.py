@@ -129,7 +129,9 @@ def main() -> None:
     parser.add_argument("--parts", default="known,defaults,race,flop", help="the parts to run")
     parser.add_argument("--series", default="series-*", help="patterns of time series' names")
     parser.add_argument(
-        "--peer-python", default=sys.executable, help="a Python that has lingam and tigramite"
+        "--peer-python",
+        default=sys.executable,
+        help="a Python with lingam, tigramite and andrey-core",
     )
     given = parser.parse_args()
     tables = chosen(given)

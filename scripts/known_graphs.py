@@ -21,6 +21,13 @@ _SAME_SCORE = 1.0  # nats
 _TABLE = FOLDER / "complete.csv"
 _ARCS = FOLDER / "peer-arcs.csv"
 _SERIES_PEER = "PCMCI+"
+# What the peers that run under `--peer-python` import.
+_PACKAGES = {
+    "DirectLiNGAM": "lingam",
+    "Andrey BOSS": "andrey",
+    "Andrey tabu": "andrey",
+    _SERIES_PEER: "tigramite",
+}
 
 
 class Found(NamedTuple):
@@ -56,11 +63,13 @@ def _installed_peers(python: str) -> dict[str, list[object]]:
         "bnlearn": ["Rscript", PEER_FOLDER / "tabu.R", *files, "default", 0],
         "FLOP": [sys.executable, PEER_FOLDER / "flop.py", *files, FLOP_RESTARTS],
         "DirectLiNGAM": [python, PEER_FOLDER / "direct_lingam.py", *files],
+        "Andrey BOSS": [python, PEER_FOLDER / "andrey_search.py", *files, "boss"],
+        "Andrey tabu": [python, PEER_FOLDER / "andrey_search.py", *files, "tabu"],
         _SERIES_PEER: [python, PEER_FOLDER / "pcmci.py", *files],
     }
     if not has_bnlearn():
         del peers["bnlearn"]
-    for peer, package in (("DirectLiNGAM", "lingam"), (_SERIES_PEER, "tigramite")):
+    for peer, package in _PACKAGES.items():
         if subprocess.run([python, "-c", f"import {package}"], capture_output=True).returncode:
             print(f"Skipping {peer}: {python} cannot import {package} (see --peer-python).")
             del peers[peer]
