@@ -24,7 +24,6 @@ from islands.learning.pairs.progress import ScanProgress, describe_scan
 from islands.learning.pairs.scan import PairScan
 from islands.learning.pairs.tiles import FIRST_TILE, TileRuler
 from islands.learning.pairs.variables import screened_columns, screened_states, screening_order
-from islands.learning.search import diversity
 from islands.running.build_problem import read_problem
 from support import coins_with_triples, island_on, noisy_copy
 
@@ -283,22 +282,6 @@ def test_arcs_that_would_close_a_cycle_are_not_added():
     rows = np.array([[1, 2, NONE], [1, 2, NONE]], np.int32)
     add_acyclic_arcs(parents, Families(np.array([0, 3], np.int32), rows, np.zeros(2)))
     assert parents.tolist() == parent_lists(np.array([(0, 1), (1, 3), (2, 3)]), 4, 3).tolist()
-
-
-def test_a_family_that_is_found_after_a_restart_is_added_to_the_best_graph():
-    frame = coins_with_triples(300, 500)
-    island, problem = island_on(frame, score="mdl")
-    while not island.counts.descents:
-        island.run_epoch()
-    island.restart()
-    restarted = island.own_best
-    before = island.score
-    scan = scan_of(problem)
-    with patch.object(diversity, "is_near", return_value=False):
-        while scan.work_left:
-            island.adopt(scan.advance(1e7, island.best.parents))
-    assert island.score > before + 100
-    assert island.own_best is restarted
 
 
 def test_an_island_adopts_a_family_in_the_middle_of_a_descent():

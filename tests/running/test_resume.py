@@ -12,11 +12,10 @@ import pytest
 import islands
 from islands.learning.imputation import completion as imputation
 from islands.learning.optimisers import OPTIMISERS
-from islands.model.network import random_network
 from islands.running.checkpoints import file as checkpoint
 from islands.running.checkpoints.file import DamagedCheckpoint, read_island, read_record
 from islands.running.checkpoints.folder import RunFolder
-from support import ROOT, contents, frame_of, run, summary, write
+from support import ROOT, contents, run, summary, write
 
 
 def island_states(folder, n_ranks):
@@ -40,20 +39,6 @@ def test_a_resumed_run_equals_an_unbroken_one(hard_table):
     assert "Resuming" in run("--resume", "broken", "--epochs", 8, ranks=4).stdout
     np.testing.assert_equal(island_states("broken", 4), island_states("whole", 4))
     assert contents("broken")["arcs.csv"] == contents("whole")["arcs.csv"]
-
-
-def test_a_population_that_is_behind_the_best_graph_resumes_on_any_ranks():
-    # The opening ends within the third epoch, and rank 1 then restarts.
-    frame_of(random_network(200, np.random.default_rng(1)), 500).to_csv("small.csv", index=False)
-    run("small.csv", "--out", "whole", "--epochs", 6, ranks=2)
-    run("small.csv", "--out", "broken", "--epochs", 3, ranks=2)
-    assert any("own_best/parents" in state for state in island_states("broken", 2))
-    shutil.copytree("broken", "fewer")
-    alone = islands.learn("small.csv", out="fewer", epochs=6)
-    assert alone.score >= summary("broken")["score"]
-    assert alone.score == pytest.approx(islands.score("small.csv", alone.arcs).score)
-    run("--resume", "broken", "--epochs", 6, ranks=2)
-    np.testing.assert_equal(island_states("broken", 2), island_states("whole", 2))
 
 
 def test_a_run_stopped_while_imputing_resumes_exactly(table, monkeypatch):

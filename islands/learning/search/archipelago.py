@@ -7,20 +7,15 @@ import numpy as np
 from bncore.graphs.dag import Graph, connected_order
 from islands.common.state import State, part, under
 from islands.common.team import Team
-from islands.learning.search import diversity
 from islands.learning.search.island import Island, lasting_state
 from islands.learning.search.opening import Opening
 
 
 class Archipelago:
-    """One rank's view of all the islands. Every rank must make the same calls.
+    """One rank's view of all the islands. Every rank must make the same calls."""
 
-    Islands restart only if `explores` is set, which a search of a few epochs would not repay.
-    """
-
-    def __init__(self, island: Island, team: Team, n_migrants: int, explores: bool = True) -> None:
+    def __init__(self, island: Island, team: Team, n_migrants: int) -> None:
         self.island = island
-        self._explores = explores
         self._n_migrants = n_migrants
         self._is_joined = team.size > 1 and n_migrants > 0
         self._team = team if self._is_joined else Team()
@@ -49,8 +44,6 @@ class Archipelago:
             self._run_with_migration(epoch, after_shared_step)
         else:
             self.island.run_epoch(after_step)
-            # A run that has resumed on one rank may have a population that is behind.
-            self.island.renew_if_stalled(may_restart=False)
         after_step()
 
     def _run_opening(self, opening: Opening, after_step: Callable[[], None]) -> None:
@@ -63,9 +56,6 @@ class Archipelago:
         opening.run_epoch(lambda: island.best.parents, keep, island.leave_plain_forms)
         if opening.is_done:
             self._end_opening()
-            n_nodes = len(self._node_sequence)
-            if self._explores and diversity.restarts_after_opening(self._team.rank, n_nodes):
-                island.restart()
         # The island gets the rest of the epoch, which is nothing unless the opening has ended.
         island.run_epoch(after_step)
 
@@ -88,7 +78,6 @@ class Archipelago:
         island.receive(await_migrants())
         for graph in await_best():
             island.take_gains(graph)
-        island.renew_if_stalled(self._explores and diversity.may_restart(self._team.rank))
 
     def _long_distance(self, epoch: int) -> int:
         """Return how many ranks ahead the best graph is also sent in this epoch, or 0 for none.

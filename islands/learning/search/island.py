@@ -37,9 +37,6 @@ class Counts:
     is_descending: bool = False  # whether a descent was paused at the end of an epoch
     # Descents since the last gain that perturbed every node and still returned to the best score.
     returns: int = 0
-    # The values of `all_descents` when the population was founded, and at its last real gain.
-    founded_at: int = 0
-    gained_at: int = 0
 
     @property
     def all_descents(self) -> int:
@@ -47,25 +44,16 @@ class Counts:
         return self.descents + self.kicks
 
 
-def _score_of(graph: Graph) -> float:
-    """Return a graph's score, or minus infinity if it has none yet."""
-    score = graph.score
-    return -np.inf if np.isnan(score) else score
-
-
 class Island(ABC):
     """An optimiser with its population, and the best graph that it knows.
 
-    `best` includes the gains of other islands, and its exact score never falls. `own_best` is the
-    graph from which the population searches. They are one object until a migrant is kept out of the
-    population, or the population restarts.
+    `best` includes the gains of other islands, and its exact score never falls.
     """
 
     is_wide = False
 
     def __init__(self, optimiser: Optimiser, start: Graph) -> None:
         self.best = start
-        self.own_best = start
         self.counts = Counts()
         self._optimiser = optimiser
         self._operators = optimiser.operators
@@ -94,16 +82,10 @@ class Island(ABC):
         return self.best
 
     def leave_plain_forms(self, graph: Graph) -> None:  # noqa: B027
-        """Replace the population's best graph, whose scores were estimates, by an exact one."""
+        """Replace the best graph, whose scores were estimates, by an exact one."""
 
     def follow_opening(self) -> None:  # noqa: B027
         """Prepare to search on from the best graph, once the opening has ended."""
-
-    def restart(self) -> None:  # noqa: B027
-        """Give up the population, and begin a new one from only the required arcs."""
-
-    def renew_if_stalled(self, may_restart: bool) -> None:  # noqa: B027
-        """Replace the population if it has stopped gaining."""
 
     def focus_on(self, nodes: Ints) -> None:  # noqa: B027
         """Concentrate the search around these nodes, because other islands cover the rest."""
@@ -111,51 +93,23 @@ class Island(ABC):
     @property
     def score(self) -> float:
         """The score of the best graph, which is minus infinity before the first epoch."""
-        return _score_of(self.best)
+        score = self.best.score
+        return -np.inf if math.isnan(score) else score
 
     def keep_if_best(self, graph: Graph) -> bool:
-        """Keep a copy of `graph` if it beats the population's best, and return whether it does."""
-        if not graph.score > _score_of(self.own_best) + TOLERANCE:
-            return False
-        was_apart = self.is_apart
-        self._raise_own_best(graph.copy())
-        if was_apart:
-            self._offer(self._operators.merge(self.best, graph))
-        else:
-            self._raise_best(self.own_best)
-        return True
-
-    @property
-    def is_apart(self) -> bool:
-        """Whether the population searches from another graph than the best one."""
-        return self.own_best is not self.best
-
-    def _raise_own_best(self, graph: Graph) -> None:
-        if graph.score > _score_of(self.own_best) + MIN_REAL_GAIN:
-            self.counts.gained_at = self.counts.all_descents
-        self.own_best = graph
-
-    def _raise_best(self, graph: Graph) -> None:
-        self.best = graph
-        self.counts.returns = 0
-
-    def _offer(self, graph: Graph) -> bool:
-        """Make `graph` the best graph if it scores higher, and return whether it does.
-
-        The population then receives it too, if it admits it.
-        """
+        """Keep a copy of `graph` if it beats the best graph, and return whether it does."""
         if not graph.score > self.score + TOLERANCE:
             return False
-        self._raise_best(graph)
-        if math.isnan(self.own_best.score) or self._admits(graph):
-            self._raise_own_best(graph)
-            if self.counts.descents:
-                self._optimiser.receive(graph)
+        self.best = graph.copy()
+        self.counts.returns = 0
         return True
 
-    def _admits(self, graph: Graph) -> bool:
-        """Return whether the population should receive a better graph than its own."""
-        return True
+    def _offer(self, graph: Graph) -> bool:
+        """Keep a graph from outside the population if it is the best, and then put it in."""
+        is_best = self.keep_if_best(graph)
+        if is_best and self.counts.descents:
+            self._optimiser.receive(graph)
+        return is_best
 
     def elites(self, number: int) -> list[Graph]:
         """Return the best graph and the population's next best, up to `number` in all."""
@@ -178,7 +132,7 @@ class Island(ABC):
         Merging by blocks lets the gains of different islands add up.
         """
         before = self.score
-        merged = self._operators.merge(self.best, graph) if before > -np.inf else graph.copy()
+        merged = self._operators.merge(self.best, graph) if before > -np.inf else graph
         has_gained = self._offer(merged)
         if before > -np.inf:
             self.counts.migrant_gain += self.score - before
@@ -193,8 +147,6 @@ class Island(ABC):
         counters["generator"] = self._operators.rng.bit_generator.state
         counters["has_begun"] = not math.isnan(self.best.score)
         state = {"counters": as_bytes(counters)} | under("best", self.best._asdict())
-        if self.is_apart:
-            state |= under("own_best", self.own_best._asdict())
         if self.counts.descents:
             state |= under("optimiser", self._optimiser.state())
         return state
@@ -208,9 +160,6 @@ class Island(ABC):
         counters = from_bytes(state["counters"]) if "counters" in state else {}
         if "generator" in counters:
             self._operators.rng.bit_generator.state = counters["generator"]
-        # Without a record of its last gain, the population is given its full patience.
-        for name in ("founded_at", "gained_at"):
-            counters.setdefault(name, counters.get("descents", 0))
         known = counters.keys() & {field.name for field in fields(Counts)}
         self.counts = Counts(**{name: counters[name] for name in known})
         self.best = Graph(**part("best", state))
@@ -218,8 +167,6 @@ class Island(ABC):
             graphs = Population.copies(self.best, 1)
             self._rescore(graphs)
             self.best = graphs.graph(0)
-        own_best = part("own_best", state)
-        self.own_best = Graph(**own_best) if own_best else self.best
         self._restore_optimiser(part("optimiser", state))
         return True
 

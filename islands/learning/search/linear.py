@@ -75,21 +75,16 @@ class LinearIsland(MemeticIsland):
         set_queue(self._agenda, self._order.sequence)
 
     def opening(self, team: Team) -> Opening | None:
-        is_wide_enough = len(self.own_best.scores) >= _MIN_VARIABLES_FOR_OPENING
+        is_wide_enough = len(self.best.scores) >= _MIN_VARIABLES_FOR_OPENING
         has_fits_to_share = self._local_search.has_flexible_forms and not self._start
         return super().opening(team) if is_wide_enough or has_fits_to_share else None
 
     def follow_opening(self) -> None:
-        self._begin(self.own_best.parents)
+        self._begin(self.best.parents)
         sequence = self._order.sequence
         if len(sequence) >= _MIN_VARIABLES_FOR_OPENING:
             # A descent over all the nodes takes many epochs, and every rank would make the same.
             set_queue(self._agenda, sequence[np.isin(sequence, self._local_search.home_nodes)])
-
-    def _found_population(self, graph: Graph) -> None:
-        super()._found_population(graph)
-        self._begin(graph.parents)
-        set_queue(self._agenda, self._order.sequence)
 
     def run_epoch(self, after_step: Callable[[], None] = lambda: None) -> None:
         self._order.is_stale[:] = True  # so that a resumed run has the same rounding errors
@@ -139,20 +134,20 @@ class LinearIsland(MemeticIsland):
         """Keep where the first descent stands. It has its plain score, until it ends."""
         graph = self._plainly_scored(self._order.parents)
         if self.score > -np.inf:
-            graph = self._operators.merge(graph, self.own_best)
-        elif (self.own_best.parents != self._operators.constraints.required).any():
+            graph = self._operators.merge(graph, self.best)
+        elif (self.best.parents != self._operators.constraints.required).any():
             # The descent keeps only the ordering of the starting graph, and may do worse with it.
-            graph = self._operators.merge(graph, self._plainly_scored(self.own_best.parents))
+            graph = self._operators.merge(graph, self._plainly_scored(self.best.parents))
         self.keep_if_best(graph)
         after_step()
         if has_ended:
-            self.leave_plain_forms(self._local_search.scored(unscored(self.own_best.parents)))
-            self._begin(self.own_best.parents)
+            self.leave_plain_forms(self._local_search.scored(unscored(self.best.parents)))
+            self._begin(self.best.parents)
 
     def _take_proposal(self) -> None:
         """Keep what a kick has gained. Only a gain in the plain forms is scored exactly."""
         search = self._local_search
-        best = self.own_best
+        best = self.best
         before = self._plainly_scored(best.parents) if search.has_flexible_forms else best
         proposal = self._operators.merge(self._plainly_scored(self._order.parents), before)
         disagreement = 0.0
@@ -165,7 +160,7 @@ class LinearIsland(MemeticIsland):
                 best.parents != NONE
             )
             self.keep_if_best(self._operators.merge(proposal, best))
-            disagreement = hamming_distance(proposal.parents, self.own_best.parents) / max(
+            disagreement = hamming_distance(proposal.parents, self.best.parents) / max(
                 int(n_arcs), 1
             )
         self._trust[0] = (self._trust[0] + np.interp(disagreement, _DISAGREEMENT, _TRUST)) / 2
@@ -184,7 +179,7 @@ class LinearIsland(MemeticIsland):
         """Move a few nodes at random, or anneal many."""
         agenda = self._agenda
         rng = self._rng
-        n_nodes = len(self.own_best.scores)
+        n_nodes = len(self.best.scores)
         agenda.region[:] = rng.permutation(n_nodes)
         if rng.random() < 0.5:
             size = min(n_nodes, int(log_uniform(rng, 3, 3 * math.log(n_nodes + 1))))

@@ -18,8 +18,7 @@ from islands.common.state import State, part, under
 from islands.common.team import Team
 from islands.learning.optimisers.optimiser import Offspring, Optimiser
 from islands.learning.optimisers.population import Population
-from islands.learning.search import diversity
-from islands.learning.search.island import MIN_REAL_GAIN, Island
+from islands.learning.search.island import Island
 from islands.learning.search.local_search import LocalSearch
 from islands.learning.search.opening import Opening
 from islands.learning.search.shared_descent import SharedDescent
@@ -70,41 +69,8 @@ class MemeticIsland(Island):
         # Before the first descent has ended, the best graph's scores may be estimates.
         start = self.best if self.counts.all_descents else unscored(self.best.parents)
         improved = self._local_search.improve_with(start, found, self.whole_epoch_work)
-        merged = self._operators.merge(self.best, improved)
-        if self.is_apart:
-            self._offer(merged)
-        elif self.keep_if_best(merged) and self.counts.descents:
-            self._optimiser.receive(merged)
+        self._offer(self._operators.merge(self.best, improved))
         self._meter[WORK] = work  # the island's own search keeps its whole part of the next epoch
-
-    def _admits(self, graph: Graph) -> bool:
-        return diversity.is_near(graph, self.own_best)
-
-    def renew_if_stalled(self, may_restart: bool) -> None:
-        """Move a stalled population to the best graph or, if it is as good already, restart it."""
-        if not self.counts.descents:
-            return
-        if self.score > self.own_best.score + MIN_REAL_GAIN:
-            if diversity.should_catch_up(self.counts):
-                self._found_population(self.best)
-        elif may_restart and diversity.should_restart(self.counts):
-            self.restart()
-
-    def restart(self) -> None:
-        start = unscored(self._operators.constraints.required)
-        self._found_population(self._local_search.scored(start.copy()))
-        self._local_search.begin(start)
-        self.counts.is_descending = True
-
-    def _found_population(self, graph: Graph) -> None:
-        """Replace the population by copies of `graph`, and drop the descent in progress."""
-        counts = self.counts
-        counts.founded_at = counts.all_descents
-        counts.gained_at = counts.all_descents
-        counts.is_descending = False
-        self.own_best = graph
-        self._offspring = None
-        self._optimiser.populate(Population.copies(graph, self._optimiser.size))
 
     def _rescore(self, graphs: Population) -> None:
         work = self._meter[WORK]
@@ -134,11 +100,8 @@ class MemeticIsland(Island):
         return self._with_gains_of_start(self._rescored(unscored(graph.parents)))
 
     def leave_plain_forms(self, graph: Graph) -> None:
-        others = self.exactly_scored(self.best) if self.is_apart else None
-        self.best = self.own_best = self._with_gains_of_start(graph)
+        self.best = self._with_gains_of_start(graph)
         self._start = None
-        if others:
-            self.take_gains(others)
 
     def exact_best(self) -> Graph:
         is_plain = self._start is not None and self.score > -np.inf
@@ -157,7 +120,7 @@ class MemeticIsland(Island):
         if self._offspring is None:  # the first descent, which spans many epochs on a large table
             self.keep_if_best(search.graph())
             if not counts.is_descending:
-                self._optimiser.populate(Population.copies(self.own_best, self._optimiser.size))
+                self._optimiser.populate(Population.copies(self.best, self._optimiser.size))
         elif not counts.is_descending:
             self._take_back(self._offspring, search.graph())
         if not counts.is_descending:
@@ -166,10 +129,10 @@ class MemeticIsland(Island):
     def _begin_descent(self) -> None:
         """Begin the first descent from the best graph, or a later one from the next offspring."""
         if self._start:  # a resumed run may lack the search that used the plain forms
-            self.leave_plain_forms(self._rescored(unscored(self.own_best.parents)))
+            self.leave_plain_forms(self._rescored(unscored(self.best.parents)))
         if not self.counts.descents:
             # Only unscored nodes are queued. After an opening, other islands take the other nodes.
-            start = self.own_best.copy()
+            start = self.best.copy()
             start.scores[self._local_search.home_nodes] = np.nan
             self._local_search.begin(start)
             return
@@ -195,12 +158,12 @@ class MemeticIsland(Island):
         offspring.graphs.put(turn, graph)
         # In a tie the best graph keeps its own families, so a longer run changes only what gains.
         self.keep_if_best(
-            self._operators.merge(self.own_best, graph) if optimiser.merges_offspring else graph
+            self._operators.merge(self.best, graph) if optimiser.merges_offspring else graph
         )
         self.counts.turn += 1
         if self.counts.turn == offspring.graphs.size:
             optimiser.tell(offspring)
-            optimiser.receive(self.own_best)
+            optimiser.receive(self.best)
 
     def state(self) -> State:
         state = super().state() | {"meter": self._meter} | self._local_search.state()

@@ -36,7 +36,7 @@ class QuickSearch:
         self._team = team or Team()
         self._epoch = 0
         self._budget = n_epochs or 0
-        self._archipelago = Archipelago(island, self._team, 1, explores=False)
+        self._archipelago = Archipelago(island, self._team, 1)
 
     @property
     def is_done(self) -> bool:

@@ -69,7 +69,7 @@ class Search(Task):
         if history := record.history:
             self._improved_at, _, self._shown_score = history[-1]
 
-    def _found_islands(self, knowledge: Knowledge, start: Graph, explores: bool = True) -> None:
+    def _found_islands(self, knowledge: Knowledge, start: Graph) -> None:
         """Give each rank a new island, which searches from `start` under some constraints."""
         world = self._world
         problem = self._record.problem
@@ -80,7 +80,7 @@ class Search(Task):
             self._searching.algorithm(world.rank),
             random_stream(self._searching.seed, ISLAND, world.rank, self._progress.epoch),
         )
-        self._archipelago = Archipelago(self._island, world, self._searching.migrants, explores)
+        self._archipelago = Archipelago(self._island, world, self._searching.migrants)
         self._scan = self._new_scan(knowledge) if problem.has_pair_scan else None
         self._reports: list[_IslandReport] = []
 

@@ -58,7 +58,7 @@ class NarrowedSearch(Search):
         self._last_gain = self._last_gain._replace(descents=0)
         old = self._island.counts
         knowledge = narrowed(self._record.problem.search_knowledge, settled)
-        self._found_islands(knowledge, base, explores=not len(settled))
+        self._found_islands(knowledge, base)
         new = self._island.counts
         new.migrants, new.useful_migrants = old.migrants, old.useful_migrants
         new.migrant_gain = old.migrant_gain
