@@ -1,4 +1,4 @@
-"""Draw tables in which categorical and continuous variables depend on each other."""
+"""Draw tables that are not linear Gaussian: with curved effects, or with categories."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,40 @@ from scripts.tables import FOLDER, BenchTable
 
 _MAX_PARENTS = 4
 _STATES = (2, 3, 4)
+_SHAPES = (np.positive, np.positive, np.abs, np.arctan)  # so that half of the effects are straight
+
+
+def _written(
+    table: BenchTable, columns: dict[str, np.ndarray], arcs: list[tuple[str, str]]
+) -> BenchTable:
+    table.path.parent.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(columns).sort_index(axis=1).to_csv(table.path, index=False, float_format="%.7g")
+    pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
+    return table
+
+
+def _parents(node: int, n_nodes: int, degree: int, rng: np.random.Generator) -> np.ndarray:
+    return np.flatnonzero(rng.random(node) < degree / (n_nodes - 1))[:_MAX_PARENTS]
+
+
+def curved_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
+    """Return a continuous table with additive effects, writing it and its arcs on first use."""
+    name = f"curved-{n_nodes}-{degree}-{n_rows}"
+    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    if table.true_file.exists():
+        return table
+    rng = np.random.default_rng(1)
+    names = [f"v{number}" for number in rng.permutation(n_nodes)]
+    columns: dict[str, np.ndarray] = {}
+    arcs = []
+    for node, child in enumerate(names):
+        values = rng.normal(size=n_rows)
+        for parent in _parents(node, n_nodes, degree, rng):
+            shape = _SHAPES[rng.integers(len(_SHAPES))]
+            values += rng.uniform(0.5, 1.5) * rng.choice((-1, 1)) * shape(columns[names[parent]])
+            arcs.append((names[parent], child))
+        columns[child] = (values - values.mean()) / values.std()
+    return _written(table, columns, arcs)
 
 
 def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
@@ -26,7 +60,7 @@ def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
     for node, child in enumerate(names):
         n_outputs = rng.choice(_STATES) if rng.random() < 0.5 else 1
         sums = np.zeros((n_rows, n_outputs))
-        for parent in np.flatnonzero(rng.random(node) < degree / (n_nodes - 1))[:_MAX_PARENTS]:
+        for parent in _parents(node, n_nodes, degree, rng):
             sums += features[parent] @ rng.normal(size=(features[parent].shape[1], n_outputs))
             arcs.append((names[parent], child))
         if n_outputs > 1:
@@ -37,10 +71,7 @@ def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
             values = sums + rng.normal(size=sums.shape)
             columns[child] = values[:, 0]
             features.append((values - values.mean()) / values.std())
-    table.path.parent.mkdir(parents=True, exist_ok=True)
-    pd.DataFrame(columns).sort_index(axis=1).to_csv(table.path, index=False, float_format="%.7g")
-    pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
-    return table
+    return _written(table, columns, arcs)
 
 
 def many_categories(n_categories: int, n_rows: int) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from scripts.studies import (
     scale,
     search,
     series,
+    tall,
     truth,
 )
 from scripts.tables import table_parser
@@ -53,6 +54,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], str]] = {
     "bootstrap": search.bootstrap,
     "cliffs": cliffs.cliffs,
     "mixed": mixed.mixed,
+    "tall": tall.tall,
     "scale": scale.scale,
     "memory": scale.memory,
     "checkpoint": scale.checkpoint,

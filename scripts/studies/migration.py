@@ -20,14 +20,13 @@ from islands.running.runtime.world import World
 from islands.running.tasks.search import SearchRecord
 from scripts.linear_tables import linear_table
 from scripts.measuring import markdown
-from scripts.tables import BenchTable, tables_in
+from scripts.tables import BenchTable, random_table, tables_in
 from scripts.thread_team import on_ranks
 
 _FIRST_SEED = 7000  # so that the usual small seeds are free for trying out changes
-_RING_SIZE = 4
+_RING_SIZE = 8
 _MANY_ISLANDS = 16
 _LONE_EPOCHS_FACTOR = 6  # one island gets this many times the epochs of each of the many
-_TIE = 1.0  # in nats
 
 
 class Outcome(NamedTuple):
@@ -71,8 +70,8 @@ class Searches:
 
 
 def _tables(given: Namespace) -> list[BenchTable]:
-    """Return the tables in `--tables` and a dense linear one, or those that `--names` lists."""
-    tables = [*tables_in(given.tables), linear_table(100, 16, 1000)]
+    """Return the tables in `--tables` and two wide ones, or those that `--names` lists."""
+    tables = [*tables_in(given.tables), linear_table(1000, 8, 1000), random_table(2000, 5000)]
     return [table for table in tables if not given.names or table.name in given.names.split(",")]
 
 
@@ -80,25 +79,31 @@ def _seeds(given: Namespace) -> range:
     return range(_FIRST_SEED, _FIRST_SEED + given.seeds)
 
 
+def _lead(scores: list[float], others: list[float]) -> str:
+    """Return the mean lead over the seeds, with its standard error."""
+    leads = np.subtract(scores, others).tolist()
+    error = stdev(leads) / math.sqrt(len(leads)) if len(leads) > 1 else math.nan
+    return f"{mean(leads):+,.1f} ± {error:,.1f}"
+
+
 def migration(given: Namespace) -> str:
-    """Measure the ring's lead over as many islands under `--migrants 0`, at equal work."""
+    """Measure a ring of 8 against `--migrants 0`, and against one island with 7 times the work."""
     rows = []
     for table in _tables(given):
         searches = Searches(table)
-        apart, ring = (
+        ring, apart, alone = (
             [
-                searches.run(_RING_SIZE, seed=seed, epochs=given.epochs, migrants=migrants).score
+                searches.run(n_ranks, seed=seed, epochs=epochs, migrants=migrants).score
                 for seed in _seeds(given)
             ]
-            for migrants in (0, 1)
+            for n_ranks, epochs, migrants in (
+                (_RING_SIZE, given.epochs, 1),
+                (_RING_SIZE, given.epochs, 0),
+                (1, (_RING_SIZE - 1) * given.epochs, 1),
+            )
         )
-        leads = np.subtract(ring, apart).tolist()
-        error = stdev(leads) / math.sqrt(len(leads)) if len(leads) > 1 else math.nan
-        n_won = sum(lead > _TIE for lead in leads)
-        n_lost = sum(lead < -_TIE for lead in leads)
-        tally = f"{n_won}, {len(leads) - n_won - n_lost}, {n_lost}"
-        rows.append([table.name, mean(apart), f"{mean(leads):+.1f} ± {error:.1f}", tally])
-    return markdown(["table", "no migration", "ring's lead", "won, tied, lost"], rows)
+        rows.append([table.name, mean(ring), _lead(ring, apart), _lead(ring, alone)])
+    return markdown(["table", "ring", "lead over no migration", "lead over one island"], rows)
 
 
 def many_islands(given: Namespace) -> str:
