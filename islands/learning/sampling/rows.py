@@ -8,7 +8,7 @@ from islands.learning.scores.evidence import Tables
 
 _PILOT_SIZE = 10_000
 _DESCRIBED_SIZE = 30_000
-_MAX_ROWS_DESCRIBED_IN_FULL = 100_000
+_MAX_ROWS_DESCRIBED_IN_FULL = 2 * _DESCRIBED_SIZE
 # An arc that gains this much in a sample needs no more rows: the gain is known to about a fifth.
 CLEAR_GAIN = 50.0  # nats
 
