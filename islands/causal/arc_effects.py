@@ -85,8 +85,7 @@ def _mean(family: Continuous, columns: ColumnDict) -> Floats:
 
 
 def _log_spread(family: Family, columns: Columns) -> Floats:
-    assert family.spread_predictor
-    return family.spread_predictor(columns)[:, 0]
+    return np.asarray(family.relative_log_spread(columns))
 
 
 def _response(family: Family, child: Variable, state: int) -> _Response:

@@ -15,7 +15,15 @@ def mean_of(result, **given):
     return result.query("y", given=given).y.item()
 
 
+def humps_above_a_floor(x, rng):
+    """The heap at the floor is a wide step, and for large x the noise is far narrower."""
+    latent = x + 0.3 * np.exp(-0.6 * x) * rng.normal(size=len(x))
+    latent = latent.clip(np.quantile(latent, 0.07))
+    return (10 * (latent + 2 * np.tanh(3 * latent))).round(1)
+
+
 CHILDREN = {
+    "floor": humps_above_a_floor,
     "linear": lambda x, rng: x + rng.normal(size=len(x)),
     "curved": lambda x, rng: np.sin(2 * x) + rng.normal(size=len(x)) / 2,
     "spread": lambda x, rng: np.exp(x / 2) * rng.normal(size=len(x)),

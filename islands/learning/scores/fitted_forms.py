@@ -124,6 +124,7 @@ def _regression(scorer: ContinuousScorer, child: int, parents: Ints) -> FittedRe
         bool(form["has_free_noise"]),
         _additive(scorer, scorer.fit.mean, parents),
         log_spread if log_spread.splines or log_spread.effects else None,
+        float(scorer.fit.spread_floor[0]),
     )
 
 

@@ -200,6 +200,10 @@ class Family(ABC):
         """The family's table of probabilities, if it has one."""
         return None
 
+    def relative_log_spread(self, columns: Columns) -> Floats | float:
+        """Return the log of the factor by which each row's parents widen the noise."""
+        return 0.0
+
     @property
     def spread_predictor(self) -> Predictor | None:
         """The sum of terms that is added to the log standard deviation, if that varies."""

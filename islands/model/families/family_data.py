@@ -60,6 +60,7 @@ class FittedRegression(NamedTuple):
     has_free_noise: bool
     mean: Coefficients
     log_spread: Coefficients | None
+    spread_floor: float  # the least value of `log_spread`
 
 
 class FittedForms(NamedTuple):

@@ -4,7 +4,7 @@ A value x becomes a standard normal score by four maps, of which a plain family 
 
     z = transform(x)
     latent = calibration(z), the column's normal scores
-    noise = (latent - mean(parents)) / (deviation * exp(log_spread(parents)))
+    noise = (latent - mean(parents)) / (deviation * exp(max(log_spread(parents), floor)))
     score = noise_scores(noise)
 """
 
@@ -67,6 +67,8 @@ class Regression(Continuous):
     # It gives the column its own distribution: its floor, humps and heaps.
     calibration: MonotoneMap | None = None
     support: Support | None = None
+    # The score sees no spread below a step between recorded values, so none is fitted there.
+    spread_floor: float = -math.inf
 
     @property
     def spread_predictor(self) -> Predictor | None:
@@ -80,7 +82,9 @@ class Regression(Continuous):
     def with_predictors(self, changed: Mapping[str, Any]) -> Self:
         family = super().with_predictors(changed)
         if family.log_spread and not family.log_spread.terms:  # a constant spread stays plain
-            deviation = self.deviation * math.exp(family.log_spread.constant.item())
+            deviation = self.deviation * math.exp(
+                max(family.log_spread.constant.item(), self.spread_floor)
+            )
             return replace(family, deviation=deviation, log_spread=None)
         return family
 
@@ -107,11 +111,12 @@ class Regression(Continuous):
         """Return each row's mean of the latent variable."""
         return self.predictor(columns)[:, 0]
 
+    def relative_log_spread(self, columns: Columns) -> Floats | float:
+        return self.log_spread(columns)[:, 0].clip(self.spread_floor) if self.log_spread else 0.0
+
     def spread(self, columns: Columns) -> Floats | float:
         """Return each row's scale of the noise."""
-        if self.log_spread:
-            return self.deviation * np.exp(self.log_spread(columns)[:, 0])
-        return self.deviation
+        return self.deviation * np.exp(self.relative_log_spread(columns))
 
     def noise(self, normal_scores: Floats) -> Floats:
         """Return the quantiles of the noise."""
@@ -249,6 +254,8 @@ class Regression(Continuous):
         fields |= self.predictor.to_json(names)
         if self.log_spread:
             fields["log_spread"] = self.log_spread.to_json(names)
+            if math.isfinite(self.spread_floor):
+                fields["spread_floor"] = self.spread_floor
         parts = {name: getattr(self, name) for name in _OPTIONAL_PARTS}
         return fields | {name: part.to_json() for name, part in parts.items() if part}
 
@@ -259,6 +266,7 @@ class Regression(Continuous):
         parts = {n: kind.from_json(fields[n]) for n, kind in _OPTIONAL_PARTS.items() if n in fields}
         if "log_spread" in fields:
             parts["log_spread"] = Predictor.from_json(fields["log_spread"], variables, 1)
+            parts["spread_floor"] = float(fields.get("spread_floor", -math.inf))
         return cls(
             list(variables.number_of.values()),
             Predictor.from_json(fields, variables, 1),
@@ -281,6 +289,7 @@ class Regression(Continuous):
             table.transform(data.node, form.scale.is_untransformed),
             deviation=1.0,
             log_spread=form.log_spread and data.predictor(form.log_spread),
+            spread_floor=form.spread_floor if form.log_spread else -math.inf,
             calibration=profile.normal_scores if form.scale.has_normal_scores else None,
         )
         columns = table.columns(data.members, rows)

@@ -72,6 +72,9 @@ class TwoPart(Continuous):
     def spread_predictor(self) -> Predictor | None:
         return self.rest.log_spread
 
+    def relative_log_spread(self, columns: Columns) -> Floats | float:
+        return self.rest.relative_log_spread(columns)
+
     def _log_shares(self, columns: Columns) -> tuple[Floats, Floats]:
         """Return the log probability of the point mass, and of the rest."""
         log_odds = self.of_mass(columns)[:, 0]

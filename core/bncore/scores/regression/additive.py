@@ -109,6 +109,7 @@ class AdditiveFit(NamedTuple):
     histogram: Histogram
     # Multiplies the penalties of interactions, of the spread and of an estimated noise.
     tallness: float
+    spread_floor: Floats  # (1,) the least value of the spread's logarithm in the last fit
     misfit_price: Floats  # (1,) what each parent paid in the last fit, for the misfit of its curves
 
 
@@ -157,6 +158,7 @@ def new_additive_fit(
         new_workspace(rows, n_effects),
         new_histogram(len(rows.source)),
         tallness,
+        np.zeros(1),
         np.zeros(1),
     )
 
@@ -344,6 +346,7 @@ def fit_additive(
                 continue
         elif level == SPREAD:
             floor = _begin_spread(fit, rows, rounding)
+            fit.spread_floor[0] = floor
             work += _refit_spread(fit, rows) * _sweep_work(rows)
             has_spread = total_penalty(fit.spread) > 0
         else:
