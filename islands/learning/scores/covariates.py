@@ -60,7 +60,8 @@ def covariates_of(score: Score, data: DataMatrix, has_rows: bool) -> tuple[Covar
             if not has_rows:
                 continue
             table.lines[line, :n_rows], log_slopes = on_scale(transform, profile, values, scale)
-            scales.constant[line] = log_slopes[is_own].sum() - price_of(profile, scale)
+            price = score.penalties.factor * price_of(profile, scale)
+            scales.constant[line] = log_slopes[is_own].sum() - price
             if profile.resolution:
                 scales.rounding[line] = rounding_on(transform, profile, values[is_own], scale)
             if profile.has_fences:
