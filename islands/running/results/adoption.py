@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from islands.common.files import adopt, as_csv, as_json, is_stamped
-from islands.running.results.outputs import csv_files
+from islands.running.results.outputs import csv_files, findings_files
 from islands.running.results.summary import summary
 from islands.running.tasks.bootstrap import BootstrapRecord
 from islands.running.tasks.record import Record
@@ -30,7 +30,10 @@ def adopt_outputs(folder: Path, record: Record) -> None:
     """Stamp the unstamped result files that say exactly what the checkpoint says."""
     if is_stamped(folder / "summary.json"):
         return
-    for name, content in csv_files(record).items():
+    files = csv_files(record)
+    if (folder / "effects.csv").exists():
+        files |= findings_files(record)
+    for name, content in files.items():
         with suppress(OSError):
             if (folder / name).read_bytes() == as_csv(*content).encode():
                 adopt(folder / name)

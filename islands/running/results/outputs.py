@@ -1,5 +1,6 @@
 """The result files of a run, and the lines that are printed when a job ends."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from islands.causal.hidden_causes import suspects
@@ -57,16 +58,22 @@ def write_outputs(folder: Path, record: Record) -> None:
     write_json(folder / "summary.json", summary(record))
 
 
-def write_findings(folder: Path, record: Record) -> None:
-    """Write the other files of a finished run. A job that must stop cannot wait for these."""
+def findings_files(record: Record) -> Iterator[tuple[str, CsvContent]]:
+    """Yield the name and content of each file that takes passes over the table."""
     findings = Findings(record)
     facts = findings.arc_facts(record)
     rows = ((*record.arc_cells(arc), *values.values()) for arc, values in facts.items())
-    write_csv(folder / "effects.csv", header(record, record), rows)
+    yield "effects.csv", CsvContent(header(record, record), rows)
     if record.problem.factors.number:
-        write_csv(folder / "factors.csv", *loadings(record))
+        yield "factors.csv", CsvContent(*loadings(record))
     if _is_learned(record) and is_pag_quick(record):
-        write_csv(folder / "pag.csv", *findings.pag)
+        yield "pag.csv", CsvContent(*findings.pag)
+
+
+def write_findings(folder: Path, record: Record) -> None:
+    """Write the other files of a finished run. A job that must stop cannot wait for these."""
+    for name, content in findings_files(record):
+        write_csv(folder / name, *content)
 
 
 def factors_line(record: Record) -> str:
