@@ -209,7 +209,7 @@ class EffectNotes:
         if later := self._names(question, answers[0].plan.learned_later):
             yield (
                 f"Only the learned graph says that {later} may follow the cause or the outcome, "
-                "and so must not be adjusted for. If that is wrong, give --tiers."
+                "and so must not be adjusted for. If that is wrong, order them in --tiers."
             )
         cause = self._variable(question, question.cause)
         column = self._extractor.values(question.layout.variable(question.cause))
