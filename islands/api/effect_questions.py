@@ -104,6 +104,12 @@ class QuestionReader:
                 numbers = np.array([*(to_number(state, ".") for state in states), np.nan])
                 values = numbers[np.nan_to_num(values, nan=-1).astype(int)]
         else:
+            # A run keeps no index, so a reordered Series cannot be matched to its rows.
+            if not getattr(getattr(weights, "index", None), "is_monotonic_increasing", True):
+                raise InputError(
+                    "weights are matched to the table's rows by position, but this Series' index "
+                    "is out of order. Give a column's name, or an array in the table's order"
+                )
             try:
                 values = np.asarray(weights, float)
             except (TypeError, ValueError):

@@ -110,6 +110,12 @@ def test_the_effect_is_the_mean_of_the_stratas_in_the_rows_asked_for(strata, opt
     assert (found.adjust_for, found.rows) == (["z"], np.count_nonzero(frame.eval(weights)))
 
 
+def test_a_reordered_series_of_weights_is_refused(strata):
+    frame, _, result = strata
+    with pytest.raises(islands.InputError, match="index is out of order"):
+        result.effect("x", "y", weights=frame.w.sort_values())
+
+
 def test_a_users_own_set_is_adjusted_for_as_it_is(strata):
     frame, _, result = strata
     assert_like(result.effect("x", "y", adjust=[]), ols("y ~ x", frame).fit(cov_type="HC3"))
