@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bncore.arrays import Floats
-from scripts.tables import FOLDER, BenchTable
+from scripts.tables import BenchTable
 
 
 def _weights(n_nodes: int, degree: int, rng: np.random.Generator) -> list[dict[int, float]]:
@@ -57,17 +57,15 @@ def linear_table(n_nodes: int, degree: int, n_rows: int, rows_per_knock_out: int
     that each other row intervenes on.
     """
     name = f"{'knock-out' if rows_per_knock_out else 'linear'}-{n_nodes}-{degree}-{n_rows}"
-    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    table = BenchTable.generated(name)
     rng = np.random.default_rng(1)
     if not table.true_file.exists():
-        table.path.parent.mkdir(parents=True, exist_ok=True)
         weights = _weights(n_nodes, degree, rng)
         names = [f"v{n}" for n in rng.permutation(n_nodes)]
         set_in = np.append(np.full(n_rows, np.nan), np.arange(n_nodes).repeat(rows_per_knock_out))
         frame = pd.DataFrame(_draw(weights, set_in, rng).T, columns=names).sort_index(axis=1)
         if rows_per_knock_out:
             frame["set"] = [""] * n_rows + np.repeat(names, rows_per_knock_out).tolist()
-        frame.to_csv(table.path, index=False, float_format="%.7g")
         arcs = [(names[p], names[node]) for node, slopes in enumerate(weights) for p in slopes]
-        pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
+        table.write(frame, arcs)
     return table

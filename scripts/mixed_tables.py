@@ -3,20 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from scripts.tables import FOLDER, BenchTable
+from scripts.tables import BenchTable
 
 _MAX_PARENTS = 4
 _STATES = (2, 3, 4)
 _SHAPES = (np.positive, np.positive, np.abs, np.arctan)  # so that half of the effects are straight
-
-
-def _written(
-    table: BenchTable, columns: dict[str, np.ndarray], arcs: list[tuple[str, str]]
-) -> BenchTable:
-    table.path.parent.mkdir(parents=True, exist_ok=True)
-    pd.DataFrame(columns).sort_index(axis=1).to_csv(table.path, index=False, float_format="%.7g")
-    pd.DataFrame(arcs, columns=["from", "to"]).to_csv(table.true_file, index=False)
-    return table
 
 
 def _parents(node: int, n_nodes: int, degree: int, rng: np.random.Generator) -> np.ndarray:
@@ -26,7 +17,7 @@ def _parents(node: int, n_nodes: int, degree: int, rng: np.random.Generator) -> 
 def curved_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
     """Return a continuous table with additive effects, writing it and its arcs on first use."""
     name = f"curved-{n_nodes}-{degree}-{n_rows}"
-    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    table = BenchTable.generated(name)
     if table.true_file.exists():
         return table
     rng = np.random.default_rng(1)
@@ -40,7 +31,8 @@ def curved_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
             values += rng.uniform(0.5, 1.5) * rng.choice((-1, 1)) * shape(columns[names[parent]])
             arcs.append((names[parent], child))
         columns[child] = (values - values.mean()) / values.std()
-    return _written(table, columns, arcs)
+    table.write(pd.DataFrame(columns).sort_index(axis=1), arcs)
+    return table
 
 
 def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
@@ -49,7 +41,7 @@ def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
     The parents' effects add, in a continuous child's mean and in a categorical child's log odds.
     """
     name = f"logistic-{n_nodes}-{degree}-{n_rows}"
-    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    table = BenchTable.generated(name)
     if table.true_file.exists():
         return table
     rng = np.random.default_rng(1)
@@ -71,7 +63,8 @@ def logistic_table(n_nodes: int, degree: int, n_rows: int) -> BenchTable:
             values = sums + rng.normal(size=sums.shape)
             columns[child] = values[:, 0]
             features.append((values - values.mean()) / values.std())
-    return _written(table, columns, arcs)
+    table.write(pd.DataFrame(columns).sort_index(axis=1), arcs)
+    return table
 
 
 def many_categories(n_categories: int, n_rows: int) -> pd.DataFrame:

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bncore.arrays import Floats
-from islands.common.files import write_csv
 from islands.data.schema.arcs import Arc
-from scripts.tables import FOLDER, BenchTable
+from scripts.tables import BenchTable
 
 MAX_LAG = 3
 _BURN_IN = 200
@@ -40,10 +39,8 @@ def linear_series(n_series: int, n_rows: int, seed: int) -> tuple[pd.DataFrame, 
 def series_table(n_series: int, n_rows: int) -> BenchTable:
     """Return a table of such series, writing it and its true arcs on first use."""
     name = f"series-{n_series}-{n_rows}"
-    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    table = BenchTable.generated(name)
     if not table.true_file.exists():
-        table.path.parent.mkdir(parents=True, exist_ok=True)
         frame, arcs = linear_series(n_series, n_rows, seed=0)
-        frame.to_csv(table.path, index=False, float_format="%.7g")
-        write_csv(table.true_file, ("from", "to"), sorted(arcs))
+        table.write(frame, sorted(arcs))
     return table

@@ -2,8 +2,9 @@
 
 import argparse
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,17 @@ class BenchTable(NamedTuple):
 
     name: str
     path: Path
+
+    @classmethod
+    def generated(cls, name: str) -> Self:
+        """Return the table of this name among those that the benchmarks draw themselves."""
+        return cls(name, FOLDER / "tables" / f"{name}.csv")
+
+    def write(self, frame: pd.DataFrame, arcs: Iterable[Arc]) -> None:
+        """Write the rows and then the true arcs, whose file thus shows that both are there."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        frame.to_csv(self.path, index=False, float_format="%.7g")
+        write_csv(self.true_file, ("from", "to"), arcs)
 
     @property
     def true_file(self) -> Path:
@@ -80,7 +92,7 @@ def sampled(name: str, network: Network | None = None, n_rows: int = ROWS) -> Be
     States are written as integer codes, and the columns are shuffled. Constant columns are left
     out, because the peers refuse them.
     """
-    table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+    table = BenchTable.generated(name)
     if not table.true_file.exists():
         table.path.parent.mkdir(parents=True, exist_ok=True)
         network = network or standard_network(name)

@@ -31,7 +31,7 @@ from islands.model.network import random_network
 from islands.running.build_problem import read_problem
 from islands.running.tasks.record import Record
 from scripts.measuring import islands_command, markdown, measure
-from scripts.tables import FOLDER, BenchTable, chosen
+from scripts.tables import BenchTable, chosen
 
 _ROWS = 2000
 _TRIPLES = 5
@@ -46,7 +46,7 @@ def _labelled(codes: Unsigned) -> pd.DataFrame:
 
 def _with_triples(n_variables: int) -> BenchTable:
     """Return a sample of a random network, with five further triples in which c is a xor b."""
-    table = BenchTable(f"triples-{n_variables}", FOLDER / "tables" / f"triples-{n_variables}.csv")
+    table = BenchTable.generated(f"triples-{n_variables}")
     if not table.path.exists():
         rng = np.random.default_rng(0)
         network = _labelled(random_network(n_variables, rng).sample(_ROWS, rng).codes)
@@ -93,7 +93,7 @@ def _triples_row(n_variables: int, ranks: int) -> list[Any]:
 
 
 def _wide_row(seconds: float) -> list[Any]:
-    table = BenchTable("sample-10000-0", FOLDER / "tables" / "sample-10000-0.csv")
+    table = BenchTable.generated("sample-10000-0")
     if not table.true_file.exists():
         measure(islands_command("sample", 10_000, "--rows", 5000, "--out", table.path))
     true_score = islands.score(table.path, table.true_file).score

@@ -127,7 +127,7 @@ def width(given: Namespace) -> str:
     for size in (1000, 10_000):
         for seed in range(given.seeds):
             name = f"sample-{size}-{seed}"
-            table = BenchTable(name, FOLDER / "tables" / f"{name}.csv")
+            table = BenchTable.generated(name)
             tables.append(table)
             if not table.true_file.exists():
                 options = "--rows", 5000, "--seed", seed, "--out", table.path
